@@ -1,0 +1,67 @@
+package gpu
+
+import (
+	"strconv"
+	"time"
+)
+
+// Device identifies a GPU or a MIG instance. What the source does not know is empty.
+type Device struct {
+	Index  int // of the parent, for a MIG instance
+	UUID   string
+	Name   string
+	BusID  string
+	Driver string
+	CUDA   string
+
+	// Parent is the UUID of the GPU that a MIG instance is part of.
+	Parent string
+	// Instance is "GPU instance id/compute instance id" for a MIG instance.
+	Instance string
+	// Partitioned marks a GPU with MIG on, whose work shows in its instances.
+	Partitioned bool
+	// SharedMemory marks a GPU whose memory is the host's.
+	SharedMemory bool
+}
+
+// ID is the UUID, or a stand-in made from the index where that is unknown.
+func (d Device) ID() string {
+	if d.UUID != "" {
+		return d.UUID
+	}
+	return "gpu-" + strconv.Itoa(d.Index)
+}
+
+// Label is how a message names the device.
+func (d Device) Label() string {
+	label := "GPU " + strconv.Itoa(d.Index)
+	if d.Instance != "" {
+		label += " MIG " + d.Instance
+	}
+	return label
+}
+
+// Process is a process that holds a GPU. It never carries a command line.
+type Process struct {
+	PID    int
+	Name   string   // empty where the process cannot be seen
+	Memory *float64 // bytes
+	Busy   *float64 // %
+}
+
+// XID is an error that the driver reported for a GPU.
+type XID struct {
+	Time time.Time
+	Code int
+}
+
+// Observation is what one poll learnt of one device.
+type Observation struct {
+	Device Device
+	Sample Sample
+	// Processes is nil when the list could not be read.
+	Processes []Process
+	XIDs      []XID
+	// Err says why the device gave no readings.
+	Err error
+}
