@@ -1,0 +1,109 @@
+package smilog
+
+import (
+	"math"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const timeOfDay = "15:04:05"
+
+// timeLayouts has nvidia-smi's own first. Go reads a fraction after the
+// seconds without being told.
+var timeLayouts = append([]string{
+	"2006/1/2 15:04:05", "20060102 15:04:05", timeOfDay,
+	"2006-1-2 15:04:05", time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04:05Z0700",
+	"2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05 -0700", "2006-01-02 15:04:05 MST", "2006-01-02_15:04:05",
+	"2.1.2006 15:04:05", "2-Jan-2006 15:04:05", "2 Jan 2006 15:04:05", "Jan 2, 2006 15:04:05",
+	time.UnixDate, time.ANSIC, "Mon _2 Jan 15:04:05 MST 2006", "Mon 02 Jan 2006 03:04:05 PM MST",
+	"Mon Jan _2 03:04:05 PM MST 2006", "Mon 01/02/2006 03:04 PM",
+}, eitherOrder("/2006 15:04:05", "-2006 15:04:05", "/06 15:04:05", "/2006 3:04:05 PM")...)
+
+func eitherOrder(tails ...string) []string {
+	var layouts []string
+	for _, tail := range tails {
+		layouts = append(layouts, "1"+tail[:1]+"2"+tail, "2"+tail[:1]+"1"+tail)
+	}
+	return layouts
+}
+
+// A step back of more than this is the clock being set, as at the end of
+// summer time. A shorter one is two loggers sharing a file, and sorts out.
+const clockReset = 30 * time.Minute
+
+// clock turns a log's stamps into times. Only the distances matter to a
+// verdict, so it need not guess whether 03/11 is in March: while both readings
+// are possible, it takes the one that makes the shorter step.
+type clock struct {
+	layouts []string    // those that have fitted every stamp so far
+	last    []time.Time // the last stamp under each
+	now     time.Time
+	shifted bool
+}
+
+// dated reports whether the times that read returned are real dates.
+func (c *clock) dated() bool {
+	return len(c.layouts) == 1 && c.layouts[0] != timeOfDay && !c.shifted
+}
+
+func (c *clock) read(stamp string) (time.Time, bool) {
+	if c.layouts == nil {
+		return c.start(stamp)
+	}
+	step, kept := time.Duration(math.MaxInt64), 0
+	for i, layout := range c.layouts {
+		t, ok := parseTime(layout, stamp)
+		if !ok {
+			continue
+		}
+		candidate := t.Sub(c.last[i])
+		if layout == timeOfDay && candidate < -12*time.Hour {
+			candidate += 24 * time.Hour
+		}
+		if candidate.Abs() < step.Abs() {
+			step = candidate
+		}
+		c.layouts[kept], c.last[kept] = layout, t
+		kept++
+	}
+	if kept == 0 {
+		return time.Time{}, false
+	}
+	c.layouts, c.last = c.layouts[:kept], c.last[:kept]
+	if step < -clockReset {
+		step = time.Second
+	}
+	c.now = c.now.Add(step)
+	c.shifted = !c.now.Equal(c.last[0])
+	return c.now, true
+}
+
+func (c *clock) start(stamp string) (time.Time, bool) {
+	for _, layout := range append([]string{epoch}, timeLayouts...) {
+		if t, ok := parseTime(layout, stamp); ok {
+			c.layouts, c.last = append(c.layouts, layout), append(c.last, t)
+		}
+	}
+	if c.layouts == nil {
+		return time.Time{}, false
+	}
+	c.now = c.last[0]
+	return c.now, true
+}
+
+// epoch stands for a plain number: Unix seconds or milliseconds.
+const epoch = "epoch"
+
+func parseTime(layout, stamp string) (time.Time, bool) {
+	if layout != epoch {
+		t, err := time.Parse(layout, stamp)
+		return t, err == nil
+	}
+	seconds, err := strconv.ParseFloat(strings.Replace(stamp, ",", ".", 1), 64)
+	if seconds > 1e12 {
+		seconds /= 1000
+	}
+	// From 2001 on: a smaller number is a torn stamp or a spreadsheet's day count.
+	return time.UnixMicro(int64(math.Round(seconds * 1e6))).UTC(), err == nil && seconds >= 1e9 && seconds < 1e10
+}

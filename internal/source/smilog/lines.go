@@ -1,0 +1,172 @@
+package smilog
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	maxLineBytes = 1 << 20
+	// A file whose first row of readings comes later than this is no log.
+	maxPreambleLines = 1000
+)
+
+// lineReader turns the lines of a log into rows, following its headers and
+// passing over whatever else a shell loop wrote between them.
+type lineReader struct {
+	scanner *bufio.Scanner
+	given   *layout // from the user's columns; it overrides any header
+	layout  *layout
+	clock   clock
+	fields  []string
+
+	line       int
+	header     string
+	newBlock   bool
+	lastNoise  string
+	blockClock clock
+	blockTime  time.Time // from a date line, for rows that have no stamp
+
+	rows, torn int
+	firstLine  string
+	firstFault error
+}
+
+func newLineReader(input io.Reader, given *layout) *lineReader {
+	scanner := bufio.NewScanner(transform.NewReader(input, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
+	scanner.Buffer(make([]byte, 64<<10), maxLineBytes)
+	scanner.Split(anyLineEnd)
+	return &lineReader{scanner: scanner, given: given}
+}
+
+// anyLineEnd also ends a line at a lone CR, which spreadsheets on a Mac write.
+func anyLineEnd(data []byte, atEOF bool) (int, []byte, error) {
+	if cr := bytes.IndexAny(data, "\r\n"); cr >= 0 && data[cr] == '\r' && cr+1 < len(data) && data[cr+1] != '\n' {
+		return cr + 1, data[:cr], nil
+	}
+	return bufio.ScanLines(data, atEOF)
+}
+
+// next returns the next sound row, or io.EOF after the last.
+func (r *lineReader) next() (row, error) {
+	for (r.rows > 0 || r.line < maxPreambleLines) && r.scanner.Scan() {
+		r.line++
+		line := r.scanner.Text()
+		if strings.Trim(line, " \t\r,;|\"\x00") == "" {
+			continue
+		}
+		if r.firstLine == "" {
+			r.firstLine = line
+		}
+		if line == r.header {
+			r.newBlock = true
+			continue
+		}
+		parsed, fault := r.parse(line)
+		if fault == nil {
+			parsed.newBlock, r.newBlock = r.newBlock, false
+			r.rows++
+			return parsed, nil
+		}
+		if err := r.passOver(line, fault); err != nil {
+			return row{}, err
+		}
+	}
+	switch err := r.scanner.Err(); {
+	case errors.Is(err, bufio.ErrTooLong):
+		return row{}, fmt.Errorf("line %d is longer than 1 MiB, so this is no nvidia-smi log; %s", r.line+1, howToRecord)
+	case err != nil:
+		return row{}, err
+	case r.rows == 0:
+		return row{}, r.whyNoRows()
+	}
+	return row{}, io.EOF
+}
+
+var errNoHeader = errors.New("no header")
+
+func (r *lineReader) parse(line string) (row, error) {
+	if r.given != nil && r.rows == 0 {
+		r.given.separator = likeliestSeparator(line, len(r.given.columns))
+		r.layout = r.given
+	}
+	if r.layout == nil {
+		return row{}, errNoHeader
+	}
+	r.fields = split(r.fields, line, r.layout.separator)
+	parsed, err := r.layout.parseRow(r.fields)
+	if err != nil {
+		return row{}, err
+	}
+	if parsed.stamp == "" {
+		parsed.sample.Time, parsed.timed = r.blockTime, !r.blockTime.IsZero()
+	} else if parsed.sample.Time, parsed.timed = r.clock.read(parsed.stamp); !parsed.timed {
+		return row{}, fmt.Errorf("%.40q is not a time with seconds, such as 2026/11/09 14:52:28.889 "+
+			"(a spreadsheet may have reformatted it)", parsed.stamp)
+	}
+	return parsed, nil
+}
+
+func likeliestSeparator(line string, columns int) string {
+	for _, separator := range separators {
+		if len(split(nil, line, separator)) == columns {
+			return separator
+		}
+	}
+	return ","
+}
+
+// passOver deals with a line that is no row: a header, a date, a torn row or noise.
+func (r *lineReader) passOver(line string, fault error) error {
+	text := strings.TrimSpace(line)
+	header, err := parseHeader(line)
+	switch {
+	case err != nil && r.given == nil:
+		return err
+	case header != nil || err != nil:
+		r.header, r.newBlock = line, true
+		if r.given == nil {
+			r.layout = header
+		}
+	case r.readDateLine(text):
+		r.newBlock = true
+	case r.layout != nil && r.looksLikeRow(text):
+		r.torn++
+		if r.firstFault == nil {
+			r.firstFault = fmt.Errorf("line %d: %w", r.line, fault)
+		}
+	}
+	return nil
+}
+
+func (r *lineReader) looksLikeRow(text string) bool {
+	if text[0] == '#' || strings.Contains(text, "--query") {
+		return false
+	}
+	return startsWithDigit(strings.TrimLeft(text, `"`)) ||
+		(r.layout.separator != aligned && strings.Contains(text, r.layout.separator) && strings.ContainsAny(text, "0123456789"))
+}
+
+// readDateLine takes the output of date, or of cmd.exe's date /T and time /T,
+// as the time of the rows that follow, unless they have their own.
+func (r *lineReader) readDateLine(text string) bool {
+	if len(text) > 40 || strings.Contains(text, ">") || (r.layout != nil && r.layout.has(timestamp)) {
+		return false
+	}
+	for _, stamp := range []string{text, r.lastNoise + " " + text} {
+		if t, ok := r.blockClock.read(stamp); ok {
+			r.blockTime = t
+			return true
+		}
+	}
+	r.lastNoise = text
+	return false
+}

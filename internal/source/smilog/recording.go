@@ -1,0 +1,90 @@
+package smilog
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+)
+
+// maxSamples bounds the memory for each GPU of a log of any length.
+const maxSamples = 1 << 14
+
+// Log is a whole log.
+type Log struct {
+	gpu.Recording
+	Rows    int
+	Skipped int // torn lines
+}
+
+// ReadAll reads a log to its end.
+func ReadAll(input io.Reader, options Options) (*Log, error) {
+	reader, err := NewReader(input, options)
+	if err != nil {
+		return nil, err
+	}
+	builders := map[gpu.Device]*gpu.TrackBuilder{}
+	most, anyReading := 0, false
+	for {
+		device, sample, err := reader.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		builder := builders[device]
+		if builder == nil {
+			builder = gpu.NewTrackBuilder(device, maxSamples)
+			builders[device] = builder
+		}
+		builder.Add(sample)
+		most, anyReading = max(most, builder.Added()), anyReading || !sample.Empty()
+	}
+	if !anyReading {
+		return nil, errors.New("it holds no whole round of readings: its rows are cut off or all N/A; " + howToRecord)
+	}
+
+	log := &Log{Skipped: reader.Skipped()}
+	stride := 1
+	for _, builder := range builders {
+		if builder.Added() <= 2 && most >= 50 { // a torn index or id, not a GPU
+			log.Skipped += builder.Added()
+			continue
+		}
+		log.Rows += builder.Added()
+		log.Tracks = append(log.Tracks, builder.Track())
+		stride = max(stride, builder.Stride())
+	}
+	if log.Skipped > log.Rows && reader.lines.firstFault != nil {
+		return nil, fmt.Errorf("%d of its %d rows cannot be read, too many to trust the rest (%w); use the log as it was written, or %s",
+			log.Skipped, log.Skipped+log.Rows, reader.lines.firstFault, howToName)
+	}
+	slices.SortFunc(log.Tracks, func(a, b gpu.Track) int {
+		return cmp.Or(cmp.Compare(a.Device.Index, b.Device.Index), cmp.Compare(a.Device.UUID+a.Device.BusID, b.Device.UUID+b.Device.BusID))
+	})
+	log.Dated = !reader.untimed && (reader.lines.clock.dated() || (reader.lines.clock.layouts == nil && reader.lines.blockClock.dated()))
+	log.Notes = reader.notes(log.Skipped, stride)
+	return log, nil
+}
+
+func (r *Reader) notes(skipped, stride int) []string {
+	var notes []string
+	note := func(applies bool, format string, args ...any) {
+		if applies {
+			notes = append(notes, fmt.Sprintf(format, args...))
+		}
+	}
+	note(skipped > 0, "Torn lines skipped: %d.", skipped)
+	note(r.cycle.gpus > 1 && r.options.GPUs == 0,
+		"The log has no index column. Its rows take turns among %d GPUs, numbered here in that order; --gpu-count overrides this.", r.cycle.gpus)
+	note(r.untimed, "The log has no time, so its samples are taken to be %s apart; --interval overrides this.", r.options.Interval)
+	note(stride > 1, "The log is long, so one sample in %d was judged.", stride)
+	for _, heading := range r.options.Columns {
+		c, _ := lookUp(queryColumns, heading)
+		note(c.role == ignored && heading != "-" && heading != "", "The column %q is not one that gpuwhy uses, and was left out.", heading)
+	}
+	return notes
+}

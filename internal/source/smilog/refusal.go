@@ -1,0 +1,46 @@
+package smilog
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+)
+
+// Query is a --query-gpu list with every column that the diagnosis uses.
+const Query = "timestamp,index,name,utilization.gpu,utilization.memory,memory.used,memory.total,power.draw,power.limit," +
+	"temperature.gpu,clocks.sm,clocks.max.sm,clocks_throttle_reasons.active"
+
+const (
+	howToRecord = "record a log with: nvidia-smi --query-gpu=" + Query + " --format=csv -l 1"
+	howToName   = "name its columns in order as --query-gpu does, with --columns (replay.columns in the collector), " +
+		"such as timestamp,index,utilization.gpu, and - for one to leave out"
+)
+
+// whyNoRows names the likeliest reason that a file gave no row at all.
+func (r *lineReader) whyNoRows() error {
+	first := r.firstLine
+	switch {
+	case first == "":
+		return errors.New("the file is empty; " + howToRecord)
+	case strings.HasPrefix(first, "\x1f"+string(utf8.RuneError)), strings.HasPrefix(first, "PK\x03\x04"):
+		return errors.New("it is compressed or a workbook; unpack it, or save it as CSV")
+	case strings.ContainsRune(first, 0) || strings.Count(first, string(utf8.RuneError)) > 4:
+		return errors.New("it is binary data, or UTF-16 with no byte-order mark, and neither an nvidia-smi log " +
+			"nor an nsys report; save it as UTF-8, or " + howToRecord)
+	case r.firstFault != nil && r.given != nil:
+		return fmt.Errorf("no row fits the given columns (%w); %s", r.firstFault, howToName)
+	case r.firstFault != nil:
+		return fmt.Errorf("no row is whole, so the file is cut off or was altered (%w); use the log as it was written, or %s",
+			r.firstFault, howToRecord)
+	case r.layout != nil && r.given == nil:
+		return errors.New("it has a header and no rows, so the logger stopped before its first sample; " + howToRecord)
+	case strings.Contains(first, "NVIDIA-SMI has failed"), strings.HasPrefix(first, "Failed to initialize NVML"):
+		return fmt.Errorf("it holds nvidia-smi's error, %.80q, and no readings; mend the driver and record again", first)
+	case strings.ContainsAny(first, ",;\t") && !strings.ContainsAny(first[:1], "{<"):
+		return fmt.Errorf("it has no header that names a reading of nvidia-smi's (it starts %.100q); if it is a GPU log, %s",
+			first, howToName)
+	}
+	return fmt.Errorf("it is neither an nvidia-smi log (--query-gpu CSV or dmon) nor an nsys report (it starts %.60q); %s",
+		first, howToRecord)
+}

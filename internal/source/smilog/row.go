@@ -1,0 +1,130 @@
+package smilog
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+)
+
+// row is one line of readings, before it is known whose they are.
+type row struct {
+	device   gpu.Device
+	indexed  bool
+	sample   gpu.Sample
+	stamp    string
+	timed    bool // the sample's time was read, not counted
+	newBlock bool // a header or a date line came before it
+}
+
+func (r *row) identified() bool { return r.indexed || r.device.UUID != "" || r.device.BusID != "" }
+
+func (l *layout) parseRow(fields []string) (row, error) {
+	for len(fields) > len(l.columns) && fields[len(fields)-1] == "" {
+		fields = fields[:len(fields)-1]
+	}
+	if len(fields) != len(l.columns) {
+		return row{}, fmt.Errorf("it has %d fields where %d columns are named", len(fields), len(l.columns))
+	}
+	var r row
+	r.sample.Reserve(len(fields))
+	for i, c := range l.columns {
+		if c.role == ignored || (c.role != timestamp && c.role != index && unread(fields[i])) {
+			continue
+		}
+		if !r.store(c, fields[i]) {
+			return row{}, fmt.Errorf("field %d, %.40q, is no value that its column can have", i+1, fields[i])
+		}
+	}
+	if !r.sample.Has(gpu.MemoryTotal) {
+		r.sample.Set(gpu.MemoryTotal, r.sample.Value(gpu.MemoryUsed)+r.sample.Value(gpu.MemoryFree))
+	}
+	return r, nil
+}
+
+// unread knows the ways to say "no value": nvidia-smi puts its excuses in
+// square brackets, dmon writes a dash, and the rest come from data tools.
+func unread(text string) bool {
+	if startsWithDigit(text) {
+		return false
+	}
+	switch strings.ToLower(text) {
+	case "", "-", "n/a", "na", "nan", "#n/a", "null", "none", "not supported", "err!":
+		return true
+	}
+	return text[0] == '[' && text[len(text)-1] == ']'
+}
+
+func (r *row) store(c column, text string) bool {
+	switch c.role {
+	case number:
+		value, ok := parseNumber(c, text)
+		r.storeNumber(c.reading, value)
+		return ok
+	case flag:
+		share, ok := flagShares[strings.ToLower(text)]
+		r.sample.Set(c.reading, share)
+		return ok
+	case reasonMask:
+		mask, err := strconv.ParseUint(text, 0, 64)
+		r.sample.SetReasons(mask)
+		return err == nil
+	case pState:
+		state, err := strconv.ParseUint(strings.TrimLeft(text, "Pp"), 10, 6)
+		r.sample.Set(gpu.PState, float64(state))
+		return err == nil
+	case index:
+		number, err := strconv.ParseUint(strings.TrimSuffix(text, ".0"), 10, 16)
+		r.device.Index, r.indexed = int(number), true
+		return err == nil
+	case date:
+		r.stamp = text + " "
+	case timestamp:
+		r.stamp += text
+		return text != ""
+	case uuid:
+		r.device.UUID = text
+	case busID:
+		r.device.BusID = text
+	case name:
+		r.device.Name = text
+	case driver:
+		r.device.Driver = text
+	case ignored:
+	}
+	return true
+}
+
+// storeNumber settles columns that mean the same: the first wins, except that
+// of the set and the enforced power limit the lower one holds.
+func (r *row) storeNumber(reading gpu.Reading, value float64) {
+	if earlier, ok := r.sample.Get(reading); !ok || (reading == gpu.PowerLimit && value < earlier) {
+		r.sample.Set(reading, value)
+	}
+}
+
+var flagShares = map[string]float64{"active": 100, "not active": 0, "1": 100, "0": 0, "true": 100, "false": 0}
+
+var thousands = regexp.MustCompile(`^[1-9]\d{0,2}(,\d{3})+(\.\d+)?$`)
+
+func parseNumber(c column, text string) (float64, bool) {
+	end := strings.LastIndexAny(text, "0123456789") + 1
+	digits, unit := text[:end], strings.TrimSpace(text[end:])
+	scale, ok := c.scale, true
+	if unit != "" {
+		scale, ok = c.quantity.units[strings.ToLower(unit)]
+	}
+	if strings.Contains(digits, ",") {
+		// nvidia-smi never prints three decimals, so 19,691 is thousands.
+		if thousands.MatchString(digits) && c.quantity != celsius {
+			digits = strings.ReplaceAll(digits, ",", "")
+		} else {
+			digits = strings.Replace(digits, ",", ".", 1)
+		}
+	}
+	value, err := strconv.ParseFloat(digits, 64)
+	value *= scale
+	return value, ok && err == nil && value >= c.quantity.min && value <= c.quantity.max
+}
