@@ -1,0 +1,107 @@
+package diagnose
+
+import (
+	"math"
+	"slices"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+)
+
+const (
+	// Below this busy %, the readings are a display or the driver, not a job.
+	quietBelow = 3
+	// A GPU with a job leaves its resting clock (210 to 450 MHz, P5 or slower)
+	// at once. One that stays there is drawing a desktop, which at so low a
+	// clock can take a quarter of the time.
+	restingClock   = 450
+	restingPState  = 5
+	restingBusyMax = 25
+	// Below this % of a link, traffic is commands and small copies.
+	linkIdleBelow = 15
+)
+
+// kernelBusy is the % of time with a kernel running.
+var kernelBusy = reading(gpu.Busy, gpu.SMActive)
+
+// activity is the % of time for which the GPU had something to do, copies included.
+func activity(s *gpu.Sample) float64 {
+	busy := kernelBusy(s)
+	if !known(busy) {
+		// Nothing but work brings a GPU to its power limit.
+		if atPowerLimit(s) {
+			return 100
+		}
+		return absent
+	}
+	if busy <= restingBusyMax && (smClock(s) <= restingClock || s.Value(gpu.PState) >= restingPState) {
+		busy = 0
+	}
+	if copying, traced := s.Get(gpu.CopyWait); traced {
+		return busy + copying
+	}
+	if load := linkLoad(s); load >= linkIdleBelow {
+		// Even a link that never rests shows only about half its nominal rate.
+		return min(100, max(busy, 2*load))
+	}
+	return busy
+}
+
+func quiet(s *gpu.Sample) bool {
+	if !(activity(s) < quietBelow) {
+		return false
+	}
+	for _, busy := range s.BusyTrace {
+		if busy > restingBusyMax {
+			return false
+		}
+	}
+	return true
+}
+
+func notQuiet(s *gpu.Sample) bool { return !quiet(s) }
+
+// The driver holds power within a few % of the limit, and readings lag it.
+const atLimitShare = 0.92
+
+func atPowerLimit(s *gpu.Sample) bool {
+	return s.Value(gpu.PowerLimit) > 0 && power(s) >= atLimitShare*s.Value(gpu.PowerLimit)
+}
+
+func linkLoad(s *gpu.Sample) float64 { return greatest(pcieLoad(s), nvlinkLoad(s)) }
+
+// pcieLoad adds both directions: a job that copies in and then out keeps the
+// link busy all the time while each direction shows half.
+func pcieLoad(s *gpu.Sample) float64 {
+	load := s.Value(gpu.PCIeReceiveLoad) + s.Value(gpu.PCIeTransmitLoad)
+	if !known(load) {
+		load = 100 * (s.Value(gpu.PCIeReceive) + s.Value(gpu.PCIeTransmit)) / pcieCapacity(s)
+	}
+	return min(100, load)
+}
+
+// pcieCapacity is in bytes/s each way. Where the link is not logged it takes
+// Gen 4 x16, the middle of what is in use.
+func pcieCapacity(s *gpu.Sample) float64 {
+	const gen3Lane = 0.985e9
+	generation := firstKnown(s.Value(gpu.PCIeMaxGen, gpu.PCIeGen), 4)
+	return gen3Lane * math.Pow(2, generation-3) * firstKnown(s.Value(gpu.PCIeWidth), 16)
+}
+
+func nvlinkLoad(s *gpu.Sample) float64 {
+	const bytesPerLink = 25e9 // each way, from Volta to Hopper
+	if load, ok := s.Get(gpu.NVLinkLoad); ok {
+		return load
+	}
+	if links := s.Value(gpu.NVLinksUp); links > 0 {
+		return min(100, 100*max(s.Value(gpu.NVLinkReceive), s.Value(gpu.NVLinkTransmit))/(links*bytesPerLink))
+	}
+	return absent
+}
+
+// peakBusy is the highest of the driver's finer steps within a sample.
+func peakBusy(s *gpu.Sample) float64 {
+	if len(s.BusyTrace) == 0 {
+		return activity(s)
+	}
+	return float64(slices.Max(s.BusyTrace))
+}

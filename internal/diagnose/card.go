@@ -1,0 +1,61 @@
+package diagnose
+
+import (
+	"strings"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+)
+
+// card is what a GPU has shown of itself at other times than the one judged.
+type card struct {
+	gpu.Device
+	highestClock float64 // MHz
+	// freeClock is the highest clock seen while power was off its limit: one
+	// that the cap did not set.
+	freeClock    float64
+	highestPower float64 // W
+	mostLinksUp  float64
+}
+
+func newCard(device gpu.Device) card {
+	return card{Device: device, highestClock: absent, freeClock: absent, highestPower: absent, mostLinksUp: absent}
+}
+
+func (c *card) learn(s *gpu.Sample) {
+	c.highestClock = greatest(c.highestClock, smClock(s))
+	c.highestPower = greatest(c.highestPower, power(s))
+	c.mostLinksUp = greatest(c.mostLinksUp, s.Value(gpu.NVLinksUp))
+	if !atPowerLimit(s) && !(s.Value(gpu.EventPowerCap) > 0) {
+		c.freeClock = greatest(c.freeClock, smClock(s))
+	}
+}
+
+// halfRateTensors is true of GeForce cards, which run tensor work that
+// accumulates in FP32 (all BF16 does) at half rate: the counter stops at 50.
+func (c *card) halfRateTensors() bool { return strings.Contains(strings.ToLower(c.Name), "geforce") }
+
+const (
+	// Data-centre cards reach their stated top clock. Others state the top of
+	// the voltage curve, and run up to a fifth below it with nothing wrong.
+	reachedShare         = 0.9
+	consumerReachedShare = 0.8
+	// Every card since Pascal boosts to this many MHz or more.
+	lowestBoost = 1300
+)
+
+// fullClock estimates the clock that the GPU would run at if nothing held it
+// down. It errs low, so that the loss is not overstated. Sure is false where
+// neither the stated top clock nor a clock seen backs it.
+func (c *card) fullClock(stated, working float64) (clock float64, sure bool) {
+	share := reachedShare
+	if stated > 2000 { // beyond any data-centre card with HBM
+		share = consumerReachedShare
+	}
+	if known(stated) {
+		return greatest(share*stated, min(stated, c.highestClock)), true
+	}
+	if c.freeClock >= 0.97*working && c.highestClock >= lowestBoost {
+		return c.highestClock, true
+	}
+	return greatest(c.highestClock, lowestBoost), c.highestClock >= 1.1*working
+}

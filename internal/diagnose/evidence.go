@@ -1,0 +1,183 @@
+package diagnose
+
+import (
+	"math"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+)
+
+// setting is what the rules know besides the stretch that they judge.
+type setting struct {
+	card   *card
+	rhythm rhythm
+	peers  []peer
+	// profiled: the stretch is one program's profile, not a monitor's samples.
+	profiled bool
+	// occasional: the work is a brief one among long silences.
+	occasional bool
+	// profile holds hardware counters taken a short while ago by another source.
+	profile *Counters
+	// incumbent is the verdict that holds so far; thresholds lean its way.
+	incumbent Verdict
+}
+
+// evidence is a stretch boiled down to the numbers that the rules compare.
+type evidence struct {
+	setting
+	all     stretch
+	job     stretch // all, less the pauses
+	working stretch // job, less the waits
+	paused  float64
+
+	busy   float64 // % over the job: kernels
+	active float64 // % over the job: kernels or copies
+
+	// Medians while working.
+	level, memoryBusy, power, powerLimit, temperature, clock float64
+
+	fullClock     float64
+	fullClockSure bool
+	clockLoss     float64 // share of fullClock
+	powerShare    float64 // of the limit
+	memoryFull    float64 // share, at its peak
+
+	counters Counters
+	trace    trace
+}
+
+// Counters are hardware counters as % of peak, over the time that a kernel ran.
+// NaN is unread.
+type Counters struct {
+	sm, issue, occupancy, tensor, pipes, dram float64
+}
+
+func (c Counters) present() bool { return known(c.sm) && known(c.dram) }
+
+type trace struct {
+	copyWait, pagingWait, collectiveWait float64 // % of the job's time
+	fill                                 float64 // % of the SMs
+	kernelSeconds, gapSeconds            float64 // means for each launch
+}
+
+func gather(s stretch, set setting) *evidence {
+	e := &evidence{setting: set, all: s}
+	e.job, e.paused = set.rhythm.withoutPauses(s)
+	// Samples that straddle the edge of a burst mix work with rest.
+	floor := 0.6 * e.job.quantile(activity, 0.9)
+	e.working = e.job.where(func(sample *gpu.Sample) bool { return !(activity(sample) < floor) })
+
+	e.busy, e.active = e.job.mean(kernelBusy), e.job.mean(activity)
+	e.level = e.working.median(activity)
+	e.memoryBusy = e.working.median(reading(gpu.MemoryBusy))
+	e.power, e.powerLimit = e.working.median(power), e.working.median(reading(gpu.PowerLimit))
+	if e.powerLimit <= 0 {
+		e.powerLimit = absent
+	}
+	e.powerShare = e.power / e.powerLimit
+	e.temperature = e.working.median(heat)
+	e.memoryFull = s.peak(memoryShare)
+
+	e.clock, e.fullClock, e.clockLoss = e.working.median(smClock), absent, absent
+	if e.clock > 0 {
+		e.fullClock, e.fullClockSure = set.card.fullClock(s.latest(maxSMClock), e.clock)
+		e.clockLoss = max(0, 1-e.clock/e.fullClock)
+	}
+
+	e.counters, e.trace = countersOf(e.job), traceOf(e.job)
+	if !e.counters.present() && set.profile != nil {
+		e.counters = *set.profile
+	}
+	return e
+}
+
+func memoryShare(s *gpu.Sample) float64 {
+	if total := s.Value(gpu.MemoryTotal); total > 0 {
+		return memoryUsed(s) / total
+	}
+	return absent
+}
+
+// countersOf divides by the busy share, as a counter is an average over gaps too.
+func countersOf(s stretch) Counters {
+	s = s.where(func(sample *gpu.Sample) bool { return sample.Has(gpu.SMActive) })
+	running := max(0.01, firstKnown(s.mean(reading(gpu.Busy)), 100)/100)
+	whileRunning := func(r gpu.Reading) float64 { return min(100, s.mean(reading(r))/running) }
+	return Counters{
+		sm: whileRunning(gpu.SMActive), issue: whileRunning(gpu.SMIssue), occupancy: whileRunning(gpu.Occupancy),
+		tensor: whileRunning(gpu.TensorActive), dram: whileRunning(gpu.DRAMActive),
+		pipes: greatest(whileRunning(gpu.FP64Active), whileRunning(gpu.FP32Active),
+			whileRunning(gpu.FP16Active), whileRunning(gpu.IntegerActive)),
+	}
+}
+
+func traceOf(s stretch) trace {
+	t := trace{
+		copyWait: s.mean(reading(gpu.CopyWait)), pagingWait: s.mean(reading(gpu.PagingWait)),
+		collectiveWait: s.mean(reading(gpu.CollectiveWait)),
+		fill:           absent, kernelSeconds: absent, gapSeconds: absent,
+	}
+	filled := s.where(func(sample *gpu.Sample) bool { return sample.Has(gpu.KernelFill) })
+	t.fill = filled.mean(func(sample *gpu.Sample) float64 { return sample.Value(gpu.KernelFill) * kernelBusy(sample) }) /
+		filled.mean(kernelBusy)
+	if rate := s.mean(reading(gpu.KernelRate)); rate > 0 {
+		t.kernelSeconds = s.mean(kernelBusy) / 100 / rate
+		t.gapSeconds = (1 - s.mean(activity)/100) / rate
+	}
+	return t
+}
+
+// flag is the % of the working time for which the driver gave one of the reasons.
+func (e *evidence) flag(reasons ...gpu.Reading) float64 { return e.working.mean(anyReason(reasons...)) }
+
+func anyReason(reasons ...gpu.Reading) measure {
+	return func(s *gpu.Sample) float64 {
+		share := absent
+		for _, reason := range reasons {
+			share = greatest(share, s.Value(reason))
+		}
+		return share
+	}
+}
+
+func (e *evidence) waiting() float64 { return max(0, 1-e.active/100) }
+
+func (e *evidence) facts() []Fact {
+	var facts []Fact
+	add := func(name string, value float64, unit string) {
+		if known(value) && !math.IsInf(value, 0) {
+			facts = append(facts, Fact{name, math.Round(value*10) / 10, unit})
+		}
+	}
+	add("gpu_utilization", e.busy, "%")
+	add("memory_utilization", e.memoryBusy, "%")
+	add("memory_used", 100*e.memoryFull, "%")
+	add("power", e.power, "W")
+	add("power_limit", e.powerLimit, "W")
+	add("temperature", e.temperature, "C")
+	add("sm_clock", e.clock, "MHz")
+	if e.fullClockSure && e.level >= clockMattersFrom {
+		add("full_clock", e.fullClock, "MHz")
+	}
+	for _, reason := range gpu.Reasons {
+		if share := e.flag(reason.Share); share > 0 && reason.Share != gpu.EventIdle {
+			add(reason.Name, share, "% of time")
+		}
+	}
+	if e.active >= quietBelow {
+		add("sm_active", e.counters.sm, "%")
+		add("sm_issue", e.counters.issue, "%")
+		add("occupancy", e.counters.occupancy, "%")
+		add("tensor_active", e.counters.tensor, "%")
+		add("arithmetic_active", e.counters.pipes, "%")
+		add("dram_active", e.counters.dram, "%")
+	}
+	add("pcie_load", e.job.mean(pcieLoad), "%")
+	add("nvlink_load", e.job.mean(nvlinkLoad), "%")
+	add("copy_wait", e.trace.copyWait, "% of time")
+	if e.trace.collectiveWait > 0 {
+		add("collective_wait", e.trace.collectiveWait, "% of time")
+	}
+	add("kernel_fill", e.trace.fill, "% of SMs")
+	add("mean_kernel", e.trace.kernelSeconds*1e6, "us")
+	return facts
+}

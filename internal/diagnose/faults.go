@@ -1,0 +1,183 @@
+package diagnose
+
+import (
+	"fmt"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+)
+
+// check looks for one kind of hardware fault. Its subject counts as checked
+// when a sample has one of the readings.
+type check struct {
+	subject  string
+	readings []gpu.Reading
+	find     func(h *hardware) []Finding
+}
+
+// hardware is the state of a card: now, and over a longer past for counters.
+type hardware struct {
+	card      *card
+	now, past stretch
+}
+
+func (h *hardware) latest(r gpu.Reading) float64 { return h.now.latest(reading(r)) }
+
+var checks = []check{
+	{"temperature", []gpu.Reading{gpu.Temperature, gpu.EventSoftThermal, gpu.EventHardThermal}, checkHeat},
+	{"clocks", []gpu.Reading{gpu.SMClock, gpu.GraphicsClock, gpu.EventHardSlowdown, gpu.EventPowerBrake}, checkClocks},
+	{"memory errors", []gpu.Reading{gpu.ECCUncorrected, gpu.ECCCorrected, gpu.RemapFailed, gpu.RetirementPending}, checkMemory},
+	{"PCIe link", []gpu.Reading{gpu.PCIeMaxWidth, gpu.PCIeMaxGen, gpu.PCIeReplays}, checkPCIe},
+	{"NVLink", []gpu.Reading{gpu.NVLinksUp, gpu.NVLinkErrors}, checkNVLink},
+	{"driver's advice", []gpu.Reading{gpu.RecoveryAction}, checkRecovery},
+}
+
+func fault(name string, severity Severity, points int, detail, title string, actions ...string) Finding {
+	return Finding{Name: name, Severity: severity, Detail: detail, points: points, advice: Advice{Title: title, Actions: actions}}
+}
+
+// A reason that shows for less than this % of the time is a P-state change.
+const lastingReason = 10
+
+func checkHeat(h *hardware) []Finding {
+	temperature := h.now.median(heat)
+	at := ""
+	if known(temperature) {
+		at = fmt.Sprintf(" at %.0f C", temperature)
+	}
+	cool := func(name string, severity Severity, points int, detail string) Finding {
+		return fault(name, severity, points, detail, titleCool, "Check the fans, the inlet temperature, dust and the heat sink: "+smi(h.card, "-q -d TEMPERATURE"))
+	}
+	var found []Finding
+	// Some laptops keep the software flag on while cool. Memory has its own sensor and limit.
+	plausible := !(temperature < 65) || h.now.peak(reading(gpu.MemoryTemperature)) >= 85
+	limit := firstKnown(h.latest(gpu.TemperatureSlowdown)-3, 90)
+	if share := h.now.mean(reading(gpu.EventHardThermal)); share >= lastingReason {
+		found = append(found, cool("hardware_thermal_slowdown", Critical, 55, fmt.Sprintf("The hardware halves the clocks for heat %.0f%% of the time%s.", share, at)))
+	} else if share := h.now.mean(reading(gpu.EventSoftThermal)); share >= lastingReason && plausible {
+		found = append(found, cool("thermal_slowdown", Warning, 25, fmt.Sprintf("The driver lowers the clocks for heat %.0f%% of the time%s.", share, at)))
+	} else if temperature >= limit {
+		found = append(found, cool("overheating", Warning, 20, fmt.Sprintf("The GPU runs%s, at the edge of its hardware slowdown.", at)))
+	}
+	if fan := h.now.median(reading(gpu.Fan)); fan == 0 && temperature >= warmFrom {
+		found = append(found, cool("fan_stopped", Warning, 15, "The fan is off"+at+"."))
+	} else if fan > 90 {
+		found = append(found, cool("fan_at_limit", Info, 0, fmt.Sprintf("The fan runs at %.0f%%%s, so the cooling has no reserve.", fan, at)))
+	}
+	return found
+}
+
+func checkClocks(h *hardware) []Finding {
+	brake := adviseBrake(h.card)
+	if share := h.now.mean(reading(gpu.EventPowerBrake)); share >= lastingReason {
+		return []Finding{fault("power_brake", Critical, 55, fmt.Sprintf("The power brake is on %.0f%% of the time.", share), brake.Title, brake.Actions...)}
+	}
+	if share := h.now.mean(reading(gpu.EventHardSlowdown)); share >= lastingReason && !(h.now.mean(reading(gpu.EventHardThermal)) >= lastingReason) {
+		return []Finding{fault("hardware_slowdown", Critical, 45, fmt.Sprintf("The hardware halves the clocks %.0f%% of the time.", share), brake.Title, brake.Actions...)}
+	}
+	loaded := underLoad(h.now)
+	clock := loaded.median(smClock)
+	full, sure := h.card.fullClock(h.now.latest(maxSMClock), clock)
+	explained := loaded.mean(anyReason(gpu.EventPowerCap, gpu.EventSoftThermal, gpu.EventHardThermal, gpu.EventClockSetting, gpu.EventSyncBoost)) >= flagged.at ||
+		len(loaded.where(atPowerLimit)) > len(loaded)/2 || loaded.median(heat) >= throttleHeat.at
+	if sure && clock < full/2 && !explained && loaded.seconds() >= sureAfterSeconds {
+		advice := adviseClockSetting(h.card)
+		return []Finding{fault("clock_stuck_low", Warning, 20,
+			fmt.Sprintf("Under load the SM clock stays at %.0f of %.0f MHz. Unless someone locked it, that is a fault.", clock, full), advice.Title, advice.Actions...)}
+	}
+	return nil
+}
+
+func checkMemory(h *hardware) []Finding {
+	const titleReset = "Drain and reset the GPU"
+	var found []Finding
+	if total := h.latest(gpu.ECCUncorrected); total > 0 {
+		// The count restarts at a reset, which is also the cure.
+		found = append(found, fault(uncorrectedECC, Critical, 60, fmt.Sprintf("Uncorrected memory errors since the driver loaded: %.0f. Results may be wrong.", total),
+			titleReset, resetAction(h.card), "If they come back, send the vendor the output of nvidia-bug-report.sh"))
+	}
+	// A corrected error now and then is ECC doing its job.
+	if fresh := h.past.growth(reading(gpu.ECCCorrected)); fresh >= max(10, h.past.seconds()/60) {
+		found = append(found, fault("ecc_corrected_rising", Warning, 15, fmt.Sprintf("%.0f corrected memory errors in %s.", fresh, Brief(duration(h.past.seconds()))),
+			"Watch the memory", "If the rate persists, ask the vendor: "+smi(h.card, "-q -d ECC,ROW_REMAPPER")))
+	}
+	if h.latest(gpu.RemapFailed) > 0 {
+		found = append(found, fault("row_remap_failed", Critical, 70, "A bad memory row could not be remapped.",
+			"Replace the GPU", "Take it out of service, and send the vendor: "+smi(h.card, "-q -d ROW_REMAPPER")))
+	}
+	if h.latest(gpu.RemapPending) > 0 || h.latest(gpu.RetirementPending) > 0 {
+		found = append(found, fault("memory_repair_pending", Warning, 15, "A bad memory row or page waits for a reset to be taken out of use.",
+			"Reset the GPU when convenient", resetAction(h.card)))
+	}
+	// NVIDIA takes a card back at 60 retired pages; its table holds 64.
+	if pages := h.latest(gpu.RetiredCorrectable) + h.latest(gpu.RetiredUncorrectable); pages >= 60 {
+		found = append(found, fault("retired_pages_exhausted", Critical, 55, fmt.Sprintf("%.0f memory pages are retired, and no more can be.", pages),
+			"Replace the GPU", "Send the vendor: "+smi(h.card, "-q -d PAGE_RETIREMENT")))
+	}
+	return found
+}
+
+const uncorrectedECC = "ecc_uncorrected"
+
+func checkPCIe(h *hardware) []Finding {
+	var found []Finding
+	const title = "Check the PCIe link"
+	actions := []string{"Reseat the card and its riser", "Compare LnkCap with LnkSta in lspci -vv, and check the slot's lanes and generation in the BIOS"}
+	// A link at rest drops its generation, and on laptops its lanes, to save power.
+	loaded := underLoad(h.now)
+	gen, width := loaded.peak(reading(gpu.PCIeGen)), loaded.peak(reading(gpu.PCIeWidth))
+	maxGen, maxWidth := h.latest(gpu.PCIeMaxGen), h.latest(gpu.PCIeMaxWidth)
+	switch {
+	case len(loaded) < fewestSamples:
+	case width < maxWidth:
+		found = append(found, fault(PCIeDegraded, Warning, 20, fmt.Sprintf("Under load the link has %.0f of its %.0f lanes.", width, maxWidth), title, actions...))
+	case gen < maxGen:
+		found = append(found, fault(PCIeDegraded, Warning, 15, fmt.Sprintf("Under load the link runs at Gen %.0f where card and slot allow Gen %.0f.", gen, maxGen), title, actions...))
+	case maxGen < h.latest(gpu.PCIeCardGen):
+		found = append(found, fault("pcie_slot_slower", Info, 0, fmt.Sprintf("The slot allows Gen %.0f; the card could do Gen %.0f.", maxGen, h.latest(gpu.PCIeCardGen)),
+			"Use a faster slot if copies matter", "Move the card only if the verdict is transfer_bound"))
+	}
+	// A sound link retries a packet now and then.
+	if replays := h.past.growth(reading(gpu.PCIeReplays)); replays >= max(20, 8*h.past.seconds()/60) {
+		found = append(found, fault("pcie_replays", Warning, 15, fmt.Sprintf("The link had to resend %.0f times in %s.", replays, Brief(duration(h.past.seconds()))), title, actions...))
+	}
+	return found
+}
+
+// PCIeDegraded is the finding of a link that runs below what card and slot allow.
+const PCIeDegraded = "pcie_degraded"
+
+func checkNVLink(h *hardware) []Finding {
+	var found []Finding
+	const title = "Check the NVLinks"
+	actions := []string{fmt.Sprintf("See which link: nvidia-smi nvlink -i %d -s, and -e for its errors", h.card.Index), resetAction(h.card)}
+	// A card with no bridge has all its links down by design, unless some were up before.
+	up, links := h.latest(gpu.NVLinksUp), h.latest(gpu.NVLinks)
+	if up < h.card.mostLinksUp || (up > links/2 && up < links) {
+		found = append(found, fault("nvlink_down", Warning, 25, fmt.Sprintf("Only %.0f of %.0f NVLinks are up.", up, links), title, actions...))
+	}
+	if errs := h.past.growth(reading(gpu.NVLinkErrors)); errs >= max(10, h.past.seconds()/60) {
+		found = append(found, fault("nvlink_errors", Warning, 15, fmt.Sprintf("%.0f NVLink errors in %s.", errs, Brief(duration(h.past.seconds()))), title, actions...))
+	}
+	return found
+}
+
+var recoveryActions = map[float64]string{
+	1: "reset the GPU", 2: "reboot the node", 3: "drain peer-to-peer traffic", 4: "drain and reset the GPU",
+	5: "recover the IMEX domain", 6: "reset the PCIe bus", 7: "reboot the system",
+}
+
+func checkRecovery(h *hardware) []Finding {
+	code := h.latest(gpu.RecoveryAction)
+	if !(code > 0) {
+		return nil
+	}
+	action, ok := recoveryActions[code]
+	if !ok {
+		action = fmt.Sprintf("take recovery action %.0f", code)
+	}
+	actions := []string{"Stop its jobs, then " + action, "See GPU Recovery Action in " + smi(h.card, "-q")}
+	if code == 1 || code == 4 {
+		actions[0] = resetAction(h.card)
+	}
+	return []Finding{fault("recovery_needed", Critical, 60, "The driver asks you to "+action+".", "Do what the driver asks", actions...)}
+}

@@ -1,0 +1,104 @@
+package diagnose
+
+import (
+	"cmp"
+	"slices"
+)
+
+// Health is about the hardware alone: a GPU that works flat out is healthy.
+type Health struct {
+	Score      int // 0 to 100
+	Grade      string
+	Deductions []Deduction
+	// Unchecked lists what the source has no reading for, and so the score cannot vouch for.
+	Unchecked []string
+}
+
+// Deduction is the cost of one fault.
+type Deduction struct {
+	Finding string
+	Points  int
+	Detail  string
+}
+
+// examine returns the faults, and nil for health where nothing could be checked.
+func examine(h *hardware, known []Finding) ([]Finding, *Health) {
+	faults, health, checked := known, &Health{Score: 100}, len(known) > 0
+	for _, c := range checks {
+		if !slices.ContainsFunc(h.now, func(m moment) bool { return slices.ContainsFunc(c.readings, m.Has) }) {
+			health.Unchecked = append(health.Unchecked, c.subject)
+			continue
+		}
+		faults, checked = append(faults, c.find(h)...), true
+	}
+	if !checked {
+		return nil, nil
+	}
+	slices.SortStableFunc(faults, func(a, b Finding) int { return cmp.Compare(b.points, a.points) })
+	for _, f := range faults {
+		if f.points > 0 {
+			health.Deductions = append(health.Deductions, Deduction{f.Name, f.points, f.Detail})
+			health.Score = max(0, health.Score-f.points)
+		}
+	}
+	health.Grade = grade(health.Score)
+	return faults, health
+}
+
+func grade(score int) string {
+	for i, floor := range []int{90, 75, 50, 25} {
+		if score >= floor {
+			return string(rune('A' + i))
+		}
+	}
+	return "F"
+}
+
+// Advice returns what to do about the finding.
+func (f Finding) Advice() Advice {
+	advice := f.advice
+	advice.Priority, advice.Explanation = f.Severity.priority(), f.Detail
+	return advice
+}
+
+// rankAdvice gathers the advice of all parts, the most urgent first, one for each title.
+func (a *Assessment) rankAdvice() {
+	var all []Advice
+	for _, f := range a.Faults {
+		if f.Severity == Critical { // broken hardware comes before any tuning
+			all = append(all, f.Advice())
+		}
+	}
+	all = append(all, a.Advice...)
+	for _, o := range a.Outliers {
+		all = append(all, o.advice)
+	}
+	for _, f := range slices.Concat(a.Faults, a.Patterns) {
+		all = append(all, f.Advice())
+	}
+	slices.SortStableFunc(all, func(x, y Advice) int { return cmp.Compare(x.Priority, y.Priority) })
+	a.Recommendations = nil
+	for _, advice := range all {
+		i := slices.IndexFunc(a.Recommendations, func(kept Advice) bool { return kept.Title == advice.Title })
+		if i < 0 && advice.Title != "" {
+			a.Recommendations = append(a.Recommendations, advice)
+		} else if i >= 0 && len(advice.Actions) > len(a.Recommendations[i].Actions) {
+			a.Recommendations[i].Actions = advice.Actions
+		}
+	}
+}
+
+// markLoneECC adds an outlier to the one GPU of several that has uncorrected errors.
+func markLoneECC(assessments []*Assessment) {
+	var affected []*Assessment
+	for _, a := range assessments {
+		if slices.ContainsFunc(a.Faults, func(f Finding) bool { return f.Name == uncorrectedECC }) {
+			affected = append(affected, a)
+		}
+	}
+	if len(affected) == 1 && len(assessments) > 1 {
+		// The others agree on zero, so there is no spread: the score is the least that stands out.
+		affected[0].Outliers = append(affected[0].Outliers, Outlier{Metric: outlierECC, Severity: Critical, ZScore: standsOut,
+			Detail: "The only GPU here with uncorrected memory errors. Likely cause: failing memory on this card."})
+	}
+}

@@ -1,0 +1,91 @@
+package diagnose
+
+import (
+	"math"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+)
+
+// peer is a GPU over one stretch of time, in the few numbers by which GPUs are compared.
+type peer struct {
+	card *card
+	busy float64 // mean
+	// Medians.
+	memoryBusy, memory, power, powerShare, clock, temperature float64
+	// % of the time.
+	heatFlag, capFlag float64
+	// Latest.
+	powerLimit, highestLimit, pcieWidth float64
+}
+
+func newPeer(c *card, s stretch) peer {
+	p := peer{
+		card: c, busy: s.mean(kernelBusy), memoryBusy: s.mean(reading(gpu.MemoryBusy)),
+		memory: s.median(memoryUsed), power: s.median(power), temperature: s.median(heat),
+		clock:    s.where(notQuiet).median(smClock),
+		heatFlag: s.mean(anyReason(thermalReasons...)), capFlag: s.mean(reading(gpu.EventPowerCap)),
+		powerLimit: s.latest(reading(gpu.PowerLimit)), highestLimit: s.latest(reading(gpu.PowerLimitMax)),
+		pcieWidth: s.latest(reading(gpu.PCIeWidth)),
+	}
+	p.powerShare = p.power / p.powerLimit
+	return p
+}
+
+const (
+	// Ranks of one job hold the same tensors; rank 0 often a little more.
+	sameJobMemory = 0.12
+	// A process with a context and no model holds up to about this much.
+	bareContext = 1024 * gpu.MiB
+)
+
+func alike(a, b, tolerance float64) bool { return math.Abs(a-b) <= tolerance*max(a, b) }
+
+func (p peer) sameModel(other peer) bool {
+	return p.card.Name == other.card.Name && p.card.Instance == "" && other.card.Instance == ""
+}
+
+// sameJob is as near as a monitor gets to knowing: like cards that hold a model of like size.
+func (p peer) sameJob(other peer) bool {
+	return p.sameModel(other) && p.memory > bareContext && alike(p.memory, other.memory, sameJobMemory)
+}
+
+// spinsFor reports whether p spins in a collective until other arrives. It
+// reads as busy, yet draws what other does at rest, or far less than other at work.
+func (p peer) spinsFor(other peer) bool {
+	if !(p.busy >= neverFree.at-neverFree.slack) || p.memoryBusy >= memoryBarelyUsed.at || p.powerShare >= hardWork.at ||
+		p.clock < (1-clockFarDown.at)*other.clock {
+		return false
+	}
+	if !p.sameJob(other) && (known(p.memory) || !p.sameModel(other) || other.busy < 1) {
+		return false
+	}
+	if other.busy <= steadyJob.at {
+		return p.power <= 1.3*other.power
+	}
+	return known(p.memory) && p.power <= 0.45*other.power
+}
+
+// waitsFor returns a GPU that this one spins for.
+func (e *evidence) waitsFor() (peer, bool) {
+	return e.findPeer(func(self, other peer) bool { return self.spinsFor(other) })
+}
+
+// holdsUp returns a GPU that spins for this one.
+func (e *evidence) holdsUp() (peer, bool) {
+	return e.findPeer(func(self, other peer) bool { return other.spinsFor(self) })
+}
+
+func (e *evidence) findPeer(match func(self, other peer) bool) (peer, bool) {
+	var self *peer
+	for i := range e.peers {
+		if e.peers[i].card == e.card {
+			self = &e.peers[i]
+		}
+	}
+	for _, other := range e.peers {
+		if self != nil && other.card != e.card && match(*self, other) {
+			return other, true
+		}
+	}
+	return peer{}, false
+}

@@ -1,0 +1,124 @@
+package diagnose
+
+import (
+	"slices"
+)
+
+// run is a longest row of moments that are all lulls or all work.
+type run struct {
+	from, to int // the moments that it covers whole
+	seconds  float64
+	lull     bool
+}
+
+// runs cuts the stretch where activity crosses the level, in the driver's
+// finer steps where a sample has them.
+func (s stretch) runs(level float64) []run {
+	var runs []run
+	add := func(i int, lull, startsSample bool, seconds float64) {
+		if len(runs) == 0 || runs[len(runs)-1].lull != lull {
+			from := i
+			if !startsSample {
+				from++
+			}
+			runs = append(runs, run{from: from, to: from, lull: lull})
+		}
+		runs[len(runs)-1].seconds += seconds
+	}
+	for i, m := range s {
+		active := activity(m.Sample)
+		if len(m.BusyTrace) == 0 || active > kernelBusy(m.Sample) {
+			add(i, active < level, true, m.seconds)
+		} else {
+			for step, busy := range m.BusyTrace {
+				add(i, float64(busy) < level, step == 0, m.seconds/float64(len(m.BusyTrace)))
+			}
+		}
+		last := &runs[len(runs)-1]
+		last.to = max(last.to, i+1)
+	}
+	return runs
+}
+
+// rhythm tells a job's waits from its pauses. Waits keep coming: a loader that
+// falls behind does so at every step. A pause (set-up, the time between two
+// requests or two jobs) has no like nearby, and says nothing about the work.
+type rhythm struct {
+	burstLevel  float64 // busy % that the work reaches
+	lullLevel   float64
+	longestWait float64 // seconds; 0 when lulls do not recur
+	period      float64 // seconds from one wait to the next
+	waits       int
+}
+
+func (r rhythm) recurs() bool { return r.waits > 0 }
+
+func (r rhythm) isPause(x run) bool { return x.lull && x.seconds > r.longestWait }
+
+const (
+	// A lull is a fall to this share of the work's own level.
+	lullShare = 0.2
+	// Three lulls, so four bursts, make a rhythm.
+	lullsToRecur = 3
+	// Waits vary, but one this many times the third longest is something else.
+	pauseFactor = 4
+	// The rhythm is taken from this many windows around the time judged.
+	rhythmWindows = 10
+)
+
+// findRhythm takes lulls as falls to the given share of the work's level. One
+// as long as the window is idleness, whatever comes after it.
+func findRhythm(s stretch, share, window float64) rhythm {
+	r := rhythm{burstLevel: s.where(notQuiet).quantile(activity, 0.9)}
+	for _, m := range s {
+		if len(m.BusyTrace) > 0 {
+			r.burstLevel = greatest(r.burstLevel, s.where(notQuiet).quantile(peakBusy, 0.9))
+			break
+		}
+	}
+	r.lullLevel = greatest(quietBelow, share*r.burstLevel)
+
+	var lulls, starts []float64
+	runs, elapsed, long := s.runs(r.lullLevel), 0.0, 0
+	for i, x := range runs {
+		if x.lull && i > 0 && i < len(runs)-1 {
+			if x.seconds < window {
+				lulls, starts = append(lulls, x.seconds), append(starts, elapsed)
+			} else {
+				long++
+			}
+		}
+		elapsed += x.seconds
+	}
+	// Requests that come at random sometimes come close together.
+	if len(lulls) < lullsToRecur || len(lulls) < 2*long {
+		return r
+	}
+	steps := make([]float64, len(starts)-1)
+	for i := range steps {
+		steps[i] = starts[i+1] - starts[i]
+	}
+	slices.Sort(lulls)
+	r.longestWait = min(window, pauseFactor*lulls[len(lulls)-lullsToRecur])
+	r.period, r.waits = median(steps), len(lulls)
+	return r
+}
+
+// withoutPauses returns the work with its waits, and the share of the time
+// from its start to its end that went to pauses.
+func (r rhythm) withoutPauses(s stretch) (work stretch, paused float64) {
+	runs, from, inside := s.runs(r.lullLevel), 0, 0.0
+	for i, x := range runs {
+		if !r.isPause(x) {
+			continue
+		}
+		work, from = append(work, s[from:x.from]...), x.to
+		if i > 0 && i < len(runs)-1 {
+			inside += x.seconds
+		}
+	}
+	if work = append(work, s[from:]...); len(work) == 0 {
+		return s, 0 // all of it is lighter than the work nearby: a load of its own
+	}
+	return work, inside / (inside + work.seconds())
+}

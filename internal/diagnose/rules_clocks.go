@@ -1,0 +1,171 @@
+package diagnose
+
+import (
+	"fmt"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+)
+
+// Under this busy %, the driver lowers the clocks by choice.
+const clockMattersFrom = 50
+
+var (
+	// A reason counts when the driver gives it for this % of the working time.
+	flagged = threshold{30, 15}
+	// Boost wanders by a few % with heat and voltage on a sound card.
+	clockDown = threshold{0.10, 0.03}
+	// With no reason given, only a far larger loss is beyond doubt.
+	clockFarDown = threshold{0.30, 0.05}
+	// A kernel that waits on memory feels a lower SM clock only past this loss.
+	clockDownForMemory = threshold{0.40, 0.05}
+	// Drivers start to throttle between 83 and 90 °C, by model.
+	throttleHeat = threshold{83, 2}
+	nearLimit    = threshold{atLimitShare, 0.04}
+
+	thermalReasons = []gpu.Reading{gpu.EventSoftThermal, gpu.EventHardThermal}
+)
+
+// judgeClocks finds what holds the clocks down. A flag alone is no proof, nor
+// is power at the limit: the clock has to be down too, where it is known.
+func judgeClocks(e *evidence) *claim {
+	if e.level < clockMattersFrom {
+		return nil
+	}
+	for _, rule := range []func(*evidence) *claim{judgeBrake, judgeHeat, judgePowerCap, judgeSlowdown} {
+		c := rule(e)
+		if c == nil {
+			continue
+		}
+		if e.fullClockSure {
+			c.lost = e.clockLoss
+		}
+		if c.verdict != ThermalThrottled && e.memorySaturated() {
+			c.minor = !e.reaches(c.verdict, e.clockLoss, clockDownForMemory)
+		}
+		return c
+	}
+	return nil
+}
+
+// clockMayBeDown is true unless the readings show the clock to be fine.
+func (e *evidence) clockMayBeDown(v Verdict) bool {
+	return !e.fullClockSure || e.reaches(v, e.clockLoss, clockDown)
+}
+
+func (e *evidence) clockPhrase() string {
+	switch {
+	case e.fullClockSure:
+		return fmt.Sprintf("the SM clock is %.0f of %.0f MHz, %.0f%% down", e.clock, e.fullClock, 100*e.clockLoss)
+	case known(e.clock):
+		return fmt.Sprintf("the SM clock is %.0f MHz", e.clock)
+	}
+	return "the clock is not known"
+}
+
+// judgeBrake comes before heat: the brake also sets the hardware slowdown bit.
+func judgeBrake(e *evidence) *claim {
+	share := e.flag(gpu.EventPowerBrake)
+	if !e.reaches(ClockLimited, share, flagged) {
+		return nil
+	}
+	return claimOf(ClockLimited, 0.85, "The chassis or power supply asserts the power brake %.0f%% of the time; %s.", share, e.clockPhrase()).
+		backedBy(e.fullClockSure, 0.1, needClocks).advising(adviseBrake(e.card))
+}
+
+func judgeHeat(e *evidence) *claim {
+	target := e.all.latest(reading(gpu.TemperatureTarget))
+	hot := e.reaches(ThermalThrottled, e.temperature, threshold{firstKnown(target-2, throttleHeat.at), throttleHeat.slack})
+	share := e.flag(thermalReasons...)
+	if hot {
+		share = greatest(share, e.flag(gpu.EventHardSlowdown))
+	}
+	at := ""
+	if known(e.temperature) {
+		at = fmt.Sprintf(" at %.0f C", e.temperature)
+	}
+	hard := e.reaches(ThermalThrottled, e.flag(gpu.EventHardThermal), flagged)
+	// A log may never have seen the clock that the card has when cool.
+	unproven := !known(e.all.latest(maxSMClock)) && !(e.temperature < 70)
+	if e.reaches(ThermalThrottled, share, flagged) && (hard || unproven || e.clockMayBeDown(ThermalThrottled)) {
+		return claimOf(ThermalThrottled, 0.75, "The driver reports thermal slowdown %.0f%% of the time%s; %s.", share, at, e.clockPhrase()).
+			backedBy(e.fullClockSure && e.clockLoss >= clockDown.at-clockDown.slack, 0.2, needClocks).advising(adviseHeat(e))
+	}
+	// dmon's thermal flag has been seen to stay off on a throttled card, so
+	// only the driver naming another reason clears a hot, slow GPU.
+	otherReason := e.flag(gpu.EventPowerCap, gpu.EventClockSetting) >= flagged.at || e.powerShare >= 0.97
+	if hot && !otherReason && e.fullClockSure && e.reaches(ThermalThrottled, e.clockLoss, clockDown) {
+		return claimOf(ThermalThrottled, 0.6, "The GPU sits%s, where drivers throttle, and %s.", at, e.clockPhrase()).
+			lacking(needReasons).advising(adviseHeat(e))
+	}
+	return nil
+}
+
+func judgePowerCap(e *evidence) *claim {
+	share := e.flag(gpu.EventPowerCap)
+	isFlagged := e.reaches(PowerLimited, share, flagged)
+	down := e.reaches(PowerLimited, e.clockLoss, clockDown)
+	var c *claim
+	switch {
+	case e.reaches(PowerLimited, e.powerShare, nearLimit) && (down || (isFlagged && !e.fullClockSure)):
+		c = claimOf(PowerLimited, 0.6, "Power is at its limit, %.0f of %.0f W, and %s.", e.power, e.powerLimit, e.clockPhrase())
+	case isFlagged && down && e.fullClockSure && !(e.powerShare < 0.75):
+		// Mean power stays under the limit when only its peaks are cut.
+		c = claimOf(PowerLimited, 0.5, "The driver reports the power cap %.0f%% of the time, and %s.", share, e.clockPhrase())
+	case known(e.powerLimit):
+		return nil
+	case down && e.fullClockSure && e.powerHeldFlat(), isFlagged && !e.fullClockSure && e.powerHeldFlat():
+		c = claimOf(PowerLimited, 0.4, "Power is held flat at %.0f W, as by a limit that the log does not state, and %s.", e.power, e.clockPhrase())
+	default:
+		return nil
+	}
+	if !known(e.powerLimit) {
+		c.lacking(needPower)
+	}
+	return c.backedBy(e.fullClockSure, 0.15, needClocks).backedBy(isFlagged, 0.15, needReasons).advising(advisePower(e))
+}
+
+// powerHeldFlat sees a power controller at work: it moves the clock to keep
+// power still, near the highest ever drawn. A locked clock does the opposite.
+func (e *evidence) powerHeldFlat() bool {
+	return e.working.spread(power) < 0.04 && e.power >= 0.7*e.card.highestPower && !e.clockHeldFlat()
+}
+
+func (e *evidence) clockHeldFlat() bool {
+	return e.working.share(smClock, func(clock float64) bool { return clock == e.clock }) >= 0.9
+}
+
+func judgeSlowdown(e *evidence) *claim {
+	for _, cause := range []struct {
+		reason gpu.Reading
+		phrase string
+		advice func(*card) Advice
+	}{
+		{gpu.EventHardSlowdown, "The hardware slows the GPU, and not for heat,", adviseBrake},
+		{gpu.EventClockSetting, "A clock setting applies", adviseClockSetting},
+		{gpu.EventSyncBoost, "Sync boost ties the GPU to a slower one", adviseSyncBoost},
+		{gpu.EventDisplayClock, "A display clock setting applies", adviseClockSetting},
+	} {
+		share := e.flag(cause.reason)
+		// A clock setting is also flagged when it is set to the top.
+		proven := e.reaches(ClockLimited, e.clockLoss, threshold{0.15, 0.03}) && e.fullClockSure
+		if e.reaches(ClockLimited, share, flagged) && (proven || cause.reason == gpu.EventHardSlowdown) {
+			return claimOf(ClockLimited, 0.75, "%s %.0f%% of the time; %s.", cause.phrase, share, e.clockPhrase()).
+				backedBy(proven, 0.15, needClocks).advising(cause.advice(e.card))
+		}
+	}
+	// A clock that moves may be a cap that is not logged, unless the reasons say no.
+	flat, reasonsRead := e.clockHeldFlat(), e.flag(gpu.EventPowerCap, gpu.EventSoftThermal) < flagged.at
+	farDown := clockFarDown
+	if !e.fullClockSure {
+		farDown.at = 0.4 // Kepler and Maxwell cards run a third below lowestBoost
+	}
+	if e.level < 80 || !e.reaches(ClockLimited, e.clockLoss, farDown) || (!flat && !reasonsRead && !(e.powerShare < 0.75)) {
+		return nil
+	}
+	how := "with no sign of heat or a power cap"
+	if flat {
+		how = "and never moves, as when it is locked"
+	}
+	return claimOf(ClockLimited, 0.5, "Under full load %s, %s.", e.clockPhrase(), how).
+		backedBy(e.fullClockSure, 0.15, needClocks).backedBy(reasonsRead, 0.1, needReasons).advising(adviseClockSetting(e.card))
+}

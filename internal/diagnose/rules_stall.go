@@ -1,0 +1,70 @@
+package diagnose
+
+import "github.com/gpuwhy/gpuwhy/internal/gpu"
+
+var (
+	// A spinning kernel never ends, so the GPU never reads as free.
+	neverFree = threshold{97, 3}
+	// A spin polls one address: memory and the pipes read as unused.
+	untouched = threshold{3, 2}
+	// A GPU that only holds a context draws a fifth to a third of its limit.
+	restingPower = threshold{0.35, 0.04}
+)
+
+// No collective that makes progress lasts this many seconds.
+const hungCollective = 5
+
+func (e *evidence) hangsInCollective() bool {
+	return e.trace.collectiveWait >= 80 && e.trace.kernelSeconds >= hungCollective
+}
+
+// judgeStall finds a GPU that reads as busy and does nothing.
+func judgeStall(e *evidence) *claim {
+	if e.hangsInCollective() {
+		return stall(e, 0.85, "Collectives that last "+Brief(duration(e.trace.kernelSeconds))+" on average fill the time: they wait for another rank.")
+	}
+	memoryUnused := e.staysUnder(Stalled, e.memoryBusy, untouched)
+	if !e.reaches(Stalled, e.level, neverFree) || known(e.trace.kernelSeconds) || e.job.mean(linkLoad) >= linkIdleBelow ||
+		(known(e.memoryBusy) && !memoryUnused) {
+		return nil
+	}
+	culprit, waits := e.waitsFor()
+	if c := e.counters; c.present() {
+		if !e.staysUnder(Stalled, greatest(c.dram, c.tensor, c.pipes, c.issue), untouched) || e.job.seconds() < hungCollective {
+			return nil
+		}
+		if waits {
+			return stall(e, 0.9, "Busy all the time with memory and every pipe unused, while "+culprit.card.Label()+" of the same job lags.")
+		}
+		return stall(e, 0.75, "Busy all the time with memory and every pipe unused: a kernel spins, or one tiny kernel runs very long.")
+	}
+
+	// A low clock explains low power without any stall.
+	if e.clockLoss >= clockFarDown.at {
+		return nil
+	}
+	lowPower := e.staysUnder(Stalled, e.powerShare, restingPower)
+	farBelowOwn := !known(e.powerShare) && e.staysUnder(Stalled, e.power/e.card.highestPower, restingPower)
+	var c *claim
+	switch {
+	case waits && !(e.powerShare >= hardWork.at):
+		c = stall(e, 0.65, "Reads as busy at the power of a GPU at rest: it spins, waiting for "+culprit.card.Label()+".")
+	case lowPower && (memoryUnused || e.working.spread(power) < 0.03):
+		c = stall(e, 0.5, "Reads as busy at the power of a GPU at rest: a kernel spins, or one tiny kernel runs very long.")
+	case farBelowOwn && e.working.spread(power) < 0.05:
+		c = stall(e, 0.45, "Reads as busy at a third of the power that it draws at work: a kernel spins, or one tiny kernel runs very long.")
+	default:
+		return nil
+	}
+	return c.backedBy(memoryUnused, 0.1, needMemoryBusy).lacking(needCounters)
+}
+
+func stall(e *evidence, confidence float64, detail string) *claim {
+	c := claimOf(Stalled, confidence, "%s", detail).advising(adviseStall(e))
+	c.lost = e.trace.collectiveWait / 100
+	if !known(c.lost) {
+		// The time at the resting level; a step's brief work stands well above it.
+		c.lost = firstKnown(e.job.share(reading(gpu.Power), func(watts float64) bool { return watts < 1.15*e.power }), 1)
+	}
+	return c
+}

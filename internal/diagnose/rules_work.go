@@ -1,0 +1,143 @@
+package diagnose
+
+import (
+	"fmt"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+)
+
+// Thresholds on hardware counters, in % of peak.
+var (
+	// Real kernels reach 80 to 90% of a unit's peak at best; from 60% on,
+	// NVIDIA's profiler too takes the busier unit as the limit.
+	saturated = threshold{60, 5}
+	atLimit   = threshold{80, 4}
+	used      = threshold{35, 5}
+	// Units within this many points of each other share the limit.
+	evenlyUsed = threshold{20, 4}
+	fewSMs     = threshold{50, 6}
+)
+
+// Thresholds on the driver's figures.
+var (
+	// utilization.memory is a share of time, not of bandwidth. Streaming kernels
+	// read 85 to 100, matrix products and convolutions 15 to 50.
+	memorySaturated  = threshold{75, 5}
+	memoryWellUsed   = threshold{50, 5}
+	memoryBarelyUsed = threshold{15, 4}
+	// Kernels that keep the SMs' pipes full draw most of the card's limit.
+	hardWork  = threshold{0.6, 0.05}
+	lightWork = threshold{0.4, 0.04}
+)
+
+// judgeWork says what limits the kernels while they run. It always has a claim.
+func judgeWork(e *evidence) *claim {
+	if e.counters.present() {
+		return judgeCounters(e)
+	}
+	if known(e.trace.kernelSeconds) {
+		return claimOf(Unknown, unsureConfidence,
+			"Kernels run %.0f%% of the time, and a trace alone cannot tell whether compute or memory limits them.", e.busy).lacking(needCounters)
+	}
+	return judgeUtilization(e)
+}
+
+func (e *evidence) memorySaturated() bool {
+	if e.counters.present() {
+		return e.reaches(MemoryBandwidthBound, e.counters.dram, atLimit)
+	}
+	// Where kernels run only part of each sample, memory can too.
+	return e.reaches(MemoryBandwidthBound, e.memoryBusy, memorySaturated) ||
+		(e.memoryBusy >= memoryWellUsed.at && e.reaches(MemoryBandwidthBound, 100*e.memoryBusy/e.level, threshold{92, 4}))
+}
+
+// computeLoad is the busiest of the SMs' units, and its name.
+func (e *evidence) computeLoad() (float64, string) {
+	c := e.counters
+	if e.card.halfRateTensors() && c.tensor >= used.at && c.tensor <= 52 && !(e.job.quantile(reading(gpu.TensorActive), 0.95) > 52) {
+		return min(100, 2*c.tensor), "half-rate tensor cores"
+	}
+	load := greatest(c.tensor, c.pipes, c.issue)
+	switch load {
+	case c.tensor:
+		return load, "tensor cores"
+	case c.pipes:
+		return load, "arithmetic pipes"
+	}
+	return load, "instruction issue slots"
+}
+
+func judgeCounters(e *evidence) *claim {
+	compute, unit := e.computeLoad()
+	memory, sm := e.counters.dram, e.counters.sm
+	if !known(compute) && memory < saturated.at && sm >= fewSMs.at {
+		return claimOf(Unknown, unsureConfidence, "The SMs are %.0f%% active and memory is at %.0f%% of its peak; nothing shows how full the pipes are.",
+			sm, memory).lacking(needCounters)
+	}
+	loads := fmt.Sprintf("memory bandwidth is at %.0f%% of its peak", memory)
+	if known(compute) {
+		loads += fmt.Sprintf(" and the %s at %.0f%%", unit, compute)
+	}
+	compute = firstKnown(compute, 0)
+	higher, lower := max(compute, memory), min(compute, memory)
+
+	switch {
+	case e.staysUnder(Underutilized, sm, fewSMs) && e.staysUnder(Underutilized, higher, saturated):
+		return claimOf(Underutilized, 0.85, "While kernels run, only %.0f%% of the SMs have work; %s.", sm, loads).advising(adviseUnderutilized())
+	case e.staysUnder(Underutilized, higher, used):
+		return claimOf(Underutilized, 0.65, "The SMs hold work that mostly waits: %s.", loads).advising(adviseLatency(e))
+	case e.reaches(Balanced, lower, used) && e.staysUnder(Balanced, higher-lower, evenlyUsed) && e.staysUnder(Balanced, higher, atLimit):
+		return claimOf(Balanced, 0.7, "Both are well used and neither is at its limit: %s.", loads).advising(adviseBalanced())
+	}
+	verdict, detail, advice := ComputeBound, "Compute is the limit", adviseCompute(e)
+	if e.reaches(MemoryBandwidthBound, memory-compute, threshold{0, 5}) && !(e.incumbent == ComputeBound && memory-compute < 5) {
+		verdict, detail, advice = MemoryBandwidthBound, "Memory is the limit", adviseBandwidth()
+	}
+	confidence := 0.7
+	if higher >= saturated.at && higher-lower >= evenlyUsed.at {
+		confidence = 0.9
+	}
+	return claimOf(verdict, confidence, "%s: %s.", detail, loads).advising(advice)
+}
+
+func judgeUtilization(e *evidence) *claim {
+	watts := ""
+	if known(e.powerShare) {
+		watts = fmt.Sprintf(" at %.0f of %.0f W", e.power, e.powerLimit)
+	}
+	if !known(e.memoryBusy) {
+		c := claimOf(Unknown, unsureConfidence, "The GPU is busy%s, but without utilization.memory compute cannot be told from memory bandwidth.", watts)
+		if !known(e.busy) {
+			c.lacking(needUtilization)
+		}
+		return c.lacking(needMemoryBusy)
+	}
+	figures := fmt.Sprintf("kernels run %.0f%% of the time%s, and memory is in use %.0f%% of the time", e.level, watts, e.memoryBusy)
+	// Some platforms, such as GB10 and Jetson, always report 0.
+	filler := e.all.peak(reading(gpu.MemoryBusy)) == 0 && (e.card.SharedMemory || !known(e.powerShare))
+	// Power says little of the work once the clock is held down.
+	powerTells := known(e.powerShare) && !(e.clockLoss >= clockFarDown.at && e.powerShare < hardWork.at)
+
+	switch {
+	case filler:
+		return claimOf(Unknown, unsureConfidence, "The GPU is busy and utilization.memory is always 0: either a tiny or spinning kernel, "+
+			"or a platform that does not report it.").lacking(needCounters)
+	case e.memorySaturated():
+		c := claimOf(MemoryBandwidthBound, 0.6, "Memory is the limit: %s.", figures)
+		if e.memoryBusy >= 90 {
+			c.confidence = 0.75
+		}
+		return c.lacking(needCounters).advising(adviseBandwidth())
+	case e.reaches(Balanced, e.memoryBusy, memoryWellUsed):
+		return claimOf(Balanced, 0.5, "Compute and memory both look well used: %s.", figures).lacking(needCounters).advising(adviseBalanced())
+	case powerTells && e.reaches(ComputeBound, e.powerShare, hardWork):
+		return claimOf(ComputeBound, 0.65, "Compute is the likely limit: %s.", figures).lacking(needCounters).advising(adviseCompute(e))
+	case !powerTells && e.reaches(ComputeBound, e.memoryBusy, threshold{untouched.at, 1}):
+		return claimOf(ComputeBound, 0.5, "Compute is the likely limit: %s.", figures).lacking(needPower, needCounters).advising(adviseCompute(e))
+	case e.staysUnder(Underutilized, e.powerShare, lightWork) && e.staysUnder(Underutilized, e.memoryBusy, memoryBarelyUsed),
+		powerTells && e.staysUnder(Underutilized, e.memoryBusy, untouched):
+		return claimOf(Underutilized, 0.5, "The kernels leave most of the chip unused: %s.", figures).lacking(needCounters).advising(adviseUnderutilized())
+	}
+	return claimOf(Unknown, unsureConfidence, "Neither memory nor power is near its limit: %s. Copies, collectives and small kernels all read so.",
+		figures).lacking(needCounters, needTrace)
+}

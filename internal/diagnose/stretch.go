@@ -1,0 +1,234 @@
+package diagnose
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+)
+
+var absent = math.NaN()
+
+func known(x float64) bool { return !math.IsNaN(x) }
+
+// greatest is the largest of the values that are known.
+func greatest(values ...float64) float64 {
+	best := absent
+	for _, v := range values {
+		if v > best || !known(best) {
+			best = v
+		}
+	}
+	return best
+}
+
+func firstKnown(values ...float64) float64 {
+	if i := slices.IndexFunc(values, known); i >= 0 {
+		return values[i]
+	}
+	return absent
+}
+
+// moment is a sample with the seconds that it stands for, so that evidence is
+// counted in time and not in rows.
+type moment struct {
+	*gpu.Sample
+	seconds float64
+}
+
+type stretch []moment
+
+// A step longer than this many usual steps is a hole in the data.
+const holeSteps = 5
+
+func newStretch(samples []gpu.Sample) stretch {
+	var steps []float64
+	for i := 1; i < len(samples); i++ {
+		if step := samples[i].Time.Sub(samples[i-1].Time).Seconds(); step > 0 {
+			steps = append(steps, step)
+		}
+	}
+	usual := 1.0
+	if len(steps) > 0 {
+		usual = median(steps)
+	}
+	s := make(stretch, len(samples))
+	for from := 0; from < len(samples); {
+		// Samples with one stamp, from a clock of whole seconds, share its step.
+		to := from + 1
+		for to < len(samples) && samples[to].Time.Equal(samples[from].Time) {
+			to++
+		}
+		step := usual
+		if to < len(samples) {
+			if next := samples[to].Time.Sub(samples[from].Time).Seconds(); next <= holeSteps*usual {
+				step = next
+			}
+		}
+		for i := from; i < to; i++ {
+			s[i] = moment{&samples[i], cmp.Or(samples[i].Span.Seconds(), step/float64(to-from))}
+		}
+		from = to
+	}
+	return s
+}
+
+func median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+func duration(seconds float64) time.Duration {
+	return time.Duration(min(seconds, 1e9) * float64(time.Second))
+}
+
+func (s stretch) seconds() float64 {
+	total := 0.0
+	for _, m := range s {
+		total += m.seconds
+	}
+	return total
+}
+
+func (s stretch) start() time.Time { return s[0].Time }
+func (s stretch) end() time.Time   { return s[len(s)-1].Time.Add(duration(s[len(s)-1].seconds)) }
+
+// between returns the moments from one time up to, but not at, another.
+func (s stretch) between(from, to time.Time) stretch {
+	at := func(t time.Time) int { return sort.Search(len(s), func(i int) bool { return !s[i].Time.Before(t) }) }
+	first := at(from)
+	return s[first:max(first, at(to))]
+}
+
+// last returns the moments of the final seconds.
+func (s stretch) last(seconds float64) stretch {
+	from := len(s)
+	for from > 0 && seconds > s[from-1].seconds/2 {
+		from--
+		seconds -= s[from].seconds
+	}
+	return s[from:]
+}
+
+// cut parts the stretch into at most n pieces of about the same time.
+func (s stretch) cut(n int) []stretch {
+	var pieces []stretch
+	each, elapsed, from := s.seconds()/float64(n), 0.0, 0
+	for i, m := range s {
+		elapsed += m.seconds
+		if i == len(s)-1 || (len(pieces) < n-1 && elapsed+m.seconds/2 > each*float64(len(pieces)+1)) {
+			pieces, from = append(pieces, s[from:i+1]), i+1
+		}
+	}
+	return pieces
+}
+
+func (s stretch) where(keep func(*gpu.Sample) bool) stretch {
+	kept := make(stretch, 0, len(s))
+	for _, m := range s {
+		if keep(m.Sample) {
+			kept = append(kept, m)
+		}
+	}
+	return kept
+}
+
+// measure takes one number from a sample, or NaN.
+type measure func(*gpu.Sample) float64
+
+// reading measures the first of the readings that a sample has.
+func reading(readings ...gpu.Reading) measure {
+	return func(s *gpu.Sample) float64 { return s.Value(readings...) }
+}
+
+var (
+	smClock    = reading(gpu.SMClock, gpu.GraphicsClock)
+	maxSMClock = reading(gpu.MaxSMClock, gpu.MaxGraphicsClock)
+	power      = reading(gpu.Power)
+	heat       = reading(gpu.Temperature)
+	memoryUsed = reading(gpu.MemoryUsed)
+)
+
+// mean is weighted by time, over the samples that have the value.
+func (s stretch) mean(of measure) float64 {
+	sum, seconds := 0.0, 0.0
+	for _, m := range s {
+		if v := of(m.Sample); known(v) {
+			sum, seconds = sum+v*m.seconds, seconds+m.seconds
+		}
+	}
+	return sum / seconds
+}
+
+// share is the part of the time, 0 to 1, for which the value passes the test.
+func (s stretch) share(of measure, test func(float64) bool) float64 {
+	return s.mean(func(sample *gpu.Sample) float64 {
+		switch v := of(sample); {
+		case !known(v):
+			return absent
+		case test(v):
+			return 1
+		}
+		return 0
+	})
+}
+
+func (s stretch) quantile(of measure, q float64) float64 {
+	type point struct{ value, seconds float64 }
+	var points []point
+	total := 0.0
+	for i, m := range s {
+		if v := of(m.Sample); known(v) {
+			if points == nil {
+				points = make([]point, 0, len(s)-i)
+			}
+			points, total = append(points, point{v, m.seconds}), total+m.seconds
+		}
+	}
+	slices.SortFunc(points, func(a, b point) int { return cmp.Compare(a.value, b.value) })
+	left := q * total
+	for i, p := range points {
+		if left -= p.seconds; left <= 0 || i == len(points)-1 {
+			return p.value
+		}
+	}
+	return absent
+}
+
+func (s stretch) median(of measure) float64 { return s.quantile(of, 0.5) }
+
+func (s stretch) peak(of measure) float64 {
+	best := absent
+	for _, m := range s {
+		best = greatest(best, of(m.Sample))
+	}
+	return best
+}
+
+// spread is the distance between the quartiles as a share of the median.
+func (s stretch) spread(of measure) float64 {
+	return (s.quantile(of, 0.75) - s.quantile(of, 0.25)) / s.median(of)
+}
+
+func (s stretch) latest(of measure) float64 {
+	for _, m := range slices.Backward(s) {
+		if v := of(m.Sample); known(v) {
+			return v
+		}
+	}
+	return absent
+}
+
+// growth adds up a counter's rises, so that a reset does not count as a fall.
+func (s stretch) growth(of measure) float64 {
+	total, previous := absent, absent
+	for _, m := range s {
+		if v := of(m.Sample); known(v) {
+			total, previous = firstKnown(total+max(0, v-previous), 0), v
+		}
+	}
+	return total
+}

@@ -1,0 +1,115 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+)
+
+// A rise has to last this long to be told from a start.
+const trendSeconds = 55
+
+// levels returns a quantile of each of n equal parts of the stretch, or nil.
+func (s stretch) levels(of measure, q float64, n int) []float64 {
+	pieces := s.cut(n)
+	if len(pieces) < n || len(s) < 2*n || s.seconds() < trendSeconds {
+		return nil
+	}
+	levels := make([]float64, n)
+	for i, piece := range pieces {
+		if levels[i] = piece.quantile(of, q); !known(levels[i]) {
+			return nil
+		}
+	}
+	return levels
+}
+
+// findTemperatureRising ignores warm-up, which slows as it goes, and a rise
+// that more power explains.
+func findTemperatureRising(c *card, s stretch) *Finding {
+	t := s.levels(heat, 0.5, 3)
+	if t == nil {
+		return nil
+	}
+	first, second := t[1]-t[0], t[2]-t[1]
+	perMinute := second / (s.seconds() / 3) * 60
+	watts := s.levels(power, 0.5, 3)
+	now := s.last(s.seconds() / 10).median(heat)
+	if first < 2 || second < max(2, 0.7*first) || perMinute < 1 || !(now >= 65) || (watts != nil && watts[2] > 1.15*watts[0]) {
+		return nil
+	}
+	limit := firstKnown(s.latest(reading(gpu.TemperatureTarget)), throttleHeat.at)
+	f := &Finding{Name: TemperatureRising, Severity: Info, TimeLeft: duration(max(0, limit-now) / perMinute * 60)}
+	f.Detail = fmt.Sprintf("At a steady load the temperature rises %.1f C a minute and is not levelling off; it is at %.0f C", perMinute, now)
+	switch {
+	case now >= limit:
+		f.Severity, f.Detail = Critical, f.Detail+", where throttling starts."
+	case f.TimeLeft <= 5*time.Minute:
+		f.Severity = Warning
+		fallthrough
+	default:
+		f.Detail += fmt.Sprintf(" and would reach %.0f C in %s.", limit, Brief(f.TimeLeft))
+	}
+	f.advice = Advice{Title: "Check the cooling before it throttles", Actions: []string{
+		"Look for a stopped fan, a blocked inlet or warmer intake air: " + smi(c, "-q -d TEMPERATURE"),
+	}}
+	return f
+}
+
+// findMemoryCreep also tries the later parts alone, for a leak that starts late.
+func findMemoryCreep(c *card, s stretch) *Finding {
+	if c.SharedMemory {
+		return nil // the figure is the whole host's
+	}
+	for _, part := range []float64{1, 0.5, 0.25} {
+		if f := creepIn(s.last(part * s.seconds())); f != nil {
+			return f
+		}
+	}
+	return nil
+}
+
+// creepIn follows the floor of memory use, under the swings of each step. A
+// leak raises it in every part. Warm-up raises it only in the first, and a
+// cache by less and less.
+func creepIn(s stretch) *Finding {
+	const parts = 5
+	floors := s.levels(memoryUsed, 0.25, parts)
+	if floors == nil {
+		return nil
+	}
+	steps := make([]float64, parts-1)
+	for i := range steps {
+		steps[i] = floors[i+1] - floors[i]
+	}
+	total := s.latest(reading(gpu.MemoryTotal))
+	growth, now := floors[parts-1]-floors[1], s.last(s.seconds()/10).quantile(memoryUsed, 0.75)
+	// Loading a model also fills memory steadily, but with the GPU at rest, and not for long.
+	loading := s.seconds() < 300 && s.mean(activity) < steadyJob.at
+	if slices.Min(steps) <= 0 || slices.Min(steps[1:]) < growth/12 || steps[3] < 0.6*steps[1] || loading ||
+		growth < greatest(64*gpu.MiB, 0.005*total) {
+		return nil
+	}
+	// The last part must still rise within itself, or the cache has just filled.
+	if tail := s.last(s.seconds() / parts * 1.5).cut(2); len(tail) == 2 && tail[1].median(memoryUsed) <= tail[0].median(memoryUsed) && now < 0.97*firstKnown(total, 2*now) {
+		return nil
+	}
+	perSecond := growth / (s.seconds() * 3 / parts)
+	f := &Finding{Name: MemoryCreep, Severity: Warning}
+	f.Detail = fmt.Sprintf("Memory in use grows by %.0f MiB a minute and is not levelling off", 60*perSecond/gpu.MiB)
+	if known(total) {
+		f.TimeLeft = duration(max(1, (total-now)/perSecond))
+		f.Detail += fmt.Sprintf("; at %.0f of %.0f MiB, it will be full in %s", now/gpu.MiB, total/gpu.MiB, Brief(f.TimeLeft))
+		if f.TimeLeft <= 10*time.Minute {
+			f.Severity = Critical
+		}
+	}
+	f.Detail += "."
+	f.advice = Advice{Title: "Find the memory leak", Actions: []string{
+		"Look for tensors kept across steps, such as a list of losses: store loss.item() or tensor.detach().cpu()",
+		"See who holds them: torch.cuda.memory._record_memory_history(), then torch.cuda.memory._dump_snapshot()",
+	}}
+	return f
+}
