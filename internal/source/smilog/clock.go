@@ -71,8 +71,11 @@ func (c *clock) read(stamp string) (time.Time, bool) {
 		return time.Time{}, false
 	}
 	c.layouts, c.last = c.layouts[:kept], c.last[:kept]
-	if step < -clockReset {
+	switch back := c.last[0].Sub(c.now); {
+	case step < -clockReset:
 		step = time.Second
+	case step > clockReset && c.shifted && back.Abs() < clockReset:
+		step = back // the reset was one torn stamp
 	}
 	c.now = c.now.Add(step)
 	c.shifted = !c.now.Equal(c.last[0])

@@ -153,7 +153,7 @@ func canonical(name string) string {
 	return wordBreaks.Replace(strings.ToLower(strings.TrimSpace(name)))
 }
 
-var nameWithUnit = regexp.MustCompile(`^(.*?)\s*[\[(]\s*(.*?)\s*[\])]$`)
+var nameWithUnit = regexp.MustCompile(`^([^\[(]*?)\s*[\[(]\s*([^\[(]*?)\s*[\])]$`)
 
 // lookUp finds a heading such as "power.draw [W]". An unknown one is ignored.
 func lookUp(known map[string]column, heading string) (column, error) {
@@ -165,7 +165,7 @@ func lookUp(known map[string]column, heading string) (column, error) {
 	if c.role != number {
 		return c, nil
 	}
-	scale, ok := c.quantity.units[strings.ToLower(unit)]
+	scale, ok := c.quantity.units[strings.ToLower(strings.ReplaceAll(unit, " ", ""))]
 	if !ok {
 		return c, fmt.Errorf("the column %q has a unit that nvidia-smi does not use for it; "+
 			"convert it, or give the columns with - in its place to leave it out", heading)

@@ -36,6 +36,7 @@ type lineReader struct {
 	blockTime  time.Time // from a date line, for rows that have no stamp
 
 	rows, torn int
+	headless   int // rows before the first header
 	firstLine  string
 	firstFault error
 }
@@ -57,6 +58,7 @@ func anyLineEnd(data []byte, atEOF bool) (int, []byte, error) {
 
 // next returns the next sound row, or io.EOF after the last.
 func (r *lineReader) next() (row, error) {
+	tornBefore := r.torn
 	for (r.rows > 0 || r.line < maxPreambleLines) && r.scanner.Scan() {
 		r.line++
 		line := r.scanner.Text()
@@ -73,6 +75,7 @@ func (r *lineReader) next() (row, error) {
 		parsed, fault := r.parse(line)
 		if fault == nil {
 			parsed.newBlock, r.newBlock = r.newBlock, false
+			parsed.afterTorn = r.torn - tornBefore
 			r.rows++
 			return parsed, nil
 		}
@@ -143,6 +146,8 @@ func (r *lineReader) passOver(line string, fault error) error {
 		if r.firstFault == nil {
 			r.firstFault = fmt.Errorf("line %d: %w", r.line, fault)
 		}
+	case r.layout == nil && startsWithDigit(text):
+		r.headless++
 	}
 	return nil
 }

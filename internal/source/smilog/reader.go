@@ -63,14 +63,20 @@ type Reader struct {
 	options Options
 	lines   *lineReader
 	ahead   []row
-	cycle   cycle
+	dealer  dealer
 
-	round    []row // of a log with no index, until it is whole
-	ready    []row
-	lastTime time.Time
-	devices  map[string]*logged
-	dropped  int
-	untimed  bool
+	ready      []row
+	single     [1]row // backs ready, so that a row costs no allocation
+	devices    map[identity]*logged
+	strayNames map[string]bool
+	dropped    int
+	untimed    bool
+}
+
+// identity is what tells one GPU's rows from another's.
+type identity struct {
+	index       int
+	uuid, busID string
 }
 
 type logged struct {
@@ -80,6 +86,9 @@ type logged struct {
 
 // NewReader reads far enough into the log to know that it is one.
 func NewReader(input io.Reader, options Options) (*Reader, error) {
+	if err := options.Validate(); err != nil {
+		return nil, err
+	}
 	given, err := options.layout()
 	if err != nil {
 		return nil, err
@@ -87,7 +96,7 @@ func NewReader(input io.Reader, options Options) (*Reader, error) {
 	if options.Interval == 0 {
 		options.Interval = time.Second
 	}
-	r := &Reader{options: options, lines: newLineReader(input, given), devices: map[string]*logged{}}
+	r := &Reader{options: options, lines: newLineReader(input, given), devices: map[identity]*logged{}}
 	for len(r.ahead) < lookAhead {
 		next, err := r.lines.next()
 		if errors.Is(err, io.EOF) {
@@ -97,11 +106,13 @@ func NewReader(input io.Reader, options Options) (*Reader, error) {
 		}
 		r.ahead = append(r.ahead, next)
 	}
-	if !r.ahead[0].identified() {
-		r.cycle = findCycle(r.ahead)
+	r.strayNames = namesSeenOnce(r.ahead)
+	if r.ahead[0].identified() {
+		return r, nil
 	}
-	if options.GPUs > 0 && options.GPUs != r.cycle.gpus {
-		r.cycle = cycle{gpus: options.GPUs}
+	r.dealer.cycle = findCycle(r.ahead)
+	if options.GPUs > 0 && options.GPUs != r.dealer.gpus {
+		r.dealer.cycle = cycle{gpus: options.GPUs}
 	}
 	return r, nil
 }
@@ -136,8 +147,7 @@ func (r *Reader) Next() (gpu.Device, gpu.Sample, error) {
 	}
 }
 
-// fill takes one more row. A round with a row missing is dropped whole, as
-// nothing says which GPUs its other rows belong to.
+// fill takes one more row.
 func (r *Reader) fill() error {
 	var next row
 	if len(r.ahead) > 0 {
@@ -145,39 +155,44 @@ func (r *Reader) fill() error {
 	} else {
 		var err error
 		if next, err = r.lines.next(); err != nil {
-			r.dropRound()
+			if r.ready = r.dealer.endRound(); len(r.ready) > 0 {
+				return nil
+			}
+			r.dealer.drop()
 			return err
 		}
 	}
 	if next.identified() {
-		r.ready = []row{next}
-		return nil
-	}
-	if next.newBlock || (r.cycle.gap > 0 && next.sample.Time.Sub(r.lastTime) > r.cycle.gap) {
-		r.dropRound()
-	}
-	r.lastTime = next.sample.Time
-	next.device.Index, next.indexed = len(r.round), true
-	if r.round = append(r.round, next); len(r.round) >= r.cycle.gpus {
-		r.ready, r.round = r.round, nil
+		r.single[0] = next
+		r.ready = r.single[:]
+	} else {
+		r.ready = r.dealer.take(next)
 	}
 	return nil
 }
 
-func (r *Reader) dropRound() {
-	r.dropped += len(r.round)
-	r.round = nil
+// namesSeenOnce finds the names that a splice made, so that no GPU is named after one.
+func namesSeenOnce(rows []row) map[string]bool {
+	once := map[string]bool{}
+	if len(rows) > maxCycle { // more than one round
+		for _, next := range rows {
+			_, seen := once[next.device.Name]
+			once[next.device.Name] = !seen
+		}
+	}
+	return once
 }
 
 // deviceOf returns nil for a row whose name is not its GPU's: a splice.
 func (r *Reader) deviceOf(next *row) (*logged, error) {
 	device := next.device
-	key := device.UUID + device.BusID
-	if next.indexed {
-		key += string(rune(device.Index))
-	}
+	key := identity{device.Index, clip(device.UUID), clip(device.BusID)}
 	known := r.devices[key]
 	if known == nil {
+		if r.strayNames[device.Name] {
+			delete(r.strayNames, device.Name)
+			return nil, nil
+		}
 		if len(r.devices) == MaxGPUs {
 			return nil, fmt.Errorf("it holds more than %d GPUs, the most that one log may; split it by machine", MaxGPUs)
 		}
@@ -188,7 +203,7 @@ func (r *Reader) deviceOf(next *row) (*logged, error) {
 			*text = strings.Clone(clip(*text))
 		}
 		known = &logged{device: device}
-		r.devices[key] = known
+		r.devices[identity{key.index, device.UUID, device.BusID}] = known
 	}
 	if name := clip(next.device.Name); name != "" && known.device.Name != "" && name != known.device.Name {
 		return nil, nil
@@ -204,4 +219,4 @@ func clip(text string) string {
 }
 
 // Skipped is the number of torn lines so far.
-func (r *Reader) Skipped() int { return r.lines.torn + r.dropped }
+func (r *Reader) Skipped() int { return r.lines.torn + r.dealer.dropped + r.dropped }

@@ -10,8 +10,20 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
-// maxSamples bounds the memory for each GPU of a log of any length.
-const maxSamples = 1 << 14
+// These bound the memory for a log of any length.
+const (
+	maxSamplesEach = 1 << 14
+	maxSamplesAll  = 1 << 17
+)
+
+// samplesEach shares the memory among the GPUs that the first rows show.
+func (r *Reader) samplesEach() int {
+	seen := map[identity]bool{}
+	for _, next := range r.ahead {
+		seen[identity{next.device.Index, next.device.UUID, next.device.BusID}] = true
+	}
+	return min(maxSamplesEach, maxSamplesAll/max(len(seen), r.dealer.gpus)) &^ 1
+}
 
 // Log is a whole log.
 type Log struct {
@@ -27,7 +39,7 @@ func ReadAll(input io.Reader, options Options) (*Log, error) {
 		return nil, err
 	}
 	builders := map[gpu.Device]*gpu.TrackBuilder{}
-	most, anyReading := 0, false
+	limit, most, anyReading := reader.samplesEach(), 0, false
 	for {
 		device, sample, err := reader.Next()
 		if errors.Is(err, io.EOF) {
@@ -37,7 +49,7 @@ func ReadAll(input io.Reader, options Options) (*Log, error) {
 		}
 		builder := builders[device]
 		if builder == nil {
-			builder = gpu.NewTrackBuilder(device, maxSamples)
+			builder = gpu.NewTrackBuilder(device, limit)
 			builders[device] = builder
 		}
 		builder.Add(sample)
@@ -58,7 +70,10 @@ func ReadAll(input io.Reader, options Options) (*Log, error) {
 		log.Tracks = append(log.Tracks, builder.Track())
 		stride = max(stride, builder.Stride())
 	}
-	if log.Skipped > log.Rows && reader.lines.firstFault != nil {
+	if log.Skipped > log.Rows && reader.lines.firstFault == nil {
+		return nil, fmt.Errorf("%d of its %d rows cannot be matched to a GPU; give the number of GPUs with --gpu-count, "+
+			"or record again with index in the query", log.Skipped, log.Skipped+log.Rows)
+	} else if log.Skipped > log.Rows {
 		return nil, fmt.Errorf("%d of its %d rows cannot be read, too many to trust the rest (%w); use the log as it was written, or %s",
 			log.Skipped, log.Skipped+log.Rows, reader.lines.firstFault, howToName)
 	}
@@ -78,8 +93,10 @@ func (r *Reader) notes(skipped, stride int) []string {
 		}
 	}
 	note(skipped > 0, "Torn lines skipped: %d.", skipped)
-	note(r.cycle.gpus > 1 && r.options.GPUs == 0,
-		"The log has no index column. Its rows take turns among %d GPUs, numbered here in that order; --gpu-count overrides this.", r.cycle.gpus)
+	// One such line may be a title.
+	note(r.lines.headless > 1, "Rows before the first header, left out: %d.", r.lines.headless)
+	note(r.dealer.gpus > 1 && r.options.GPUs == 0,
+		"The log has no index column. Its rows take turns among %d GPUs, numbered here in that order; --gpu-count overrides this.", r.dealer.gpus)
 	note(r.untimed, "The log has no time, so its samples are taken to be %s apart; --interval overrides this.", r.options.Interval)
 	note(stride > 1, "The log is long, so one sample in %d was judged.", stride)
 	for _, heading := range r.options.Columns {

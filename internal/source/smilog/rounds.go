@@ -10,6 +10,8 @@ import (
 const (
 	// nvidia-smi takes up to about 30 ms for each GPU of a round.
 	withinRound = 35 * time.Millisecond
+	// Rows this far apart are of different rounds, however slow the driver.
+	loopStep = 500 * time.Millisecond
 	// More GPUs than this in one machine are not guessed at.
 	maxCycle = 32
 )
@@ -28,32 +30,34 @@ func findCycle(rows []row) cycle {
 			return c
 		}
 		step := rows[len(rows)-1].sample.Time.Sub(rows[0].sample.Time) / time.Duration(max(1, len(rows)-1))
-		if step > withinRound {
+		switch {
+		case step >= loopStep:
 			return cycle{gpus: blockSize(rows, true)}
-		}
-		if len(rows) <= 16 {
+		case step > withinRound:
+			// This is also the pace of one GPU, so nearly every row must differ from the last.
+			return cycle{gpus: max(blockSize(rows, true), periodOfValues(rows, true))}
+		case len(rows) <= 16:
 			return cycle{gpus: len(rows)} // one call of nvidia-smi
 		}
 	}
 	if n := blockSize(rows, false); n > 1 {
 		return cycle{gpus: n}
 	}
-	return cycle{gpus: periodOfValues(rows)}
+	return cycle{gpus: periodOfValues(rows, false)}
 }
 
-// usualRound is the size that at least 80% of the rounds have, or 0.
+// usualRound is the size of the rounds that hold most of the rows, or 0.
 func usualRound(rows []row, startsRound func(i int) bool) int {
-	sizes, rounds, start := map[int]int{}, 0, 0
+	rounds, start := map[int]int{}, 0
 	for i := 1; i <= len(rows); i++ {
-		// The last round may be cut short: it counts only if it fits.
-		if (i < len(rows) && startsRound(i)) || (i == len(rows) && sizes[i-start] > 0) {
-			sizes[i-start]++
-			rounds++
+		if i == len(rows) || startsRound(i) {
+			rounds[i-start]++
 			start = i
 		}
 	}
-	for size, n := range sizes {
-		if rounds >= 2 && n*5 >= rounds*4 && size <= maxCycle {
+	for size, n := range rounds {
+		// The first or the last round may be cut short.
+		if n >= 2 && size <= maxCycle && 5*n*size >= 4*(len(rows)-size+1) {
 			return size
 		}
 	}
@@ -66,7 +70,7 @@ func cycleFromGaps(rows []row) (cycle, bool) {
 	sizeAt := func(gap time.Duration) int {
 		return usualRound(rows, func(i int) bool { return rows[i].sample.Time.Sub(rows[i-1].sample.Time) > gap })
 	}
-	for gap := 500 * time.Millisecond; gap > time.Millisecond/2; gap = gap * 2 / 3 {
+	for gap := loopStep; gap > time.Millisecond/2; gap = gap * 2 / 3 {
 		if n := sizeAt(gap); n > 1 && sizeAt(gap/2) == n {
 			return cycle{gpus: n, gap: gap * 3 / 4}, true
 		}
@@ -78,7 +82,7 @@ func cycleFromGaps(rows []row) (cycle, bool) {
 // call of nvidia-smi. Stamps that are seconds apart show a looping call instead.
 func blockSize(rows []row, stamped bool) int {
 	n := usualRound(rows, func(i int) bool { return rows[i].newBlock })
-	if n < 2 || (stamped && rows[1].sample.Time.Sub(rows[0].sample.Time) >= 500*time.Millisecond) {
+	if n < 2 || (stamped && rows[1].sample.Time.Sub(rows[0].sample.Time) >= loopStep) {
 		return 1
 	}
 	return n
@@ -86,7 +90,7 @@ func blockSize(rows []row, stamped bool) int {
 
 // periodOfValues finds the GPUs by what changes slowly on one GPU and differs
 // between two: rows that are n apart then resemble each other far more than neighbours.
-func periodOfValues(rows []row) int {
+func periodOfValues(rows []row, strict bool) int {
 	distance := func(lag int) float64 {
 		sum := 0.0
 		for i := lag; i < len(rows); i++ {
@@ -102,10 +106,10 @@ func periodOfValues(rows []row) int {
 		}
 		return sum / float64(len(rows)-lag)
 	}
-	if len(rows) < 8 {
+	neighbours := distance(1)
+	if len(rows) < 8 || (strict && neighbours < 0.75) {
 		return 1
 	}
-	neighbours := distance(1)
 	for n := 2; n <= min(maxCycle, len(rows)/4); n++ {
 		if neighbours > 0.5/float64(n) && distance(n) < neighbours/4 {
 			return n

@@ -11,12 +11,13 @@ import (
 
 // row is one line of readings, before it is known whose they are.
 type row struct {
-	device   gpu.Device
-	indexed  bool
-	sample   gpu.Sample
-	stamp    string
-	timed    bool // the sample's time was read, not counted
-	newBlock bool // a header or a date line came before it
+	device    gpu.Device
+	indexed   bool
+	sample    gpu.Sample
+	stamp     string
+	timed     bool // the sample's time was read, not counted
+	newBlock  bool // a header or a date line came before it
+	afterTorn int  // torn lines since the previous row
 }
 
 func (r *row) identified() bool { return r.indexed || r.device.UUID != "" || r.device.BusID != "" }
@@ -89,7 +90,7 @@ func (r *row) store(c column, text string) bool {
 	case busID:
 		r.device.BusID = text
 	case name:
-		r.device.Name = text
+		r.device.Name = strings.ReplaceAll(text, "\u00a0", " ")
 	case driver:
 		r.device.Driver = text
 	case ignored:

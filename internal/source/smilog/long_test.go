@@ -1,0 +1,71 @@
+package smilog
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gpuwhy/gpuwhy/internal/diagnose"
+)
+
+// writeLongLog writes the suggested query's columns for a busy job, once a second.
+func writeLongLog(tb testing.TB, to io.Writer, rows, gpus int) {
+	tb.Helper()
+	out, random := bufio.NewWriter(to), rand.New(rand.NewPCG(1, 2))
+	_, _ = fmt.Fprintln(out, Query) // Flush reports any error
+	for i := range rows {
+		_, _ = fmt.Fprintf(out, "%s, %d, NVIDIA H100 80GB HBM3, %d %%, %d %%, 41225 MiB, 81559 MiB, %.2f W, 700.00 W, %d, 1980 MHz, 1980 MHz, 0x0000000000000000\n",
+			logStart.Add(time.Duration(i/gpus)*time.Second).Format("2006/01/02 15:04:05.000"),
+			i%gpus, 90+random.IntN(10), 30+random.IntN(10), 520+60*random.Float64(), 60+random.IntN(3))
+	}
+	require.NoError(tb, out.Flush())
+}
+
+func TestALongLogIsThinnedFromEndToEnd(t *testing.T) {
+	const rows = 3 * maxSamplesEach
+	var text strings.Builder
+	writeLongLog(t, &text, rows, 1)
+	log := read(t, text.String(), Options{})
+	samples := log.Tracks[0].Samples
+	assert.Equal(t, rows, log.Rows)
+	assert.Len(t, samples, rows/4)
+	assert.InDelta(t, rows, samples[len(samples)-1].Time.Sub(samples[0].Time).Seconds(), 8)
+	assert.Equal(t, []string{"The log is long, so one sample in 4 was judged."}, log.Notes)
+}
+
+func TestManyGPUsShareTheMemory(t *testing.T) {
+	var text strings.Builder
+	writeLongLog(t, &text, maxSamplesAll+MaxGPUs, MaxGPUs)
+	kept := 0
+	for _, track := range read(t, text.String(), Options{}).Tracks {
+		kept += len(track.Samples)
+	}
+	assert.LessOrEqual(t, kept, maxSamplesAll)
+}
+
+func BenchmarkReadAndJudge(b *testing.B) {
+	for _, c := range []struct{ rows, gpus int }{{1e6, 1}, {1e6, 8}, {1e6, 64}, {2e6, 8}} {
+		b.Run(fmt.Sprintf("rows=%d/gpus=%d", c.rows, c.gpus), func(b *testing.B) {
+			file, err := os.Create(filepath.Join(b.TempDir(), "log.csv"))
+			require.NoError(b, err)
+			writeLongLog(b, file, c.rows, c.gpus)
+			for b.Loop() {
+				_, err := file.Seek(0, io.SeekStart)
+				require.NoError(b, err)
+				log, err := ReadAll(file, Options{})
+				require.NoError(b, err)
+				require.Equal(b, diagnose.ComputeBound, diagnose.Recording(&log.Recording, diagnose.DefaultWindow)[0].Verdict)
+			}
+			require.NoError(b, file.Close())
+		})
+	}
+}
