@@ -100,7 +100,7 @@ const (
 
 	// From a CUDA trace.
 	CopyWait       // % of time with a copy over a link and no kernel
-	PagingWait     // the part of CopyWait that evicts unified memory
+	PagingWait     // % of time with unified memory being evicted
 	CollectiveWait // % of time with a collective and no other kernel
 	KernelFill     // % of the SMs that the running kernels have blocks for
 	KernelRate     // launches/s

@@ -9,6 +9,9 @@ import (
 type Track struct {
 	Device  Device
 	Samples []Sample
+	// Counters and Trace are what a profile holds besides the samples.
+	Counters []CounterStats
+	Trace    *Trace
 }
 
 // Recording is a finished stretch of samples of one or more GPUs.

@@ -1,0 +1,47 @@
+# go-nvml calls functions that nvml.h marks as deprecated.
+export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
+export CGO_ENABLED = 1
+
+# Folders are listed too, so that deleting a file counts as a change.
+SOURCES := go.mod go.sum $(shell find cmd internal receiver \( -type d -o -name '*.go' \) ! -name '*_test.go')
+TOOLS := .build/tools
+
+.PHONY: build run test accuracy bench generate clean
+
+build: bin/otelcol-gpuwhy bin/gpuwhy
+
+bin/gpuwhy: $(SOURCES)
+	go build -trimpath -ldflags='-s -w' -o $@ ./cmd/gpuwhy
+	@touch $@
+
+bin/otelcol-gpuwhy: $(SOURCES) builder-config.yaml $(TOOLS)/builder
+	$(TOOLS)/builder --config builder-config.yaml
+	@mkdir -p bin
+	cp .build/collector/otelcol-gpuwhy $@.new && mv $@.new $@
+
+$(TOOLS)/builder $(TOOLS)/mdatagen: tools/go.mod tools/go.sum
+	go build -C tools -o ../$@ go.opentelemetry.io/collector/cmd/$(@F)
+	@touch $@
+
+run: build
+	@if [ -z "$$REPLAY$$SQLITE$$COMMAND$$TRITON" ] && ! bin/gpuwhy report --duration 1s >/dev/null; then \
+		echo "*** No GPU to watch. Replaying testdata/synthetic.csv: SYNTHETIC data, not this machine's. ***"; \
+		export REPLAY=testdata/synthetic.csv; \
+	fi; \
+	echo "Serving http://$${LISTEN_ADDRESS:-localhost}:$${PORT:-9401}/metrics"; \
+	exec bin/otelcol-gpuwhy --config otelcol-config.yaml
+
+test: build
+	go test -trimpath $(TESTFLAGS) ./...
+
+accuracy:
+	@go run -trimpath ./internal/accuracy/score
+
+bench: build
+	go test -trimpath -run '^$$' -bench . -benchtime 3x -p 1 -timeout 30m ./...
+
+generate: $(TOOLS)/mdatagen
+	cd receiver/nvidiagpureceiver && ../../$(TOOLS)/mdatagen metadata.yaml
+
+clean:
+	rm -rf bin .build

@@ -1,0 +1,58 @@
+// Command score prints the accuracy on the corpus that GPUWHY_CORPUS names and,
+// apart from it, on synthetic recordings.
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"os"
+
+	"github.com/gpuwhy/gpuwhy/internal/accuracy"
+	"github.com/gpuwhy/gpuwhy/internal/diagnose"
+	"github.com/gpuwhy/gpuwhy/internal/simulate"
+)
+
+const seeds = 20
+
+func main() {
+	log.SetFlags(0)
+	root := os.Getenv("GPUWHY_CORPUS")
+	if root == "" {
+		log.Fatal("set GPUWHY_CORPUS to the folder that holds smi/ and nsys/; see docs/accuracy.md")
+	}
+	results, err := accuracy.Corpus(context.Background(), root)
+	if err != nil {
+		log.Fatal(err)
+	}
+	const row = "%-28s %-23s %-23s %-10s %s\n"
+	fmt.Printf(row, "file", "label", "verdict", "confidence", "outcome")
+	for _, r := range results {
+		outcome := "WRONG"
+		if r.Exact() {
+			outcome = "exact"
+		} else if r.Right() {
+			outcome = "right"
+		}
+		fmt.Printf(row, r.Name, r.Label, r.Verdict, fmt.Sprintf("%.2f", r.Confidence), outcome)
+	}
+	fmt.Println()
+	printTotals("Real recordings", results)
+
+	var synthetic []accuracy.Result
+	for seed := range uint64(seeds) {
+		for _, c := range simulate.Cases(seed) {
+			result := accuracy.Result{Name: c.Name, Label: c.Verdict}
+			result.Take(diagnose.Recording(c.Recording, diagnose.DefaultWindow))
+			synthetic = append(synthetic, result)
+		}
+	}
+	printTotals("Synthetic recordings, kept apart", synthetic)
+}
+
+func printTotals(title string, results []accuracy.Result) {
+	t := accuracy.Sum(results)
+	share := func(n int) string { return fmt.Sprintf("%d/%d (%.1f%%)", n, t.All, 100*float64(n)/float64(t.All)) }
+	fmt.Printf("%s: right %s, exactly right %s, unknown %s, wrong at confidence 0.8 or more %d\n",
+		title, share(t.Right), share(t.Exact), share(t.Unknown), t.SurelyWrong)
+}

@@ -1,0 +1,155 @@
+// Package report shapes what the engine found for people and for scripts. The
+// JSON is NVSonar's report with more keys: "mb" and "gb" mean MiB and GiB.
+package report
+
+import (
+	"encoding/json"
+	"io"
+	"math"
+	"time"
+
+	"github.com/gpuwhy/gpuwhy/internal/diagnose"
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+)
+
+// GPU is the report on one GPU. What was not read is null.
+type GPU struct {
+	Source          Source           `json:"source"`
+	Identity        Identity         `json:"gpu"`
+	Analysis        Analysis         `json:"analysis"`
+	Health          *Health          `json:"health"`
+	Metrics         Metrics          `json:"metrics"`
+	Throttle        Throttle         `json:"throttle"`
+	PCIe            PCIe             `json:"pcie"`
+	ECC             ECC              `json:"ecc"`
+	Phases          []Phase          `json:"phases"`
+	Patterns        []Finding        `json:"patterns"`
+	Faults          []Finding        `json:"faults"`
+	Outliers        []Outlier        `json:"outliers"`
+	Recommendations []Recommendation `json:"recommendations"`
+	Processes       []Process        `json:"processes"`
+
+	device gpu.Device
+}
+
+// Source says where the readings came from.
+type Source struct {
+	Kind    string   `json:"kind"`
+	Path    string   `json:"path,omitempty"`
+	Seconds float64  `json:"duration_seconds"`
+	Notes   []string `json:"notes"`
+}
+
+// Identity names a GPU.
+type Identity struct {
+	Index    int    `json:"index"`
+	Name     string `json:"name"`
+	UUID     string `json:"uuid"`
+	Driver   string `json:"driver"`
+	CUDA     string `json:"cuda"`
+	BusID    string `json:"pci_bus_id"`
+	Instance string `json:"mig_instance,omitempty"`
+	Parent   string `json:"parent_uuid,omitempty"`
+}
+
+// Process is a process that holds the GPU.
+type Process struct {
+	PID         int    `json:"pid"`
+	Name        string `json:"name"`
+	MemoryMiB   *int   `json:"used_memory_mb"`
+	Utilization *int   `json:"gpu_utilization"`
+}
+
+// New reports on the track of one GPU.
+func New(source Source, track gpu.Track, a diagnose.Assessment, processes []gpu.Process) GPU {
+	d, samples := track.Device, samplesOfVerdict(track.Samples, a)
+	source.Notes, source.Seconds = list(source.Notes), round(secondsOf(track.Samples), 6)
+	g := GPU{
+		Source:   source,
+		Identity: Identity{d.Index, d.Name, d.UUID, d.Driver, d.CUDA, d.BusID, d.Instance, d.Parent},
+		Analysis: newAnalysis(a), Health: newHealth(a.Health),
+		Metrics: newMetrics(samples), Throttle: newThrottle(samples), PCIe: newPCIe(samples, a), ECC: newECC(track.Samples),
+		Phases: newPhases(a.Phases), Patterns: each(a.Patterns, newFinding), Faults: each(a.Faults, newFinding),
+		Outliers: each(a.Outliers, newOutlier), Recommendations: each(a.Recommendations, newRecommendation),
+		device: d,
+	}
+	g.Processes = each(processes, func(p gpu.Process) Process {
+		process := Process{PID: p.PID, Name: p.Name}
+		if p.Name == "" {
+			process.Name = "unknown"
+		}
+		if p.Memory != nil {
+			process.MemoryMiB = mebibytes(*p.Memory)
+		}
+		if p.Busy != nil {
+			process.Utilization = whole(*p.Busy)
+		}
+		return process
+	})
+	return g
+}
+
+// OfRecording judges a recording and reports on each of its GPUs.
+func OfRecording(kind, path string, recording *gpu.Recording, window time.Duration) []GPU {
+	gpus := make([]GPU, len(recording.Tracks))
+	for i, a := range diagnose.Recording(recording, window) {
+		gpus[i] = New(Source{Kind: kind, Path: path, Notes: recording.Notes}, recording.Tracks[i], a, nil)
+	}
+	return gpus
+}
+
+// WriteJSON writes one GPU as an object and several as an array.
+func WriteJSON(w io.Writer, gpus []GPU) error {
+	if len(gpus) == 1 {
+		return encode(w, gpus[0])
+	}
+	return encode(w, gpus)
+}
+
+func encode(w io.Writer, value any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+func secondsOf(samples []gpu.Sample) float64 {
+	if len(samples) == 0 {
+		return 0
+	}
+	last := samples[len(samples)-1]
+	return (last.Time.Sub(samples[0].Time) + last.Span).Seconds()
+}
+
+// each and list never return nil, which JSON would show as null.
+func each[From, To any](items []From, convert func(From) To) []To {
+	converted := make([]To, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
+	}
+	return converted
+}
+
+func list[T any](items []T) []T { return append([]T{}, items...) }
+
+func round(x float64, decimals int) float64 {
+	scale := math.Pow10(decimals)
+	return math.Round(x*scale) / scale
+}
+
+// rounded, whole and mebibytes turn NaN, an unread value, into nil.
+func rounded(x float64, decimals int) *float64 {
+	if math.IsNaN(x) || math.IsInf(x, 0) {
+		return nil
+	}
+	return new(round(x, decimals))
+}
+
+func whole(x float64) *int {
+	if math.IsNaN(x) || math.IsInf(x, 0) {
+		return nil
+	}
+	return new(int(math.Round(x)))
+}
+
+func mebibytes(bytes float64) *int { return whole(math.Floor(bytes / gpu.MiB)) }

@@ -1,0 +1,175 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// WriteText writes the answer first, then the evidence, then what to do.
+func WriteText(w io.Writer, gpus []GPU) error {
+	p := &page{}
+	for len(gpus) > 0 {
+		count := 1
+		for count < len(gpus) && gpus[count].Source.Path == gpus[0].Source.Path {
+			count++
+		}
+		p.source(gpus[:count])
+		if gpus = gpus[count:]; len(gpus) > 0 {
+			p.line("")
+		}
+	}
+	return p.writeTo(w)
+}
+
+func (p *page) source(gpus []GPU) {
+	source := gpus[0].Source
+	if source.Path != "" {
+		source.Kind = source.Path + ": " + source.Kind
+	}
+	p.line("%s, %s", source.Kind, brief(source.Seconds))
+	for _, note := range source.Notes {
+		p.wrapped("Note: ", note)
+	}
+	if len(gpus) > 1 {
+		p.line("")
+		for _, g := range gpus {
+			p.line("%-8s %-23s %s%s", g.device.Label(), g.Analysis.Bottleneck, g.healthBrief(), strings.Repeat("  straggler", min(1, len(g.Outliers))))
+		}
+	}
+	for i, g := range gpus {
+		p.line("")
+		p.headline(g)
+		// The ranks of one job mostly tell the same story.
+		if twin := slices.IndexFunc(gpus[:i], g.tellsSameStory); twin >= 0 {
+			p.entry("Evidence", facts(g.Analysis.Evidence))
+			p.entry("What to do", "As for "+gpus[twin].device.Label()+".")
+			continue
+		}
+		p.evidence(g)
+		p.advice(g.Recommendations)
+	}
+}
+
+func (g GPU) tellsSameStory(other GPU) bool {
+	titles := func(g GPU) []string { return each(g.Recommendations, func(r Recommendation) string { return r.Title }) }
+	return g.Analysis.Bottleneck == other.Analysis.Bottleneck && len(g.Recommendations) > 0 && reflect.DeepEqual(titles(g), titles(other)) &&
+		len(g.Outliers)+len(g.Faults)+len(g.Patterns)+len(g.Processes) == 0
+}
+
+func (g GPU) healthBrief() string {
+	if g.Health == nil {
+		return "health unknown"
+	}
+	return fmt.Sprintf("health %s (%d/100)", g.Health.Grade, g.Health.Score)
+}
+
+func (p *page) headline(g GPU) {
+	name := g.device.Label()
+	if g.Identity.Name != "" {
+		name += " (" + g.Identity.Name + ")"
+	}
+	p.verdict(name, g.Analysis)
+}
+
+func (p *page) verdict(subject string, a Analysis) {
+	if a.Bottleneck == "unknown" {
+		p.line("%s: unknown", subject)
+	} else {
+		p.line("%s: %s, confidence %.2f", subject, a.Bottleneck, a.Confidence)
+	}
+	p.wrapped("  ", a.Detail)
+}
+
+func (p *page) evidence(g GPU) {
+	p.line("")
+	p.entry("Evidence", facts(g.Analysis.Evidence))
+	p.entry("Also", strings.Join(g.Analysis.Also, ", "))
+	p.entry("Cost", g.Analysis.Cost.text())
+	p.phases(g.Phases)
+	p.entry("Straggler", each(g.Outliers, func(o Outlier) string { return o.Severity + ": " + o.Detail })...)
+	p.findings(slices.Concat(g.Faults, g.Patterns))
+	if g.Health != nil {
+		items := []string{fmt.Sprintf("%s (%d/100)", g.Health.Grade, g.Health.Score)}
+		for _, d := range g.Health.Deductions {
+			items[0] += fmt.Sprintf(", -%d %s", d.Points, d.Finding)
+		}
+		if len(g.Health.Unchecked) > 0 {
+			items[0] += "; not checked: " + strings.Join(g.Health.Unchecked, ", ")
+		}
+		p.entry("Health", items...)
+	}
+	p.table("Processes", each(g.Processes, func(process Process) string {
+		text := fmt.Sprintf("%d %s", process.PID, process.Name)
+		if process.MemoryMiB != nil {
+			text += fmt.Sprintf(", %d MiB", *process.MemoryMiB)
+		}
+		return text
+	})...)
+	if g.Analysis.Bottleneck != "unknown" { // there they are the advice
+		p.entry("To be surer", each(g.Analysis.Missing, func(m Missing) string { return m.Reading + ": " + m.How })...)
+	}
+}
+
+func (p *page) findings(findings []Finding) {
+	p.entry("Findings", each(findings, func(f Finding) string { return f.Name + " (" + f.Severity + "): " + f.Detail })...)
+}
+
+func facts(evidence []Fact) string {
+	// No-break spaces would keep a fact on one line, but would also defeat grep.
+	return strings.Join(each(evidence, func(f Fact) string {
+		if strings.HasPrefix(f.Unit, "%") {
+			return fmt.Sprintf("%s %g%s", f.Name, f.Value, f.Unit)
+		}
+		return strings.TrimSpace(fmt.Sprintf("%s %g %s", f.Name, f.Value, f.Unit))
+	}), ", ")
+}
+
+func (c *Cost) text() string {
+	var parts []string
+	for _, part := range []struct {
+		share *float64
+		what  string
+	}{{c.Waiting, "the time to waiting"}, {c.ClockToPower, "the clock to the power cap"}, {c.ClockToHeat, "the clock to heat"}, {c.ClockToOther, "the clock to a slowdown"}} {
+		if part.share != nil && *part.share >= 0.01 {
+			parts = append(parts, fmt.Sprintf("about %.0f%% of %s", 100**part.share, part.what))
+		}
+	}
+	return strings.Join(parts, "; ")
+}
+
+// More phases than this are summed by verdict; the JSON has them all.
+const listedPhases = 8
+
+func (p *page) phases(phases []Phase) {
+	switch {
+	case len(phases) > listedPhases:
+		seconds := map[string]float64{}
+		for _, phase := range phases {
+			seconds[phase.Bottleneck] += phase.Seconds
+		}
+		verdicts := slices.SortedFunc(maps.Keys(seconds), func(a, b string) int { return cmp.Or(cmp.Compare(seconds[b], seconds[a]), cmp.Compare(a, b)) })
+		p.entry("Phases", fmt.Sprintf("%d in all: %s", len(phases),
+			strings.Join(each(verdicts, func(v string) string { return v + " " + brief(seconds[v]) }), ", ")))
+	case len(phases) > 1:
+		p.table("Phases", each(phases, func(phase Phase) string {
+			return fmt.Sprintf("from %-8s for %-8s %s", brief(phase.Start), brief(phase.Seconds), phase.Bottleneck)
+		})...)
+	}
+}
+
+func (p *page) advice(recommendations []Recommendation) {
+	if len(recommendations) > 0 {
+		p.line("")
+	}
+	for _, r := range recommendations {
+		p.wrapped(fmt.Sprintf("  [P%d] ", r.Priority), r.Title+". "+r.Explanation)
+		for _, action := range r.Actions {
+			p.line("       - %s", action) // unwrapped, so that a command can be copied
+		}
+	}
+}

@@ -1,0 +1,183 @@
+package nsys
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// scanner reads every counter sample of a report, in one pass over its table.
+type scanner struct {
+	db      *database
+	catalog *catalog
+	judged  bool
+	sweeps  map[int]*sweep
+	// complete: every metric is wanted, so no row needs to be filtered out.
+	complete bool
+}
+
+// tallies is by GPU id.
+type tallies [maxGPUs]*tally
+
+const (
+	// Each worker has its own tallies, so their number bounds the memory.
+	maxWorkers = 4
+	// Fewer rows than this take less time than a second connection.
+	rowsPerWorker = 100_000
+	// Timestamps past this many ns, 30 years, could overflow a sum of two.
+	maxTimestamp = 1e18
+)
+
+var errBadValue = errors.New("a sample is not a number in range")
+
+func (s *scanner) scan(ctx context.Context) (*tallies, error) {
+	ids := map[int64]bool{}
+	for _, metrics := range s.catalog.byGPU {
+		for _, m := range metrics {
+			ids[m.id] = true
+		}
+	}
+	switch {
+	case len(ids) == 0:
+		return &tallies{}, nil
+	case s.catalog.inJSON:
+		return s.scanJSON(ctx)
+	}
+	filter := ""
+	if !s.complete {
+		filter = " AND " + oneOf("metricId", slices.Sorted(maps.Keys(ids)))
+	}
+	bounds, err := s.split(ctx)
+	if err != nil {
+		return nil, err
+	}
+	parts := make([]tallies, len(bounds)-1)
+	group, ctx := errgroup.WithContext(ctx)
+	for i := range parts {
+		group.Go(func() error { return s.scanRows(ctx, bounds[i], bounds[i+1], filter, &parts[i]) })
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	all := &parts[0]
+	for i := range parts[1:] {
+		for id, t := range &parts[i+1] {
+			if all[id] == nil {
+				all[id] = t
+			} else if t != nil {
+				all[id].absorb(t)
+			}
+		}
+	}
+	return all, nil
+}
+
+func oneOf(column string, values []int64) string {
+	texts := make([]string, len(values))
+	for i, value := range values {
+		texts[i] = strconv.FormatInt(value, 10)
+	}
+	// SQLite looks a value up in a b-tree for IN; a bit mask is quicker.
+	if len(values) > 2 && values[0] >= 0 && slices.Max(values) < 63 {
+		return fmt.Sprintf("(1 << %s) & (1 << %s)", column, strings.Join(texts, " | 1 << "))
+	}
+	return column + " IN (" + strings.Join(texts, ", ") + ")"
+}
+
+// split returns rowids that part the table among the workers, between two samples.
+func (s *scanner) split(ctx context.Context) ([]int64, error) {
+	var first, last sql.NullInt64
+	err := s.db.QueryRowContext(ctx, "SELECT (SELECT min(rowid) FROM GPU_METRICS), (SELECT max(rowid) FROM GPU_METRICS)").Scan(&first, &last)
+	if err != nil {
+		return nil, err
+	}
+	rows := last.Int64 - first.Int64
+	workers := max(1, min(int64(runtime.GOMAXPROCS(0)), maxWorkers, rows/rowsPerWorker))
+	bounds := []int64{first.Int64}
+	for i := int64(1); i < workers; i++ {
+		var bound int64
+		err := s.db.QueryRowContext(ctx, `SELECT rowid FROM GPU_METRICS WHERE rowid > ?1 AND
+			timestamp != (SELECT timestamp FROM GPU_METRICS WHERE rowid >= ?1 LIMIT 1) LIMIT 1`, first.Int64+rows/workers*i).Scan(&bound)
+		if errors.Is(err, sql.ErrNoRows) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		bounds = append(bounds, bound)
+	}
+	return append(bounds, last.Int64+1), nil
+}
+
+func (s *scanner) scanRows(ctx context.Context, from, to int64, filter string, into *tallies) error {
+	var slots [maxGPUs][]int // by metricId: the metric's place, plus one
+	for id, metrics := range s.catalog.byGPU {
+		for i, m := range metrics {
+			slots[id] = append(slots[id], make([]int, max(0, int(m.id)+1-len(slots[id])))...)
+			slots[id][m.id] = i + 1
+		}
+	}
+	var bad error
+	err := s.db.each(ctx, "timestamp, typeId & 0xFFFFFFFF, metricId, value", "GPU_METRICS WHERE rowid >= ? AND rowid < ?"+filter, func(r row) {
+		id, metricID := r.integer(1), r.integer(2)
+		if id >= maxGPUs || metricID < 0 || metricID >= int64(len(slots[id])) || slots[id][metricID] == 0 {
+			return
+		}
+		if !s.take(into, int(id), slots[id][metricID]-1, r) {
+			bad = errBadValue
+		}
+	}, from, to)
+	into.flush()
+	return cmp.Or(err, bad)
+}
+
+func (s *scanner) scanJSON(ctx context.Context) (*tallies, error) {
+	var slots [maxGPUs]map[string]int
+	for id, metrics := range s.catalog.byGPU {
+		slots[id] = map[string]int{}
+		for i, m := range metrics {
+			slots[id][m.stored] = i
+		}
+	}
+	var bad error
+	into := &tallies{}
+	err := s.db.each(ctx, "e.rawTimestamp, e.typeId & 0xFF, f.key, f.value + 0",
+		"GENERIC_EVENTS e, json_each(e.data) f WHERE "+oneOf("e.typeId", s.catalog.types), func(r row) {
+			id := int(r.integer(1))
+			if slot, ok := slots[id][r.text(2)]; ok && !s.take(into, id, slot, r) {
+				bad = errBadValue
+			}
+		})
+	into.flush()
+	return into, cmp.Or(err, bad)
+}
+
+// take adds a row whose first column is the time and whose fourth is the value.
+func (s *scanner) take(into *tallies, id, slot int, r row) bool {
+	time, timed := r.number(0)
+	value, valued := r.number(3)
+	if !timed || !valued || max(time, -time) > maxTimestamp {
+		return false
+	}
+	if into[id] == nil {
+		into[id] = newTally(s.catalog.byGPU[id], s.judged, s.sweeps[id])
+	}
+	into[id].add(time, slot, value)
+	return true
+}
+
+func (all *tallies) flush() {
+	for _, t := range all {
+		if t != nil {
+			t.flush()
+		}
+	}
+}

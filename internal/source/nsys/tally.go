@@ -1,0 +1,165 @@
+package nsys
+
+import (
+	"math"
+)
+
+// tally gathers the counter samples of one GPU from one run of rows.
+type tally struct {
+	metrics []metric
+	series  []series
+	judged  bool
+	trace   *sweep // nil where the GPU has none
+
+	// The sample whose rows are coming in.
+	time    int64
+	pending []pendingValue
+
+	previous, period int64 // ns; the period is 0 before the second sample
+	seen             bool
+
+	whole, traced timeline // the second counts from the trace's start
+	tracedSamples int
+	kernels       []kernelCounters
+}
+
+type pendingValue struct {
+	metric int
+	value  uint64
+}
+
+type series struct {
+	all, working histogram
+	// The earliest sample is kept apart where it is junk.
+	held     bool
+	heldTime int64
+	heldOut  uint64
+}
+
+type kernelCounters struct {
+	blend
+	samples int
+}
+
+func newTally(metrics []metric, judged bool, trace *sweep) *tally {
+	t := &tally{metrics: metrics, series: make([]series, len(metrics)), judged: judged, trace: trace}
+	if trace != nil {
+		t.traced.shift, t.kernels = trace.shift, make([]kernelCounters, len(trace.Kernels))
+	}
+	return t
+}
+
+func (t *tally) add(time int64, metric int, stored int64) {
+	// Values are unsigned, but are stored as signed 32-bit numbers.
+	if stored < 0 {
+		stored = int64(uint32(stored))
+	}
+	if time != t.time || len(t.pending) > len(t.metrics) {
+		t.flush()
+		t.time = time
+	}
+	t.pending = append(t.pending, pendingValue{metric, uint64(stored)})
+}
+
+// flush takes in the pending sample.
+func (t *tally) flush() {
+	if len(t.pending) == 0 {
+		return
+	}
+	l := unread
+	for _, p := range t.pending {
+		m := &t.metrics[p.metric]
+		if m.junkFirst {
+			t.series[p.metric].addUnlessEarliest(t.time, p.value)
+		} else {
+			t.series[p.metric].all.add(p.value)
+		}
+		if m.role != noRole && (t.seen || !m.junkFirst) {
+			l[m.role] = float64(p.value) * m.scale()
+		}
+	}
+	if t.judged {
+		if t.working(&l) {
+			for _, p := range t.pending {
+				if t.seen || !t.metrics[p.metric].junkFirst {
+					t.series[p.metric].working.add(p.value)
+				}
+			}
+		}
+		t.place(&l)
+	}
+	t.previous, t.seen, t.pending = t.time, true, t.pending[:0]
+}
+
+func (t *tally) working(l *levels) bool {
+	if t.trace != nil && t.trace.Launch.Kernels > 0 {
+		return t.time >= t.trace.firstKernel && t.time <= t.trace.lastKernel
+	}
+	return l[smActive] > 0
+}
+
+// A step this many times the last is an overflow's gap: missing data, not one long sample.
+const gapPeriods = 5
+
+// place puts a sample, which covers the time since the one before, on the timelines.
+func (t *tally) place(l *levels) {
+	if step := t.time - t.previous; t.seen && step > 0 && (t.period == 0 || step <= gapPeriods*t.period) {
+		t.period = step
+	} else if t.seen && step > 0 {
+		defer func() { t.period = min(step, 2*t.period) }() // in case the last step was the odd one
+	}
+	from := t.time - max(1, t.period)
+	// Sampling itself keeps the engine a little active, up to 7% at the highest rate.
+	if l[smActive] == 0 && !math.IsNaN(l[engineActive]) {
+		l[engineActive] = 0
+	}
+	t.whole.add(from, t.time, l)
+	if t.trace == nil || t.time <= t.trace.start || from >= t.trace.end {
+		return
+	}
+	t.tracedSamples++
+	t.traced.add(max(from, t.trace.start)-t.trace.start, min(t.time, t.trace.end)-t.trace.start, l)
+	if kernel, ok := t.trace.aloneDuring(from, t.time); ok && t.period > 0 {
+		t.kernels[kernel].add(l, 1)
+		t.kernels[kernel].samples++
+	}
+}
+
+func (s *series) addUnlessEarliest(time int64, value uint64) {
+	switch {
+	case !s.held:
+		s.held, s.heldTime, s.heldOut = true, time, value
+	case time < s.heldTime:
+		s.all.add(s.heldOut)
+		s.heldTime, s.heldOut = time, value
+	default:
+		s.all.add(value)
+	}
+}
+
+// plainMean is the mean of every sample as it is stored, junk included.
+func (s *series) plainMean() (float64, bool) {
+	sum, count := s.all.sum, s.all.count
+	if s.held {
+		sum, count = sum+float64(s.heldOut), count+1
+	}
+	return sum / float64(count), count > 0
+}
+
+func (t *tally) absorb(other *tally) {
+	for i := range t.series {
+		s, o := &t.series[i], &other.series[i]
+		s.all.absorb(&o.all)
+		s.working.absorb(&o.working)
+		if o.held {
+			s.addUnlessEarliest(o.heldTime, o.heldOut)
+		}
+	}
+	t.whole.absorb(&other.whole)
+	t.traced.absorb(&other.traced)
+	t.tracedSamples += other.tracedSamples
+	for i := range t.kernels {
+		t.kernels[i].absorb(&other.kernels[i].blend)
+		t.kernels[i].samples += other.kernels[i].samples
+	}
+}

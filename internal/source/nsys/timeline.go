@@ -1,0 +1,146 @@
+package nsys
+
+import (
+	"math"
+	"slices"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+)
+
+// levels is one value for each role. NaN is unread.
+type levels [roleCount]float64
+
+var unread = func() (l levels) {
+	for i := range l {
+		l[i] = math.NaN()
+	}
+	return l
+}()
+
+// blend is a weighted mean of levels.
+type blend struct{ sum, weight [roleCount]float32 }
+
+func (b *blend) add(l *levels, weight float64) {
+	for r, value := range l {
+		if !math.IsNaN(value) {
+			b.sum[r] += float32(value * weight)
+			b.weight[r] += float32(weight)
+		}
+	}
+}
+
+func (b *blend) absorb(other *blend) {
+	for r := range b.sum {
+		b.sum[r] += other.sum[r]
+		b.weight[r] += other.weight[r]
+	}
+}
+
+func (b *blend) mean(r role) float64 { return float64(b.sum[r]) / float64(b.weight[r]) }
+
+// sampled is the weight of the counter that has the most.
+func (b *blend) sampled() float64 { return float64(slices.Max(b.weight[:])) }
+
+// store puts the counters in a sample. One that was not read stays absent.
+func (b *blend) store(s *gpu.Sample, withNVLink bool) {
+	s.Set(gpu.SMClock, b.mean(smClock))
+	s.Set(gpu.PCIeReceiveLoad, b.mean(pcieReceive))
+	s.Set(gpu.PCIeTransmitLoad, b.mean(pcieTransmit))
+	if withNVLink {
+		s.Set(gpu.NVLinkLoad, min(100, max(b.mean(nvlinkReceiveRequests)+b.mean(nvlinkReceiveResponses),
+			b.mean(nvlinkTransmitRequests)+b.mean(nvlinkTransmitResponses))))
+	}
+	s.Set(gpu.SMActive, b.mean(smActive))
+	s.Set(gpu.SMIssue, b.mean(smIssue))
+	s.Set(gpu.Occupancy, b.mean(occupancy))
+	s.Set(gpu.TensorActive, b.mean(tensorActive))
+	s.Set(gpu.DRAMActive, min(100, b.mean(dramRead)+b.mean(dramWrite)))
+}
+
+const (
+	maxBins = 2048
+	// Bins are at least 1<<finestShift ns, 8 µs: about what one launch takes.
+	finestShift = 13
+)
+
+// timeline averages counters in bins of time. The bins widen as the recording
+// turns out longer, so that its length need not be known before the one pass.
+type timeline struct {
+	shift int   // a bin is 1<<shift ns
+	first int64 // the first bin's start, in bins
+	bins  []blend
+}
+
+// shiftFor returns the finest bins in which a span that starts at 0 fits.
+func shiftFor(span int64) int {
+	shift := finestShift
+	for span>>shift >= maxBins {
+		shift++
+	}
+	return shift
+}
+
+// add spreads a sample over the time that it stands for.
+func (t *timeline) add(from, to int64, l *levels) {
+	if from >= to {
+		return
+	}
+	t.cover(from, to)
+	overBins(from, to, t.shift, func(bin, overlap int64) { t.bins[bin-t.first].add(l, float64(overlap)) })
+}
+
+// overBins visits the bins that a stretch of time overlaps.
+func overBins(from, to int64, shift int, visit func(bin, overlap int64)) {
+	for bin := from >> shift; bin<<shift < to; bin++ {
+		visit(bin, min(to, (bin+1)<<shift)-max(from, bin<<shift))
+	}
+}
+
+func (t *timeline) cover(from, to int64) {
+	if len(t.bins) == 0 {
+		t.shift = max(t.shift, finestShift)
+		t.first = from >> t.shift
+	}
+	for max((to-1)>>t.shift+1, t.first+int64(len(t.bins)))-min(from>>t.shift, t.first) > maxBins {
+		t.widen()
+	}
+	if before := t.first - from>>t.shift; before > 0 {
+		t.bins, t.first = slices.Insert(t.bins, 0, make([]blend, before)...), t.first-before
+	}
+	if after := (to-1)>>t.shift + 1 - t.first - int64(len(t.bins)); after > 0 {
+		t.bins = append(t.bins, make([]blend, after)...)
+	}
+}
+
+func (t *timeline) widen() {
+	kept := 0
+	for i, bin := range t.bins {
+		if to := int((t.first+int64(i))>>1 - t.first>>1); to < kept {
+			t.bins[to].absorb(&bin)
+		} else {
+			t.bins[to], kept = bin, to+1
+		}
+	}
+	t.shift, t.first, t.bins = t.shift+1, t.first>>1, t.bins[:kept]
+}
+
+func (t *timeline) absorb(other *timeline) {
+	if len(other.bins) == 0 {
+		return
+	}
+	for t.shift < other.shift {
+		t.widen()
+	}
+	t.cover(other.first<<other.shift, (other.first+int64(len(other.bins)))<<other.shift)
+	for i := range other.bins {
+		t.bins[(other.first+int64(i))<<other.shift>>t.shift-t.first].absorb(&other.bins[i])
+	}
+}
+
+// at returns the bin, or nil outside the timeline.
+func (t *timeline) at(bin int64) *blend {
+	if bin < t.first || bin >= t.first+int64(len(t.bins)) {
+		return nil
+	}
+	return &t.bins[bin-t.first]
+}
