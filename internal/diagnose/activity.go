@@ -24,7 +24,9 @@ const (
 var kernelBusy = reading(gpu.Busy, gpu.SMActive)
 
 // activity is the % of time for which the GPU had something to do, copies included.
-func activity(s *gpu.Sample) float64 {
+func activity(s moment) float64 { return s.active }
+
+func measureActivity(s moment) float64 {
 	busy := kernelBusy(s)
 	if !known(busy) {
 		// Nothing but work brings a GPU to its power limit.
@@ -46,7 +48,7 @@ func activity(s *gpu.Sample) float64 {
 	return busy
 }
 
-func quiet(s *gpu.Sample) bool {
+func quiet(s moment) bool {
 	if !(activity(s) < quietBelow) {
 		return false
 	}
@@ -58,22 +60,22 @@ func quiet(s *gpu.Sample) bool {
 	return true
 }
 
-func notQuiet(s *gpu.Sample) bool { return !quiet(s) }
+func notQuiet(s moment) bool { return !quiet(s) }
 
 // The driver holds power within a few % of the limit, and readings lag it.
 const atLimitShare = 0.92
 
-func atPowerLimit(s *gpu.Sample) bool {
+func atPowerLimit(s moment) bool {
 	return s.Value(gpu.PowerLimit) > 0 && power(s) >= atLimitShare*s.Value(gpu.PowerLimit)
 }
 
-func linkLoad(s *gpu.Sample) float64 { return greatest(pcieLoad(s), nvlinkLoad(s)) }
+func linkLoad(s moment) float64 { return greatest(pcieLoad(s), nvlinkLoad(s)) }
 
 // pcieLoad adds both directions: a job that copies in and then out keeps the
 // link busy all the time while each direction shows half.
-func pcieLoad(s *gpu.Sample) float64 {
+func pcieLoad(s moment) float64 {
 	load := s.Value(gpu.PCIeReceiveLoad) + s.Value(gpu.PCIeTransmitLoad)
-	if !known(load) {
+	if !known(load) && s.Has(gpu.PCIeReceive) {
 		load = 100 * (s.Value(gpu.PCIeReceive) + s.Value(gpu.PCIeTransmit)) / pcieCapacity(s)
 	}
 	return min(100, load)
@@ -81,13 +83,13 @@ func pcieLoad(s *gpu.Sample) float64 {
 
 // pcieCapacity is in bytes/s each way. Where the link is not logged it takes
 // Gen 4 x16, the middle of what is in use.
-func pcieCapacity(s *gpu.Sample) float64 {
+func pcieCapacity(s moment) float64 {
 	const gen3Lane = 0.985e9
 	generation := firstKnown(s.Value(gpu.PCIeMaxGen, gpu.PCIeGen), 4)
-	return gen3Lane * math.Pow(2, generation-3) * firstKnown(s.Value(gpu.PCIeWidth), 16)
+	return math.Ldexp(gen3Lane, int(generation)-3) * firstKnown(s.Value(gpu.PCIeWidth), 16)
 }
 
-func nvlinkLoad(s *gpu.Sample) float64 {
+func nvlinkLoad(s moment) float64 {
 	const bytesPerLink = 25e9 // each way, from Volta to Hopper
 	if load, ok := s.Get(gpu.NVLinkLoad); ok {
 		return load
@@ -99,7 +101,7 @@ func nvlinkLoad(s *gpu.Sample) float64 {
 }
 
 // peakBusy is the highest of the driver's finer steps within a sample.
-func peakBusy(s *gpu.Sample) float64 {
+func peakBusy(s moment) float64 {
 	if len(s.BusyTrace) == 0 {
 		return activity(s)
 	}

@@ -12,18 +12,23 @@ type card struct {
 	highestClock float64 // MHz
 	// freeClock is the highest clock seen while power was off its limit: one
 	// that the cap did not set.
-	freeClock    float64
-	highestPower float64 // W
-	mostLinksUp  float64
+	freeClock         float64
+	highestPower      float64 // W
+	mostLinksUp       float64
+	highestMemoryBusy float64 // %
 }
 
 func newCard(device gpu.Device) card {
-	return card{Device: device, highestClock: absent, freeClock: absent, highestPower: absent, mostLinksUp: absent}
+	return card{Device: device, highestClock: absent, freeClock: absent, highestPower: absent, mostLinksUp: absent, highestMemoryBusy: absent}
 }
 
-func (c *card) learn(s *gpu.Sample) {
+func (c *card) learn(s moment) {
 	c.highestClock = greatest(c.highestClock, smClock(s))
-	c.highestPower = greatest(c.highestPower, power(s))
+	// A sensor that is waking up gives junk, so only power drawn at work counts.
+	if !quiet(s) {
+		c.highestPower = greatest(c.highestPower, power(s))
+	}
+	c.highestMemoryBusy = greatest(c.highestMemoryBusy, s.Value(gpu.MemoryBusy))
 	c.mostLinksUp = greatest(c.mostLinksUp, s.Value(gpu.NVLinksUp))
 	if !atPowerLimit(s) && !(s.Value(gpu.EventPowerCap) > 0) {
 		c.freeClock = greatest(c.freeClock, smClock(s))
@@ -37,7 +42,7 @@ func (c *card) halfRateTensors() bool { return strings.Contains(strings.ToLower(
 const (
 	// Data-centre cards reach their stated top clock. Others state the top of
 	// the voltage curve, and run up to a fifth below it with nothing wrong.
-	reachedShare         = 0.9
+	reachedShare         = 0.97
 	consumerReachedShare = 0.8
 	// Every card since Pascal boosts to this many MHz or more.
 	lowestBoost = 1300

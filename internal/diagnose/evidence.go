@@ -64,7 +64,7 @@ func gather(s stretch, set setting) *evidence {
 	e.job, e.paused = set.rhythm.withoutPauses(s)
 	// Samples that straddle the edge of a burst mix work with rest.
 	floor := 0.6 * e.job.quantile(activity, 0.9)
-	e.working = e.job.where(func(sample *gpu.Sample) bool { return !(activity(sample) < floor) })
+	e.working = e.job.where(func(sample moment) bool { return !(activity(sample) < floor) })
 
 	e.busy, e.active = e.job.mean(kernelBusy), e.job.mean(activity)
 	e.level = e.working.median(activity)
@@ -90,7 +90,7 @@ func gather(s stretch, set setting) *evidence {
 	return e
 }
 
-func memoryShare(s *gpu.Sample) float64 {
+func memoryShare(s moment) float64 {
 	if total := s.Value(gpu.MemoryTotal); total > 0 {
 		return memoryUsed(s) / total
 	}
@@ -99,7 +99,7 @@ func memoryShare(s *gpu.Sample) float64 {
 
 // countersOf divides by the busy share, as a counter is an average over gaps too.
 func countersOf(s stretch) Counters {
-	s = s.where(func(sample *gpu.Sample) bool { return sample.Has(gpu.SMActive) })
+	s = s.where(func(sample moment) bool { return sample.Has(gpu.SMActive) })
 	running := max(0.01, firstKnown(s.mean(reading(gpu.Busy)), 100)/100)
 	whileRunning := func(r gpu.Reading) float64 { return min(100, s.mean(reading(r))/running) }
 	return Counters{
@@ -116,8 +116,8 @@ func traceOf(s stretch) trace {
 		collectiveWait: s.mean(reading(gpu.CollectiveWait)),
 		fill:           absent, kernelSeconds: absent, gapSeconds: absent,
 	}
-	filled := s.where(func(sample *gpu.Sample) bool { return sample.Has(gpu.KernelFill) })
-	t.fill = filled.mean(func(sample *gpu.Sample) float64 { return sample.Value(gpu.KernelFill) * kernelBusy(sample) }) /
+	filled := s.where(func(sample moment) bool { return sample.Has(gpu.KernelFill) })
+	t.fill = filled.mean(func(sample moment) float64 { return sample.Value(gpu.KernelFill) * kernelBusy(sample) }) /
 		filled.mean(kernelBusy)
 	if rate := s.mean(reading(gpu.KernelRate)); rate > 0 {
 		t.kernelSeconds = s.mean(kernelBusy) / 100 / rate
@@ -130,7 +130,7 @@ func traceOf(s stretch) trace {
 func (e *evidence) flag(reasons ...gpu.Reading) float64 { return e.working.mean(anyReason(reasons...)) }
 
 func anyReason(reasons ...gpu.Reading) measure {
-	return func(s *gpu.Sample) float64 {
+	return func(s moment) float64 {
 		share := absent
 		for _, reason := range reasons {
 			share = greatest(share, s.Value(reason))

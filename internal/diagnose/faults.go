@@ -49,7 +49,7 @@ func checkHeat(h *hardware) []Finding {
 	}
 	var found []Finding
 	// Some laptops keep the software flag on while cool. Memory has its own sensor and limit.
-	plausible := !(temperature < 65) || h.now.peak(reading(gpu.MemoryTemperature)) >= 85
+	plausible := !(temperature < coolBelow) || h.now.peak(reading(gpu.MemoryTemperature)) >= hotMemory
 	limit := firstKnown(h.latest(gpu.TemperatureSlowdown)-3, 90)
 	if share := h.now.mean(reading(gpu.EventHardThermal)); share >= lastingReason {
 		found = append(found, cool("hardware_thermal_slowdown", Critical, 55, fmt.Sprintf("The hardware halves the clocks for heat %.0f%% of the time%s.", share, at)))

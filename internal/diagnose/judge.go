@@ -87,6 +87,10 @@ func judge(s stretch, set setting) Diagnosis {
 		Verdict: lead.verdict, Confidence: min(0.95, lead.confidence), Detail: lead.detail,
 		Evidence: e.facts(), Missing: lead.missing, Advice: lead.advice, Cost: e.cost(lead, claims),
 	}
+	if e.powerShare >= nearLimit.at && !e.fullClockSure && d.Verdict != PowerLimited && !slices.Contains(d.Missing, needClocks) {
+		d.Detail += " Power is at its limit; only the clocks would show what that costs."
+		d.Missing = append(d.Missing, needClocks)
+	}
 	if !e.profiled && e.job.seconds() < sureAfterSeconds {
 		d.Confidence = min(d.Confidence, 0.7)
 	}
@@ -97,8 +101,10 @@ func judge(s stretch, set setting) Diagnosis {
 		}
 		d.Also = append(d.Also, other.verdict)
 		for _, advice := range other.advice {
-			advice.Priority = min(3, advice.Priority+1)
-			d.Advice = append(d.Advice, advice)
+			// What is least urgent when it leads is noise when it does not.
+			if advice.Priority++; advice.Priority <= 3 {
+				d.Advice = append(d.Advice, advice)
+			}
 		}
 	}
 	if d.Verdict == Unknown {

@@ -1,6 +1,9 @@
 package diagnose
 
 import (
+	"cmp"
+	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -10,9 +13,15 @@ import (
 const (
 	// History is how far back patterns and faults look, and so how long an XID costs health.
 	History = 10 * time.Minute
-	// A new verdict must hold for this share of a window before it is announced.
-	// Medians turn half a window after a change, so the sum stays within one.
+	// A new verdict must also hold in the latest half window, and in the half
+	// window that ended this share of a window ago. The sum stays within one.
 	settleShare = 0.3
+	// Fast sampling sharpens a verdict; it need not renew it more often than this in a window.
+	turnsPerWindow = 40
+	// Patterns move slowly and cost the most.
+	patternTurn = 10 * time.Second
+	// This bounds the history when sampling is very fast, or time stands still.
+	mostRemembered = 12_000
 	// A GPU that has given no reading for this many samples on end is unreadable.
 	failuresToUnreadable = 3
 )
@@ -32,12 +41,13 @@ type Live struct {
 	// blocks holds the GPUs over each of the latest thirds of a window.
 	blocks     [][]peer
 	blockStart time.Time
+	lastTurn   time.Time
 }
 
 type followed struct {
 	card    card
-	samples []gpu.Sample
-	slimmed int // samples before this one hold only the remembered readings
+	history stretch
+	slimmed int // moments before this one hold only the remembered readings
 	xids    map[int]time.Time
 
 	failures int
@@ -46,11 +56,10 @@ type followed struct {
 	profile      *Counters
 	profileUntil time.Time
 
-	confirmed       time.Time // when the verdict last held
-	challenger      Verdict
-	challengerSince time.Time
-	assessment      Assessment
-	outliers        []Outlier
+	confirmed  time.Time // when the verdict last held
+	patternsAt time.Time
+	assessment Assessment
+	outliers   []Outlier
 }
 
 // NewLive returns a follower whose verdicts are about the given window.
@@ -62,7 +71,8 @@ func NewLive(window time.Duration) *Live {
 // assessments in the same order. A GPU that is not in the round is forgotten.
 func (l *Live) Observe(now time.Time, round []gpu.Observation) []Assessment {
 	current := make(map[string]*followed, len(round))
-	gpus, histories := make([]*followed, len(round)), make([]stretch, len(round))
+	gpus := make([]*followed, len(round))
+	urgent := len(round) != len(l.gpus)
 	for i := range round {
 		o := &round[i]
 		g := l.gpus[o.Device.ID()]
@@ -70,48 +80,58 @@ func (l *Live) Observe(now time.Time, round []gpu.Observation) []Assessment {
 			g = &followed{card: newCard(o.Device), xids: map[int]time.Time{}}
 		}
 		g.take(now, o, l.window)
-		current[o.Device.ID()], gpus[i], histories[i] = g, g, newStretch(g.samples)
+		current[o.Device.ID()], gpus[i] = g, g
+		urgent = urgent || g.failures > 0 || len(o.XIDs) > 0 || len(g.history) <= fewestSamples
 	}
 	l.gpus = current
-
-	var peers []peer
-	if len(gpus) > 1 {
-		peers = peersOver(gpus, histories, l.window.Seconds()/blocksPerWindow)
+	if due(&l.lastTurn, now, l.window/turnsPerWindow) || urgent {
+		l.assess(now, gpus)
 	}
-	// Patterns and stragglers move slowly and cost the most.
-	slowTurn := now.Sub(l.blockStart) >= l.window/blocksPerWindow
-	if slowTurn {
-		l.blockStart, l.blocks = now, append(l.blocks[max(0, len(l.blocks)-2*blocksPerWindow+1):], peers)
-		outliers := findStragglers(l.blocks)
-		for i, g := range gpus {
-			g.outliers, g.assessment.Patterns = outliers[&g.card], nil
-			if g.failures < failuresToUnreadable {
-				g.assessment.Patterns = currentPatterns(&g.card, histories[i])
-			}
-		}
-	}
-	all := make([]*Assessment, len(gpus))
-	for i, g := range gpus {
-		g.assess(now, histories[i], peers, l.window.Seconds())
-		all[i] = &g.assessment
-	}
-	markLoneECC(all)
 	assessments := make([]Assessment, len(gpus))
-	for i, a := range all {
-		a.rankAdvice()
-		assessments[i] = *a
+	for i, g := range gpus {
+		assessments[i] = g.assessment
 	}
 	return assessments
 }
 
-func peersOver(gpus []*followed, histories []stretch, seconds float64) []peer {
+// due reports whether the period has passed since last, and if so starts the next.
+func due(last *time.Time, now time.Time, period time.Duration) bool {
+	if now.Sub(*last).Abs() < period {
+		return false
+	}
+	*last = now
+	return true
+}
+
+func (l *Live) assess(now time.Time, gpus []*followed) {
 	var peers []peer
-	for i, g := range gpus {
-		if s := histories[i]; len(s) > 0 && g.failures == 0 {
-			peers = append(peers, newPeer(&g.card, s.last(max(seconds, fewestSamples*s[len(s)-1].seconds))))
+	for _, g := range gpus {
+		if len(gpus) > 1 && len(g.history) > 0 && g.failures == 0 {
+			peers = append(peers, newPeer(&g.card, g.history.last(g.window(l.window)/blocksPerWindow)))
 		}
 	}
-	return peers
+	if len(gpus) > 0 && due(&l.blockStart, now, duration(gpus[0].window(l.window)/blocksPerWindow)) {
+		l.blocks = append(l.blocks[max(0, len(l.blocks)-2*blocksPerWindow+1):], peers)
+		outliers := findStragglers(l.blocks)
+		for _, g := range gpus {
+			g.outliers = outliers[&g.card]
+		}
+	}
+	all := make([]*Assessment, len(gpus))
+	for i, g := range gpus {
+		g.assess(now, peers, g.window(l.window))
+		all[i] = &g.assessment
+	}
+	markLoneECC(all)
+	for _, a := range all {
+		a.rankAdvice()
+	}
+}
+
+// window is in seconds, and grows with slow sampling.
+func (g *followed) window(asked time.Duration) float64 {
+	latest := g.history[max(0, len(g.history)-windowSamples):]
+	return greatest(asked.Seconds(), windowSamples*latest.interval())
 }
 
 func (g *followed) take(now time.Time, o *gpu.Observation, window time.Duration) {
@@ -119,94 +139,101 @@ func (g *followed) take(now time.Time, o *gpu.Observation, window time.Duration)
 	for _, xid := range o.XIDs {
 		g.xids[xid.Code] = now
 	}
-	for code, seen := range g.xids {
-		if now.Sub(seen) > History {
-			delete(g.xids, code)
-		}
-	}
-	if o.Err != nil {
-		g.failures, g.failure = g.failures+1, o.Err
+	maps.DeleteFunc(g.xids, func(_ int, seen time.Time) bool { return now.Sub(seen).Abs() > History })
+	if err := o.Err; err != nil || (o.Sample.Empty() && o.Device.Instance == "") {
+		g.failures, g.failure = g.failures+1, cmp.Or(err, errNoReadings)
 		return
 	}
-	if g.failures >= failuresToUnreadable {
-		g.samples, g.slimmed = nil, 0 // what it did before it failed says nothing now
+	// What it did before it failed, or before the clock was set back, says nothing now.
+	if g.failures >= failuresToUnreadable || (len(g.history) > 0 && o.Sample.Time.Before(g.history[len(g.history)-1].Time)) {
+		g.history, g.slimmed = nil, 0
 	}
 	g.failures = 0
-	g.card.learn(&o.Sample)
-	g.samples = append(g.samples, o.Sample)
-
-	for g.slimmed < len(g.samples)-4*windowSamples && now.Sub(g.samples[g.slimmed].Time) > 4*window {
-		g.samples[g.slimmed] = g.samples[g.slimmed].Only(remembered...)
-		g.slimmed++
-	}
-	old := 0
-	for old < g.slimmed && now.Sub(g.samples[old].Time) > max(History, rhythmWindows*window) {
-		old++
-	}
-	clear(g.samples[:old])
-	g.samples, g.slimmed = g.samples[old:], g.slimmed-old
+	g.remember(o.Sample, duration(g.window(window)))
 }
 
-func (g *followed) assess(now time.Time, history stretch, peers []peer, window float64) {
-	a := &g.assessment
+var errNoReadings = errors.New("it gave no readings")
+
+func (g *followed) remember(sample gpu.Sample, window time.Duration) {
+	g.history = append(g.history, newMoment(&sample))
+	g.card.learn(g.history[len(g.history)-1])
+	from := max(0, len(g.history)-windowSamples)
+	for from > 0 && g.history[from-1].Time.Equal(g.history[from].Time) {
+		from--
+	}
+	g.history[from:].weigh()
+
+	// The longest stretch that is judged is four windows.
+	for sample.Time.Sub(g.history[g.slimmed].Time) > 4*window {
+		slim := g.history[g.slimmed].Only(remembered...)
+		g.history[g.slimmed].Sample = &slim
+		g.slimmed++
+	}
+	old := max(0, len(g.history)-mostRemembered)
+	for sample.Time.Sub(g.history[old].Time) > max(History, rhythmWindows*window) {
+		old++
+	}
+	clear(g.history[:old])
+	g.history, g.slimmed = g.history[old:], max(0, g.slimmed-old)
+}
+
+func (g *followed) assess(now time.Time, peers []peer, window float64) {
+	a, history := &g.assessment, g.history
 	a.Outliers = slices.Clone(g.outliers)
 	faults := xidFinding(g.card.Device, g.xids)
 	if g.failures >= failuresToUnreadable || len(history) == 0 {
 		detail := "The GPU cannot be read: " + g.failure.Error() + "."
-		a.Diagnosis = Diagnosis{Verdict: Unknown, Confidence: unsureConfidence, Detail: detail}
+		*a = Assessment{Diagnosis: Diagnosis{Verdict: Unknown, Confidence: unsureConfidence, Detail: detail}}
 		a.Faults, a.Health = examine(&hardware{card: &g.card}, append(faults, fault("unreadable", Critical, 100, detail,
 			"Get the GPU back", "Look for its XID: dmesg | grep Xid", resetAction(&g.card), "If it is off the bus, restart the machine")))
 		return
 	}
-	window = max(window, windowSamples*history[len(history)-1].seconds)
 	a.Faults, a.Health = examine(&hardware{card: &g.card, now: history.last(window), past: history}, faults)
+	if due(&g.patternsAt, now, patternTurn) {
+		a.Patterns = currentPatterns(&g.card, history)
+	}
 
 	set := setting{card: &g.card, peers: peers, incumbent: a.Verdict}
 	if now.Before(g.profileUntil) {
 		set.profile = g.profile
 	}
 	set.rhythm = findRhythm(history.last(rhythmWindows*window), lullShare, window)
-	s, settled := latestRegime(history.last(set.rhythm.horizon(window)), &set, window)
-	g.announce(now, judge(s, set), settled || len(history) <= fewestSamples, window)
+	s := history.last(set.rhythm.horizon(window))
+	regime := latestRegime(s, &set, window)
+	d := judge(regime, set)
+	// Verdicts that take turns must not keep a dead one standing.
+	stale := now.Sub(g.confirmed).Seconds() >= window
+	if d.Verdict == a.Verdict || len(history) < windowSamples || stale || holdsThroughout(d.Verdict, s, set) {
+		a.Diagnosis, g.confirmed = d, now
+	}
 }
 
 // latestRegime narrows the window to its last run once that has outlasted the
-// rhythm before it: the job has ended, or stopped waiting. Settled says that the
-// run has filled nearly a whole window, so that its verdict need not wait.
-func latestRegime(s stretch, set *setting, window float64) (latest stretch, settled bool) {
+// rhythm before it: the job has ended, or stopped waiting.
+func latestRegime(s stretch, set *setting, window float64) stretch {
 	runs := s.runs(set.rhythm.lullLevel)
-	last, work := runs[len(runs)-1], 0.0
-	outlasts := max(window/2, min(0.9*window, 2*set.rhythm.period))
+	last := runs[len(runs)-1]
+	outlasts := 2 * set.rhythm.period
 	if last.lull {
-		outlasts = max(window/2, min(0.9*window, set.rhythm.longestWait))
+		outlasts = set.rhythm.longestWait
 	}
-	if last.seconds >= outlasts && last.to-last.from >= fewestSamples {
-		changed := len(runs) > 1
-		set.rhythm = rhythm{lullLevel: quietBelow, burstLevel: absent}
-		return s[last.from:], changed && last.seconds >= 0.9*window
+	if last.seconds >= max(window/2, min(0.9*window, outlasts)) && last.to-last.from >= fewestSamples {
+		set.rhythm = rhythm{lullLevel: quietBelow}
+		return s[last.from:]
 	}
-	for _, x := range runs {
-		if !x.lull {
-			work += x.seconds
-		}
-	}
-	set.occasional = !set.rhythm.recurs() && work < briefShare*s.seconds()
-	return s, false
+	set.occasional = !set.rhythm.recurs() && 1-s.lullTime(set.rhythm.lullLevel) < briefShare
+	return s
 }
 
-// announce lets a new verdict in only once it has held for a while.
-func (g *followed) announce(now time.Time, d Diagnosis, atOnce bool, window float64) {
-	a := &g.assessment
-	if d.Verdict != g.challenger {
-		g.challenger, g.challengerSince = d.Verdict, now
+// holdsThroughout keeps out a verdict that noise gave, or that only a mix of
+// the old work and the new has.
+func holdsThroughout(v Verdict, s stretch, set setting) bool {
+	// The first lull of a new job may be the start of a rhythm: wait and see.
+	if runs := s.runs(set.rhythm.lullLevel); !set.rhythm.recurs() && len(runs) > 2 &&
+		slices.ContainsFunc(runs[1:len(runs)-1], func(x run) bool { return x.lull }) {
+		return false
 	}
-	if d.Verdict == a.Verdict {
-		g.confirmed = now
-	}
-	held := now.Sub(g.challengerSince).Seconds() >= settleShare*window
-	// Challengers that take turns must not keep a dead verdict standing.
-	stale := now.Sub(g.confirmed).Seconds() >= 2*settleShare*window
-	if d.Verdict == a.Verdict || atOnce || held || stale || a.Verdict == "" {
-		a.Diagnosis, g.confirmed = d, now
-	}
+	half := s.seconds() / 2
+	earlier := s[:len(s)-len(s.last(2*settleShare*half))]
+	return judge(s.last(half), set).Verdict == v && judge(earlier.last(half), set).Verdict == v
 }

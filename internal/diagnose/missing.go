@@ -2,13 +2,14 @@ package diagnose
 
 // The readings that a verdict may ask for, and how to get each.
 var (
-	needTime        = Missing{"more samples", "watch the GPU for 30 s or more"}
-	needUtilization = Missing{"utilization.gpu", "add utilization.gpu to --query-gpu, or u to dmon -s"}
-	needMemoryBusy  = Missing{"utilization.memory", "add utilization.memory to --query-gpu, or u to dmon -s"}
-	needPower       = Missing{"power.draw and power.limit", "add both to --query-gpu, or give the limit with --power-limit"}
-	needClocks      = Missing{"clocks.sm and clocks.max.sm", "add both to --query-gpu"}
-	needReasons     = Missing{"clock-event reasons", "add clocks_throttle_reasons.active to --query-gpu"}
-	needCounters    = Missing{
+	needTime         = Missing{"more samples", "watch the GPU for 30 s or more"}
+	needUtilization  = Missing{"utilization.gpu", "add utilization.gpu to --query-gpu, or u to dmon -s"}
+	needMemoryBusy   = Missing{"utilization.memory", "add utilization.memory to --query-gpu, or u to dmon -s"}
+	needPower        = Missing{"power.draw and power.limit", "add both to --query-gpu, or give the limit with --power-limit"}
+	needTemperatures = Missing{"temperature.gpu and temperature.memory", "add both to --query-gpu"}
+	needClocks       = Missing{"clocks.sm and clocks.max.sm", "add both to --query-gpu"}
+	needReasons      = Missing{"clock-event reasons", "add clocks_throttle_reasons.active to --query-gpu"}
+	needCounters     = Missing{
 		"hardware counters",
 		"run nsys profile --gpu-metrics-devices=all on the job and judge the report; on Hopper and later, gpuwhy reads them live",
 	}

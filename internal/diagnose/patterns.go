@@ -27,11 +27,14 @@ var patterns = []pattern{
 	{math.Inf(1), findMemoryCreep}, {120, findThrottleCycling},
 }
 
+// seconds is longer with slow sampling, to hold as many points.
+func (p pattern) seconds(s stretch) float64 { return max(p.horizon, 30*s.interval()) }
+
 // currentPatterns finds the patterns that hold at the end of the stretch.
 func currentPatterns(c *card, s stretch) []Finding {
 	var found []Finding
 	for _, p := range patterns {
-		if finding := p.find(c, s.last(p.horizon)); finding != nil {
+		if finding := p.find(c, s.last(p.seconds(s))); finding != nil {
 			found = append(found, *finding)
 		}
 	}
@@ -44,9 +47,7 @@ func pastPatterns(c *card, episodes []stretch) []Finding {
 	for _, p := range patterns {
 		var worst *Finding
 		for _, episode := range episodes {
-			// Slow sampling needs a longer look for the same number of points.
-			horizon := max(p.horizon, 30*episode.seconds()/float64(len(episode)))
-			for _, piece := range episode.cut(max(1, int(math.Round(episode.seconds()/horizon)))) {
+			for _, piece := range episode.cut(max(1, int(math.Round(episode.seconds()/p.seconds(episode))))) {
 				if f := p.find(c, piece); f != nil && (worst == nil || f.Severity.rank() > worst.Severity.rank()) {
 					worst = f
 				}
@@ -61,14 +62,14 @@ func pastPatterns(c *card, episodes []stretch) []Finding {
 
 // underLoad leaves out lulls, in which clocks and reasons change by design.
 func underLoad(s stretch) stretch {
-	return s.where(func(sample *gpu.Sample) bool { return activity(sample) >= 70 })
+	return s.where(func(sample moment) bool { return activity(sample) >= 70 })
 }
 
 // swings counts the passages from at or under low to at or over high.
 func (s stretch) swings(of measure, low, high float64) float64 {
 	count, wasLow := 0.0, false
 	for _, m := range s {
-		switch v := of(m.Sample); {
+		switch v := of(m); {
 		case v <= low:
 			wasLow = true
 		case v >= high && wasLow:
@@ -115,8 +116,8 @@ func findThrottleCycling(c *card, s stretch) *Finding {
 		throttle, cause, needsDrop = reading(gpu.EventPowerCap), "The power cap", true
 	}
 	cycles := loaded.swings(throttle, 25, 50)
-	on := loaded.where(func(sample *gpu.Sample) bool { return throttle(sample) >= 50 })
-	off := loaded.where(func(sample *gpu.Sample) bool { return throttle(sample) <= 25 })
+	on := loaded.where(func(sample moment) bool { return throttle(sample) >= 50 })
+	off := loaded.where(func(sample moment) bool { return throttle(sample) <= 25 })
 	drop := 1 - on.median(smClock)/off.median(smClock)
 	if cycles < repeats || loaded.seconds() < patternSeconds || drop < clockDown.at/2 || (needsDrop && !(drop >= clockDown.at)) {
 		return nil
@@ -136,14 +137,20 @@ func findThrottleCycling(c *card, s stretch) *Finding {
 func findUtilizationDips(_ *card, s stretch) *Finding {
 	r := findRhythm(s, 0.45, DefaultWindow.Seconds()*2)
 	job, _ := r.withoutPauses(s)
-	dipped := 0.0
+	var work []point
+	var dips []float64
 	for _, x := range job.runs(r.lullLevel) {
 		if x.lull {
-			dipped += x.seconds / job.seconds()
+			dips = append(dips, x.seconds)
+		} else {
+			work = append(work, point{x.seconds, 1})
 		}
 	}
-	// Under 40% busy the dips are the rule, and the verdict says so.
-	if !r.recurs() || !(job.mean(activity) >= 40) || dipped < 0.05 || job.seconds() < patternSeconds {
+	// Under 40% busy the dips are the rule, and the verdict says so. Long lulls
+	// parted by blips are the rest between two jobs.
+	dipped := job.lullTime(r.lullLevel)
+	if !r.recurs() || !(job.mean(activity) >= 40) || dipped < 0.05 || job.seconds() < patternSeconds ||
+		quantileOf(work, 0.25) < median(dips)/4 {
 		return nil
 	}
 	f := &Finding{Name: UtilizationDips, Severity: Warning, Period: duration(r.period)}

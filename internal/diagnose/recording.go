@@ -34,10 +34,10 @@ func Recording(recording *gpu.Recording, window time.Duration) []Assessment {
 	for i, track := range recording.Tracks {
 		g := &recorded{card: newCard(track.Device), all: newStretch(track.Samples), window: window.Seconds()}
 		for _, m := range g.all {
-			g.card.learn(m.Sample)
+			g.card.learn(m)
 		}
 		if !recording.Profiled && len(g.all) > 0 {
-			g.window = max(g.window, windowSamples*g.all.seconds()/float64(len(g.all)))
+			g.window = max(g.window, windowSamples*g.all.interval())
 		}
 		gpus[i] = g
 	}
@@ -75,7 +75,7 @@ func (g *recorded) episodes() []run {
 	var episodes []run
 	silence := math.Inf(1)
 	for i, m := range g.all {
-		if quiet(m.Sample) {
+		if quiet(m) {
 			silence += m.seconds
 			continue
 		}
@@ -159,7 +159,7 @@ func (g *recorded) overall(phases []Phase) Diagnosis {
 	if len(phases) == 0 {
 		return judge(nil, setting{card: &g.card})
 	}
-	seconds, total := map[Verdict]float64{}, 0.0
+	seconds, total, awake := map[Verdict]float64{}, 0.0, 0.0
 	for _, p := range phases {
 		weight := p.Duration.Seconds()
 		switch p.Verdict {
@@ -169,7 +169,7 @@ func (g *recorded) overall(phases []Phase) Diagnosis {
 			weight *= g.all[p.from:p.to].mean(activity) / 100
 		}
 		seconds[p.Verdict] += weight
-		total += weight
+		total, awake = total+weight, awake+p.Duration.Seconds()
 	}
 	// A blip or two in a long silence is the driver or a starting process.
 	if seconds[LightLoad] == total && g.all.peak(peakBusy) < realBurst.at && total < 1 && g.all.mean(activity) < anyWork.at {
@@ -194,7 +194,7 @@ func (g *recorded) overall(phases []Phase) Diagnosis {
 	if lead == Idle {
 		return d
 	}
-	if seconds[lead] < total*2/3 {
+	if seconds[lead] < total*2/3 || (lead != LightLoad && seconds[lead] < awake/2) {
 		d.Confidence = min(d.Confidence, 0.6)
 	}
 	d.Also = slices.Clone(d.Also)

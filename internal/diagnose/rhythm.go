@@ -8,6 +8,7 @@ import (
 type run struct {
 	from, to int // the moments that it covers whole
 	seconds  float64
+	peak     float64 // busy %
 	lull     bool
 }
 
@@ -15,7 +16,8 @@ type run struct {
 // finer steps where a sample has them.
 func (s stretch) runs(level float64) []run {
 	var runs []run
-	add := func(i int, lull, startsSample bool, seconds float64) {
+	add := func(i int, busy float64, startsSample bool, seconds float64) {
+		lull := busy < level
 		if len(runs) == 0 || runs[len(runs)-1].lull != lull {
 			from := i
 			if !startsSample {
@@ -23,15 +25,16 @@ func (s stretch) runs(level float64) []run {
 			}
 			runs = append(runs, run{from: from, to: from, lull: lull})
 		}
-		runs[len(runs)-1].seconds += seconds
+		last := &runs[len(runs)-1]
+		last.seconds, last.peak = last.seconds+seconds, greatest(last.peak, busy)
 	}
 	for i, m := range s {
-		active := activity(m.Sample)
-		if len(m.BusyTrace) == 0 || active > kernelBusy(m.Sample) {
-			add(i, active < level, true, m.seconds)
+		active := activity(m)
+		if len(m.BusyTrace) == 0 || active > kernelBusy(m) {
+			add(i, active, true, m.seconds)
 		} else {
 			for step, busy := range m.BusyTrace {
-				add(i, float64(busy) < level, step == 0, m.seconds/float64(len(m.BusyTrace)))
+				add(i, float64(busy), step == 0, m.seconds/float64(len(m.BusyTrace)))
 			}
 		}
 		last := &runs[len(runs)-1]
@@ -62,6 +65,8 @@ const (
 	lullsToRecur = 3
 	// Waits vary, but one this many times the third longest is something else.
 	pauseFactor = 4
+	// However slow the sampling, a GPU that rests for this many seconds is not waiting for a batch.
+	longestPlausibleWait = 300
 	// The rhythm is taken from this many windows around the time judged.
 	rhythmWindows = 10
 )
@@ -78,10 +83,13 @@ func findRhythm(s stretch, share, window float64) rhythm {
 	}
 	r.lullLevel = greatest(quietBelow, share*r.burstLevel)
 
-	var lulls, starts []float64
+	window = min(window, longestPlausibleWait)
+	var lulls, starts, peaks []float64
 	runs, elapsed, long := s.runs(r.lullLevel), 0.0, 0
 	for i, x := range runs {
-		if x.lull && i > 0 && i < len(runs)-1 {
+		if !x.lull {
+			peaks = append(peaks, x.peak)
+		} else if i > 0 && i < len(runs)-1 {
 			if x.seconds < window {
 				lulls, starts = append(lulls, x.seconds), append(starts, elapsed)
 			} else {
@@ -90,8 +98,9 @@ func findRhythm(s stretch, share, window float64) rhythm {
 		}
 		elapsed += x.seconds
 	}
-	// Requests that come at random sometimes come close together.
-	if len(lulls) < lullsToRecur || len(lulls) < 2*long {
+	// Requests that come at random sometimes come close together, and a desktop
+	// flickers before and after a job at a fraction of the job's level.
+	if len(lulls) < lullsToRecur || len(lulls) < 2*long || median(peaks) < r.burstLevel/3 {
 		return r
 	}
 	steps := make([]float64, len(starts)-1)
@@ -102,6 +111,17 @@ func findRhythm(s stretch, share, window float64) rhythm {
 	r.longestWait = min(window, pauseFactor*lulls[len(lulls)-lullsToRecur])
 	r.period, r.waits = median(steps), len(lulls)
 	return r
+}
+
+// lullTime is the share of the stretch that is under the level.
+func (s stretch) lullTime(level float64) float64 {
+	seconds := 0.0
+	for _, x := range s.runs(level) {
+		if x.lull {
+			seconds += x.seconds
+		}
+	}
+	return seconds / s.seconds()
 }
 
 // withoutPauses returns the work with its waits, and the share of the time

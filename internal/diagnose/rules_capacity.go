@@ -37,7 +37,7 @@ func judgeCapacity(e *evidence) *claim {
 func countFlushes(s stretch) float64 {
 	flushes, wasFull, fell := 0.0, false, false
 	for _, m := range s {
-		switch share := memoryShare(m.Sample); {
+		switch share := memoryShare(m); {
 		case share >= memoryFull.at:
 			if fell {
 				flushes++

@@ -6,8 +6,13 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
-// Under this busy %, the driver lowers the clocks by choice.
-const clockMattersFrom = 50
+const (
+	// Under this busy %, the driver lowers the clocks by choice.
+	clockMattersFrom = 50
+	// No driver throttles for a core under this many °C. Memory has its own, higher limit.
+	coolBelow = 65
+	hotMemory = 85
+)
 
 var (
 	// A reason counts when the driver gives it for this % of the working time.
@@ -85,9 +90,17 @@ func judgeHeat(e *evidence) *claim {
 	}
 	hard := e.reaches(ThermalThrottled, e.flag(gpu.EventHardThermal), flagged)
 	// A log may never have seen the clock that the card has when cool.
-	unproven := !known(e.all.latest(maxSMClock)) && !(e.temperature < 70)
-	if e.reaches(ThermalThrottled, share, flagged) && (hard || unproven || e.clockMayBeDown(ThermalThrottled)) {
-		return claimOf(ThermalThrottled, 0.75, "The driver reports thermal slowdown %.0f%% of the time%s; %s.", share, at, e.clockPhrase()).
+	unproven := !known(e.all.latest(maxSMClock)) && !(e.temperature < coolBelow)
+	// Some laptops keep the flag on while cool. Memory with no sensor of its
+	// own can also set it, so it stands unless the cap explains the clock.
+	warm := hard || e.temperature >= coolBelow || e.working.peak(reading(gpu.MemoryTemperature)) >= hotMemory
+	capped := !warm && known(e.temperature) && (e.flag(gpu.EventPowerCap) >= flagged.at || e.powerShare >= nearLimit.at)
+	if e.reaches(ThermalThrottled, share, flagged) && !capped && (hard || unproven || e.clockMayBeDown(ThermalThrottled)) {
+		c := claimOf(ThermalThrottled, 0.55, "The driver reports thermal slowdown %.0f%% of the time%s; %s.", share, at, e.clockPhrase())
+		if !warm && known(e.temperature) {
+			c.detail += " The core is cool, so the heat may be the memory's."
+		}
+		return c.backedBy(warm, 0.2, needTemperatures).
 			backedBy(e.fullClockSure && e.clockLoss >= clockDown.at-clockDown.slack, 0.2, needClocks).advising(adviseHeat(e))
 	}
 	// dmon's thermal flag has been seen to stay off on a throttled card, so
@@ -121,7 +134,17 @@ func judgePowerCap(e *evidence) *claim {
 	if !known(e.powerLimit) {
 		c.lacking(needPower)
 	}
-	return c.backedBy(e.fullClockSure, 0.15, needClocks).backedBy(isFlagged, 0.15, needReasons).advising(advisePower(e))
+	c.backedBy(e.fullClockSure, 0.15, needClocks).backedBy(isFlagged, 0.15, needReasons)
+	// Kernels that wait on memory lose nothing to a cap, and a small loss of
+	// clock may matter less than the kind of work.
+	memoryUnread := !known(e.memoryBusy) && !e.counters.present() && !(e.clockLoss >= clockDownForMemory.at)
+	if memoryUnread {
+		c.lacking(needMemoryBusy)
+	}
+	if memoryUnread || !(e.clockLoss >= 2*clockDown.at) {
+		c.confidence = min(c.confidence, 0.75)
+	}
+	return c.advising(advisePower(e))
 }
 
 // powerHeldFlat sees a power controller at work: it moves the clock to keep
@@ -154,10 +177,13 @@ func judgeSlowdown(e *evidence) *claim {
 		}
 	}
 	// A clock that moves may be a cap that is not logged, unless the reasons say no.
-	flat, reasonsRead := e.clockHeldFlat(), e.flag(gpu.EventPowerCap, gpu.EventSoftThermal) < flagged.at
+	flat, reasonsRead := e.clockHeldFlat(), e.flag(gpu.EventPowerCap) < flagged.at && !(e.flag(thermalReasons...) >= flagged.at)
 	farDown := clockFarDown
-	if !e.fullClockSure {
+	switch {
+	case !e.fullClockSure:
 		farDown.at = 0.4 // Kepler and Maxwell cards run a third below lowestBoost
+	case flat:
+		farDown.at = 0.2 // boost that is free to move does not stand still this far down
 	}
 	if e.level < 80 || !e.reaches(ClockLimited, e.clockLoss, farDown) || (!flat && !reasonsRead && !(e.powerShare < 0.75)) {
 		return nil

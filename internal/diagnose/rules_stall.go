@@ -9,6 +9,8 @@ var (
 	untouched = threshold{3, 2}
 	// A GPU that only holds a context draws a fifth to a third of its limit.
 	restingPower = threshold{0.35, 0.04}
+	// Small cards, and those with GDDR6X, draw up to half.
+	highRestingPower = threshold{0.5, 0.04}
 )
 
 // No collective that makes progress lasts this many seconds.
@@ -51,8 +53,12 @@ func judgeStall(e *evidence) *claim {
 		c = stall(e, 0.65, "Reads as busy at the power of a GPU at rest: it spins, waiting for "+culprit.card.Label()+".")
 	case lowPower && (memoryUnused || e.working.spread(power) < 0.03):
 		c = stall(e, 0.5, "Reads as busy at the power of a GPU at rest: a kernel spins, or one tiny kernel runs very long.")
+	case e.memoryBusy == 0 && e.staysUnder(Stalled, e.powerShare, highRestingPower) && e.working.spread(power) < 0.03:
+		c = stall(e, 0.45, "Reads as busy with memory unused and power low and flat: a kernel spins, or one tiny kernel runs very long.")
 	case farBelowOwn && e.working.spread(power) < 0.05:
 		c = stall(e, 0.45, "Reads as busy at a third of the power that it draws at work: a kernel spins, or one tiny kernel runs very long.")
+	case e.memoryBusy == 0 && e.card.highestMemoryBusy >= memoryBarelyUsed.at && !known(e.powerShare) && !(e.power >= hardWork.at*e.card.highestPower):
+		c = stall(e, 0.35, "Reads as busy but has stopped using memory: a kernel spins, or one tiny kernel runs very long.").lacking(needPower)
 	default:
 		return nil
 	}

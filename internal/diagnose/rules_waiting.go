@@ -18,6 +18,8 @@ var (
 	// launches, so it has to be lower.
 	visibleWaits = threshold{0.25, 0.06}
 	hiddenWaits  = threshold{0.4, 0.06}
+	// Waits count as seen when lulls hold this share of them.
+	seenInLulls = threshold{0.4, 0.1}
 	// Sound training loses about a tenth of its time between kernels.
 	notableWaits = threshold{0.15, 0}
 )
@@ -34,7 +36,9 @@ func judgeRest(e *evidence) *claim {
 	overall := e.all.mean(activity)
 	steps := e.rhythm.recurs() && e.reaches(DataStarved, e.rhythm.burstLevel, realBurst)
 	noBurst := e.all.peak(peakBusy) < realBurst.at
-	if noBurst && !e.reaches(LightLoad, overall, anyWork) && (!steps || e.all.seconds() > e.rhythm.longestWait) {
+	// The sample before a job starts often reads 1 or 2%.
+	blip := e.all.peak(activity) < quietBelow && e.all.seconds() < sureAfterSeconds
+	if noBurst && (blip || !e.reaches(LightLoad, overall, anyWork)) && (!steps || e.all.seconds() > e.rhythm.longestWait) {
 		return claimOf(Idle, 0.9, "No work: busy %.0f%% of the time.%s", overall, e.heldMemory()).advising(adviseIdle(e)...)
 	}
 	light := func(confidence float64, format string, args ...any) *claim {
@@ -64,7 +68,7 @@ func judgeWaiting(e *evidence) *claim {
 		return nil
 	}
 	traced := known(e.trace.kernelSeconds)
-	visible := e.rhythm.recurs() && len(e.job.runs(e.rhythm.lullLevel)) > 1
+	visible := e.rhythm.recurs() && e.reaches(DataStarved, e.job.lullTime(e.rhythm.lullLevel)/waiting, seenInLulls)
 	var c *claim
 	if visible || traced {
 		c = claimOf(DataStarved, 0.65, "The GPU waits for the host %.0f%% of the time", 100*waiting)
@@ -72,6 +76,9 @@ func judgeWaiting(e *evidence) *claim {
 			c.detail += ", in gaps that come about every " + Brief(duration(e.rhythm.period))
 		}
 		c.detail += "."
+		if !traced {
+			c.detail += " A server whose requests come at this pace reads the same."
+		}
 		c.minor = !e.reaches(DataStarved, waiting, visibleWaits)
 	} else {
 		c = claimOf(DataStarved, 0.5, "The GPU has no kernel for %.0f%% of the time, in gaps shorter than a sample. "+

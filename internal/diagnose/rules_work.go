@@ -25,10 +25,23 @@ var (
 	memorySaturated  = threshold{75, 5}
 	memoryWellUsed   = threshold{50, 5}
 	memoryBarelyUsed = threshold{15, 4}
+	// Full pipes need operands: even a matrix product at a third of its clock reads more.
+	memoryFeedsPipes = threshold{6, 2}
 	// Kernels that keep the SMs' pipes full draw most of the card's limit.
-	hardWork  = threshold{0.6, 0.05}
-	lightWork = threshold{0.4, 0.04}
+	hardWork = threshold{0.6, 0.05}
 )
+
+// Under this busy %, power and memory figures are mostly those of the gaps.
+const mostlyKernels = 55
+
+// lightWork is the share of the limit that kernels which leave the chip dark
+// stay under. A small card spends more of its limit on just being on.
+func (e *evidence) lightWork() threshold {
+	if e.powerLimit <= 100 {
+		return threshold{0.5, 0.04}
+	}
+	return threshold{0.4, 0.04}
+}
 
 // judgeWork says what limits the kernels while they run. It always has a claim.
 func judgeWork(e *evidence) *claim {
@@ -93,11 +106,12 @@ func judgeCounters(e *evidence) *claim {
 	if e.reaches(MemoryBandwidthBound, memory-compute, threshold{0, 5}) && !(e.incumbent == ComputeBound && memory-compute < 5) {
 		verdict, detail, advice = MemoryBandwidthBound, "Memory is the limit", adviseBandwidth()
 	}
-	confidence := 0.7
+	c := claimOf(verdict, 0.7, "%s: %s.", detail, loads).advising(advice)
 	if higher >= saturated.at && higher-lower >= evenlyUsed.at {
-		confidence = 0.9
+		// A clock that is held down makes any work compute-bound.
+		c.backedBy(verdict == MemoryBandwidthBound || e.fullClockSure, 0.2, needClocks)
 	}
-	return claimOf(verdict, confidence, "%s: %s.", detail, loads).advising(advice)
+	return c
 }
 
 func judgeUtilization(e *evidence) *claim {
@@ -114,7 +128,7 @@ func judgeUtilization(e *evidence) *claim {
 	}
 	figures := fmt.Sprintf("kernels run %.0f%% of the time%s, and memory is in use %.0f%% of the time", e.level, watts, e.memoryBusy)
 	// Some platforms, such as GB10 and Jetson, always report 0.
-	filler := e.all.peak(reading(gpu.MemoryBusy)) == 0 && (e.card.SharedMemory || !known(e.powerShare))
+	filler := e.card.highestMemoryBusy == 0 && (e.card.SharedMemory || !known(e.powerShare))
 	// Power says little of the work once the clock is held down.
 	powerTells := known(e.powerShare) && !(e.clockLoss >= clockFarDown.at && e.powerShare < hardWork.at)
 
@@ -128,15 +142,25 @@ func judgeUtilization(e *evidence) *claim {
 			c.confidence = 0.75
 		}
 		return c.lacking(needCounters).advising(adviseBandwidth())
+	case e.level < mostlyKernels:
+		return claimOf(Unknown, unsureConfidence, "Each sample mixes too much rest with the work to show what limits the kernels: %s.", figures).
+			lacking(needCounters)
+	case powerTells && e.reaches(MemoryBandwidthBound, e.memoryBusy, memoryWellUsed) && e.staysUnder(MemoryBandwidthBound, e.powerShare, hardWork):
+		return claimOf(MemoryBandwidthBound, 0.5, "Memory is the likely limit, as full pipes would draw more power: %s.", figures).
+			lacking(needCounters).advising(adviseBandwidth())
 	case e.reaches(Balanced, e.memoryBusy, memoryWellUsed):
 		return claimOf(Balanced, 0.5, "Compute and memory both look well used: %s.", figures).lacking(needCounters).advising(adviseBalanced())
 	case powerTells && e.reaches(ComputeBound, e.powerShare, hardWork):
 		return claimOf(ComputeBound, 0.65, "Compute is the likely limit: %s.", figures).lacking(needCounters).advising(adviseCompute(e))
-	case !powerTells && e.reaches(ComputeBound, e.memoryBusy, threshold{untouched.at, 1}):
+	case !powerTells && e.reaches(ComputeBound, e.memoryBusy, memoryFeedsPipes):
 		return claimOf(ComputeBound, 0.5, "Compute is the likely limit: %s.", figures).lacking(needPower, needCounters).advising(adviseCompute(e))
-	case e.staysUnder(Underutilized, e.powerShare, lightWork) && e.staysUnder(Underutilized, e.memoryBusy, memoryBarelyUsed),
+	case e.staysUnder(Underutilized, e.powerShare, e.lightWork()) && e.staysUnder(Underutilized, e.memoryBusy, memoryBarelyUsed),
 		powerTells && e.staysUnder(Underutilized, e.memoryBusy, untouched):
 		return claimOf(Underutilized, 0.5, "The kernels leave most of the chip unused: %s.", figures).lacking(needCounters).advising(adviseUnderutilized())
+	}
+	if !powerTells {
+		return claimOf(Unknown, unsureConfidence, "Memory is hardly used: %s. Pure arithmetic and tiny kernels both read so.", figures).
+			lacking(needPower, needCounters)
 	}
 	return claimOf(Unknown, unsureConfidence, "Neither memory nor power is near its limit: %s. Copies, collectives and small kernels all read so.",
 		figures).lacking(needCounters, needTrace)

@@ -37,6 +37,13 @@ func firstKnown(values ...float64) float64 {
 type moment struct {
 	*gpu.Sample
 	seconds float64
+	active  float64 // its activity, which nearly every rule asks for
+}
+
+func newMoment(sample *gpu.Sample) moment {
+	m := moment{Sample: sample}
+	m.active = measureActivity(m)
+	return m
 }
 
 type stretch []moment
@@ -45,9 +52,19 @@ type stretch []moment
 const holeSteps = 5
 
 func newStretch(samples []gpu.Sample) stretch {
-	var steps []float64
-	for i := 1; i < len(samples); i++ {
-		if step := samples[i].Time.Sub(samples[i-1].Time).Seconds(); step > 0 {
+	s := make(stretch, len(samples))
+	for i := range samples {
+		s[i] = newMoment(&samples[i])
+	}
+	s.weigh()
+	return s
+}
+
+// weigh gives each moment the time until the next.
+func (s stretch) weigh() {
+	steps := make([]float64, 0, len(s))
+	for i := 1; i < len(s); i++ {
+		if step := s[i].Time.Sub(s[i-1].Time).Seconds(); step > 0 {
 			steps = append(steps, step)
 		}
 	}
@@ -55,29 +72,28 @@ func newStretch(samples []gpu.Sample) stretch {
 	if len(steps) > 0 {
 		usual = median(steps)
 	}
-	s := make(stretch, len(samples))
-	for from := 0; from < len(samples); {
+	for from := 0; from < len(s); {
 		// Samples with one stamp, from a clock of whole seconds, share its step.
 		to := from + 1
-		for to < len(samples) && samples[to].Time.Equal(samples[from].Time) {
+		for to < len(s) && s[to].Time.Equal(s[from].Time) {
 			to++
 		}
 		step := usual
-		if to < len(samples) {
-			if next := samples[to].Time.Sub(samples[from].Time).Seconds(); next <= holeSteps*usual {
+		if to < len(s) {
+			if next := s[to].Time.Sub(s[from].Time).Seconds(); next > 0 && next <= holeSteps*usual {
 				step = next
 			}
 		}
 		for i := from; i < to; i++ {
-			s[i] = moment{&samples[i], cmp.Or(samples[i].Span.Seconds(), step/float64(to-from))}
+			s[i].seconds = cmp.Or(s[i].Span.Seconds(), step/float64(to-from))
 		}
 		from = to
 	}
-	return s
 }
 
 func median(values []float64) float64 {
-	sorted := slices.Sorted(slices.Values(values))
+	sorted := slices.Clone(values)
+	slices.Sort(sorted)
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
@@ -92,6 +108,9 @@ func (s stretch) seconds() float64 {
 	}
 	return total
 }
+
+// interval is the usual time between samples.
+func (s stretch) interval() float64 { return s.seconds() / float64(len(s)) }
 
 func (s stretch) start() time.Time { return s[0].Time }
 func (s stretch) end() time.Time   { return s[len(s)-1].Time.Add(duration(s[len(s)-1].seconds)) }
@@ -126,10 +145,10 @@ func (s stretch) cut(n int) []stretch {
 	return pieces
 }
 
-func (s stretch) where(keep func(*gpu.Sample) bool) stretch {
+func (s stretch) where(keep func(moment) bool) stretch {
 	kept := make(stretch, 0, len(s))
 	for _, m := range s {
-		if keep(m.Sample) {
+		if keep(m) {
 			kept = append(kept, m)
 		}
 	}
@@ -137,11 +156,11 @@ func (s stretch) where(keep func(*gpu.Sample) bool) stretch {
 }
 
 // measure takes one number from a sample, or NaN.
-type measure func(*gpu.Sample) float64
+type measure func(moment) float64
 
 // reading measures the first of the readings that a sample has.
 func reading(readings ...gpu.Reading) measure {
-	return func(s *gpu.Sample) float64 { return s.Value(readings...) }
+	return func(s moment) float64 { return s.Value(readings...) }
 }
 
 var (
@@ -156,7 +175,7 @@ var (
 func (s stretch) mean(of measure) float64 {
 	sum, seconds := 0.0, 0.0
 	for _, m := range s {
-		if v := of(m.Sample); known(v) {
+		if v := of(m); known(v) {
 			sum, seconds = sum+v*m.seconds, seconds+m.seconds
 		}
 	}
@@ -165,7 +184,7 @@ func (s stretch) mean(of measure) float64 {
 
 // share is the part of the time, 0 to 1, for which the value passes the test.
 func (s stretch) share(of measure, test func(float64) bool) float64 {
-	return s.mean(func(sample *gpu.Sample) float64 {
+	return s.mean(func(sample moment) float64 {
 		switch v := of(sample); {
 		case !known(v):
 			return absent
@@ -177,25 +196,16 @@ func (s stretch) share(of measure, test func(float64) bool) float64 {
 }
 
 func (s stretch) quantile(of measure, q float64) float64 {
-	type point struct{ value, seconds float64 }
-	var points []point
-	total := 0.0
-	for i, m := range s {
-		if v := of(m.Sample); known(v) {
-			if points == nil {
-				points = make([]point, 0, len(s)-i)
-			}
-			points, total = append(points, point{v, m.seconds}), total+m.seconds
+	points := make([]point, 0, 64) // a live window stays on the stack
+	if len(s) > cap(points) {
+		points = make([]point, 0, len(s))
+	}
+	for _, m := range s {
+		if v := of(m); known(v) {
+			points = append(points, point{v, m.seconds})
 		}
 	}
-	slices.SortFunc(points, func(a, b point) int { return cmp.Compare(a.value, b.value) })
-	left := q * total
-	for i, p := range points {
-		if left -= p.seconds; left <= 0 || i == len(points)-1 {
-			return p.value
-		}
-	}
-	return absent
+	return quantileOf(points, q)
 }
 
 func (s stretch) median(of measure) float64 { return s.quantile(of, 0.5) }
@@ -203,7 +213,7 @@ func (s stretch) median(of measure) float64 { return s.quantile(of, 0.5) }
 func (s stretch) peak(of measure) float64 {
 	best := absent
 	for _, m := range s {
-		best = greatest(best, of(m.Sample))
+		best = greatest(best, of(m))
 	}
 	return best
 }
@@ -215,7 +225,7 @@ func (s stretch) spread(of measure) float64 {
 
 func (s stretch) latest(of measure) float64 {
 	for _, m := range slices.Backward(s) {
-		if v := of(m.Sample); known(v) {
+		if v := of(m); known(v) {
 			return v
 		}
 	}
@@ -226,7 +236,7 @@ func (s stretch) latest(of measure) float64 {
 func (s stretch) growth(of measure) float64 {
 	total, previous := absent, absent
 	for _, m := range s {
-		if v := of(m.Sample); known(v) {
+		if v := of(m); known(v) {
 			total, previous = firstKnown(total+max(0, v-previous), 0), v
 		}
 	}

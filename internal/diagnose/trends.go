@@ -11,36 +11,39 @@ import (
 // A rise has to last this long to be told from a start.
 const trendSeconds = 55
 
-// levels returns a quantile of each of n equal parts of the stretch, or nil.
-func (s stretch) levels(of measure, q float64, n int) []float64 {
+// levels returns one figure for each of n equal parts of the stretch, or nil.
+func (s stretch) levels(n int, of func(stretch) float64) []float64 {
 	pieces := s.cut(n)
 	if len(pieces) < n || len(s) < 2*n || s.seconds() < trendSeconds {
 		return nil
 	}
 	levels := make([]float64, n)
 	for i, piece := range pieces {
-		if levels[i] = piece.quantile(of, q); !known(levels[i]) {
+		if levels[i] = of(piece); !known(levels[i]) {
 			return nil
 		}
 	}
 	return levels
 }
 
-// findTemperatureRising ignores warm-up, which slows as it goes, and a rise
-// that more power explains.
+// findTemperatureRising ignores a rise that more power explains, and warm-up,
+// which slows as it goes and ends short of the temperature that throttles.
 func findTemperatureRising(c *card, s stretch) *Finding {
-	t := s.levels(heat, 0.5, 3)
+	t := s.levels(3, func(part stretch) float64 { return part.mean(heat) })
 	if t == nil {
 		return nil
 	}
 	first, second := t[1]-t[0], t[2]-t[1]
 	perMinute := second / (s.seconds() / 3) * 60
-	watts := s.levels(power, 0.5, 3)
 	now := s.last(s.seconds() / 10).median(heat)
-	if first < 2 || second < max(2, 0.7*first) || perMinute < 1 || !(now >= 65) || (watts != nil && watts[2] > 1.15*watts[0]) {
+	limit := firstKnown(s.latest(reading(gpu.TemperatureTarget)), throttleHeat.at)
+	// Each rise is the same share of the one before, so their sum is where it ends.
+	slowing := second / first
+	endsCool := slowing < 1 && t[2]+second*slowing/(1-slowing) < limit
+	load := s.levels(3, func(part stretch) float64 { return firstKnown(part.mean(power), part.mean(activity)) })
+	if first < 2 || second < 2 || slowing < 0.7 || endsCool || perMinute < 1 || !(now >= coolBelow) || (load != nil && load[2] > 1.15*load[0]) {
 		return nil
 	}
-	limit := firstKnown(s.latest(reading(gpu.TemperatureTarget)), throttleHeat.at)
 	f := &Finding{Name: TemperatureRising, Severity: Info, TimeLeft: duration(max(0, limit-now) / perMinute * 60)}
 	f.Detail = fmt.Sprintf("At a steady load the temperature rises %.1f C a minute and is not levelling off; it is at %.0f C", perMinute, now)
 	switch {
@@ -64,11 +67,21 @@ func findMemoryCreep(c *card, s stretch) *Finding {
 		return nil // the figure is the whole host's
 	}
 	for _, part := range []float64{1, 0.5, 0.25} {
-		if f := creepIn(s.last(part * s.seconds())); f != nil {
+		late := s.last(part * s.seconds())
+		// A short piece of a curve that levels off looks straight; the piece before shows it.
+		if before := s[:len(s)-len(late)].last(late.seconds()); memoryRise(before) > 1.5*memoryRise(late) {
+			continue
+		}
+		if f := creepIn(late); f != nil {
 			return f
 		}
 	}
 	return nil
+}
+
+// memoryRise is from the stretch's first half to its second.
+func memoryRise(s stretch) float64 {
+	return s[len(s)/2:].mean(memoryUsed) - s[:len(s)/2].mean(memoryUsed)
 }
 
 // creepIn follows the floor of memory use, under the swings of each step. A
@@ -76,7 +89,7 @@ func findMemoryCreep(c *card, s stretch) *Finding {
 // cache by less and less.
 func creepIn(s stretch) *Finding {
 	const parts = 5
-	floors := s.levels(memoryUsed, 0.25, parts)
+	floors := s.levels(parts, func(part stretch) float64 { return part.quantile(memoryUsed, 0.25) })
 	if floors == nil {
 		return nil
 	}

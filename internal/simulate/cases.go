@@ -77,7 +77,9 @@ var scenes = []struct {
 		build: doing(Demand{Busy: 1, SMs: 0.9, Compute: 0.04, Bandwidth: 0.05, Held: 0.99, CopyIn: 0.3, CopyOut: 0.25})},
 	{name: "mixed kernels", verdict: diagnose.Balanced, build: doing(MixedWork)},
 	{name: "lowered power limit", verdict: diagnose.PowerLimited, build: func(c Card, d dice) GPU {
-		return GPU{Work: Steady(DenseMatmul), PowerLimit: max(c.MinLimit, math.Round(c.Limit*d.between(0.45, 0.6)))}
+		hungry := DenseMatmul
+		hungry.Bandwidth = 0.55
+		return GPU{Work: Steady(hungry), PowerLimit: max(c.MinLimit, math.Round(c.Limit*d.between(0.45, 0.6)))}
 	}},
 	{name: "blocked airflow", verdict: diagnose.ThermalThrottled, build: func(_ Card, d dice) GPU {
 		return GPU{Work: Steady(DenseMatmul), Cooling: always(d.between(2.2, 2.8))}

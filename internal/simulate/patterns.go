@@ -29,7 +29,7 @@ var patternScenes = []struct {
 		return GPU{Work: Alternate(virus, d.between(5, 9), light, d.between(5, 9)), PowerLimit: max(c.MinLimit, 0.6*c.Limit)}
 	}},
 	{"a failing fan", diagnose.TemperatureRising, func(_ Card, d dice) GPU {
-		worst := d.between(1.7, 1.9)
+		worst := d.between(1.4, 1.5)
 		return GPU{Work: Steady(Training), Cooling: func(second float64) float64 { return 1 + (worst-1)*second/patternSeconds }}
 	}},
 	{"a checkpoint now and then", diagnose.UtilizationDips, func(_ Card, d dice) GPU {
