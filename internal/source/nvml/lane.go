@@ -1,0 +1,56 @@
+package nvml
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+)
+
+// lane runs jobs that call the driver, one at a time. A call into C cannot be
+// cancelled, so a job that overruns is left behind, and the lane refuses others
+// until it ends: a wedged GPU costs one thread, however often it is polled.
+type lane struct {
+	occupied chan struct{}
+	deadline atomic.Pointer[time.Time] // of the running job
+}
+
+func newLane() *lane { return &lane{occupied: make(chan struct{}, 1)} }
+
+func (l *lane) idle() bool { return len(l.occupied) == 0 }
+
+// run reports whether job finished before ctx, which must have a deadline, ended.
+func (l *lane) run(ctx context.Context, job func()) bool {
+	if running := l.deadline.Load(); ctx.Err() != nil || running != nil && !time.Now().Before(*running) {
+		return false
+	}
+	select {
+	case l.occupied <- struct{}{}:
+	case <-ctx.Done():
+		return false
+	}
+	deadline, _ := ctx.Deadline()
+	l.deadline.Store(&deadline)
+	done := make(chan struct{})
+	go func() {
+		job()
+		l.deadline.Store(nil)
+		<-l.occupied
+		close(done)
+	}()
+	select {
+	case <-done:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// ask runs a job that has a result. That of an abandoned job is never read.
+func ask[T any](ctx context.Context, l *lane, job func() (T, error)) (T, error) {
+	var answer, none T
+	var err error
+	if !l.run(ctx, func() { answer, err = job() }) {
+		return none, errStuck
+	}
+	return answer, err
+}

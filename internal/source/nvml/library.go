@@ -1,0 +1,154 @@
+package nvml
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/NVIDIA/go-nvml/pkg/dl"
+	ml "github.com/NVIDIA/go-nvml/pkg/nvml"
+)
+
+// library is shared by all sources, as a process can load NVML only once and
+// go-nvml keeps part of its state in package variables.
+var library = &sharedLibrary{system: newLane()}
+
+type sharedLibrary struct {
+	// system is the lane of the calls that concern no one GPU. Only its jobs
+	// change the three fields below.
+	system      *lane
+	file        *dl.DynamicLibrary
+	api         ml.Interface
+	initialised bool
+
+	symbols sync.Map // C name to whether the library has it
+
+	mu    sync.Mutex
+	users int
+	gpus  []gpuLanes // outlive a source, so that the next does not queue behind its stuck call
+}
+
+type gpuLanes struct{ readings, events *lane }
+
+type versions struct{ driver, cuda string }
+
+// acquire initialises NVML unless that is done, and counts the GPUs. An Init
+// that outlasts ctx is kept for the next try: on a large node it can be that slow.
+func (l *sharedLibrary) acquire(ctx context.Context, path string) (versions, int, error) {
+	l.mu.Lock()
+	l.users++
+	l.mu.Unlock()
+
+	var found versions
+	count, err := ask(ctx, l.system, func() (int, error) {
+		if err := l.initialise(path); err != nil {
+			return 0, err
+		}
+		found = l.versions()
+		return l.count()
+	})
+	if err != nil {
+		l.release()
+		return versions{}, 0, err
+	}
+	return found, count, nil
+}
+
+func (l *sharedLibrary) initialise(path string) error {
+	if err := l.load(path); err != nil || l.initialised {
+		return err
+	}
+	if ret := invoke("nvmlInit_v2", l.api.Init); ret != ml.SUCCESS {
+		return driverError(ret)
+	}
+	l.initialised = true
+	return nil
+}
+
+// load opens the library ahead of go-nvml, which hides the loader's reason for a
+// failure, and ends the process if the file is some other library.
+func (l *sharedLibrary) load(path string) error {
+	if l.file != nil {
+		if path != l.file.Name {
+			return fmt.Errorf("cannot load %s, as this process already uses %s: give every receiver the same library path, and restart to change it", path, l.file.Name)
+		}
+		return nil
+	}
+	file := dl.New(path, dl.RTLD_LAZY|dl.RTLD_LOCAL)
+	if err := file.Open(); err != nil {
+		return fmt.Errorf("cannot load the NVML library (%w): install the NVIDIA driver or give the library's path; a container needs the NVIDIA runtime and NVIDIA_DRIVER_CAPABILITIES=utility", err)
+	}
+	for _, name := range []string{"nvmlInit_v2", "nvmlShutdown", "nvmlDeviceGetCount_v2", "nvmlDeviceGetHandleByIndex_v2"} {
+		if file.Lookup(name) != nil {
+			_ = file.Close() // nothing of it is in use
+			return fmt.Errorf("%s is not the NVML library, as it lacks %s: give the path of the driver's libnvidia-ml.so.1", path, name)
+		}
+	}
+	l.file, l.api = file, ml.New(ml.WithLibraryPath(path))
+	return nil
+}
+
+func (l *sharedLibrary) has(symbol string) bool {
+	present, known := l.symbols.Load(symbol)
+	if !known {
+		present = l.file.Lookup(symbol) == nil
+		l.symbols.Store(symbol, present)
+	}
+	return present.(bool)
+}
+
+func (l *sharedLibrary) versions() versions {
+	var found versions
+	found.driver, _ = get("nvmlSystemGetDriverVersion", l.api.SystemGetDriverVersion)
+	if cuda, ret := get("nvmlSystemGetCudaDriverVersion", l.api.SystemGetCudaDriverVersion); ret == ml.SUCCESS {
+		found.cuda = fmt.Sprintf("%d.%d", cuda/1000, cuda%1000/10)
+	}
+	return found
+}
+
+func (l *sharedLibrary) count() (int, error) {
+	count, ret := get("nvmlDeviceGetCount_v2", l.api.DeviceGetCount)
+	switch {
+	case ret != ml.SUCCESS:
+		return 0, driverError(ret)
+	case count == 0:
+		return 0, errNoGPUs
+	}
+	return count, nil
+}
+
+func (l *sharedLibrary) handle(index int) (ml.Device, ml.Return) {
+	return getOf("nvmlDeviceGetHandleByIndex_v2", l.api.DeviceGetHandleByIndex, index)
+}
+
+func (l *sharedLibrary) lanesOf(index int) gpuLanes {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for len(l.gpus) <= index {
+		l.gpus = append(l.gpus, gpuLanes{newLane(), newLane()})
+	}
+	return l.gpus[index]
+}
+
+// release shuts NVML down after its last user, unless a call is stuck in it.
+func (l *sharedLibrary) release() {
+	l.mu.Lock()
+	l.users--
+	l.mu.Unlock()
+
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+	defer cancel()
+	l.system.run(ctx, func() {
+		if l.initialised && l.unused() {
+			invoke("nvmlShutdown", l.api.Shutdown)
+			l.initialised = false
+		}
+	})
+}
+
+func (l *sharedLibrary) unused() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.users == 0 && !slices.ContainsFunc(l.gpus, func(g gpuLanes) bool { return !g.readings.idle() || !g.events.idle() })
+}

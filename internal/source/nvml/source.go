@@ -1,0 +1,153 @@
+// Package nvml reads live GPUs through NVIDIA's management library. It assumes
+// the worst of it: any function can be missing, fail, or never return.
+package nvml
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+)
+
+const (
+	defaultLibrary = "libnvidia-ml.so.1"
+	defaultTimeout = 2 * time.Second
+	// closeTimeout bounds each of the two steps of Close.
+	closeTimeout = time.Second
+	// rediscoverEvery is how often GPUs and MIG instances are listed anew.
+	rediscoverEvery = 10 * time.Second
+)
+
+// Options configures a Source. The zero value works.
+type Options struct {
+	// LibraryPath is the library to load; libnvidia-ml.so.1 by default.
+	LibraryPath string
+	// Timeout is how long a GPU may take over one poll; 2 s by default. Open
+	// may take twice as long.
+	Timeout time.Duration
+	// KernelLog is a file to read XIDs from, such as /dev/kmsg; none by default.
+	KernelLog string
+}
+
+// Source polls the GPUs of this machine.
+type Source struct {
+	timeout   time.Duration
+	kernelLog *kernelLog
+	life      context.Context // ends at Close, which cuts a running Poll short
+	end       context.CancelFunc
+
+	mu          sync.Mutex
+	versions    versions
+	slots       []*slot
+	rediscovery pace
+	closed      bool
+}
+
+// Open connects to the driver. Its error names the cause and the remedy, in
+// words that stay the same while the cause does. It can be tried again.
+func Open(options Options) (*Source, error) {
+	timeout := cmp.Or(options.Timeout, defaultTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), 2*timeout)
+	defer cancel()
+	found, count, err := library.acquire(ctx, cmp.Or(options.LibraryPath, defaultLibrary))
+	if err != nil {
+		return nil, err
+	}
+	s := &Source{timeout: timeout, kernelLog: openKernelLog(options.KernelLog), versions: found}
+	s.life, s.end = context.WithCancel(context.Background())
+	s.resize(count)
+	return s, nil
+}
+
+// Poll returns an observation of every GPU, each followed by its MIG instances.
+// A GPU that cannot be read has Err set. Poll itself fails only when ctx ends or
+// the whole driver is gone; then Close the source, and Open another later.
+func (s *Source) Poll(ctx context.Context, now time.Time) ([]gpu.Observation, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return nil, errClosed
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.life, cancel)()
+
+	round := round{now: now, rediscover: s.rediscovery.due(now, rediscoverEvery)}
+	if round.rediscover {
+		if err := s.recount(ctx); err != nil {
+			return nil, err
+		}
+	}
+	bySlot := s.observe(ctx, round)
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	observations := slices.Concat(bySlot...)
+	if !slices.ContainsFunc(observations, func(o gpu.Observation) bool { return !driverGone(o.Err) }) {
+		return nil, observations[0].Err
+	}
+	return observations, nil
+}
+
+func (s *Source) observe(ctx context.Context, round round) [][]gpu.Observation {
+	ctx, cancel := context.WithTimeout(ctx, s.timeout)
+	defer cancel()
+	bySlot := make([][]gpu.Observation, len(s.slots))
+	var workers sync.WaitGroup
+	for i, slot := range s.slots {
+		workers.Go(func() { bySlot[i] = slot.observe(ctx, round) })
+		workers.Go(func() { slot.listen(ctx, round) })
+	}
+	workers.Wait()
+
+	logged := s.kernelLog.read()
+	for i, slot := range s.slots {
+		whole := &bySlot[i][0]
+		whole.XIDs = slot.xids.merge(round.now, slot.listener.take(), logged[whole.Device.BusID])
+	}
+	return bySlot
+}
+
+// recount keeps the GPUs that it knows if the driver will not count them: each
+// then tells its own state.
+func (s *Source) recount(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, s.timeout)
+	defer cancel()
+	count, err := ask(ctx, library.system, library.count)
+	switch {
+	case err == nil:
+		s.resize(count)
+	case driverGone(err) || errors.Is(err, errNoGPUs):
+		return err
+	}
+	return nil
+}
+
+func (s *Source) resize(count int) {
+	for index := len(s.slots); index < count; index++ {
+		s.slots = append(s.slots, newSlot(index, s.versions))
+	}
+	closeSlots(s.slots[count:])
+	s.slots = s.slots[:count]
+}
+
+// KernelLogError says why the kernel log cannot be read. It is nil if it can, or is off.
+func (s *Source) KernelLogError() error { return s.kernelLog.problem() }
+
+// Close lets go of the GPUs. It abandons a call that is stuck.
+func (s *Source) Close() {
+	s.end()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return
+	}
+	s.closed = true
+	s.resize(0)
+	s.kernelLog.close()
+	library.release()
+}
