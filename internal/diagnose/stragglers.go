@@ -52,7 +52,7 @@ const (
 // could never pass 2 among five GPUs. The floor stands in for the spread of
 // too few GPUs, or of GPUs that agree exactly.
 func compare(self peer, others []peer, of func(peer) float64, floorShare float64) (value, typical, z float64) {
-	var values []float64
+	values := make([]float64, 0, len(others))
 	for _, other := range others {
 		if known(of(other)) {
 			values = append(values, of(other))
@@ -86,7 +86,13 @@ func (p peer) sameWork(other peer) bool {
 }
 
 func filter(peers []peer, keep func(peer) bool) []peer {
-	return slices.DeleteFunc(slices.Clone(peers), func(p peer) bool { return !keep(p) })
+	var kept []peer
+	for i, p := range peers {
+		if keep(p) {
+			kept = append(slices.Grow(kept, len(peers)-i), p)
+		}
+	}
+	return kept
 }
 
 // lagsIn returns how one GPU lags in one block of time, and whether it had any GPU to be compared with.

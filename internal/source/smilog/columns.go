@@ -49,13 +49,31 @@ type column struct {
 	reading  gpu.Reading
 	quantity *quantity
 	scale    float64 // of a value that has no unit of its own
+
+	// Every row repeats the unit, which is slow to look up.
+	lastUnit  string
+	lastScale float64
+}
+
+func (c *column) scaleOf(unit string) (float64, bool) {
+	if unit == "" {
+		return c.scale, true
+	}
+	if unit != c.lastUnit {
+		scale, ok := c.quantity.units[strings.ToLower(strings.TrimSpace(unit))]
+		if !ok {
+			return 0, false
+		}
+		c.lastUnit, c.lastScale = unit, scale
+	}
+	return c.lastScale, true
 }
 
 func measure(reading gpu.Reading, q *quantity) column {
 	return column{role: number, reading: reading, quantity: q, scale: q.units[""]}
 }
 
-func (c column) isReading() bool { return c.role >= number && c.role <= pState }
+func (c *column) isReading() bool { return c.role >= number && c.role <= pState }
 
 // queryColumns knows both the names that --query-gpu takes and those it prints.
 var queryColumns = withReasons(spellings(map[string]column{

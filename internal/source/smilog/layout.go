@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 	"strings"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
 // aligned stands for dmon's separator: any run of spaces.
@@ -17,6 +19,7 @@ var separators = []string{",", ";", "\t", "|", aligned}
 type layout struct {
 	separator string
 	columns   []column
+	width     int // the most readings that a row gives
 }
 
 func (l *layout) has(roles ...role) bool {
@@ -100,6 +103,11 @@ func newLayout(known map[string]column, headings []string, separator string) (*l
 			return nil, err
 		}
 		l.columns = append(l.columns, c)
+		if c.role == reasonMask {
+			l.width += len(gpu.Reasons)
+		} else if c.isReading() {
+			l.width++
+		}
 	}
 	return l, nil
 }

@@ -50,10 +50,16 @@ func newLineReader(input io.Reader, given *layout) *lineReader {
 
 // anyLineEnd also ends a line at a lone CR, which spreadsheets on a Mac write.
 func anyLineEnd(data []byte, atEOF bool) (int, []byte, error) {
-	if cr := bytes.IndexAny(data, "\r\n"); cr >= 0 && data[cr] == '\r' && cr+1 < len(data) && data[cr+1] != '\n' {
-		return cr + 1, data[:cr], nil
+	advance, line, err := bufio.ScanLines(data, atEOF)
+	if advance == 0 {
+		line = bytes.TrimSuffix(data, []byte("\r")) // its LF may be still to come
 	}
-	return bufio.ScanLines(data, atEOF)
+	if cr := bytes.IndexByte(line, '\r'); cr >= 0 {
+		return cr + 1, data[:cr], nil
+	} else if advance == 0 {
+		return 0, nil, nil
+	}
+	return advance, line, err
 }
 
 // next returns the next sound row, or io.EOF after the last.
@@ -62,7 +68,7 @@ func (r *lineReader) next() (row, error) {
 	for (r.rows > 0 || r.line < maxPreambleLines) && r.scanner.Scan() {
 		r.line++
 		line := r.scanner.Text()
-		if strings.Trim(line, " \t\r,;|\"\x00") == "" {
+		if !startsWithDigit(line) && strings.Trim(line, " \t\r,;|\"\x00") == "" {
 			continue
 		}
 		if r.firstLine == "" {

@@ -13,7 +13,7 @@ import (
 // These bound the memory for a log of any length.
 const (
 	maxSamplesEach = 1 << 14
-	maxSamplesAll  = 1 << 17
+	maxSamplesAll  = 1 << 16
 )
 
 // samplesEach shares the memory among the GPUs that the first rows show.

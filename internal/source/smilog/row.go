@@ -3,6 +3,7 @@ package smilog
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -30,8 +31,9 @@ func (l *layout) parseRow(fields []string) (row, error) {
 		return row{}, fmt.Errorf("it has %d fields where %d columns are named", len(fields), len(l.columns))
 	}
 	var r row
-	r.sample.Reserve(len(fields))
-	for i, c := range l.columns {
+	r.sample.Reserve(l.width)
+	for i := range l.columns {
+		c := &l.columns[i]
 		if c.role == ignored || (c.role != timestamp && c.role != index && unread(fields[i])) {
 			continue
 		}
@@ -51,14 +53,13 @@ func unread(text string) bool {
 	if startsWithDigit(text) {
 		return false
 	}
-	switch strings.ToLower(text) {
-	case "", "-", "n/a", "na", "nan", "#n/a", "null", "none", "not supported", "err!":
-		return true
-	}
-	return text[0] == '[' && text[len(text)-1] == ']'
+	return slices.ContainsFunc(noValue, func(word string) bool { return len(word) == len(text) && strings.EqualFold(word, text) }) ||
+		(text[0] == '[' && text[len(text)-1] == ']')
 }
 
-func (r *row) store(c column, text string) bool {
+var noValue = []string{"", "-", "n/a", "na", "nan", "#n/a", "null", "none", "not supported", "err!"}
+
+func (r *row) store(c *column, text string) bool {
 	switch c.role {
 	case number:
 		value, ok := parseNumber(c, text)
@@ -110,22 +111,31 @@ var flagShares = map[string]float64{"active": 100, "not active": 0, "1": 100, "0
 
 var thousands = regexp.MustCompile(`^[1-9]\d{0,2}(,\d{3})+(\.\d+)?$`)
 
-func parseNumber(c column, text string) (float64, bool) {
-	end := strings.LastIndexAny(text, "0123456789") + 1
-	digits, unit := text[:end], strings.TrimSpace(text[end:])
-	scale, ok := c.scale, true
-	if unit != "" {
-		scale, ok = c.quantity.units[strings.ToLower(unit)]
+func parseNumber(c *column, text string) (float64, bool) {
+	end := len(text)
+	for end > 0 && !startsWithDigit(text[end-1:]) {
+		end--
 	}
-	if strings.Contains(digits, ",") {
-		// nvidia-smi never prints three decimals, so 19,691 is thousands.
-		if thousands.MatchString(digits) && c.quantity != celsius {
-			digits = strings.ReplaceAll(digits, ",", "")
-		} else {
-			digits = strings.Replace(digits, ",", ".", 1)
-		}
-	}
-	value, err := strconv.ParseFloat(digits, 64)
+	scale, ok := c.scaleOf(text[end:])
+	value, err := parseDigits(text[:end], c.quantity)
 	value *= scale
 	return value, ok && err == nil && value >= c.quantity.min && value <= c.quantity.max
+}
+
+func parseDigits(digits string, q *quantity) (float64, error) {
+	whole, i := 0.0, 0
+	for ; i < len(digits) && startsWithDigit(digits[i:]); i++ {
+		whole = 10*whole + float64(digits[i]-'0')
+	}
+	switch {
+	case i > 0 && i == len(digits): // most values are whole, and ParseFloat takes several times as long
+		return whole, nil
+	case !strings.Contains(digits, ","):
+	case thousands.MatchString(digits) && q != celsius:
+		// nvidia-smi never prints three decimals, so 19,691 is thousands.
+		digits = strings.ReplaceAll(digits, ",", "")
+	default:
+		digits = strings.Replace(digits, ",", ".", 1)
+	}
+	return strconv.ParseFloat(digits, 64)
 }
