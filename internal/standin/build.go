@@ -14,12 +14,18 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+// builtVariable and driverVariable spare a process that Run starts the work that its parent has done.
+const builtVariable, driverVariable = "GPUWHY_STANDIN_BUILT", "GPUWHY_STANDIN_SOURCES"
+
 type directories struct{ driver, header string }
 
 // packageDir is taken before a test can leave the module with Chdir.
 var packageDir, _ = os.Getwd()
 
 var locate = sync.OnceValues(func() (directories, error) {
+	if driver := os.Getenv(driverVariable); driver != "" {
+		return directories{driver: driver}, nil
+	}
 	var complaint bytes.Buffer
 	list := exec.Command("go", "list", "-find", "-f", "{{.Dir}}",
 		"github.com/gpuwhy/gpuwhy/internal/standin", "github.com/NVIDIA/go-nvml/pkg/nvml")
@@ -32,7 +38,10 @@ var locate = sync.OnceValues(func() (directories, error) {
 	return directories{driver: filepath.Join(own, "..", "..", "testdata", "driver"), header: binding}, nil
 })
 
-var compile = sync.OnceValues(func() (library []byte, err error) {
+var compile = sync.OnceValues(func() ([]byte, error) {
+	if built := os.Getenv(builtVariable); built != "" {
+		return os.ReadFile(built)
+	}
 	dirs, err := locate()
 	if err != nil {
 		return nil, err

@@ -34,7 +34,16 @@ func Run(t *testing.T, scenario string, test func(*Driver)) {
 	// The race detector would wait a second at every exit.
 	child.Env = append(os.Environ(), childVariable+"="+t.Name(), "GORACE=atexit_sleep_ms=0 "+os.Getenv("GORACE"))
 	child.Env = append(child.Env, New(t, scenario).Env()...)
+	child.Env = append(child.Env, handDown(t)...)
 	out, err := child.CombinedOutput()
 	require.NoError(t, err, "%s", out)
 	require.Contains(t, string(out), "--- PASS: "+t.Name()+" ")
+}
+
+func handDown(t *testing.T) []string {
+	dirs, err := locate()
+	require.NoError(t, err)
+	built := filepath.Join(t.TempDir(), "built")
+	require.NoError(t, os.WriteFile(built, libraryWithout(t, nil), 0o600))
+	return []string{builtVariable + "=" + built, driverVariable + "=" + dirs.driver}
 }

@@ -14,14 +14,15 @@ import (
 type field struct {
 	id, scope uint32
 	// store gets the value and the driver's time for it, in seconds.
-	store func(s *gpu.Sample, value, at float64)
+	store  func(s *gpu.Sample, value, at float64)
+	worked bool
 }
 
 func plainField(id uint32, r gpu.Reading) field {
 	return field{id: id, store: func(s *gpu.Sample, value, _ float64) { s.Set(r, value) }}
 }
 
-// fields reads all the fields in one call, and stops asking for the unsupported.
+// fields reads all the fields in one call, and stops asking for those never supported.
 func fields(h ml.Device, wanted ...field) reader {
 	return func(s *gpu.Sample) ml.Return {
 		if len(wanted) == 0 {
@@ -40,10 +41,10 @@ func fields(h ml.Device, wanted ...field) reader {
 			switch ret := ml.Return(value.NvmlReturn); {
 			case ret == ml.SUCCESS:
 				wanted[i].store(s, decode(ml.ValueType(value.ValueType), value.Value), float64(value.Timestamp)/1e6)
-				outcome = ret
+				outcome, wanted[i].worked = ret, true
 			case endsDevice(ret):
 				return ret
-			case unsupported(ret) || ret == ml.ERROR_INVALID_ARGUMENT: // an id that this driver does not know
+			case !wanted[i].worked && (unsupported(ret) || ret == ml.ERROR_INVALID_ARGUMENT): // an id that this driver does not know
 				wanted = slices.Delete(wanted, i, i+1)
 			case outcome != ml.SUCCESS:
 				outcome = ret

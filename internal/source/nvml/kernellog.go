@@ -49,6 +49,7 @@ func openKernelLog(path string) *kernelLog {
 	if _, err := unix.Seek(fd, 0, io.SeekEnd); err != nil && !errors.Is(err, unix.ESPIPE) {
 		k.fail(err)
 	}
+	k.read() // empties a pipe, and finds out now if reading fails
 	return k
 }
 

@@ -40,9 +40,9 @@ type probe struct {
 	every time.Duration
 	read  reader
 
-	pace    pace
-	held    gpu.Sample
-	settled bool
+	pace   pace
+	held   gpu.Sample
+	worked bool
 }
 
 func each(every time.Duration, readers ...reader) []*probe {
@@ -63,10 +63,9 @@ func (p *probe) take(s *gpu.Sample) ml.Return {
 		wait = slowly // between tries
 	}
 	ret := notAsked
-	if !p.settled && p.pace.due(s.Time, wait) {
+	if (p.every != once || !p.worked) && p.pace.due(s.Time, wait) {
 		p.held = gpu.Sample{Time: s.Time}
 		ret = p.read(&p.held)
-		p.settled = p.every == once && ret == ml.SUCCESS
 	}
 	s.Merge(&p.held)
 	return ret
@@ -77,20 +76,21 @@ type probeSet struct {
 	probes []*probe
 }
 
-// sample runs the probes and drops the unsupported ones. It fails if the device
-// is gone or answers none of them.
+// sample runs the probes and drops those that were never supported. It fails if
+// the device is gone or answers none of them.
 func (set *probeSet) sample(now time.Time) (gpu.Sample, error) {
 	s := gpu.Sample{Time: now}
 	s.Reserve(2 * len(set.probes)) // about what they yield
 	answered, failure := false, ml.ERROR_NOT_SUPPORTED
 	for i := 0; i < len(set.probes); i++ {
-		switch ret := set.probes[i].take(&s); {
+		p := set.probes[i]
+		switch ret := p.take(&s); {
 		case ret == notAsked:
 		case ret == ml.SUCCESS:
-			answered = true
+			answered, p.worked = true, true
 		case endsDevice(ret):
 			return gpu.Sample{Time: now}, driverError(ret)
-		case unsupported(ret):
+		case unsupported(ret) && !p.worked:
 			set.probes = slices.Delete(set.probes, i, i+1)
 			i--
 		default:
