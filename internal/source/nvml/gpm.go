@@ -122,7 +122,7 @@ func (g *gpm) compare(s *gpu.Sample) ml.Return {
 
 func (g *gpm) free() {
 	for _, buffer := range g.buffers {
-		invoke("nvmlGpmSampleFree", buffer.Free)
+		letGo("nvmlGpmSampleFree", buffer.Free)
 	}
 	g.buffers, g.primed = nil, false
 }

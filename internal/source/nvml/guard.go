@@ -30,3 +30,6 @@ func get[T any](symbol string, call func() (T, ml.Return)) (value T, ret ml.Retu
 func getOf[A, T any](symbol string, call func(A) (T, ml.Return), argument A) (T, ml.Return) {
 	return get(symbol, func() (T, ml.Return) { return call(argument) })
 }
+
+// letGo invokes a function that frees something. Nothing can be done if it fails.
+func letGo(symbol string, call func() ml.Return) { _ = invoke(symbol, call) }

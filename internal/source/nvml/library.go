@@ -141,7 +141,7 @@ func (l *sharedLibrary) release() {
 	defer cancel()
 	l.system.run(ctx, func() {
 		if l.initialised && l.unused() {
-			invoke("nvmlShutdown", l.api.Shutdown)
+			letGo("nvmlShutdown", l.api.Shutdown)
 			l.initialised = false
 		}
 	})

@@ -58,7 +58,7 @@ func (l *listener) register() bool {
 	if ret == ml.SUCCESS {
 		ret = invoke("nvmlDeviceRegisterEvents", func() ml.Return { return h.RegisterEvents(ml.EventTypeXidCriticalError, set) })
 		if ret != ml.SUCCESS {
-			invoke("nvmlEventSetFree", set.Free)
+			letGo("nvmlEventSetFree", set.Free)
 		}
 	}
 	if l.unsupported = unsupported(ret); ret != ml.SUCCESS {
@@ -79,7 +79,7 @@ func (l *listener) take() []int {
 
 func (l *listener) close() {
 	if l.set != nil {
-		invoke("nvmlEventSetFree", l.set.Free)
+		letGo("nvmlEventSetFree", l.set.Free)
 		l.set = nil
 	}
 }
