@@ -42,7 +42,7 @@ type lineReader struct {
 }
 
 func newLineReader(input io.Reader, given *layout) *lineReader {
-	scanner := bufio.NewScanner(transform.NewReader(input, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
+	scanner := bufio.NewScanner(transform.NewReader(input, unicode.BOMOverride(transform.Nop)))
 	scanner.Buffer(make([]byte, 64<<10), maxLineBytes)
 	scanner.Split(anyLineEnd)
 	return &lineReader{scanner: scanner, given: given}

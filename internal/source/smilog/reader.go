@@ -8,6 +8,7 @@ import (
 	"math"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
@@ -211,11 +212,12 @@ func (r *Reader) deviceOf(next *row) (*logged, error) {
 	return known, nil
 }
 
+// clip makes text fit for a label.
 func clip(text string) string {
-	if len(text) <= maxNameBytes {
+	if text = text[:min(len(text), maxNameBytes)]; utf8.ValidString(text) {
 		return text
 	}
-	return strings.ToValidUTF8(text[:maxNameBytes], "")
+	return strings.ToValidUTF8(text, "")
 }
 
 // Skipped is the number of torn lines so far.

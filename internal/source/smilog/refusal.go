@@ -19,7 +19,7 @@ const (
 
 // whyNoRows names the likeliest reason that a file gave no row at all.
 func (r *lineReader) whyNoRows() error {
-	first := r.firstLine
+	first := string([]rune(r.firstLine)) // each stray byte becomes a RuneError
 	switch {
 	case first == "":
 		return errors.New("the file is empty; " + howToRecord)

@@ -58,6 +58,12 @@ func TestRefusalsNameTheCauseAndTheRemedy(t *testing.T) {
 	}
 }
 
+func TestANameIsValidText(t *testing.T) {
+	log := read(t, "\ufeffname, utilization.gpu\nTesla\xae T4, 5\nTesla\xae T4, 5\n", Options{})
+	assert.Equal(t, "Tesla T4", log.Tracks[0].Device.Name)
+	assert.Equal(t, 2, log.Rows)
+}
+
 func TestALongNameIsCut(t *testing.T) {
 	log := read(t, "name, utilization.gpu\n"+strings.Repeat("x"+strings.Repeat("é", 500)+", 5\n", 2), Options{})
 	assert.Equal(t, "x"+strings.Repeat("é", maxNameBytes/2-1), log.Tracks[0].Device.Name)
