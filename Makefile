@@ -42,6 +42,7 @@ bench: build
 
 generate: $(TOOLS)/mdatagen
 	cd receiver/nvidiagpureceiver && ../../$(TOOLS)/mdatagen metadata.yaml
+	go run ./internal/simulate/demo > testdata/synthetic.csv
 
 clean:
 	rm -rf bin .build

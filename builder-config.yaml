@@ -7,6 +7,8 @@ dist:
   cgo_enabled: true # go-nvml loads the driver's library through cgo
 
 receivers:
+  - gomod: github.com/gpuwhy/gpuwhy v0.1.0
+    import: github.com/gpuwhy/gpuwhy/receiver/nvidiagpureceiver
   - gomod: go.opentelemetry.io/collector/receiver/otlpreceiver v0.165.0
 
 processors:
@@ -23,6 +25,10 @@ extensions:
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/extension/healthcheckextension v0.165.0
 
 providers:
-  - gomod: go.opentelemetry.io/collector/confmap/provider/envprovider v1.71.0
+  - gomod: github.com/gpuwhy/gpuwhy v0.1.0
+    import: github.com/gpuwhy/gpuwhy/internal/envprovider
   - gomod: go.opentelemetry.io/collector/confmap/provider/fileprovider v1.71.0
   - gomod: go.opentelemetry.io/collector/confmap/provider/yamlprovider v1.71.0
+
+replaces:
+  - github.com/gpuwhy/gpuwhy => ../.. # from output_path

@@ -3,17 +3,14 @@ package accuracy
 
 import (
 	"cmp"
-	"compress/gzip"
 	"context"
-	"encoding/csv"
-	"errors"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/gpuwhy/gpuwhy/internal/corpus"
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/input"
 )
@@ -67,7 +64,7 @@ func Sum(results []Result) Totals {
 func Corpus(ctx context.Context, root string) ([]Result, error) {
 	var results []Result
 	for _, folder := range []string{"smi", "nsys"} {
-		rows, err := ReadTable(filepath.Join(root, folder, "MANIFEST.tsv"))
+		rows, err := corpus.ReadTable(filepath.Join(root, folder, "MANIFEST.tsv"))
 		if err != nil {
 			return nil, err
 		}
@@ -101,7 +98,7 @@ func judge(ctx context.Context, root, name string, row map[string]string) (Resul
 		return result, err
 	}
 	defer os.RemoveAll(scratch)
-	path, err := Unpacked(filepath.Join(root, name), scratch)
+	path, err := corpus.Unpacked(filepath.Join(root, name), scratch)
 	if err != nil {
 		return result, err
 	}
@@ -121,48 +118,4 @@ func judge(ctx context.Context, root, name string, row map[string]string) (Resul
 		result.Take(assessments)
 	}
 	return result, nil
-}
-
-// ReadTable reads a file of tab-separated values with a header.
-func ReadTable(path string) ([]map[string]string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	reader := csv.NewReader(file)
-	reader.Comma, reader.LazyQuotes = '\t', true
-	records, err := reader.ReadAll()
-	var rows []map[string]string
-	for i := 1; i < len(records); i++ {
-		row := map[string]string{}
-		for column, name := range records[0] {
-			row[name] = records[i][column]
-		}
-		rows = append(rows, row)
-	}
-	return rows, err
-}
-
-// Unpacked returns the path of the file or, if it is gzipped, of a plain copy in the folder.
-func Unpacked(path, folder string) (string, error) {
-	name, packed := strings.CutSuffix(filepath.Base(path), ".gz")
-	if !packed {
-		return path, nil
-	}
-	from, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer from.Close()
-	content, err := gzip.NewReader(from)
-	if err != nil {
-		return "", err
-	}
-	to, err := os.Create(filepath.Join(folder, name))
-	if err != nil {
-		return "", err
-	}
-	_, err = io.Copy(to, content) //nolint:gosec // the developer's own corpus
-	return to.Name(), errors.Join(err, to.Close())
 }

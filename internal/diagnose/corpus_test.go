@@ -15,6 +15,7 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/source/smilog"
+	"github.com/gpuwhy/gpuwhy/internal/testtools"
 )
 
 type labelled struct {
@@ -27,10 +28,7 @@ type labelled struct {
 // labelledLogs reads the real logs that have a verdict.
 func labelledLogs(t *testing.T) []labelled {
 	t.Helper()
-	corpus := os.Getenv("GPUWHY_CORPUS")
-	if corpus == "" {
-		t.Skip("GPUWHY_CORPUS is not set")
-	}
+	corpus := testtools.Corpus(t)
 	open := func(name string) *strings.Reader {
 		text, err := os.ReadFile(filepath.Join(corpus, "smi", name))
 		require.NoError(t, err)

@@ -83,6 +83,9 @@ func judge(s stretch, set setting) Diagnosis {
 	e := gather(s, set)
 	claims := e.claims()
 	lead := claims[slices.IndexFunc(claims, func(c *claim) bool { return !c.minor })]
+	if lead.verdict == Idle || lead.verdict == LightLoad {
+		e.busy = s.mean(kernelBusy) // here the pauses are the evidence
+	}
 	d := Diagnosis{
 		Verdict: lead.verdict, Confidence: min(0.95, lead.confidence), Detail: lead.detail,
 		Evidence: e.facts(), Missing: lead.missing, Advice: lead.advice, Cost: e.cost(lead, claims),

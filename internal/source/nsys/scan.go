@@ -82,13 +82,13 @@ func (s *scanner) scan(ctx context.Context) (*tallies, error) {
 }
 
 func oneOf(column string, values []int64) string {
-	texts := make([]string, len(values))
+	texts, mask := make([]string, len(values)), int64(0)
 	for i, value := range values {
-		texts[i] = strconv.FormatInt(value, 10)
+		texts[i], mask = strconv.FormatInt(value, 10), mask|1<<(value&63)
 	}
-	// SQLite looks a value up in a b-tree for IN; a bit mask is quicker.
-	if len(values) > 2 && values[0] >= 0 && slices.Max(values) < 63 {
-		return fmt.Sprintf("(1 << %s) & (1 << %s)", column, strings.Join(texts, " | 1 << "))
+	// For a longer list SQLite looks each row up in a b-tree; a bit mask is quicker.
+	if len(values) > 2 && slices.Min(values) >= 0 && slices.Max(values) < 63 {
+		return fmt.Sprintf("(1 << %s) & %d", column, mask)
 	}
 	return column + " IN (" + strings.Join(texts, ", ") + ")"
 }
@@ -125,8 +125,18 @@ func (s *scanner) scanRows(ctx context.Context, from, to int64, filter string, i
 			slots[id][m.id] = i + 1
 		}
 	}
+	// A worker that starts in the middle of a GPU's samples goes on from the one before.
+	err := s.db.each(ctx, "timestamp, typeId & 0xFFFFFFFF", "GPU_METRICS WHERE rowid = ?", func(r row) {
+		if id := int(r.integer(1)); id < maxGPUs && len(slots[id]) > 0 {
+			t := s.tallyOf(into, id)
+			t.previous, t.seen = r.integer(0), true
+		}
+	}, from-1)
+	if err != nil {
+		return err
+	}
 	var bad error
-	err := s.db.each(ctx, "timestamp, typeId & 0xFFFFFFFF, metricId, value", "GPU_METRICS WHERE rowid >= ? AND rowid < ?"+filter, func(r row) {
+	err = s.db.each(ctx, "timestamp, typeId & 0xFFFFFFFF, metricId, value", "GPU_METRICS WHERE rowid >= ? AND rowid < ?"+filter, func(r row) {
 		id, metricID := r.integer(1), r.integer(2)
 		if id >= maxGPUs || metricID < 0 || metricID >= int64(len(slots[id])) || slots[id][metricID] == 0 {
 			return
@@ -167,11 +177,15 @@ func (s *scanner) take(into *tallies, id, slot int, r row) bool {
 	if !timed || !valued || max(time, -time) > maxTimestamp {
 		return false
 	}
-	if into[id] == nil {
-		into[id] = newTally(s.catalog.byGPU[id], s.judged, s.sweeps[id])
-	}
-	into[id].add(time, slot, value)
+	s.tallyOf(into, id).add(time, slot, value)
 	return true
+}
+
+func (s *scanner) tallyOf(all *tallies, id int) *tally {
+	if all[id] == nil {
+		all[id] = newTally(s.catalog.byGPU[id], s.judged, s.sweeps[id])
+	}
+	return all[id]
 }
 
 func (all *tallies) flush() {

@@ -9,15 +9,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gpuwhy/gpuwhy/internal/testtools"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
 func TestCorpus(t *testing.T) {
-	corpus := os.Getenv("GPUWHY_CORPUS")
-	if corpus == "" {
-		t.Skip("GPUWHY_CORPUS is not set")
-	}
+	corpus := testtools.Corpus(t)
 	contents := func(name string) string {
 		text, err := os.ReadFile(filepath.Join(corpus, "smi", name))
 		require.NoError(t, err)

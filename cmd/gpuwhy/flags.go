@@ -1,0 +1,35 @@
+package main
+
+import (
+	"errors"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/gpuwhy/gpuwhy/internal/diagnose"
+	"github.com/gpuwhy/gpuwhy/internal/input"
+)
+
+// fileFlags says how to read and judge a file.
+type fileFlags struct {
+	input.Options
+	window time.Duration
+}
+
+func (f *fileFlags) register(flags *pflag.FlagSet) {
+	flags.StringSliceVar(&f.Log.Columns, "columns", nil, "the columns of a log with no header or with names of its own, as a `list` for --query-gpu; - leaves one out")
+	flags.Float64Var(&f.Log.PowerLimit, "power-limit", 0, "the power limit in `watts`, for a log that lacks it")
+	flags.DurationVar(&f.Log.Interval, "interval", 0, "the time between the samples of a log with no timestamps (default 1s)")
+	flags.IntVar(&f.Log.GPUs, "gpu-count", 0, "the number of GPUs in a log with no index column (default: counted)")
+	flags.DurationVar(&f.window, "window", diagnose.DefaultWindow, "the stretch of a recording that one verdict is about")
+}
+
+func (f *fileFlags) validate() error {
+	if f.window < time.Second {
+		return usageError{errors.New("--window must be 1s or more")}
+	}
+	if err := f.Log.Validate(); err != nil {
+		return usageError{err}
+	}
+	return nil
+}

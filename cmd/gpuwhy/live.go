@@ -1,0 +1,118 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/spf13/pflag"
+	"go.uber.org/zap"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+	"github.com/gpuwhy/gpuwhy/internal/monitor"
+	"github.com/gpuwhy/gpuwhy/internal/report"
+	"github.com/gpuwhy/gpuwhy/internal/source/nvml"
+)
+
+// liveFlags says how to watch the machine's own GPUs.
+type liveFlags struct {
+	nvml.Options
+	duration time.Duration
+}
+
+func (f *liveFlags) register(flags *pflag.FlagSet) {
+	flags.DurationVar(&f.duration, "duration", 5*time.Second, "how long to watch the live GPUs")
+	flags.StringVar(&f.LibraryPath, "nvml-library", "", "the `path` of the driver's libnvidia-ml.so.1 (default: the system's)")
+	flags.StringVar(&f.KernelLog, "kernel-log", "/dev/kmsg", "the `path` at which to look for XIDs that NVML does not deliver; empty for none")
+}
+
+const (
+	liveRounds = 10
+	// GPM needs its samples more than 100 ms apart.
+	shortestInterval = 125 * time.Millisecond
+	// A long watch keeps this many samples of each GPU for the report's means.
+	keptSamples = 1024
+)
+
+// watch ends early, with what it has, when the user interrupts it.
+func (f *liveFlags) watch(ctx context.Context) ([]report.GPU, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	w := &watcher{duration: f.duration, done: cancel, tracks: map[string]*gpu.TrackBuilder{}}
+	m := monitor.Start(monitor.Config{Window: f.duration, NVML: &monitor.NVMLConfig{
+		Options: f.Options, Interval: min(time.Second, max(shortestInterval, f.duration/liveRounds)), OnRound: w.take,
+	}}, zap.NewNop())
+	source := awaitFailure(ctx, m)
+	if err := errors.Join(m.Stop(context.WithoutCancel(ctx)), source.Err); err != nil {
+		return nil, fmt.Errorf("%w; or judge a recording with gpuwhy report FILE", err)
+	}
+	if len(source.GPUs) == 0 {
+		return nil, errors.New("interrupted before the first sample")
+	}
+	origin := report.Source{Kind: "live GPUs"}
+	if source.KernelLog != nil && !*source.KernelLog {
+		origin.Notes = []string{"The kernel log, " + f.KernelLog + ", cannot be read, so XIDs 79, 119 and 120 may be missed."}
+	}
+	gpus := make([]report.GPU, len(source.GPUs))
+	for i, g := range source.GPUs {
+		gpus[i] = report.New(origin, gpu.Track{Device: g.Device, Samples: w.samplesOf(g.Device)}, g.Assessment, g.Processes)
+	}
+	return gpus, nil
+}
+
+// awaitFailure returns the monitor's one source when it fails or the context ends.
+func awaitFailure(ctx context.Context, m *monitor.Monitor) (latest monitor.Source) {
+	ticker := time.NewTicker(20 * time.Millisecond)
+	defer ticker.Stop()
+	for latest.Err == nil && ctx.Err() == nil {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+		}
+		for _, latest = range m.Snapshot() {
+			break
+		}
+	}
+	return latest
+}
+
+type watcher struct {
+	duration time.Duration
+	done     func()
+
+	mutex  sync.Mutex
+	start  time.Time
+	rounds int
+	tracks map[string]*gpu.TrackBuilder
+}
+
+// take asks for a few rounds even past the duration: a GPU that hangs makes the first ones slow.
+func (w *watcher) take(round []monitor.GPU) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if w.rounds++; w.rounds == 1 {
+		w.start = time.Now()
+	}
+	for _, g := range round {
+		if w.tracks[g.Device.ID()] == nil {
+			w.tracks[g.Device.ID()] = gpu.NewTrackBuilder(g.Device, keptSamples)
+		}
+		if g.Err == nil {
+			w.tracks[g.Device.ID()].Add(g.Sample)
+		}
+	}
+	if time.Since(w.start) >= w.duration && w.rounds > liveRounds/2 {
+		w.done()
+	}
+}
+
+func (w *watcher) samplesOf(device gpu.Device) []gpu.Sample {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if builder := w.tracks[device.ID()]; builder != nil {
+		return builder.Track().Samples
+	}
+	return nil
+}

@@ -1,0 +1,71 @@
+// Command gpuwhy says why a GPU is slow and what to change.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpuwhy/gpuwhy/internal/report"
+	"github.com/gpuwhy/gpuwhy/internal/version"
+)
+
+const (
+	exitFailure = 1 // the input or the driver
+	exitUsage   = 2
+)
+
+// usageError is a mistake in the command line.
+type usageError struct{ error }
+
+func main() { os.Exit(run()) }
+
+func run() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends a read that is blocked
+
+	// Whatever cobra refuses before a command starts is a matter of usage.
+	started := false
+	root := &cobra.Command{
+		Use:           "gpuwhy",
+		Short:         "Say why a GPU is slow and what to change",
+		Version:       version.Number,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetVersionTemplate("gpuwhy {{.Version}}\n")
+	root.DisableSuggestions = true
+	for _, command := range []*cobra.Command{newReportCommand()} {
+		work := command.RunE
+		command.RunE = func(c *cobra.Command, args []string) error {
+			started = true
+			return work(c, args)
+		}
+		root.AddCommand(command)
+	}
+
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	for _, failure := range unjoin(err) {
+		fmt.Fprintln(os.Stderr, "Error:", report.Printable(failure.Error()))
+	}
+	if !started || errors.As(err, new(usageError)) {
+		return exitUsage
+	}
+	return exitFailure
+}
+
+func unjoin(err error) []error {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		return joined.Unwrap()
+	}
+	return []error{err}
+}

@@ -1,0 +1,114 @@
+// Package monitor keeps the sources running and their GPUs judged, for the
+// receiver and the CLI alike. A reader takes the latest results and never waits
+// on a source.
+package monitor
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+)
+
+// Config says what to watch. A source that is nil is off.
+type Config struct {
+	Window time.Duration
+	NVML   *NVMLConfig
+	Replay *ReplayConfig
+	Nsys   *NsysConfig
+}
+
+// Monitor runs each source in a goroutine of its own.
+type Monitor struct {
+	window  time.Duration
+	logger  *zap.Logger
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+
+	mutex   sync.Mutex
+	sources map[SourceName]Source
+	events  eventQueue
+}
+
+// Start begins to watch. No source's failure is an error: it shows as Source.Err and is retried.
+func Start(config Config, logger *zap.Logger) *Monitor {
+	ctx, cancel := context.WithCancel(context.Background())
+	m := &Monitor{window: config.Window, logger: logger, cancel: cancel, sources: map[SourceName]Source{}}
+	if c := config.NVML; c != nil {
+		m.supervise(ctx, NVML, nvmlRetry, c.run)
+	}
+	if c := config.Replay; c != nil {
+		m.supervise(ctx, Replay, fileRetry, c.run)
+	}
+	if c := config.Nsys; c != nil {
+		m.supervise(ctx, Nsys, fileRetry, c.run)
+	}
+	return m
+}
+
+// Stop ends the sources and waits for them, as long as the context allows.
+func (m *Monitor) Stop(ctx context.Context) error {
+	m.cancel()
+	stopped := make(chan struct{})
+	go func() {
+		m.running.Wait()
+		close(stopped)
+	}()
+	select {
+	case <-stopped:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Snapshot returns the sources that have answered or failed, by name.
+func (m *Monitor) Snapshot() []Source {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	return slices.SortedFunc(maps.Values(m.sources), func(a, b Source) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// backOff doubles the wait after each failure in a row.
+type backOff struct{ first, longest time.Duration }
+
+var (
+	nvmlRetry = backOff{time.Second, 5 * time.Second}
+	fileRetry = backOff{time.Second, 5 * time.Second}
+)
+
+func (b backOff) after(failures int) time.Duration {
+	return min(b.longest, b.first<<min(failures-1, 20))
+}
+
+// supervise runs a source again whenever it ends.
+func (m *Monitor) supervise(ctx context.Context, name SourceName, retry backOff, run func(context.Context, *feed) error) {
+	f := newFeed(m, name)
+	m.running.Go(func() {
+		for {
+			err := run(ctx, f)
+			if ctx.Err() != nil {
+				return
+			}
+			if f.fail(err); !sleep(ctx, retry.after(f.failures)) {
+				return
+			}
+		}
+	})
+}
+
+// sleep reports whether it was left to finish.
+func sleep(ctx context.Context, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,69 @@
+package monitor
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/gpuwhy/gpuwhy/internal/diagnose"
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+	"github.com/gpuwhy/gpuwhy/internal/source/nvml"
+)
+
+// NVMLConfig watches the machine's own GPUs.
+type NVMLConfig struct {
+	nvml.Options
+	Interval time.Duration
+	// OnRound, if set, gets every round. It must not block.
+	OnRound func([]GPU)
+}
+
+// Time between two rounds past this many intervals and timeouts is a suspended machine, not GPU time.
+const longestRound = 3
+
+func (c *NVMLConfig) run(ctx context.Context, f *feed) error {
+	source, err := nvml.Open(c.Options)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	live, ticker := diagnose.NewLive(f.monitor.window), time.NewTicker(c.Interval)
+	defer ticker.Stop()
+	// These times carry the monotonic clock, so a step of the wall clock changes nothing.
+	for previous := time.Now(); ; {
+		now := time.Now()
+		round, err := source.Poll(ctx, now)
+		if err != nil || ctx.Err() != nil {
+			return err
+		}
+		state := Source{GPUs: f.judged(round, live.Observe(now, round), min(now.Sub(previous), longestRound*(c.Interval+c.Timeout)))}
+		if c.KernelLog != "" {
+			state.KernelLog = new(source.KernelLogError() == nil)
+			f.warn("kernel log", "The kernel log cannot be read, so XIDs that NVML does not deliver (79, 119, 120) may be missed", source.KernelLogError())
+		}
+		f.warnOfDevices(round)
+		if f.publish(state); c.OnRound != nil {
+			c.OnRound(state.GPUs)
+		}
+		previous = now
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (f *feed) warnOfDevices(round []gpu.Observation) {
+	for _, o := range round {
+		err := o.Err
+		if err != nil {
+			err = fmt.Errorf("%s: %w", o.Device.Label(), err)
+		}
+		if f.warn(o.Device.ID(), "A GPU cannot be read", err) {
+			f.logger.Info("A GPU can be read again", zap.String("gpu", o.Device.Label()))
+		}
+	}
+}

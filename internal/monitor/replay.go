@@ -1,0 +1,155 @@
+package monitor
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"sort"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/gpuwhy/gpuwhy/internal/diagnose"
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+	"github.com/gpuwhy/gpuwhy/internal/input"
+	"github.com/gpuwhy/gpuwhy/internal/source/nsys"
+	"github.com/gpuwhy/gpuwhy/internal/source/smilog"
+)
+
+// ReplayConfig plays an nvidia-smi log in a loop.
+type ReplayConfig struct {
+	Path string
+	smilog.Options
+}
+
+const (
+	// The driver's readings move no faster than this, whatever the log's rate.
+	shortestStep = 450 * time.Millisecond
+	// A log with samples further apart than this plays faster than it was written.
+	longestWait = 5 * time.Second
+	// A GPU with no sample this many steps near a round is not in it.
+	absentSteps = 5
+	// With slow sampling, the first window grows to hold this many.
+	openingSteps = 10
+)
+
+func (c *ReplayConfig) run(ctx context.Context, f *feed) error {
+	var p *player
+	var seen os.FileInfo
+	for ctx.Err() == nil {
+		info, err := os.Stat(c.Path)
+		switch {
+		case err != nil:
+			return input.Named(c.Path, err)
+		case !info.Mode().IsRegular():
+			return input.Named(c.Path, errors.New("it is not a regular file, so it cannot be played in a loop; name a saved log"))
+		case seen == nil || !nsys.Unchanged(seen, info):
+			file, err := input.ReadLog(ctx, c.Path, c.Options)
+			if err != nil {
+				return err
+			}
+			if seen == nil {
+				f.logger.Info("Replaying a recording, not live GPUs", zap.String("path", c.Path), zap.Strings("notes", file.Notes))
+			}
+			p, seen = newPlayer(file, f.monitor.window), info
+		}
+		p.play(ctx, f)
+	}
+	return nil
+}
+
+// player judges a log's rounds as if they were live. Each pass starts afresh,
+// or the loop itself would look like the rhythm of a job.
+type player struct {
+	*input.File
+	lead   []gpu.Sample // the longest track, which sets the pace
+	step   time.Duration
+	window time.Duration
+	// opening holds the verdicts on the first window, by id. They stand in until
+	// a pass has played that far, so that the first scrape has one.
+	opening    map[string]diagnose.Assessment
+	openingEnd time.Time
+}
+
+func newPlayer(file *input.File, window time.Duration) *player {
+	p := &player{File: file, window: window, opening: map[string]diagnose.Assessment{}}
+	p.lead = slices.MaxFunc(file.Tracks, func(a, b gpu.Track) int { return len(a.Samples) - len(b.Samples) }).Samples
+	p.step = usualStep(p.lead)
+	p.openingEnd = p.lead[0].Time.Add(max(window, openingSteps*p.step))
+	if p.lead[len(p.lead)-1].Time.Before(p.openingEnd) { // too short for the live rules
+		for i, a := range diagnose.Recording(&file.Recording, window) {
+			p.opening[file.Tracks[i].Device.ID()] = a
+		}
+		return p
+	}
+	for r := range p.rounds {
+		if !r.opening {
+			break
+		}
+		for i, o := range r.observations {
+			p.opening[o.Device.ID()] = r.assessments[i]
+		}
+	}
+	return p
+}
+
+func usualStep(samples []gpu.Sample) time.Duration {
+	steps := []time.Duration{time.Second}
+	for i := 1; i < len(samples); i++ {
+		steps = append(steps, samples[i].Time.Sub(samples[i-1].Time))
+	}
+	slices.Sort(steps)
+	return max(shortestStep, steps[len(steps)/2])
+}
+
+type playedRound struct {
+	observations []gpu.Observation
+	assessments  []diagnose.Assessment
+	step         time.Duration
+	opening      bool
+}
+
+func (p *player) rounds(yield func(playedRound) bool) {
+	live, clock, previous := diagnose.NewLive(p.window), time.Now(), p.lead[0].Time.Add(-p.step)
+	for _, sample := range p.lead {
+		step := sample.Time.Sub(previous)
+		if step < shortestStep {
+			continue
+		}
+		if step > absentSteps*p.step { // the logger was away
+			step = p.step
+		}
+		previous, clock = sample.Time, clock.Add(step)
+		round := roundAt(p.Tracks, sample.Time, absentSteps*p.step, clock)
+		if !yield(playedRound{round, live.Observe(clock, round), step, sample.Time.Before(p.openingEnd)}) {
+			return
+		}
+	}
+}
+
+func (p *player) play(ctx context.Context, f *feed) {
+	for r := range p.rounds {
+		for i := 0; r.opening && i < len(r.observations); i++ {
+			r.assessments[i] = p.opening[r.observations[i].Device.ID()]
+		}
+		wait := min(r.step, longestWait)
+		if f.publish(Source{GPUs: f.judged(r.observations, r.assessments, wait), Skipped: &p.Skipped}); !sleep(ctx, wait) {
+			return
+		}
+	}
+}
+
+// roundAt takes each GPU's nearest sample, and stamps it anew.
+func roundAt(tracks []gpu.Track, at time.Time, within time.Duration, stamp time.Time) []gpu.Observation {
+	var round []gpu.Observation
+	for _, track := range tracks {
+		s := track.Samples
+		i := sort.Search(len(s)-1, func(i int) bool { return at.Sub(s[i].Time) <= s[i+1].Time.Sub(at) })
+		if sample := s[i]; sample.Time.Sub(at).Abs() <= within {
+			sample.Time = stamp
+			round = append(round, gpu.Observation{Device: track.Device, Sample: sample})
+		}
+	}
+	return round
+}

@@ -1,0 +1,54 @@
+package monitor
+
+import (
+	"time"
+
+	"github.com/gpuwhy/gpuwhy/internal/diagnose"
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+	"github.com/gpuwhy/gpuwhy/internal/source/nsys"
+)
+
+// SourceName names a source, in labels too.
+type SourceName string
+
+// The sources.
+const (
+	NVML   SourceName = "nvml"
+	Replay SourceName = "replay"
+	Nsys   SourceName = "nsys"
+)
+
+// Source is the latest that one source gave. It is never changed once published.
+type Source struct {
+	Name SourceName
+	// Err says why the source is down.
+	Err  error
+	GPUs []GPU
+
+	// KernelLog says whether NVML's source can read the kernel log; nil where it does not try.
+	KernelLog *bool
+	// Skipped counts the torn lines of a replayed log.
+	Skipped *int
+	// Means holds the nsys exporter's series.
+	Means []nsys.Mean
+}
+
+// GPU is one device of a source.
+type GPU struct {
+	// Observation is the latest. For a profile, its sample is empty.
+	gpu.Observation
+	diagnose.Assessment
+	Totals
+
+	Counters []gpu.CounterStats
+	Trace    *gpu.Trace
+
+	rounds int // of a live GPU
+}
+
+// Totals only grow.
+type Totals struct {
+	// Time is nil for a GPU whose time is counted in its MIG instances.
+	Time      map[diagnose.Verdict]time.Duration
+	XIDCounts map[int]int64
+}

@@ -1,0 +1,29 @@
+# Serves this machine's GPUs to Prometheus. docs/configuration.md explains each
+# setting and variable; a variable that is empty counts as unset.
+receivers:
+  nvidia_gpu:
+    collection_interval: 5s
+    names: [gpuwhy, nsys_exporter]
+    replay:
+      path: ${env:REPLAY:-}
+    nsys:
+      path: ${env:SQLITE:-}
+      metrics: ${env:METRIC:-SMs Active,GR Active}
+      interval_seconds: ${env:INTERVAL:-60}
+
+exporters:
+  prometheus:
+    endpoint: ${env:LISTEN_ADDRESS:-localhost}:${env:PORT:-9401}
+    translation_strategy: UnderscoreEscapingWithSuffixes
+    without_scope_info: true
+
+service:
+  telemetry:
+    logs:
+      disable_stacktrace: true
+    metrics:
+      level: none # or the collector would also listen on port 8888
+  pipelines:
+    metrics:
+      receivers: [nvidia_gpu]
+      exporters: [prometheus]

@@ -1,0 +1,126 @@
+package nvidiagpureceiver
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"go.opentelemetry.io/collector/scraper/scraperhelper"
+
+	"github.com/gpuwhy/gpuwhy/internal/monitor"
+	"github.com/gpuwhy/gpuwhy/internal/source/nvml"
+	"github.com/gpuwhy/gpuwhy/internal/source/smilog"
+	"github.com/gpuwhy/gpuwhy/receiver/nvidiagpureceiver/internal/metadata"
+)
+
+// Config configures the receiver. Empty, it watches every GPU and reports every 10 s.
+type Config struct {
+	scraperhelper.ControllerConfig `mapstructure:",squash"`
+	metadata.MetricsBuilderConfig  `mapstructure:",squash"`
+
+	// Window is the stretch of time that a verdict is about.
+	Window time.Duration `mapstructure:"window"`
+	// Names chooses whose metric names to emit.
+	Names []string `mapstructure:"names"`
+	// HostName replaces the machine's own, which in a container is not the node's.
+	HostName string `mapstructure:"host_name"`
+
+	NVML   NVMLConfig   `mapstructure:"nvml"`
+	Replay ReplayConfig `mapstructure:"replay"`
+	Nsys   NsysConfig   `mapstructure:"nsys"`
+}
+
+// NVMLConfig configures the live GPUs.
+type NVMLConfig struct {
+	Enabled bool `mapstructure:"enabled"`
+	// LibraryPath is empty for the system's libnvidia-ml.so.1.
+	LibraryPath    string        `mapstructure:"library_path"`
+	SampleInterval time.Duration `mapstructure:"sample_interval"`
+	// Timeout is how long one GPU may take over one sample.
+	Timeout time.Duration `mapstructure:"timeout"`
+	// KernelLog is read for the XIDs that NVML does not deliver. Empty turns that off.
+	KernelLog string `mapstructure:"kernel_log"`
+}
+
+// ReplayConfig plays an nvidia-smi log in a loop. It is off while Path is empty.
+type ReplayConfig struct {
+	Path string `mapstructure:"path"`
+	// Columns names the columns as --query-gpu does, with commas between.
+	Columns string `mapstructure:"columns"`
+	// PowerLimit, in watts, is for a log that lacks it.
+	PowerLimit float64 `mapstructure:"power_limit"`
+	// Interval is the time between the samples of a log with no timestamps.
+	Interval time.Duration `mapstructure:"interval"`
+	// GPUCount is for a log with no index column.
+	GPUCount int `mapstructure:"gpu_count"`
+}
+
+const (
+	// The driver has nothing new to say any sooner.
+	shortestSampleInterval = 100 * time.Millisecond
+	// Each GPU's samples are kept for ten windows.
+	longestWindow = time.Hour
+)
+
+// Validate reports every setting that cannot work. A file that is missing is not
+// one: it may come later.
+func (c *Config) Validate() error {
+	var errs []error
+	if c.Window < time.Second || c.Window > longestWindow {
+		errs = append(errs, fmt.Errorf("window must be between 1s and 1h, and have a unit; it is %s", c.Window))
+	}
+	if len(c.Names) == 0 {
+		errs = append(errs, errors.New("names must not be empty"))
+	}
+	for _, name := range c.Names {
+		if !slices.Contains(nameSets(), name) {
+			errs = append(errs, fmt.Errorf("names holds %q; the choices are %s", name, strings.Join(nameSets(), ", ")))
+		}
+	}
+	if config := c.monitor(); config.NVML == nil && config.Replay == nil && config.Nsys == nil {
+		errs = append(errs, errors.New("nvml is disabled and no other source is set"))
+	}
+	return errors.Join(errs...)
+}
+
+// Validate reports a setting that cannot work.
+func (c *NVMLConfig) Validate() error {
+	switch {
+	case c.SampleInterval < shortestSampleInterval:
+		return fmt.Errorf("sample_interval must be 100ms or more, and have a unit; it is %s", c.SampleInterval)
+	case c.Timeout < shortestSampleInterval:
+		return fmt.Errorf("timeout must be 100ms or more, and have a unit; it is %s", c.Timeout)
+	}
+	return nil
+}
+
+// Validate reports a setting that no log could satisfy.
+func (c *ReplayConfig) Validate() error {
+	if c.Interval > 0 && c.Interval < time.Millisecond {
+		return fmt.Errorf("interval must have a unit; it is %s", c.Interval)
+	}
+	return c.options().Validate()
+}
+
+func (c *ReplayConfig) options() smilog.Options {
+	options := smilog.Options{PowerLimit: c.PowerLimit, Interval: c.Interval, GPUs: c.GPUCount}
+	if c.Columns != "" {
+		options.Columns = strings.Split(c.Columns, ",")
+	}
+	return options
+}
+
+func (c *Config) monitor() monitor.Config {
+	config := monitor.Config{Window: c.Window, Nsys: c.Nsys.monitor()}
+	if n := c.NVML; n.Enabled {
+		config.NVML = &monitor.NVMLConfig{
+			Options: nvml.Options{LibraryPath: n.LibraryPath, Timeout: n.Timeout, KernelLog: n.KernelLog}, Interval: n.SampleInterval,
+		}
+	}
+	if c.Replay.Path != "" {
+		config.Replay = &monitor.ReplayConfig{Path: c.Replay.Path, Options: c.Replay.options()}
+	}
+	return config
+}

@@ -1,0 +1,63 @@
+package nvidiagpureceiver
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/confmap"
+)
+
+func load(t *testing.T, yaml string) (*Config, error) {
+	t.Helper()
+	retrieved, err := confmap.NewRetrievedFromYAML([]byte(yaml))
+	require.NoError(t, err)
+	conf, err := retrieved.AsConf()
+	require.NoError(t, err)
+	config := createDefaultConfig().(*Config)
+	if err := conf.Unmarshal(config); err != nil {
+		return nil, err
+	}
+	return config, confmap.Validate(config)
+}
+
+func TestAnEmptyConfigWatchesEveryGPU(t *testing.T) {
+	config, err := load(t, "{}")
+	require.NoError(t, err)
+	assert.Equal(t, 10*time.Second, config.CollectionInterval)
+	watched := config.monitor()
+	assert.Equal(t, time.Second, watched.NVML.Interval)
+	assert.Nil(t, watched.Replay)
+	assert.Nil(t, watched.Nsys)
+}
+
+func TestSettingsReachTheirSources(t *testing.T) {
+	config, err := load(t, `{nvml: {enabled: false}, replay: {path: a.csv, columns: "timestamp,power.draw", power_limit: 300}, nsys: {path: b, interval_seconds: 90}}`)
+	require.NoError(t, err)
+	watched := config.monitor()
+	assert.Nil(t, watched.NVML)
+	assert.Equal(t, []string{"timestamp", "power.draw"}, watched.Replay.Columns)
+	assert.InDelta(t, 300, watched.Replay.PowerLimit, 0)
+	assert.Equal(t, 90*time.Second, watched.Nsys.Interval)
+}
+
+func TestABadSettingIsNamed(t *testing.T) {
+	for yaml, message := range map[string]string{
+		`{window: 30}`:                   "window must be between",
+		`{collection_interval: 0s}`:      "collection_interval",
+		`{names: []}`:                    "names must not be empty",
+		`{names: [dcgm2]}`:               `"dcgm2"; the choices are gpuwhy, nsys_exporter`,
+		`{nvml: {sample_interval: 1}}`:   "sample_interval must be",
+		`{nvml: {timeout: 0s}}`:          "timeout must be",
+		`{nvml: {enabled: false}}`:       "no other source",
+		`{nvml: {libary_path: x}}`:       "libary_path",
+		`{replay: {columns: "a,b"}}`:     "name no reading",
+		`{replay: {interval: 2}}`:        "interval must have a unit",
+		`{replay: {power_limit: -1}}`:    "power limit",
+		`{nsys: {interval_seconds: -1}}`: "interval_seconds",
+	} {
+		_, err := load(t, yaml)
+		assert.ErrorContains(t, err, message, yaml)
+	}
+}

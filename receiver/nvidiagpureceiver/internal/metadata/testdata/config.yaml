@@ -1,0 +1,473 @@
+default:
+all_set:
+  metrics:
+    gpuwhy.bottleneck:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","verdict"]
+    gpuwhy.bottleneck.confidence:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source"]
+    gpuwhy.bottleneck.secondary:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","verdict"]
+    gpuwhy.bottleneck.time:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","verdict"]
+    gpuwhy.clock.frequency:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","clock"]
+    gpuwhy.clock.limit:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","clock"]
+    gpuwhy.clock_event.activity:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","reason"]
+    gpuwhy.clock_event.time:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","reason"]
+    gpuwhy.finding:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","finding","severity"]
+    gpuwhy.finding.period:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","finding"]
+    gpuwhy.finding.time_left:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","finding"]
+    gpuwhy.gpu.info:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","hw.driver_version","hw.parent","mig.instance","pci.bus_id"]
+    gpuwhy.health.deduction:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","finding"]
+    gpuwhy.health.score:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source"]
+    gpuwhy.kernel_log.up:
+      enabled: true
+    gpuwhy.link.throughput:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","bus","network.io.direction"]
+    gpuwhy.loss:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","cause"]
+    gpuwhy.memory.activity:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source"]
+    gpuwhy.memory.remapped_rows:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","error.type"]
+    gpuwhy.memory.retired_pages:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","error.type"]
+    gpuwhy.nvlink.errors:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source"]
+    gpuwhy.nvlink.links:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","state"]
+    gpuwhy.pcie.generation:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","link"]
+    gpuwhy.pcie.replays:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source"]
+    gpuwhy.pcie.width:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","link"]
+    gpuwhy.performance_state:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source"]
+    gpuwhy.power.limit:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","limit"]
+    gpuwhy.process.memory:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","process.pid","process.executable.name"]
+    gpuwhy.process.utilization:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","process.pid","process.executable.name"]
+    gpuwhy.processes:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source"]
+    gpuwhy.recovery_action:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source"]
+    gpuwhy.replay.skipped_lines:
+      enabled: true
+    gpuwhy.source.up:
+      enabled: true
+      attributes: ["source"]
+    gpuwhy.straggler:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","metric","severity"]
+    gpuwhy.unit.activity:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","unit"]
+    gpuwhy.xid.errors:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","xid"]
+    hw.energy:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","hw.type"]
+    hw.errors:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","hw.type","error.type"]
+    hw.fan.speed_ratio:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source"]
+    hw.gpu.memory.limit:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source"]
+    hw.gpu.memory.usage:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source"]
+    hw.gpu.memory.utilization:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source"]
+    hw.gpu.utilization:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","hw.gpu.task"]
+    hw.power:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","hw.type"]
+    hw.status:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","hw.type","hw.state"]
+    hw.temperature:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","hw.sensor_location"]
+    hw.temperature.limit:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","hw.limit_type"]
+  resource_attributes:
+    host.name:
+      enabled: true
+    service.instance.id:
+      enabled: true
+    service.name:
+      enabled: true
+reaggregate_set:
+  metrics:
+    gpuwhy.bottleneck:
+      enabled: true
+      attributes: []
+    gpuwhy.bottleneck.confidence:
+      enabled: true
+      attributes: []
+    gpuwhy.bottleneck.secondary:
+      enabled: true
+      attributes: []
+    gpuwhy.bottleneck.time:
+      enabled: true
+      attributes: []
+    gpuwhy.clock.frequency:
+      enabled: true
+      attributes: []
+    gpuwhy.clock.limit:
+      enabled: true
+      attributes: []
+    gpuwhy.clock_event.activity:
+      enabled: true
+      attributes: []
+    gpuwhy.clock_event.time:
+      enabled: true
+      attributes: []
+    gpuwhy.finding:
+      enabled: true
+      attributes: []
+    gpuwhy.finding.period:
+      enabled: true
+      attributes: []
+    gpuwhy.finding.time_left:
+      enabled: true
+      attributes: []
+    gpuwhy.gpu.info:
+      enabled: true
+      attributes: []
+    gpuwhy.health.deduction:
+      enabled: true
+      attributes: []
+    gpuwhy.health.score:
+      enabled: true
+      attributes: []
+    gpuwhy.kernel_log.up:
+      enabled: true
+    gpuwhy.link.throughput:
+      enabled: true
+      attributes: []
+    gpuwhy.loss:
+      enabled: true
+      attributes: []
+    gpuwhy.memory.activity:
+      enabled: true
+      attributes: []
+    gpuwhy.memory.remapped_rows:
+      enabled: true
+      attributes: []
+    gpuwhy.memory.retired_pages:
+      enabled: true
+      attributes: []
+    gpuwhy.nvlink.errors:
+      enabled: true
+      attributes: []
+    gpuwhy.nvlink.links:
+      enabled: true
+      attributes: []
+    gpuwhy.pcie.generation:
+      enabled: true
+      attributes: []
+    gpuwhy.pcie.replays:
+      enabled: true
+      attributes: []
+    gpuwhy.pcie.width:
+      enabled: true
+      attributes: []
+    gpuwhy.performance_state:
+      enabled: true
+      attributes: []
+    gpuwhy.power.limit:
+      enabled: true
+      attributes: []
+    gpuwhy.process.memory:
+      enabled: true
+      attributes: []
+    gpuwhy.process.utilization:
+      enabled: true
+      attributes: []
+    gpuwhy.processes:
+      enabled: true
+      attributes: []
+    gpuwhy.recovery_action:
+      enabled: true
+      attributes: []
+    gpuwhy.replay.skipped_lines:
+      enabled: true
+    gpuwhy.source.up:
+      enabled: true
+      attributes: []
+    gpuwhy.straggler:
+      enabled: true
+      attributes: []
+    gpuwhy.unit.activity:
+      enabled: true
+      attributes: []
+    gpuwhy.xid.errors:
+      enabled: true
+      attributes: []
+    hw.energy:
+      enabled: true
+      attributes: []
+    hw.errors:
+      enabled: true
+      attributes: []
+    hw.fan.speed_ratio:
+      enabled: true
+      attributes: []
+    hw.gpu.memory.limit:
+      enabled: true
+      attributes: []
+    hw.gpu.memory.usage:
+      enabled: true
+      attributes: []
+    hw.gpu.memory.utilization:
+      enabled: true
+      attributes: []
+    hw.gpu.utilization:
+      enabled: true
+      attributes: []
+    hw.power:
+      enabled: true
+      attributes: []
+    hw.status:
+      enabled: true
+      attributes: []
+    hw.temperature:
+      enabled: true
+      attributes: []
+    hw.temperature.limit:
+      enabled: true
+      attributes: []
+  resource_attributes:
+    host.name:
+      enabled: true
+    service.instance.id:
+      enabled: true
+    service.name:
+      enabled: true
+none_set:
+  metrics:
+    gpuwhy.bottleneck:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","verdict"]
+    gpuwhy.bottleneck.confidence:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source"]
+    gpuwhy.bottleneck.secondary:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","verdict"]
+    gpuwhy.bottleneck.time:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","verdict"]
+    gpuwhy.clock.frequency:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","clock"]
+    gpuwhy.clock.limit:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","clock"]
+    gpuwhy.clock_event.activity:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","reason"]
+    gpuwhy.clock_event.time:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","reason"]
+    gpuwhy.finding:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","finding","severity"]
+    gpuwhy.finding.period:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","finding"]
+    gpuwhy.finding.time_left:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","finding"]
+    gpuwhy.gpu.info:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","hw.driver_version","hw.parent","mig.instance","pci.bus_id"]
+    gpuwhy.health.deduction:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","finding"]
+    gpuwhy.health.score:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source"]
+    gpuwhy.kernel_log.up:
+      enabled: false
+    gpuwhy.link.throughput:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","bus","network.io.direction"]
+    gpuwhy.loss:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","cause"]
+    gpuwhy.memory.activity:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source"]
+    gpuwhy.memory.remapped_rows:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","error.type"]
+    gpuwhy.memory.retired_pages:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","error.type"]
+    gpuwhy.nvlink.errors:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source"]
+    gpuwhy.nvlink.links:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","state"]
+    gpuwhy.pcie.generation:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","link"]
+    gpuwhy.pcie.replays:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source"]
+    gpuwhy.pcie.width:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","link"]
+    gpuwhy.performance_state:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source"]
+    gpuwhy.power.limit:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","limit"]
+    gpuwhy.process.memory:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","process.pid","process.executable.name"]
+    gpuwhy.process.utilization:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","process.pid","process.executable.name"]
+    gpuwhy.processes:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source"]
+    gpuwhy.recovery_action:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source"]
+    gpuwhy.replay.skipped_lines:
+      enabled: false
+    gpuwhy.source.up:
+      enabled: false
+      attributes: ["source"]
+    gpuwhy.straggler:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","metric","severity"]
+    gpuwhy.unit.activity:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","unit"]
+    gpuwhy.xid.errors:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","xid"]
+    hw.energy:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","hw.type"]
+    hw.errors:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","hw.type","error.type"]
+    hw.fan.speed_ratio:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source"]
+    hw.gpu.memory.limit:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source"]
+    hw.gpu.memory.usage:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source"]
+    hw.gpu.memory.utilization:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source"]
+    hw.gpu.utilization:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","hw.gpu.task"]
+    hw.power:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","hw.type"]
+    hw.status:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","hw.type","hw.state"]
+    hw.temperature:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","hw.sensor_location"]
+    hw.temperature.limit:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","hw.limit_type"]
+  resource_attributes:
+    host.name:
+      enabled: false
+    service.instance.id:
+      enabled: false
+    service.name:
+      enabled: false
+filter_set_include:
+  resource_attributes:
+    host.name:
+      enabled: true
+      metrics_include:
+        - regexp: ".*"
+    service.instance.id:
+      enabled: true
+      metrics_include:
+        - regexp: ".*"
+    service.name:
+      enabled: true
+      metrics_include:
+        - regexp: ".*"
+filter_set_exclude:
+  resource_attributes:
+    host.name:
+      enabled: true
+      metrics_exclude:
+        - strict: "host.name-val"
+    service.instance.id:
+      enabled: true
+      metrics_exclude:
+        - strict: "service.instance.id-val"
+    service.name:
+      enabled: true
+      metrics_exclude:
+        - strict: "service.name-val"

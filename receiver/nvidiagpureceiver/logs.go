@@ -1,0 +1,96 @@
+package nvidiagpureceiver
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/plog"
+	"go.opentelemetry.io/collector/receiver"
+	"go.uber.org/zap"
+
+	"github.com/gpuwhy/gpuwhy/internal/diagnose"
+	"github.com/gpuwhy/gpuwhy/internal/monitor"
+	"github.com/gpuwhy/gpuwhy/receiver/nvidiagpureceiver/internal/metadata"
+)
+
+type logsScraper struct {
+	watch
+	builder *metadata.LogsBuilder
+}
+
+func newLogsScraper(config *Config, settings receiver.Settings) *logsScraper {
+	return &logsScraper{watch{config: config, logger: settings.Logger}, metadata.NewLogsBuilder(settings)}
+}
+
+func (s *logsScraper) scrape(context.Context) (plog.Logs, error) {
+	events, dropped := s.monitor.TakeEvents()
+	if dropped > 0 {
+		s.logger.Warn("Too many events in one collection interval; the metrics still count them", zap.Int("dropped", dropped))
+	}
+	for _, event := range events {
+		s.builder.AppendLogRecord(newRecord(event))
+	}
+	return s.builder.Emit(metadata.WithLogsResource(s.resource())), nil
+}
+
+var severities = map[diagnose.Severity]plog.SeverityNumber{
+	diagnose.Info: plog.SeverityNumberInfo, diagnose.Warning: plog.SeverityNumberWarn, diagnose.Critical: plog.SeverityNumberError,
+}
+
+func newRecord(e monitor.Event) plog.LogRecord {
+	record := plog.NewLogRecord()
+	record.SetTimestamp(pcommon.NewTimestampFromTime(e.Time))
+	record.SetObservedTimestamp(pcommon.NewTimestampFromTime(time.Now()))
+	attributes, severity := record.Attributes(), diagnose.Info
+	attributes.PutStr("gpu", strconv.Itoa(e.Device.Index))
+	attributes.PutStr("hw.id", e.Device.ID())
+	attributes.PutStr("hw.name", e.Device.Name)
+	attributes.PutStr("source", string(e.Source))
+
+	if d := e.Diagnosis; d != nil {
+		record.SetEventName("gpuwhy.verdict")
+		record.Body().SetStr(fmt.Sprintf("%s is %s. %s", e.Device.Label(), d.Verdict, d.Detail))
+		attributes.PutStr("verdict", string(d.Verdict))
+		attributes.PutDouble("confidence", d.Confidence)
+		if e.Previous != "" {
+			attributes.PutStr("previous_verdict", string(e.Previous))
+		}
+	} else {
+		severity = e.Finding.Severity
+		record.SetEventName("gpuwhy.finding")
+		record.Body().SetStr(e.Device.Label() + ": " + e.Finding.Detail)
+		attributes.PutStr("finding", e.Finding.Name)
+	}
+	if e.XID != 0 {
+		record.SetEventName("gpuwhy.xid")
+		attributes.PutStr("xid", strconv.Itoa(e.XID))
+	}
+	if e.Outlier != "" {
+		attributes.PutStr("metric", e.Outlier)
+	}
+	record.SetSeverityNumber(severities[severity])
+	record.SetSeverityText(string(severity))
+
+	evidence := attributes.PutEmptyMap("evidence")
+	for _, fact := range e.Evidence {
+		evidence.PutDouble(fact.Name, fact.Value)
+	}
+	putAdvice(attributes.PutEmptySlice("advice"), e.Advice)
+	return record
+}
+
+func putAdvice(list pcommon.Slice, all []diagnose.Advice) {
+	for _, advice := range all {
+		item := list.AppendEmpty().SetEmptyMap()
+		item.PutInt("priority", int64(advice.Priority))
+		item.PutStr("title", advice.Title)
+		item.PutStr("explanation", advice.Explanation)
+		actions := item.PutEmptySlice("actions")
+		for _, action := range advice.Actions {
+			actions.AppendEmpty().SetStr(action)
+		}
+	}
+}

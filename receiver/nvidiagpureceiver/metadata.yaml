@@ -1,0 +1,535 @@
+type: nvidia_gpu
+display_name: NVIDIA GPU Receiver
+description: Reports NVIDIA GPUs' readings and health, and says what limits each GPU.
+
+status:
+  class: receiver
+  disable_codecov_badge: true
+  stability:
+    alpha: [metrics, logs]
+  unsupported_platforms: [darwin, windows]
+
+tests:
+  config:
+    nvml:
+      library_path: ./no-driver-in-tests
+      kernel_log: ""
+
+resource_attributes:
+  host.name:
+    description: The node.
+    type: string
+    enabled: true
+  service.instance.id:
+    description: The node again. Behind a gateway, Prometheus gets it as `instance`.
+    type: string
+    enabled: true
+  service.name:
+    description: "`gpuwhy`. Behind a gateway, Prometheus gets it as `job`."
+    type: string
+    enabled: true
+
+attributes:
+  bus:
+    description: The kind of link.
+    type: string
+    enum: [pcie, nvlink]
+  cause:
+    description: What takes time (`waiting`) or SM clock (the others) away.
+    type: string
+    enum: [waiting, power, heat, other]
+  clock:
+    description: The clock domain.
+    type: string
+    enum: [sm, graphics, memory]
+  error.type:
+    description: Whether ECC corrected the error.
+    type: string
+    enum: [corrected, uncorrected]
+  finding:
+    description: The name of a pattern or a fault.
+    type: string
+  gpu:
+    description: The GPU's index. A MIG instance has its parent's.
+    type: string
+  hw.driver_version:
+    description: The driver's version.
+    type: string
+  hw.gpu.task:
+    description: The engine.
+    type: string
+    enum: [general, encoder, decoder]
+  hw.id:
+    description: The GPU's UUID, or `gpu-` and its index where a recording has none.
+    type: string
+  hw.limit_type:
+    description: "`max` is where the driver starts to lower the clocks, `high.degraded` where the hardware halves them, `high.critical` where it shuts down."
+    type: string
+    enum: [max, high.degraded, high.critical]
+  hw.name:
+    description: The GPU's model, where the source knows it.
+    type: string
+  hw.parent:
+    description: The UUID of the GPU that a MIG instance is part of.
+    type: string
+  hw.sensor_location:
+    description: The sensor.
+    type: string
+    enum: [core, memory]
+  hw.state:
+    description: The state of the hardware.
+    type: string
+    enum: [ok, degraded, failed]
+  hw.type:
+    description: Always `gpu`.
+    type: string
+  limit:
+    description: Which limit.
+    type: string
+    enum: [enforced, default]
+  link:
+    description: The link as it runs now, or the most that card and slot allow.
+    type: string
+    enum: [current, max]
+  metric:
+    description: The reading in which the GPU differs from the others of its job.
+    type: string
+  mig.instance:
+    description: A MIG instance's GPU instance id and compute instance id, with a slash between.
+    type: string
+  network.io.direction:
+    description: The direction, seen from the GPU.
+    type: string
+    enum: [receive, transmit]
+  pci.bus_id:
+    description: The PCI address.
+    type: string
+  process.executable.name:
+    description: The process's name, never its command line.
+    type: string
+  process.pid:
+    description: The process's id.
+    type: int
+  reason:
+    description: The driver's reason for lowering the clocks, as nvidia-smi spells it.
+    type: string
+  severity:
+    description: "`info`, `warning` or `critical`."
+    type: string
+  source:
+    description: "Where the reading came from: `nvml`, `replay`, `nsys` or `triton`."
+    type: string
+  state:
+    description: The links that are up, or all that the card has.
+    type: string
+    enum: [up, total]
+  unit:
+    description: The part of the chip.
+    type: string
+    enum: [sm, sm_issue, occupancy, tensor, fp64, fp32, fp16, integer, dram]
+  verdict:
+    description: One of the 14 verdicts.
+    type: string
+  xid:
+    description: The XID's number.
+    type: string
+
+metrics:
+  gpuwhy.bottleneck:
+    enabled: true
+    stability: alpha
+    description: 1 for the verdict that holds now, 0 for the others.
+    unit: ""
+    gauge:
+      value_type: int
+    attributes: [gpu, hw.id, hw.name, source, verdict]
+  gpuwhy.bottleneck.confidence:
+    enabled: true
+    stability: alpha
+    description: How sure the verdict is. From 0.8 on, the readings rule the others out.
+    unit: "1"
+    gauge:
+      value_type: double
+    attributes: [gpu, hw.id, hw.name, source]
+  gpuwhy.bottleneck.secondary:
+    enabled: true
+    stability: alpha
+    description: 1 for each other verdict that also holds.
+    unit: ""
+    gauge:
+      value_type: int
+    attributes: [gpu, hw.id, hw.name, source, verdict]
+  gpuwhy.bottleneck.time:
+    enabled: true
+    stability: alpha
+    description: GPU time spent under each verdict. A saved report adds its time once.
+    unit: "s"
+    sum:
+      value_type: double
+      monotonic: true
+      aggregation_temporality: cumulative
+    attributes: [gpu, hw.id, hw.name, source, verdict]
+  gpuwhy.clock.frequency:
+    enabled: true
+    stability: alpha
+    description: Clock frequency.
+    unit: "Hz"
+    gauge:
+      value_type: double
+    attributes: [gpu, hw.id, hw.name, source, clock]
+  gpuwhy.clock.limit:
+    enabled: true
+    stability: alpha
+    description: The highest clock that the card states.
+    unit: "Hz"
+    gauge:
+      value_type: double
+    attributes: [gpu, hw.id, hw.name, source, clock]
+  gpuwhy.clock_event.activity:
+    enabled: true
+    stability: alpha
+    description: Share of the latest sample for which the driver gave the reason. A reason that it did not give has no series.
+    unit: "1"
+    gauge:
+      value_type: double
+    attributes: [gpu, hw.id, hw.name, source, reason]
+  gpuwhy.clock_event.time:
+    enabled: true
+    stability: alpha
+    description: Time under the reason since the driver loaded.
+    unit: "s"
+    sum:
+      value_type: double
+      monotonic: true
+      aggregation_temporality: cumulative
+    attributes: [gpu, hw.id, hw.name, source, reason]
+  gpuwhy.finding:
+    enabled: true
+    stability: alpha
+    description: 1 for each pattern or fault that holds.
+    unit: ""
+    gauge:
+      value_type: int
+    attributes: [gpu, hw.id, hw.name, source, finding, severity]
+  gpuwhy.finding.period:
+    enabled: true
+    stability: alpha
+    description: Time between the repeats of a pattern.
+    unit: "s"
+    gauge:
+      value_type: double
+    attributes: [gpu, hw.id, hw.name, source, finding]
+  gpuwhy.finding.time_left:
+    enabled: true
+    stability: alpha
+    description: Time until a trend reaches its limit, such as a leak filling the memory.
+    unit: "s"
+    gauge:
+      value_type: double
+    attributes: [gpu, hw.id, hw.name, source, finding]
+  gpuwhy.gpu.info:
+    enabled: true
+    stability: alpha
+    description: Always 1; the attributes identify the GPU.
+    unit: ""
+    gauge:
+      value_type: int
+    attributes: [gpu, hw.id, hw.name, source, hw.driver_version, hw.parent, mig.instance, pci.bus_id]
+  gpuwhy.health.deduction:
+    enabled: true
+    stability: alpha
+    description: The points that a fault takes off the score.
+    unit: ""
+    gauge:
+      value_type: int
+    attributes: [gpu, hw.id, hw.name, source, finding]
+  gpuwhy.health.score:
+    enabled: true
+    stability: alpha
+    description: Health of the hardware, 0 to 100. Hard work costs nothing.
+    unit: ""
+    gauge:
+      value_type: int
+    attributes: [gpu, hw.id, hw.name, source]
+  gpuwhy.kernel_log.up:
+    enabled: true
+    stability: alpha
+    description: 1 if the kernel log can be read. Without it, XIDs 79, 119 and 120 may be missed.
+    unit: ""
+    gauge:
+      value_type: int
+  gpuwhy.link.throughput:
+    enabled: true
+    stability: alpha
+    description: Traffic over PCIe or NVLink.
+    unit: "By/s"
+    gauge:
+      value_type: double
+    attributes: [gpu, hw.id, hw.name, source, bus, network.io.direction]
+  gpuwhy.loss:
+    enabled: true
+    stability: alpha
+    description: Estimated share of time lost to waiting, or of the SM clock lost to a cause.
+    unit: "1"
+    gauge:
+      value_type: double
+    attributes: [gpu, hw.id, hw.name, source, cause]
+  gpuwhy.memory.activity:
+    enabled: true
+    stability: alpha
+    description: Share of time with memory being read or written; nvidia-smi's utilization.memory.
+    unit: "1"
+    gauge:
+      value_type: double
+    attributes: [gpu, hw.id, hw.name, source]
+  gpuwhy.memory.remapped_rows:
+    enabled: true
+    stability: alpha
+    description: Memory rows that were replaced by spare ones.
+    unit: "{row}"
+    sum:
+      value_type: int
+      monotonic: true
+      aggregation_temporality: cumulative
+    attributes: [gpu, hw.id, hw.name, source, error.type]
+  gpuwhy.memory.retired_pages:
+    enabled: true
+    stability: alpha
+    description: Memory pages that were taken out of use.
+    unit: "{page}"
+    sum:
+      value_type: int
+      monotonic: true
+      aggregation_temporality: cumulative
+    attributes: [gpu, hw.id, hw.name, source, error.type]
+  gpuwhy.nvlink.errors:
+    enabled: true
+    stability: alpha
+    description: Replay, recovery and CRC errors of all NVLinks.
+    unit: "{error}"
+    sum:
+      value_type: int
+      monotonic: true
+      aggregation_temporality: cumulative
+    attributes: [gpu, hw.id, hw.name, source]
+  gpuwhy.nvlink.links:
+    enabled: true
+    stability: alpha
+    description: NVLinks.
+    unit: "{link}"
+    gauge:
+      value_type: int
+    attributes: [gpu, hw.id, hw.name, source, state]
+  gpuwhy.pcie.generation:
+    enabled: true
+    stability: alpha
+    description: PCIe generation.
+    unit: ""
+    gauge:
+      value_type: int
+    attributes: [gpu, hw.id, hw.name, source, link]
+  gpuwhy.pcie.replays:
+    enabled: true
+    stability: alpha
+    description: Times that the PCIe link had to resend.
+    unit: "{replay}"
+    sum:
+      value_type: int
+      monotonic: true
+      aggregation_temporality: cumulative
+    attributes: [gpu, hw.id, hw.name, source]
+  gpuwhy.pcie.width:
+    enabled: true
+    stability: alpha
+    description: PCIe lanes.
+    unit: "{lane}"
+    gauge:
+      value_type: int
+    attributes: [gpu, hw.id, hw.name, source, link]
+  gpuwhy.performance_state:
+    enabled: true
+    stability: alpha
+    description: The P-state; 0 is the fastest.
+    unit: ""
+    gauge:
+      value_type: int
+    attributes: [gpu, hw.id, hw.name, source]
+  gpuwhy.power.limit:
+    enabled: true
+    stability: alpha
+    description: Power limit.
+    unit: "W"
+    gauge:
+      value_type: double
+    attributes: [gpu, hw.id, hw.name, source, limit]
+  gpuwhy.process.memory:
+    enabled: true
+    stability: alpha
+    description: GPU memory of each of the 16 largest processes.
+    unit: "By"
+    gauge:
+      value_type: int
+    attributes: [gpu, hw.id, hw.name, source, process.pid, process.executable.name]
+  gpuwhy.process.utilization:
+    enabled: true
+    stability: alpha
+    description: Share of time with a kernel of the process running, for the same processes.
+    unit: "1"
+    gauge:
+      value_type: double
+    attributes: [gpu, hw.id, hw.name, source, process.pid, process.executable.name]
+  gpuwhy.processes:
+    enabled: true
+    stability: alpha
+    description: Processes that hold the GPU.
+    unit: "{process}"
+    gauge:
+      value_type: int
+    attributes: [gpu, hw.id, hw.name, source]
+  gpuwhy.recovery_action:
+    enabled: true
+    stability: alpha
+    description: The driver's code for what it needs to recover; 0 is nothing.
+    unit: ""
+    gauge:
+      value_type: int
+    attributes: [gpu, hw.id, hw.name, source]
+  gpuwhy.replay.skipped_lines:
+    enabled: true
+    stability: alpha
+    description: Torn lines in the replayed log.
+    unit: "{line}"
+    gauge:
+      value_type: int
+  gpuwhy.source.up:
+    enabled: true
+    stability: alpha
+    description: 1 if the source answered, 0 if it is down.
+    unit: ""
+    gauge:
+      value_type: int
+    attributes: [source]
+  gpuwhy.straggler:
+    enabled: true
+    stability: alpha
+    description: 1 for each way in which the GPU lags the others of its job.
+    unit: ""
+    gauge:
+      value_type: int
+    attributes: [gpu, hw.id, hw.name, source, metric, severity]
+  gpuwhy.unit.activity:
+    enabled: true
+    stability: alpha
+    description: A hardware counter, as a share of its peak. The driver has these from Hopper on.
+    unit: "1"
+    gauge:
+      value_type: double
+    attributes: [gpu, hw.id, hw.name, source, unit]
+  gpuwhy.xid.errors:
+    enabled: true
+    stability: alpha
+    description: XID events since the collector started.
+    unit: "{error}"
+    sum:
+      value_type: int
+      monotonic: true
+      aggregation_temporality: cumulative
+    attributes: [gpu, hw.id, hw.name, source, xid]
+  hw.energy:
+    enabled: true
+    stability: alpha
+    description: Energy used since the driver loaded.
+    unit: "J"
+    sum:
+      value_type: double
+      monotonic: true
+      aggregation_temporality: cumulative
+    attributes: [gpu, hw.id, hw.name, source, hw.type]
+  hw.errors:
+    enabled: true
+    stability: alpha
+    description: ECC errors since the driver loaded.
+    unit: "{error}"
+    sum:
+      value_type: int
+      monotonic: true
+      aggregation_temporality: cumulative
+    attributes: [gpu, hw.id, hw.name, source, hw.type, error.type]
+  hw.fan.speed_ratio:
+    enabled: true
+    stability: alpha
+    description: The fan's intended speed, as a share of its rated one.
+    unit: "1"
+    gauge:
+      value_type: double
+    attributes: [gpu, hw.id, hw.name, source]
+  hw.gpu.memory.limit:
+    enabled: true
+    stability: alpha
+    description: Size of the GPU's memory.
+    unit: "By"
+    sum:
+      value_type: int
+      monotonic: false
+      aggregation_temporality: cumulative
+    attributes: [gpu, hw.id, hw.name, source]
+  hw.gpu.memory.usage:
+    enabled: true
+    stability: alpha
+    description: Memory in use.
+    unit: "By"
+    sum:
+      value_type: int
+      monotonic: false
+      aggregation_temporality: cumulative
+    attributes: [gpu, hw.id, hw.name, source]
+  hw.gpu.memory.utilization:
+    enabled: true
+    stability: alpha
+    description: Share of the memory that is in use.
+    unit: "1"
+    gauge:
+      value_type: double
+    attributes: [gpu, hw.id, hw.name, source]
+  hw.gpu.utilization:
+    enabled: true
+    stability: alpha
+    description: Share of time with at least one kernel running, or with the engine in use. It says nothing of how much of the chip works.
+    unit: "1"
+    gauge:
+      value_type: double
+    attributes: [gpu, hw.id, hw.name, source, hw.gpu.task]
+  hw.power:
+    enabled: true
+    stability: alpha
+    description: Power drawn.
+    unit: "W"
+    gauge:
+      value_type: double
+    attributes: [gpu, hw.id, hw.name, source, hw.type]
+  hw.status:
+    enabled: true
+    stability: alpha
+    description: 1 for the state that holds. A fault that costs health is `degraded`; a health of 0 is `failed`.
+    unit: "1"
+    sum:
+      value_type: int
+      monotonic: false
+      aggregation_temporality: cumulative
+    attributes: [gpu, hw.id, hw.name, source, hw.type, hw.state]
+  hw.temperature:
+    enabled: true
+    stability: alpha
+    description: Temperature.
+    unit: "Cel"
+    gauge:
+      value_type: double
+    attributes: [gpu, hw.id, hw.name, source, hw.sensor_location]
+  hw.temperature.limit:
+    enabled: true
+    stability: alpha
+    description: The core's temperature thresholds.
+    unit: "Cel"
+    gauge:
+      value_type: double
+    attributes: [gpu, hw.id, hw.name, source, hw.limit_type]

@@ -1,0 +1,82 @@
+package nvidiagpureceiver
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/pmetric"
+	"go.opentelemetry.io/collector/receiver"
+
+	"github.com/gpuwhy/gpuwhy/internal/monitor"
+	"github.com/gpuwhy/gpuwhy/receiver/nvidiagpureceiver/internal/metadata"
+)
+
+type metricsScraper struct {
+	watch
+	builder *metadata.MetricsBuilder
+	clock   func() time.Time
+	last    pcommon.Timestamp
+	stale   staleMarker
+}
+
+func newMetricsScraper(config *Config, settings receiver.Settings) *metricsScraper {
+	return &metricsScraper{
+		watch:   watch{config: config, logger: settings.Logger},
+		builder: metadata.NewMetricsBuilder(config.MetricsBuilderConfig, settings),
+		clock:   time.Now,
+	}
+}
+
+// scrape never fails: a source's failure is a reading, gpuwhy.source.up.
+func (s *metricsScraper) scrape(context.Context) (pmetric.Metrics, error) {
+	return s.convert(s.monitor.Snapshot()), nil
+}
+
+func (s *metricsScraper) convert(sources []monitor.Source) pmetric.Metrics {
+	// The Prometheus exporter drops a point that is older than its last.
+	s.last = max(pcommon.NewTimestampFromTime(s.clock()), s.last+pcommon.Timestamp(time.Millisecond))
+	if slices.Contains(s.config.Names, ownNames) {
+		for _, source := range sources {
+			s.recordSource(source)
+		}
+	}
+	metrics := s.builder.Emit(metadata.WithResource(s.resource()))
+	if metrics.ResourceMetrics().Len() == 0 {
+		resource := metrics.ResourceMetrics().AppendEmpty()
+		s.resource().MoveTo(resource.Resource())
+		resource.ScopeMetrics().AppendEmpty().Scope().SetName(metadata.ScopeName)
+	}
+	out := newDynamicMetrics(metrics.ResourceMetrics().At(0).ScopeMetrics().At(0).Metrics(), s.last)
+	for name, record := range otherNames {
+		if slices.Contains(s.config.Names, name) {
+			record(out, sources)
+		}
+	}
+	s.stale.mark(out)
+	return metrics
+}
+
+func (s *metricsScraper) recordSource(source monitor.Source) {
+	s.builder.RecordGpuwhySourceUpDataPoint(s.last, int64(oneIf(source.Err == nil)), string(source.Name))
+	if source.KernelLog != nil {
+		s.builder.RecordGpuwhyKernelLogUpDataPoint(s.last, int64(oneIf(*source.KernelLog)))
+	}
+	if source.Skipped != nil {
+		s.builder.RecordGpuwhyReplaySkippedLinesDataPoint(s.last, int64(*source.Skipped))
+	}
+	for i := range source.GPUs {
+		g := &source.GPUs[i]
+		r := newGPURecorder(s.builder, s.last, source.Name, g.Device)
+		r.recordReadings(g)
+		r.recordAssessment(g)
+	}
+}
+
+func oneIf(holds bool) float64 {
+	if holds {
+		return 1
+	}
+	return 0
+}

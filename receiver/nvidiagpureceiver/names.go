@@ -1,0 +1,28 @@
+package nvidiagpureceiver
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/gpuwhy/gpuwhy/internal/monitor"
+)
+
+const ownNames = "gpuwhy"
+
+// otherNames emits the same values as other tools spell them. Their metrics have
+// no unit, as the Prometheus exporter would append it to the name.
+var otherNames = map[string]func(*dynamicMetrics, []monitor.Source){
+	"nsys_exporter": recordNsysExporter,
+}
+
+func nameSets() []string { return append([]string{ownNames}, slices.Sorted(maps.Keys(otherNames))...) }
+
+func recordNsysExporter(out *dynamicMetrics, sources []monitor.Source) {
+	for _, source := range sources {
+		for _, mean := range source.Means {
+			d := mean.Device
+			out.gauge(mean.Series, mean.Help, mean.Value, "gpu", strconv.Itoa(d.Index), "modelName", d.Name, "pci_bus_id", d.BusID, "UUID", d.UUID)
+		}
+	}
+}

@@ -1,0 +1,75 @@
+package nvidiagpureceiver
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"sync"
+	"time"
+
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.uber.org/zap"
+
+	"github.com/gpuwhy/gpuwhy/internal/monitor"
+	"github.com/gpuwhy/gpuwhy/receiver/nvidiagpureceiver/internal/metadata"
+)
+
+// The metrics and the logs of one configured receiver are separate components,
+// which know each other only by their config. They share one monitor.
+var (
+	sharedMutex sync.Mutex
+	shared      = map[*Config]*sharedMonitor{}
+)
+
+type sharedMonitor struct {
+	*monitor.Monitor
+	users int
+}
+
+// watch is one component's hold on the monitor.
+type watch struct {
+	config  *Config
+	logger  *zap.Logger
+	monitor *monitor.Monitor // nil until started
+}
+
+func (w *watch) start(context.Context, component.Host) error {
+	sharedMutex.Lock()
+	defer sharedMutex.Unlock()
+	if shared[w.config] == nil {
+		shared[w.config] = &sharedMonitor{Monitor: monitor.Start(w.config.monitor(), w.logger)}
+	}
+	shared[w.config].users++
+	w.monitor = shared[w.config].Monitor
+	return nil
+}
+
+// A source that is stuck in the kernel must not keep the collector from exiting.
+const stopTimeout = 4 * time.Second
+
+func (w *watch) shutdown(ctx context.Context) error {
+	sharedMutex.Lock()
+	defer sharedMutex.Unlock()
+	if w.monitor == nil {
+		return nil
+	}
+	s := shared[w.config]
+	if w.monitor, s.users = nil, s.users-1; s.users > 0 {
+		return nil
+	}
+	delete(shared, w.config)
+	ctx, cancel := context.WithTimeout(ctx, stopTimeout)
+	defer cancel()
+	return s.Stop(ctx)
+}
+
+func (w *watch) resource() pcommon.Resource {
+	own, _ := os.Hostname()
+	host := cmp.Or(w.config.HostName, own, "localhost")
+	builder := metadata.NewResourceBuilder(w.config.ResourceAttributes)
+	builder.SetHostName(host)
+	builder.SetServiceName("gpuwhy")
+	builder.SetServiceInstanceID(host)
+	return builder.Emit()
+}
