@@ -212,10 +212,10 @@ func (g *recorded) examine(work []stretch) ([]Finding, *Health) {
 	if len(work) == 0 {
 		return nil, nil
 	}
-	all := stretch(slices.Concat(work...))
+	all := slices.Concat(work...)
 	recent := all.last(max(g.window, all.seconds()/3))
 	tail := g.all.between(all.end(), g.all.end()).last(min(g.window, recent.seconds()) / 2)
-	now := stretch(slices.Concat(recent, tail))
+	now := slices.Concat(recent, tail)
 	faults, health := examine(&hardware{card: &g.card, now: now, past: now}, nil)
 	for _, piece := range g.all.cut(max(1, int(g.all.seconds()/(2*g.window)))) {
 		earlier, _ := examine(&hardware{card: &g.card, now: piece, past: piece}, nil)
