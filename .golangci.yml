@@ -20,7 +20,7 @@ linters:
         rules:
           files: ["**/internal/diagnose/*.go", "!$test"]
           list-mode: strict
-          allow: [$gostd, github.com/gpuwhy/gpuwhy/internal/gpu]
+          allow: [$gostd, github.com/dustin/go-humanize, github.com/gpuwhy/gpuwhy/internal/gpu]
           deny:
             - {pkg: os, desc: the rules do no I/O}
         sources:

@@ -8,6 +8,8 @@ receivers:
       path: ${env:REPLAY:-}
     nsys:
       path: ${env:SQLITE:-}
+      command: ${env:COMMAND:-}
+      output: ${env:OUTPUT:-report}
       metrics: ${env:METRIC:-SMs Active,GR Active}
       interval_seconds: ${env:INTERVAL:-60}
 

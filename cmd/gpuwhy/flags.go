@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/input"
+	"github.com/gpuwhy/gpuwhy/internal/report"
 )
 
 // fileFlags says how to read and judge a file.
@@ -21,6 +22,7 @@ func (f *fileFlags) register(flags *pflag.FlagSet) {
 	flags.Float64Var(&f.Log.PowerLimit, "power-limit", 0, "the power limit in `watts`, for a log that lacks it")
 	flags.DurationVar(&f.Log.Interval, "interval", 0, "the time between the samples of a log with no timestamps (default 1s)")
 	flags.IntVar(&f.Log.GPUs, "gpu-count", 0, "the number of GPUs in a log with no index column (default: counted)")
+	flags.StringVar(&f.Nsys.Path, "nsys", "", "the `path` of nsys, which converts .nsys-rep and .qdrep files (default: the one on PATH)")
 	flags.DurationVar(&f.window, "window", diagnose.DefaultWindow, "the stretch of a recording that one verdict is about")
 }
 
@@ -32,4 +34,8 @@ func (f *fileFlags) validate() error {
 		return usageError{err}
 	}
 	return nil
+}
+
+func (f *fileFlags) judge(path string, file *input.File) []report.GPU {
+	return report.OfRecording(string(file.Kind), path, &file.Recording, f.window)
 }

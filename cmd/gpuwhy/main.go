@@ -41,7 +41,7 @@ func run() int {
 	}
 	root.SetVersionTemplate("gpuwhy {{.Version}}\n")
 	root.DisableSuggestions = true
-	for _, command := range []*cobra.Command{newReportCommand()} {
+	for _, command := range []*cobra.Command{newReportCommand(), newCompareCommand()} {
 		work := command.RunE
 		command.RunE = func(c *cobra.Command, args []string) error {
 			started = true

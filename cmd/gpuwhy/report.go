@@ -57,7 +57,7 @@ func (f *reportFlags) run(ctx context.Context, out io.Writer, paths []string) er
 			failures = append(failures, err)
 			continue
 		}
-		gpus = append(gpus, report.OfRecording(string(file.Kind), path, &file.Recording, f.window)...)
+		gpus = append(gpus, f.judge(path, file)...)
 	}
 	switch {
 	case len(gpus) == 0:

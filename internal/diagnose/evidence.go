@@ -16,7 +16,7 @@ type setting struct {
 	// occasional: the work is a brief one among long silences.
 	occasional bool
 	// profile holds hardware counters taken a short while ago by another source.
-	profile *Counters
+	profile *borrowed
 	// incumbent is the verdict that holds so far; thresholds lean its way.
 	incumbent Verdict
 }
@@ -41,17 +41,19 @@ type evidence struct {
 	powerShare    float64 // of the limit
 	memoryFull    float64 // share, at its peak
 
-	counters Counters
-	trace    trace
+	counters counters
+	// borrowing: the counters are the profile's.
+	borrowing bool
+	trace     trace
 }
 
-// Counters are hardware counters as % of peak, over the time that a kernel ran.
+// counters are hardware counters as % of peak, over the time that a kernel ran.
 // NaN is unread.
-type Counters struct {
+type counters struct {
 	sm, issue, occupancy, tensor, pipes, dram float64
 }
 
-func (c Counters) present() bool { return known(c.sm) && known(c.dram) }
+func (c counters) present() bool { return known(c.sm) && known(c.dram) }
 
 type trace struct {
 	copyWait, pagingWait, collectiveWait float64 // % of the job's time
@@ -84,8 +86,8 @@ func gather(s stretch, set setting) *evidence {
 	}
 
 	e.counters, e.trace = countersOf(e.job), traceOf(e.job)
-	if !e.counters.present() && set.profile != nil {
-		e.counters = *set.profile
+	if !e.counters.present() && set.profile.describes(e) {
+		e.counters, e.borrowing = set.profile.counters, true
 	}
 	return e
 }
@@ -98,11 +100,11 @@ func memoryShare(s moment) float64 {
 }
 
 // countersOf divides by the busy share, as a counter is an average over gaps too.
-func countersOf(s stretch) Counters {
+func countersOf(s stretch) counters {
 	s = s.where(func(sample moment) bool { return sample.Has(gpu.SMActive) })
 	running := max(0.01, firstKnown(s.mean(reading(gpu.Busy)), 100)/100)
 	whileRunning := func(r gpu.Reading) float64 { return min(100, s.mean(reading(r))/running) }
-	return Counters{
+	return counters{
 		sm: whileRunning(gpu.SMActive), issue: whileRunning(gpu.SMIssue), occupancy: whileRunning(gpu.Occupancy),
 		tensor: whileRunning(gpu.TensorActive), dram: whileRunning(gpu.DRAMActive),
 		pipes: greatest(whileRunning(gpu.FP64Active), whileRunning(gpu.FP32Active),

@@ -79,6 +79,8 @@ const (
 	unsureConfidence = 0.1
 )
 
+func twoDecimals(x float64) float64 { return math.Round(x*100) / 100 }
+
 func judge(s stretch, set setting) Diagnosis {
 	e := gather(s, set)
 	claims := e.claims()
@@ -97,7 +99,10 @@ func judge(s stretch, set setting) Diagnosis {
 	if !e.profiled && e.job.seconds() < sureAfterSeconds {
 		d.Confidence = min(d.Confidence, 0.7)
 	}
-	d.Confidence = math.Round(d.Confidence*100) / 100
+	d.Confidence = twoDecimals(d.Confidence)
+	if e.borrowing && lead.verdict != Idle {
+		d.Detail += " The counters are from an nsys capture of the same work."
+	}
 	for _, other := range claims {
 		if other == lead || other.verdict == Unknown || other.verdict == lead.verdict {
 			continue

@@ -53,8 +53,7 @@ type followed struct {
 	failures int
 	failure  error
 
-	profile      *Counters
-	profileUntil time.Time
+	profile *borrowed
 
 	confirmed  time.Time // when the verdict last held
 	patternsAt time.Time
@@ -194,7 +193,7 @@ func (g *followed) assess(now time.Time, peers []peer, window float64) {
 	}
 
 	set := setting{card: &g.card, peers: peers, incumbent: a.Verdict}
-	if now.Before(g.profileUntil) {
+	if g.profile != nil && now.Before(g.profile.expires) {
 		set.profile = g.profile
 	}
 	set.rhythm = findRhythm(history.last(rhythmWindows*window), lullShare, window)

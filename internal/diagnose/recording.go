@@ -51,6 +51,10 @@ func Recording(recording *gpu.Recording, window time.Duration) []Assessment {
 		episodes := g.episodes()
 		a.Phases = g.phases(episodes, setting{card: &g.card, profiled: recording.Profiled}, peers)
 		a.Diagnosis = g.overall(a.Phases)
+		if trace := recording.Tracks[i].Trace; trace != nil {
+			a.Kernels = judgeKernels(&g.card, trace.Kernels)
+			a.blame(trace)
+		}
 		work := []stretch{}
 		for _, x := range episodes {
 			work = append(work, g.all[x.from:x.to])

@@ -115,7 +115,9 @@ type Finding struct {
 type Assessment struct {
 	Diagnosis
 	// Phases is empty for a live GPU.
-	Phases   []Phase
+	Phases []Phase
+	// Kernels holds the top kernels of a trace.
+	Kernels  []KernelDiagnosis
 	Patterns []Finding
 	Faults   []Finding
 	Outliers []Outlier

@@ -33,13 +33,14 @@ type File struct {
 
 // Options holds what each kind of file may need.
 type Options struct {
-	Log smilog.Options
+	Log  smilog.Options
+	Nsys nsys.Tool
 }
 
 // Read reads a file, or a pipe that carries a log. Its errors start with the path.
 func Read(ctx context.Context, path string, options Options) (*File, error) {
 	file, err := read(ctx, path, options.Log, func() (*File, error) {
-		report, err := nsys.ReadExport(ctx, path, nsys.Options{AllCounters: true})
+		report, err := options.Nsys.Read(ctx, path, nsys.Options{AllCounters: true})
 		if err != nil {
 			return nil, err
 		}

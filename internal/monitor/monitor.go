@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+
+	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 )
 
 // Config says what to watch. A source that is nil is off.
@@ -32,20 +34,27 @@ type Monitor struct {
 	mutex   sync.Mutex
 	sources map[SourceName]Source
 	events  eventQueue
+
+	// Between NVML's source and the profiler. Neither ever waits for the other.
+	unsure   chan struct{}
+	profiles chan []diagnose.Profile
 }
 
 // Start begins to watch. No source's failure is an error: it shows as Source.Err and is retried.
 func Start(config Config, logger *zap.Logger) *Monitor {
 	ctx, cancel := context.WithCancel(context.Background())
-	m := &Monitor{window: config.Window, logger: logger, cancel: cancel, sources: map[SourceName]Source{}}
+	m := &Monitor{window: config.Window, logger: logger, cancel: cancel, sources: map[SourceName]Source{},
+		unsure: make(chan struct{}), profiles: make(chan []diagnose.Profile, 1)}
 	if c := config.NVML; c != nil {
 		m.supervise(ctx, NVML, nvmlRetry, c.run)
 	}
 	if c := config.Replay; c != nil {
 		m.supervise(ctx, Replay, fileRetry, c.run)
 	}
-	if c := config.Nsys; c != nil {
-		m.supervise(ctx, Nsys, fileRetry, c.run)
+	if c := config.Nsys; c != nil && c.Path != "" {
+		m.supervise(ctx, Nsys, fileRetry, newShelf(c).run)
+	} else if c != nil {
+		m.supervise(ctx, Nsys, profileRetry, (&profiler{NsysConfig: c}).run)
 	}
 	return m
 }
@@ -77,8 +86,9 @@ func (m *Monitor) Snapshot() []Source {
 type backOff struct{ first, longest time.Duration }
 
 var (
-	nvmlRetry = backOff{time.Second, 5 * time.Second}
-	fileRetry = backOff{time.Second, 5 * time.Second}
+	nvmlRetry    = backOff{time.Second, 5 * time.Second}
+	fileRetry    = backOff{time.Second, 5 * time.Second}
+	profileRetry = backOff{2 * time.Second, 5 * time.Minute}
 )
 
 func (b backOff) after(failures int) time.Duration {

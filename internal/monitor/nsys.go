@@ -1,63 +1,89 @@
 package monitor
 
 import (
-	"context"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
-	"github.com/gpuwhy/gpuwhy/internal/input"
 	"github.com/gpuwhy/gpuwhy/internal/source/nsys"
 )
 
-// NsysConfig reads a saved report.
+// NsysConfig reads saved reports if Path is set, and otherwise profiles.
 type NsysConfig struct {
-	Path     string
-	Interval time.Duration
+	Tool nsys.Tool
 	nsys.Options
+	// Interval is the pause after each round.
+	Interval time.Duration
 
-	seen  os.FileInfo
-	state Source
+	// Path names a report, a folder or a glob.
+	Path string
+
+	// Periodic is nil where only the trigger profiles.
+	Periodic *nsys.Capture
+	Trigger  *Trigger
+	// CountersLast is how long a capture's counters may judge a live GPU.
+	CountersLast time.Duration
 }
 
-func (c *NsysConfig) run(ctx context.Context, f *feed) error {
-	for {
-		info, err := os.Stat(c.Path)
-		if err != nil {
-			return input.Named(c.Path, err)
-		}
-		if c.seen == nil || !nsys.Unchanged(c.seen, info) {
-			report, err := nsys.ReadExport(ctx, c.Path, c.Options)
-			if err != nil {
-				return input.Named(c.Path, err)
-			}
-			c.seen, c.state = info, f.profiled(report)
-		}
-		if f.publish(c.state); !sleep(ctx, max(time.Second, c.Interval)) {
-			return nil
-		}
-	}
+// summary is what is kept of a report.
+type summary struct {
+	gpus  []GPU // with this report's time alone
+	means []nsys.Mean
 }
 
-// profiled judges a new report and adds its time to the totals.
-func (f *feed) profiled(report *nsys.Report) Source {
+func (f *feed) summarise(report *nsys.Report) summary {
 	var unmatched error
 	if len(report.Unmatched) > 0 {
-		unmatched = fmt.Errorf("no metric's name contains %q; gpuwhy report --json lists the names", report.Unmatched)
+		unmatched = fmt.Errorf("no counter's name contains %q; gpuwhy report --json lists them under profile.counters", report.Unmatched)
 	}
 	f.warn("metrics", "A METRIC item matches nothing in the report", unmatched)
-	source := Source{Means: report.Means}
+	s := summary{means: report.Means}
 	for i, a := range diagnose.Recording(&report.Recording, f.monitor.window) {
 		track, spent := report.Tracks[i], map[diagnose.Verdict]time.Duration{}
 		for _, phase := range a.Phases {
 			spent[phase.Verdict] += phase.Duration
 		}
-		source.GPUs = append(source.GPUs, GPU{
-			Observation: gpu.Observation{Device: track.Device}, Assessment: a, Counters: track.Counters, Trace: track.Trace,
-			Totals: Totals{Time: plus(f.known[track.Device.ID()].Time, spent)},
+		a.Phases = nil
+		s.gpus = append(s.gpus, GPU{
+			Observation: gpu.Observation{Device: track.Device}, Assessment: a, Counters: track.Counters, Trace: track.Trace, Totals: Totals{Time: spent},
 		})
+	}
+	return s
+}
+
+// ledger is the time of all reports so far, by GPU.
+type ledger map[string]map[diagnose.Verdict]time.Duration
+
+func (l ledger) add(s summary) {
+	for _, g := range s.gpus {
+		l[g.Device.ID()] = plus(l[g.Device.ID()], g.Time)
+	}
+}
+
+// show gives each GPU as the last summary that holds it has it.
+func (l ledger) show(summaries ...summary) Source {
+	latest := map[string]int{}
+	for i, s := range summaries {
+		for _, g := range s.gpus {
+			latest[g.Device.ID()] = i
+		}
+		for _, mean := range s.means {
+			latest[mean.Device.ID()] = i
+		}
+	}
+	var source Source
+	for i, s := range summaries {
+		for _, g := range s.gpus {
+			if g.Time = l[g.Device.ID()]; latest[g.Device.ID()] == i {
+				source.GPUs = append(source.GPUs, g)
+			}
+		}
+		for _, mean := range s.means {
+			if latest[mean.Device.ID()] == i {
+				source.Means = append(source.Means, mean)
+			}
+		}
 	}
 	return source
 }

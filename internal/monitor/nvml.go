@@ -31,6 +31,7 @@ func (c *NVMLConfig) run(ctx context.Context, f *feed) error {
 	defer source.Close()
 	live, ticker := diagnose.NewLive(f.monitor.window), time.NewTicker(c.Interval)
 	defer ticker.Stop()
+	doubt := doubts{}
 	// These times carry the monotonic clock, so a step of the wall clock changes nothing.
 	for previous := time.Now(); ; {
 		now := time.Now()
@@ -38,6 +39,7 @@ func (c *NVMLConfig) run(ctx context.Context, f *feed) error {
 		if err != nil || ctx.Err() != nil {
 			return err
 		}
+		f.monitor.inform(live)
 		state := Source{GPUs: f.judged(round, live.Observe(now, round), min(now.Sub(previous), longestRound*(c.Interval+c.Timeout)))}
 		if c.KernelLog != "" {
 			state.KernelLog = new(source.KernelLogError() == nil)
@@ -47,6 +49,7 @@ func (c *NVMLConfig) run(ctx context.Context, f *feed) error {
 		if f.publish(state); c.OnRound != nil {
 			c.OnRound(state.GPUs)
 		}
+		doubt.weigh(now, state.GPUs, f.monitor)
 		previous = now
 		select {
 		case <-ticker.C:

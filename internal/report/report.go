@@ -28,6 +28,7 @@ type GPU struct {
 	Outliers        []Outlier        `json:"outliers"`
 	Recommendations []Recommendation `json:"recommendations"`
 	Processes       []Process        `json:"processes"`
+	Profile         *Profile         `json:"profile,omitempty"`
 
 	device gpu.Device
 }
@@ -71,7 +72,7 @@ func New(source Source, track gpu.Track, a diagnose.Assessment, processes []gpu.
 		Metrics: newMetrics(samples), Throttle: newThrottle(samples), PCIe: newPCIe(samples, a), ECC: newECC(track.Samples),
 		Phases: newPhases(a.Phases), Patterns: each(a.Patterns, newFinding), Faults: each(a.Faults, newFinding),
 		Outliers: each(a.Outliers, newOutlier), Recommendations: each(a.Recommendations, newRecommendation),
-		device: d,
+		Profile: newProfile(track, a.Kernels), device: d,
 	}
 	g.Processes = each(processes, func(p gpu.Process) Process {
 		process := Process{PID: p.PID, Name: p.Name}
@@ -99,11 +100,13 @@ func OfRecording(kind, path string, recording *gpu.Recording, window time.Durati
 }
 
 // WriteJSON writes one GPU as an object and several as an array.
-func WriteJSON(w io.Writer, gpus []GPU) error {
-	if len(gpus) == 1 {
-		return encode(w, gpus[0])
+func WriteJSON(w io.Writer, gpus []GPU) error { return encodeOneOrAll(w, gpus) }
+
+func encodeOneOrAll[T any](w io.Writer, items []T) error {
+	if len(items) == 1 {
+		return encode(w, items[0])
 	}
-	return encode(w, gpus)
+	return encode(w, items)
 }
 
 func encode(w io.Writer, value any) error {

@@ -58,7 +58,7 @@ func (p *page) source(gpus []GPU) {
 func (g GPU) tellsSameStory(other GPU) bool {
 	titles := func(g GPU) []string { return each(g.Recommendations, func(r Recommendation) string { return r.Title }) }
 	return g.Analysis.Bottleneck == other.Analysis.Bottleneck && len(g.Recommendations) > 0 && reflect.DeepEqual(titles(g), titles(other)) &&
-		len(g.Outliers)+len(g.Faults)+len(g.Patterns)+len(g.Processes) == 0
+		len(g.Outliers)+len(g.Faults)+len(g.Patterns)+len(g.Processes) == 0 && g.Profile == nil
 }
 
 func (g GPU) healthBrief() string {
@@ -91,6 +91,7 @@ func (p *page) evidence(g GPU) {
 	p.entry("Also", strings.Join(g.Analysis.Also, ", "))
 	p.entry("Cost", g.Analysis.Cost.text())
 	p.phases(g.Phases)
+	p.profile(g.Profile)
 	p.entry("Straggler", each(g.Outliers, func(o Outlier) string { return o.Severity + ": " + o.Detail })...)
 	p.findings(slices.Concat(g.Faults, g.Patterns))
 	if g.Health != nil {

@@ -82,6 +82,9 @@ func (c *Config) Validate() error {
 	if config := c.monitor(); config.NVML == nil && config.Replay == nil && config.Nsys == nil {
 		errs = append(errs, errors.New("nvml is disabled and no other source is set"))
 	}
+	if c.Nsys.Trigger.Enabled && !c.NVML.Enabled {
+		errs = append(errs, errors.New("nsys.trigger needs nvml"))
+	}
 	return errors.Join(errs...)
 }
 

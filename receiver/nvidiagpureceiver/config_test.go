@@ -51,7 +51,7 @@ func TestABadSettingIsNamed(t *testing.T) {
 		`{nvml: {sample_interval: 1}}`:   "sample_interval must be",
 		`{nvml: {timeout: 0s}}`:          "timeout must be",
 		`{nvml: {enabled: false}}`:       "no other source",
-		`{nvml: {lib_path: x}}`:       "lib_path",
+		`{nvml: {lib_path: x}}`:          "lib_path",
 		`{replay: {columns: "a,b"}}`:     "name no reading",
 		`{replay: {interval: 2}}`:        "interval must have a unit",
 		`{replay: {power_limit: -1}}`:    "power limit",

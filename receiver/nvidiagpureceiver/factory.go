@@ -11,7 +11,6 @@ import (
 	"go.opentelemetry.io/collector/scraper/scraperhelper"
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
-	"github.com/gpuwhy/gpuwhy/internal/source/nsys"
 	"github.com/gpuwhy/gpuwhy/receiver/nvidiagpureceiver/internal/metadata"
 )
 
@@ -31,7 +30,7 @@ func createDefaultConfig() component.Config {
 		Window:               diagnose.DefaultWindow,
 		Names:                []string{ownNames},
 		NVML:                 NVMLConfig{Enabled: true, SampleInterval: time.Second, Timeout: 2 * time.Second, KernelLog: "/dev/kmsg"},
-		Nsys:                 NsysConfig{Metrics: nsys.DefaultMetrics, IntervalSeconds: 60, Diagnose: true},
+		Nsys:                 defaultNsysConfig(),
 	}
 }
 

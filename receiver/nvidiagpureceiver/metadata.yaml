@@ -42,6 +42,12 @@ attributes:
     description: The clock domain.
     type: string
     enum: [sm, graphics, memory]
+  counter:
+    description: nsys's name for a hardware counter, as its current versions spell it.
+    type: string
+  direction:
+    description: "`host_to_device`, `device_to_host`, `peer_to_peer` or `within_device`."
+    type: string
   error.type:
     description: Whether ECC corrected the error.
     type: string
@@ -83,6 +89,9 @@ attributes:
   hw.type:
     description: Always `gpu`.
     type: string
+  kernel:
+    description: The kernel's name, cut at 256 bytes.
+    type: string
   limit:
     description: Which limit.
     type: string
@@ -101,6 +110,9 @@ attributes:
     description: The direction, seen from the GPU.
     type: string
     enum: [receive, transmit]
+  part:
+    description: "`kernels`, `collectives`, `gaps`, or a direction of copies."
+    type: string
   pci.bus_id:
     description: The PCI address.
     type: string
@@ -110,6 +122,9 @@ attributes:
   process.pid:
     description: The process's id.
     type: int
+  range:
+    description: The NVTX range's name, cut at 256 bytes.
+    type: string
   reason:
     description: The driver's reason for lowering the clocks, as nvidia-smi spells it.
     type: string
@@ -119,10 +134,18 @@ attributes:
   source:
     description: "Where the reading came from: `nvml`, `replay`, `nsys` or `triton`."
     type: string
+  span:
+    description: The whole recording, or the time that the GPU worked.
+    type: string
+    enum: [recording, working]
   state:
     description: The links that are up, or all that the card has.
     type: string
     enum: [up, total]
+  statistic:
+    description: The figure taken of the counter's samples.
+    type: string
+    enum: [mean, p50, p90, p99, max]
   unit:
     description: The part of the chip.
     type: string
@@ -302,6 +325,78 @@ metrics:
       monotonic: true
       aggregation_temporality: cumulative
     attributes: [gpu, hw.id, hw.name, source, error.type]
+  gpuwhy.nsys.copy.pageable:
+    enabled: true
+    stability: alpha
+    description: The part of those bytes whose host memory is not pinned.
+    unit: "By"
+    gauge:
+      value_type: int
+    attributes: [gpu, hw.id, hw.name, source, direction]
+  gpuwhy.nsys.copy.size:
+    enabled: true
+    stability: alpha
+    description: Bytes copied in the latest trace.
+    unit: "By"
+    gauge:
+      value_type: int
+    attributes: [gpu, hw.id, hw.name, source, direction]
+  gpuwhy.nsys.frequency:
+    enabled: true
+    stability: alpha
+    description: A clock of the latest nsys report.
+    unit: "Hz"
+    gauge:
+      value_type: double
+    attributes: [gpu, hw.id, hw.name, source, counter, span, statistic]
+  gpuwhy.nsys.kernel.time:
+    enabled: true
+    stability: alpha
+    description: Time of each of the latest trace's ten top kernels, with the kernel's own verdict.
+    unit: "s"
+    gauge:
+      value_type: double
+    attributes: [gpu, hw.id, hw.name, source, kernel, verdict]
+  gpuwhy.nsys.launch.gaps:
+    enabled: true
+    stability: alpha
+    description: Time of the latest trace in gaps under 100 µs, which are the launches themselves.
+    unit: "s"
+    gauge:
+      value_type: double
+    attributes: [gpu, hw.id, hw.name, source]
+  gpuwhy.nsys.level:
+    enabled: true
+    stability: alpha
+    description: A counter of the latest nsys report that is a count, such as warps.
+    unit: ""
+    gauge:
+      value_type: double
+    attributes: [gpu, hw.id, hw.name, source, counter, span, statistic]
+  gpuwhy.nsys.range.time:
+    enabled: true
+    stability: alpha
+    description: Host time in each of the latest trace's ten longest NVTX ranges.
+    unit: "s"
+    gauge:
+      value_type: double
+    attributes: [gpu, hw.id, hw.name, source, range]
+  gpuwhy.nsys.time:
+    enabled: true
+    stability: alpha
+    description: How the time of the latest CUDA trace divides, with no overlap.
+    unit: "s"
+    gauge:
+      value_type: double
+    attributes: [gpu, hw.id, hw.name, source, part]
+  gpuwhy.nsys.utilization:
+    enabled: true
+    stability: alpha
+    description: A counter of the latest nsys report that is a share of its peak.
+    unit: "1"
+    gauge:
+      value_type: double
+    attributes: [gpu, hw.id, hw.name, source, counter, span, statistic]
   gpuwhy.nvlink.errors:
     enabled: true
     stability: alpha

@@ -71,6 +71,7 @@ func (s *metricsScraper) recordSource(source monitor.Source) {
 		r := newGPURecorder(s.builder, s.last, source.Name, g.Device)
 		r.recordReadings(g)
 		r.recordAssessment(g)
+		r.recordProfile(g, source.Means, s.config.Nsys.AllCounters)
 	}
 }
 

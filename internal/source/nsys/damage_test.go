@@ -40,6 +40,7 @@ func TestEachRefusalNamesItsCause(t *testing.T) {
 		"cut off after 50 bytes":          testtools.WriteFile(t, "r", whole[:50]),
 		"cut off after 8192 bytes":        testtools.WriteFile(t, "r", whole[:8192]),
 		"it is damaged":                   testtools.WriteFile(t, "r", whole[:len(whole)/2]+string(make([]byte, len(whole)/2))),
+		"longer than its header says":     testtools.WriteFile(t, "r", whole+whole[4096:8192]),
 		"still being written":             unfinished,
 		"no export of nsys":               nsystest.New(t, 0).Exec("DROP TABLE TARGET_INFO_GPU; DROP TABLE StringIds; CREATE TABLE songs (title)").Done(),
 		"neither GPU metrics nor a CUDA":  nsystest.New(t, 1).Done(),

@@ -44,17 +44,17 @@ func checkExport(path string) (os.FileInfo, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch form := FormOf(head); {
+	switch {
 	case len(head) == 0:
 		return nil, errors.New("the file is empty; " + howToExport)
-	case form == Native:
-		return nil, errors.New("it is a report in nsys's own format; " + howToExport)
 	case bytes.HasPrefix(head, []byte("\x1f\x8b")):
 		return nil, errors.New("it is compressed; unpack it with gunzip")
-	case form == Foreign:
+	case FormOf(head) != Export:
 		return nil, errors.New("it is not an nsys report or its SQLite export; " + howToProfile)
 	case len(head) < HeadBytes || info.Size() < statedSize(head):
 		return nil, fmt.Errorf("it is cut off after %d bytes; copy it whole, or %s", info.Size(), howToExport)
+	case info.Size() > statedSize(head):
+		return nil, errors.New("it is longer than its header says, so it is still being written or its writer died; wait, or " + howToExport)
 	}
 	for _, suffix := range []string{"-journal", "-wal"} {
 		if beside, err := os.Stat(path + suffix); err == nil && beside.Size() > 0 {

@@ -27,6 +27,10 @@ type Report struct {
 	Means []Mean
 	// Unmatched lists the items of Options.Means that found no counter.
 	Unmatched []string
+	// Warning is a trouble of a live profile that left its report good.
+	Warning error
+
+	hasCounters bool
 }
 
 // Mean is one series of the nsys exporter: the plain mean of all of a counter's
@@ -44,6 +48,8 @@ type refusal string
 
 func (r refusal) Error() string { return string(r) }
 
+var errChanged = errors.New("it changed while it was read; try again when it is whole")
+
 // ReadExport reads a SQLite export. Its errors leave naming the file to the caller.
 func ReadExport(ctx context.Context, path string, options Options) (*Report, error) {
 	before, err := checkExport(path)
@@ -52,7 +58,7 @@ func ReadExport(ctx context.Context, path string, options Options) (*Report, err
 	}
 	report, err := read(ctx, path, options)
 	if after, statErr := os.Stat(path); statErr != nil || !Unchanged(before, after) {
-		return nil, errors.New("it changed while it was read; try again when it is whole")
+		return nil, errChanged
 	}
 	switch {
 	case ctx.Err() != nil:
@@ -90,7 +96,7 @@ func read(ctx context.Context, path string, options Options) (*Report, error) {
 		return nil, err
 	}
 
-	report := &Report{Recording: gpu.Recording{Profiled: true, Dated: devices.started != 0}}
+	report := &Report{Recording: gpu.Recording{Profiled: true, Dated: devices.started != 0}, hasCounters: hasCounters}
 	report.takeMeans(options.Means, devices, counters)
 	if options.MeansOnly && hasCounters {
 		return report, nil

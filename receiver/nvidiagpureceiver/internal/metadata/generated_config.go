@@ -1019,6 +1019,480 @@ func (ms *GpuwhyMemoryRetiredPagesMetricConfig) Validate() error {
 	return nil
 }
 
+// GpuwhyNsysCopyPageableMetricAttributeKey specifies the key of an attribute for the gpuwhy.nsys.copy.pageable metric.
+type GpuwhyNsysCopyPageableMetricAttributeKey string
+
+const (
+	GpuwhyNsysCopyPageableMetricAttributeKeyGpu       GpuwhyNsysCopyPageableMetricAttributeKey = "gpu"
+	GpuwhyNsysCopyPageableMetricAttributeKeyHwID      GpuwhyNsysCopyPageableMetricAttributeKey = "hw.id"
+	GpuwhyNsysCopyPageableMetricAttributeKeyHwName    GpuwhyNsysCopyPageableMetricAttributeKey = "hw.name"
+	GpuwhyNsysCopyPageableMetricAttributeKeySource    GpuwhyNsysCopyPageableMetricAttributeKey = "source"
+	GpuwhyNsysCopyPageableMetricAttributeKeyDirection GpuwhyNsysCopyPageableMetricAttributeKey = "direction"
+)
+
+// GpuwhyNsysCopyPageableMetricConfig provides config for the gpuwhy.nsys.copy.pageable metric.
+type GpuwhyNsysCopyPageableMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                     `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyNsysCopyPageableMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyNsysCopyPageableMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyNsysCopyPageableMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyNsysCopyPageableMetricAttributeKeyGpu, GpuwhyNsysCopyPageableMetricAttributeKeyHwID, GpuwhyNsysCopyPageableMetricAttributeKeyHwName, GpuwhyNsysCopyPageableMetricAttributeKeySource, GpuwhyNsysCopyPageableMetricAttributeKeyDirection:
+		default:
+			return fmt.Errorf("metric gpuwhy.nsys.copy.pageable doesn't have an attribute %v, valid attributes: [gpu, hw.id, hw.name, source, direction]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyNsysCopySizeMetricAttributeKey specifies the key of an attribute for the gpuwhy.nsys.copy.size metric.
+type GpuwhyNsysCopySizeMetricAttributeKey string
+
+const (
+	GpuwhyNsysCopySizeMetricAttributeKeyGpu       GpuwhyNsysCopySizeMetricAttributeKey = "gpu"
+	GpuwhyNsysCopySizeMetricAttributeKeyHwID      GpuwhyNsysCopySizeMetricAttributeKey = "hw.id"
+	GpuwhyNsysCopySizeMetricAttributeKeyHwName    GpuwhyNsysCopySizeMetricAttributeKey = "hw.name"
+	GpuwhyNsysCopySizeMetricAttributeKeySource    GpuwhyNsysCopySizeMetricAttributeKey = "source"
+	GpuwhyNsysCopySizeMetricAttributeKeyDirection GpuwhyNsysCopySizeMetricAttributeKey = "direction"
+)
+
+// GpuwhyNsysCopySizeMetricConfig provides config for the gpuwhy.nsys.copy.size metric.
+type GpuwhyNsysCopySizeMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                 `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyNsysCopySizeMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyNsysCopySizeMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyNsysCopySizeMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyNsysCopySizeMetricAttributeKeyGpu, GpuwhyNsysCopySizeMetricAttributeKeyHwID, GpuwhyNsysCopySizeMetricAttributeKeyHwName, GpuwhyNsysCopySizeMetricAttributeKeySource, GpuwhyNsysCopySizeMetricAttributeKeyDirection:
+		default:
+			return fmt.Errorf("metric gpuwhy.nsys.copy.size doesn't have an attribute %v, valid attributes: [gpu, hw.id, hw.name, source, direction]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyNsysFrequencyMetricAttributeKey specifies the key of an attribute for the gpuwhy.nsys.frequency metric.
+type GpuwhyNsysFrequencyMetricAttributeKey string
+
+const (
+	GpuwhyNsysFrequencyMetricAttributeKeyGpu       GpuwhyNsysFrequencyMetricAttributeKey = "gpu"
+	GpuwhyNsysFrequencyMetricAttributeKeyHwID      GpuwhyNsysFrequencyMetricAttributeKey = "hw.id"
+	GpuwhyNsysFrequencyMetricAttributeKeyHwName    GpuwhyNsysFrequencyMetricAttributeKey = "hw.name"
+	GpuwhyNsysFrequencyMetricAttributeKeySource    GpuwhyNsysFrequencyMetricAttributeKey = "source"
+	GpuwhyNsysFrequencyMetricAttributeKeyCounter   GpuwhyNsysFrequencyMetricAttributeKey = "counter"
+	GpuwhyNsysFrequencyMetricAttributeKeySpan      GpuwhyNsysFrequencyMetricAttributeKey = "span"
+	GpuwhyNsysFrequencyMetricAttributeKeyStatistic GpuwhyNsysFrequencyMetricAttributeKey = "statistic"
+)
+
+// GpuwhyNsysFrequencyMetricConfig provides config for the gpuwhy.nsys.frequency metric.
+type GpuwhyNsysFrequencyMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                  `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyNsysFrequencyMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyNsysFrequencyMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyNsysFrequencyMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyNsysFrequencyMetricAttributeKeyGpu, GpuwhyNsysFrequencyMetricAttributeKeyHwID, GpuwhyNsysFrequencyMetricAttributeKeyHwName, GpuwhyNsysFrequencyMetricAttributeKeySource, GpuwhyNsysFrequencyMetricAttributeKeyCounter, GpuwhyNsysFrequencyMetricAttributeKeySpan, GpuwhyNsysFrequencyMetricAttributeKeyStatistic:
+		default:
+			return fmt.Errorf("metric gpuwhy.nsys.frequency doesn't have an attribute %v, valid attributes: [gpu, hw.id, hw.name, source, counter, span, statistic]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyNsysKernelTimeMetricAttributeKey specifies the key of an attribute for the gpuwhy.nsys.kernel.time metric.
+type GpuwhyNsysKernelTimeMetricAttributeKey string
+
+const (
+	GpuwhyNsysKernelTimeMetricAttributeKeyGpu     GpuwhyNsysKernelTimeMetricAttributeKey = "gpu"
+	GpuwhyNsysKernelTimeMetricAttributeKeyHwID    GpuwhyNsysKernelTimeMetricAttributeKey = "hw.id"
+	GpuwhyNsysKernelTimeMetricAttributeKeyHwName  GpuwhyNsysKernelTimeMetricAttributeKey = "hw.name"
+	GpuwhyNsysKernelTimeMetricAttributeKeySource  GpuwhyNsysKernelTimeMetricAttributeKey = "source"
+	GpuwhyNsysKernelTimeMetricAttributeKeyKernel  GpuwhyNsysKernelTimeMetricAttributeKey = "kernel"
+	GpuwhyNsysKernelTimeMetricAttributeKeyVerdict GpuwhyNsysKernelTimeMetricAttributeKey = "verdict"
+)
+
+// GpuwhyNsysKernelTimeMetricConfig provides config for the gpuwhy.nsys.kernel.time metric.
+type GpuwhyNsysKernelTimeMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                   `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyNsysKernelTimeMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyNsysKernelTimeMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyNsysKernelTimeMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyNsysKernelTimeMetricAttributeKeyGpu, GpuwhyNsysKernelTimeMetricAttributeKeyHwID, GpuwhyNsysKernelTimeMetricAttributeKeyHwName, GpuwhyNsysKernelTimeMetricAttributeKeySource, GpuwhyNsysKernelTimeMetricAttributeKeyKernel, GpuwhyNsysKernelTimeMetricAttributeKeyVerdict:
+		default:
+			return fmt.Errorf("metric gpuwhy.nsys.kernel.time doesn't have an attribute %v, valid attributes: [gpu, hw.id, hw.name, source, kernel, verdict]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyNsysLaunchGapsMetricAttributeKey specifies the key of an attribute for the gpuwhy.nsys.launch.gaps metric.
+type GpuwhyNsysLaunchGapsMetricAttributeKey string
+
+const (
+	GpuwhyNsysLaunchGapsMetricAttributeKeyGpu    GpuwhyNsysLaunchGapsMetricAttributeKey = "gpu"
+	GpuwhyNsysLaunchGapsMetricAttributeKeyHwID   GpuwhyNsysLaunchGapsMetricAttributeKey = "hw.id"
+	GpuwhyNsysLaunchGapsMetricAttributeKeyHwName GpuwhyNsysLaunchGapsMetricAttributeKey = "hw.name"
+	GpuwhyNsysLaunchGapsMetricAttributeKeySource GpuwhyNsysLaunchGapsMetricAttributeKey = "source"
+)
+
+// GpuwhyNsysLaunchGapsMetricConfig provides config for the gpuwhy.nsys.launch.gaps metric.
+type GpuwhyNsysLaunchGapsMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                   `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyNsysLaunchGapsMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyNsysLaunchGapsMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyNsysLaunchGapsMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyNsysLaunchGapsMetricAttributeKeyGpu, GpuwhyNsysLaunchGapsMetricAttributeKeyHwID, GpuwhyNsysLaunchGapsMetricAttributeKeyHwName, GpuwhyNsysLaunchGapsMetricAttributeKeySource:
+		default:
+			return fmt.Errorf("metric gpuwhy.nsys.launch.gaps doesn't have an attribute %v, valid attributes: [gpu, hw.id, hw.name, source]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyNsysLevelMetricAttributeKey specifies the key of an attribute for the gpuwhy.nsys.level metric.
+type GpuwhyNsysLevelMetricAttributeKey string
+
+const (
+	GpuwhyNsysLevelMetricAttributeKeyGpu       GpuwhyNsysLevelMetricAttributeKey = "gpu"
+	GpuwhyNsysLevelMetricAttributeKeyHwID      GpuwhyNsysLevelMetricAttributeKey = "hw.id"
+	GpuwhyNsysLevelMetricAttributeKeyHwName    GpuwhyNsysLevelMetricAttributeKey = "hw.name"
+	GpuwhyNsysLevelMetricAttributeKeySource    GpuwhyNsysLevelMetricAttributeKey = "source"
+	GpuwhyNsysLevelMetricAttributeKeyCounter   GpuwhyNsysLevelMetricAttributeKey = "counter"
+	GpuwhyNsysLevelMetricAttributeKeySpan      GpuwhyNsysLevelMetricAttributeKey = "span"
+	GpuwhyNsysLevelMetricAttributeKeyStatistic GpuwhyNsysLevelMetricAttributeKey = "statistic"
+)
+
+// GpuwhyNsysLevelMetricConfig provides config for the gpuwhy.nsys.level metric.
+type GpuwhyNsysLevelMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                              `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyNsysLevelMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyNsysLevelMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyNsysLevelMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyNsysLevelMetricAttributeKeyGpu, GpuwhyNsysLevelMetricAttributeKeyHwID, GpuwhyNsysLevelMetricAttributeKeyHwName, GpuwhyNsysLevelMetricAttributeKeySource, GpuwhyNsysLevelMetricAttributeKeyCounter, GpuwhyNsysLevelMetricAttributeKeySpan, GpuwhyNsysLevelMetricAttributeKeyStatistic:
+		default:
+			return fmt.Errorf("metric gpuwhy.nsys.level doesn't have an attribute %v, valid attributes: [gpu, hw.id, hw.name, source, counter, span, statistic]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyNsysRangeTimeMetricAttributeKey specifies the key of an attribute for the gpuwhy.nsys.range.time metric.
+type GpuwhyNsysRangeTimeMetricAttributeKey string
+
+const (
+	GpuwhyNsysRangeTimeMetricAttributeKeyGpu    GpuwhyNsysRangeTimeMetricAttributeKey = "gpu"
+	GpuwhyNsysRangeTimeMetricAttributeKeyHwID   GpuwhyNsysRangeTimeMetricAttributeKey = "hw.id"
+	GpuwhyNsysRangeTimeMetricAttributeKeyHwName GpuwhyNsysRangeTimeMetricAttributeKey = "hw.name"
+	GpuwhyNsysRangeTimeMetricAttributeKeySource GpuwhyNsysRangeTimeMetricAttributeKey = "source"
+	GpuwhyNsysRangeTimeMetricAttributeKeyRange  GpuwhyNsysRangeTimeMetricAttributeKey = "range"
+)
+
+// GpuwhyNsysRangeTimeMetricConfig provides config for the gpuwhy.nsys.range.time metric.
+type GpuwhyNsysRangeTimeMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                  `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyNsysRangeTimeMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyNsysRangeTimeMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyNsysRangeTimeMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyNsysRangeTimeMetricAttributeKeyGpu, GpuwhyNsysRangeTimeMetricAttributeKeyHwID, GpuwhyNsysRangeTimeMetricAttributeKeyHwName, GpuwhyNsysRangeTimeMetricAttributeKeySource, GpuwhyNsysRangeTimeMetricAttributeKeyRange:
+		default:
+			return fmt.Errorf("metric gpuwhy.nsys.range.time doesn't have an attribute %v, valid attributes: [gpu, hw.id, hw.name, source, range]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyNsysTimeMetricAttributeKey specifies the key of an attribute for the gpuwhy.nsys.time metric.
+type GpuwhyNsysTimeMetricAttributeKey string
+
+const (
+	GpuwhyNsysTimeMetricAttributeKeyGpu    GpuwhyNsysTimeMetricAttributeKey = "gpu"
+	GpuwhyNsysTimeMetricAttributeKeyHwID   GpuwhyNsysTimeMetricAttributeKey = "hw.id"
+	GpuwhyNsysTimeMetricAttributeKeyHwName GpuwhyNsysTimeMetricAttributeKey = "hw.name"
+	GpuwhyNsysTimeMetricAttributeKeySource GpuwhyNsysTimeMetricAttributeKey = "source"
+	GpuwhyNsysTimeMetricAttributeKeyPart   GpuwhyNsysTimeMetricAttributeKey = "part"
+)
+
+// GpuwhyNsysTimeMetricConfig provides config for the gpuwhy.nsys.time metric.
+type GpuwhyNsysTimeMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                             `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyNsysTimeMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyNsysTimeMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyNsysTimeMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyNsysTimeMetricAttributeKeyGpu, GpuwhyNsysTimeMetricAttributeKeyHwID, GpuwhyNsysTimeMetricAttributeKeyHwName, GpuwhyNsysTimeMetricAttributeKeySource, GpuwhyNsysTimeMetricAttributeKeyPart:
+		default:
+			return fmt.Errorf("metric gpuwhy.nsys.time doesn't have an attribute %v, valid attributes: [gpu, hw.id, hw.name, source, part]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyNsysUtilizationMetricAttributeKey specifies the key of an attribute for the gpuwhy.nsys.utilization metric.
+type GpuwhyNsysUtilizationMetricAttributeKey string
+
+const (
+	GpuwhyNsysUtilizationMetricAttributeKeyGpu       GpuwhyNsysUtilizationMetricAttributeKey = "gpu"
+	GpuwhyNsysUtilizationMetricAttributeKeyHwID      GpuwhyNsysUtilizationMetricAttributeKey = "hw.id"
+	GpuwhyNsysUtilizationMetricAttributeKeyHwName    GpuwhyNsysUtilizationMetricAttributeKey = "hw.name"
+	GpuwhyNsysUtilizationMetricAttributeKeySource    GpuwhyNsysUtilizationMetricAttributeKey = "source"
+	GpuwhyNsysUtilizationMetricAttributeKeyCounter   GpuwhyNsysUtilizationMetricAttributeKey = "counter"
+	GpuwhyNsysUtilizationMetricAttributeKeySpan      GpuwhyNsysUtilizationMetricAttributeKey = "span"
+	GpuwhyNsysUtilizationMetricAttributeKeyStatistic GpuwhyNsysUtilizationMetricAttributeKey = "statistic"
+)
+
+// GpuwhyNsysUtilizationMetricConfig provides config for the gpuwhy.nsys.utilization metric.
+type GpuwhyNsysUtilizationMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                    `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyNsysUtilizationMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyNsysUtilizationMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyNsysUtilizationMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyNsysUtilizationMetricAttributeKeyGpu, GpuwhyNsysUtilizationMetricAttributeKeyHwID, GpuwhyNsysUtilizationMetricAttributeKeyHwName, GpuwhyNsysUtilizationMetricAttributeKeySource, GpuwhyNsysUtilizationMetricAttributeKeyCounter, GpuwhyNsysUtilizationMetricAttributeKeySpan, GpuwhyNsysUtilizationMetricAttributeKeyStatistic:
+		default:
+			return fmt.Errorf("metric gpuwhy.nsys.utilization doesn't have an attribute %v, valid attributes: [gpu, hw.id, hw.name, source, counter, span, statistic]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
 // GpuwhyNvlinkErrorsMetricAttributeKey specifies the key of an attribute for the gpuwhy.nvlink.errors metric.
 type GpuwhyNvlinkErrorsMetricAttributeKey string
 
@@ -2405,6 +2879,15 @@ type MetricsConfig struct {
 	GpuwhyMemoryActivity       GpuwhyMemoryActivityMetricConfig       `mapstructure:"gpuwhy.memory.activity"`
 	GpuwhyMemoryRemappedRows   GpuwhyMemoryRemappedRowsMetricConfig   `mapstructure:"gpuwhy.memory.remapped_rows"`
 	GpuwhyMemoryRetiredPages   GpuwhyMemoryRetiredPagesMetricConfig   `mapstructure:"gpuwhy.memory.retired_pages"`
+	GpuwhyNsysCopyPageable     GpuwhyNsysCopyPageableMetricConfig     `mapstructure:"gpuwhy.nsys.copy.pageable"`
+	GpuwhyNsysCopySize         GpuwhyNsysCopySizeMetricConfig         `mapstructure:"gpuwhy.nsys.copy.size"`
+	GpuwhyNsysFrequency        GpuwhyNsysFrequencyMetricConfig        `mapstructure:"gpuwhy.nsys.frequency"`
+	GpuwhyNsysKernelTime       GpuwhyNsysKernelTimeMetricConfig       `mapstructure:"gpuwhy.nsys.kernel.time"`
+	GpuwhyNsysLaunchGaps       GpuwhyNsysLaunchGapsMetricConfig       `mapstructure:"gpuwhy.nsys.launch.gaps"`
+	GpuwhyNsysLevel            GpuwhyNsysLevelMetricConfig            `mapstructure:"gpuwhy.nsys.level"`
+	GpuwhyNsysRangeTime        GpuwhyNsysRangeTimeMetricConfig        `mapstructure:"gpuwhy.nsys.range.time"`
+	GpuwhyNsysTime             GpuwhyNsysTimeMetricConfig             `mapstructure:"gpuwhy.nsys.time"`
+	GpuwhyNsysUtilization      GpuwhyNsysUtilizationMetricConfig      `mapstructure:"gpuwhy.nsys.utilization"`
 	GpuwhyNvlinkErrors         GpuwhyNvlinkErrorsMetricConfig         `mapstructure:"gpuwhy.nvlink.errors"`
 	GpuwhyNvlinkLinks          GpuwhyNvlinkLinksMetricConfig          `mapstructure:"gpuwhy.nvlink.links"`
 	GpuwhyPcieGeneration       GpuwhyPcieGenerationMetricConfig       `mapstructure:"gpuwhy.pcie.generation"`
@@ -2533,6 +3016,51 @@ func DefaultMetricsConfig() MetricsConfig {
 			Enabled:             true,
 			AggregationStrategy: AggregationStrategySum,
 			EnabledAttributes:   []GpuwhyMemoryRetiredPagesMetricAttributeKey{GpuwhyMemoryRetiredPagesMetricAttributeKeyGpu, GpuwhyMemoryRetiredPagesMetricAttributeKeyHwID, GpuwhyMemoryRetiredPagesMetricAttributeKeyHwName, GpuwhyMemoryRetiredPagesMetricAttributeKeySource, GpuwhyMemoryRetiredPagesMetricAttributeKeyErrorType},
+		},
+		GpuwhyNsysCopyPageable: GpuwhyNsysCopyPageableMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyNsysCopyPageableMetricAttributeKey{GpuwhyNsysCopyPageableMetricAttributeKeyGpu, GpuwhyNsysCopyPageableMetricAttributeKeyHwID, GpuwhyNsysCopyPageableMetricAttributeKeyHwName, GpuwhyNsysCopyPageableMetricAttributeKeySource, GpuwhyNsysCopyPageableMetricAttributeKeyDirection},
+		},
+		GpuwhyNsysCopySize: GpuwhyNsysCopySizeMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyNsysCopySizeMetricAttributeKey{GpuwhyNsysCopySizeMetricAttributeKeyGpu, GpuwhyNsysCopySizeMetricAttributeKeyHwID, GpuwhyNsysCopySizeMetricAttributeKeyHwName, GpuwhyNsysCopySizeMetricAttributeKeySource, GpuwhyNsysCopySizeMetricAttributeKeyDirection},
+		},
+		GpuwhyNsysFrequency: GpuwhyNsysFrequencyMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyNsysFrequencyMetricAttributeKey{GpuwhyNsysFrequencyMetricAttributeKeyGpu, GpuwhyNsysFrequencyMetricAttributeKeyHwID, GpuwhyNsysFrequencyMetricAttributeKeyHwName, GpuwhyNsysFrequencyMetricAttributeKeySource, GpuwhyNsysFrequencyMetricAttributeKeyCounter, GpuwhyNsysFrequencyMetricAttributeKeySpan, GpuwhyNsysFrequencyMetricAttributeKeyStatistic},
+		},
+		GpuwhyNsysKernelTime: GpuwhyNsysKernelTimeMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyNsysKernelTimeMetricAttributeKey{GpuwhyNsysKernelTimeMetricAttributeKeyGpu, GpuwhyNsysKernelTimeMetricAttributeKeyHwID, GpuwhyNsysKernelTimeMetricAttributeKeyHwName, GpuwhyNsysKernelTimeMetricAttributeKeySource, GpuwhyNsysKernelTimeMetricAttributeKeyKernel, GpuwhyNsysKernelTimeMetricAttributeKeyVerdict},
+		},
+		GpuwhyNsysLaunchGaps: GpuwhyNsysLaunchGapsMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyNsysLaunchGapsMetricAttributeKey{GpuwhyNsysLaunchGapsMetricAttributeKeyGpu, GpuwhyNsysLaunchGapsMetricAttributeKeyHwID, GpuwhyNsysLaunchGapsMetricAttributeKeyHwName, GpuwhyNsysLaunchGapsMetricAttributeKeySource},
+		},
+		GpuwhyNsysLevel: GpuwhyNsysLevelMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyNsysLevelMetricAttributeKey{GpuwhyNsysLevelMetricAttributeKeyGpu, GpuwhyNsysLevelMetricAttributeKeyHwID, GpuwhyNsysLevelMetricAttributeKeyHwName, GpuwhyNsysLevelMetricAttributeKeySource, GpuwhyNsysLevelMetricAttributeKeyCounter, GpuwhyNsysLevelMetricAttributeKeySpan, GpuwhyNsysLevelMetricAttributeKeyStatistic},
+		},
+		GpuwhyNsysRangeTime: GpuwhyNsysRangeTimeMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyNsysRangeTimeMetricAttributeKey{GpuwhyNsysRangeTimeMetricAttributeKeyGpu, GpuwhyNsysRangeTimeMetricAttributeKeyHwID, GpuwhyNsysRangeTimeMetricAttributeKeyHwName, GpuwhyNsysRangeTimeMetricAttributeKeySource, GpuwhyNsysRangeTimeMetricAttributeKeyRange},
+		},
+		GpuwhyNsysTime: GpuwhyNsysTimeMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyNsysTimeMetricAttributeKey{GpuwhyNsysTimeMetricAttributeKeyGpu, GpuwhyNsysTimeMetricAttributeKeyHwID, GpuwhyNsysTimeMetricAttributeKeyHwName, GpuwhyNsysTimeMetricAttributeKeySource, GpuwhyNsysTimeMetricAttributeKeyPart},
+		},
+		GpuwhyNsysUtilization: GpuwhyNsysUtilizationMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyNsysUtilizationMetricAttributeKey{GpuwhyNsysUtilizationMetricAttributeKeyGpu, GpuwhyNsysUtilizationMetricAttributeKeyHwID, GpuwhyNsysUtilizationMetricAttributeKeyHwName, GpuwhyNsysUtilizationMetricAttributeKeySource, GpuwhyNsysUtilizationMetricAttributeKeyCounter, GpuwhyNsysUtilizationMetricAttributeKeySpan, GpuwhyNsysUtilizationMetricAttributeKeyStatistic},
 		},
 		GpuwhyNvlinkErrors: GpuwhyNvlinkErrorsMetricConfig{
 			Enabled:             true,

@@ -124,6 +124,51 @@ func TestMetricsBuilderConfig(t *testing.T) {
 						AggregationStrategy: AggregationStrategySum,
 						EnabledAttributes:   []GpuwhyMemoryRetiredPagesMetricAttributeKey{GpuwhyMemoryRetiredPagesMetricAttributeKeyGpu, GpuwhyMemoryRetiredPagesMetricAttributeKeyHwID, GpuwhyMemoryRetiredPagesMetricAttributeKeyHwName, GpuwhyMemoryRetiredPagesMetricAttributeKeySource, GpuwhyMemoryRetiredPagesMetricAttributeKeyErrorType},
 					},
+					GpuwhyNsysCopyPageable: GpuwhyNsysCopyPageableMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyNsysCopyPageableMetricAttributeKey{GpuwhyNsysCopyPageableMetricAttributeKeyGpu, GpuwhyNsysCopyPageableMetricAttributeKeyHwID, GpuwhyNsysCopyPageableMetricAttributeKeyHwName, GpuwhyNsysCopyPageableMetricAttributeKeySource, GpuwhyNsysCopyPageableMetricAttributeKeyDirection},
+					},
+					GpuwhyNsysCopySize: GpuwhyNsysCopySizeMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyNsysCopySizeMetricAttributeKey{GpuwhyNsysCopySizeMetricAttributeKeyGpu, GpuwhyNsysCopySizeMetricAttributeKeyHwID, GpuwhyNsysCopySizeMetricAttributeKeyHwName, GpuwhyNsysCopySizeMetricAttributeKeySource, GpuwhyNsysCopySizeMetricAttributeKeyDirection},
+					},
+					GpuwhyNsysFrequency: GpuwhyNsysFrequencyMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyNsysFrequencyMetricAttributeKey{GpuwhyNsysFrequencyMetricAttributeKeyGpu, GpuwhyNsysFrequencyMetricAttributeKeyHwID, GpuwhyNsysFrequencyMetricAttributeKeyHwName, GpuwhyNsysFrequencyMetricAttributeKeySource, GpuwhyNsysFrequencyMetricAttributeKeyCounter, GpuwhyNsysFrequencyMetricAttributeKeySpan, GpuwhyNsysFrequencyMetricAttributeKeyStatistic},
+					},
+					GpuwhyNsysKernelTime: GpuwhyNsysKernelTimeMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyNsysKernelTimeMetricAttributeKey{GpuwhyNsysKernelTimeMetricAttributeKeyGpu, GpuwhyNsysKernelTimeMetricAttributeKeyHwID, GpuwhyNsysKernelTimeMetricAttributeKeyHwName, GpuwhyNsysKernelTimeMetricAttributeKeySource, GpuwhyNsysKernelTimeMetricAttributeKeyKernel, GpuwhyNsysKernelTimeMetricAttributeKeyVerdict},
+					},
+					GpuwhyNsysLaunchGaps: GpuwhyNsysLaunchGapsMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyNsysLaunchGapsMetricAttributeKey{GpuwhyNsysLaunchGapsMetricAttributeKeyGpu, GpuwhyNsysLaunchGapsMetricAttributeKeyHwID, GpuwhyNsysLaunchGapsMetricAttributeKeyHwName, GpuwhyNsysLaunchGapsMetricAttributeKeySource},
+					},
+					GpuwhyNsysLevel: GpuwhyNsysLevelMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyNsysLevelMetricAttributeKey{GpuwhyNsysLevelMetricAttributeKeyGpu, GpuwhyNsysLevelMetricAttributeKeyHwID, GpuwhyNsysLevelMetricAttributeKeyHwName, GpuwhyNsysLevelMetricAttributeKeySource, GpuwhyNsysLevelMetricAttributeKeyCounter, GpuwhyNsysLevelMetricAttributeKeySpan, GpuwhyNsysLevelMetricAttributeKeyStatistic},
+					},
+					GpuwhyNsysRangeTime: GpuwhyNsysRangeTimeMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyNsysRangeTimeMetricAttributeKey{GpuwhyNsysRangeTimeMetricAttributeKeyGpu, GpuwhyNsysRangeTimeMetricAttributeKeyHwID, GpuwhyNsysRangeTimeMetricAttributeKeyHwName, GpuwhyNsysRangeTimeMetricAttributeKeySource, GpuwhyNsysRangeTimeMetricAttributeKeyRange},
+					},
+					GpuwhyNsysTime: GpuwhyNsysTimeMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyNsysTimeMetricAttributeKey{GpuwhyNsysTimeMetricAttributeKeyGpu, GpuwhyNsysTimeMetricAttributeKeyHwID, GpuwhyNsysTimeMetricAttributeKeyHwName, GpuwhyNsysTimeMetricAttributeKeySource, GpuwhyNsysTimeMetricAttributeKeyPart},
+					},
+					GpuwhyNsysUtilization: GpuwhyNsysUtilizationMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyNsysUtilizationMetricAttributeKey{GpuwhyNsysUtilizationMetricAttributeKeyGpu, GpuwhyNsysUtilizationMetricAttributeKeyHwID, GpuwhyNsysUtilizationMetricAttributeKeyHwName, GpuwhyNsysUtilizationMetricAttributeKeySource, GpuwhyNsysUtilizationMetricAttributeKeyCounter, GpuwhyNsysUtilizationMetricAttributeKeySpan, GpuwhyNsysUtilizationMetricAttributeKeyStatistic},
+					},
 					GpuwhyNvlinkErrors: GpuwhyNvlinkErrorsMetricConfig{
 						Enabled:             true,
 						AggregationStrategy: AggregationStrategySum,
@@ -367,6 +412,51 @@ func TestMetricsBuilderConfig(t *testing.T) {
 						AggregationStrategy: AggregationStrategySum,
 						EnabledAttributes:   []GpuwhyMemoryRetiredPagesMetricAttributeKey{GpuwhyMemoryRetiredPagesMetricAttributeKeyGpu, GpuwhyMemoryRetiredPagesMetricAttributeKeyHwID, GpuwhyMemoryRetiredPagesMetricAttributeKeyHwName, GpuwhyMemoryRetiredPagesMetricAttributeKeySource, GpuwhyMemoryRetiredPagesMetricAttributeKeyErrorType},
 					},
+					GpuwhyNsysCopyPageable: GpuwhyNsysCopyPageableMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyNsysCopyPageableMetricAttributeKey{GpuwhyNsysCopyPageableMetricAttributeKeyGpu, GpuwhyNsysCopyPageableMetricAttributeKeyHwID, GpuwhyNsysCopyPageableMetricAttributeKeyHwName, GpuwhyNsysCopyPageableMetricAttributeKeySource, GpuwhyNsysCopyPageableMetricAttributeKeyDirection},
+					},
+					GpuwhyNsysCopySize: GpuwhyNsysCopySizeMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyNsysCopySizeMetricAttributeKey{GpuwhyNsysCopySizeMetricAttributeKeyGpu, GpuwhyNsysCopySizeMetricAttributeKeyHwID, GpuwhyNsysCopySizeMetricAttributeKeyHwName, GpuwhyNsysCopySizeMetricAttributeKeySource, GpuwhyNsysCopySizeMetricAttributeKeyDirection},
+					},
+					GpuwhyNsysFrequency: GpuwhyNsysFrequencyMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyNsysFrequencyMetricAttributeKey{GpuwhyNsysFrequencyMetricAttributeKeyGpu, GpuwhyNsysFrequencyMetricAttributeKeyHwID, GpuwhyNsysFrequencyMetricAttributeKeyHwName, GpuwhyNsysFrequencyMetricAttributeKeySource, GpuwhyNsysFrequencyMetricAttributeKeyCounter, GpuwhyNsysFrequencyMetricAttributeKeySpan, GpuwhyNsysFrequencyMetricAttributeKeyStatistic},
+					},
+					GpuwhyNsysKernelTime: GpuwhyNsysKernelTimeMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyNsysKernelTimeMetricAttributeKey{GpuwhyNsysKernelTimeMetricAttributeKeyGpu, GpuwhyNsysKernelTimeMetricAttributeKeyHwID, GpuwhyNsysKernelTimeMetricAttributeKeyHwName, GpuwhyNsysKernelTimeMetricAttributeKeySource, GpuwhyNsysKernelTimeMetricAttributeKeyKernel, GpuwhyNsysKernelTimeMetricAttributeKeyVerdict},
+					},
+					GpuwhyNsysLaunchGaps: GpuwhyNsysLaunchGapsMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyNsysLaunchGapsMetricAttributeKey{GpuwhyNsysLaunchGapsMetricAttributeKeyGpu, GpuwhyNsysLaunchGapsMetricAttributeKeyHwID, GpuwhyNsysLaunchGapsMetricAttributeKeyHwName, GpuwhyNsysLaunchGapsMetricAttributeKeySource},
+					},
+					GpuwhyNsysLevel: GpuwhyNsysLevelMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyNsysLevelMetricAttributeKey{GpuwhyNsysLevelMetricAttributeKeyGpu, GpuwhyNsysLevelMetricAttributeKeyHwID, GpuwhyNsysLevelMetricAttributeKeyHwName, GpuwhyNsysLevelMetricAttributeKeySource, GpuwhyNsysLevelMetricAttributeKeyCounter, GpuwhyNsysLevelMetricAttributeKeySpan, GpuwhyNsysLevelMetricAttributeKeyStatistic},
+					},
+					GpuwhyNsysRangeTime: GpuwhyNsysRangeTimeMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyNsysRangeTimeMetricAttributeKey{GpuwhyNsysRangeTimeMetricAttributeKeyGpu, GpuwhyNsysRangeTimeMetricAttributeKeyHwID, GpuwhyNsysRangeTimeMetricAttributeKeyHwName, GpuwhyNsysRangeTimeMetricAttributeKeySource, GpuwhyNsysRangeTimeMetricAttributeKeyRange},
+					},
+					GpuwhyNsysTime: GpuwhyNsysTimeMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyNsysTimeMetricAttributeKey{GpuwhyNsysTimeMetricAttributeKeyGpu, GpuwhyNsysTimeMetricAttributeKeyHwID, GpuwhyNsysTimeMetricAttributeKeyHwName, GpuwhyNsysTimeMetricAttributeKeySource, GpuwhyNsysTimeMetricAttributeKeyPart},
+					},
+					GpuwhyNsysUtilization: GpuwhyNsysUtilizationMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyNsysUtilizationMetricAttributeKey{GpuwhyNsysUtilizationMetricAttributeKeyGpu, GpuwhyNsysUtilizationMetricAttributeKeyHwID, GpuwhyNsysUtilizationMetricAttributeKeyHwName, GpuwhyNsysUtilizationMetricAttributeKeySource, GpuwhyNsysUtilizationMetricAttributeKeyCounter, GpuwhyNsysUtilizationMetricAttributeKeySpan, GpuwhyNsysUtilizationMetricAttributeKeyStatistic},
+					},
 					GpuwhyNvlinkErrors: GpuwhyNvlinkErrorsMetricConfig{
 						Enabled:             false,
 						AggregationStrategy: AggregationStrategySum,
@@ -512,7 +602,7 @@ func TestMetricsBuilderConfig(t *testing.T) {
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
 			cfg := loadMetricsBuilderConfig(t, tt.name)
-			diff := cmp.Diff(tt.want, cfg, cmpopts.IgnoreUnexported(GpuwhyBottleneckMetricConfig{}, GpuwhyBottleneckConfidenceMetricConfig{}, GpuwhyBottleneckSecondaryMetricConfig{}, GpuwhyBottleneckTimeMetricConfig{}, GpuwhyClockFrequencyMetricConfig{}, GpuwhyClockLimitMetricConfig{}, GpuwhyClockEventActivityMetricConfig{}, GpuwhyClockEventTimeMetricConfig{}, GpuwhyFindingMetricConfig{}, GpuwhyFindingPeriodMetricConfig{}, GpuwhyFindingTimeLeftMetricConfig{}, GpuwhyGpuInfoMetricConfig{}, GpuwhyHealthDeductionMetricConfig{}, GpuwhyHealthScoreMetricConfig{}, GpuwhyKernelLogUpMetricConfig{}, GpuwhyLinkThroughputMetricConfig{}, GpuwhyLossMetricConfig{}, GpuwhyMemoryActivityMetricConfig{}, GpuwhyMemoryRemappedRowsMetricConfig{}, GpuwhyMemoryRetiredPagesMetricConfig{}, GpuwhyNvlinkErrorsMetricConfig{}, GpuwhyNvlinkLinksMetricConfig{}, GpuwhyPcieGenerationMetricConfig{}, GpuwhyPcieReplaysMetricConfig{}, GpuwhyPcieWidthMetricConfig{}, GpuwhyPerformanceStateMetricConfig{}, GpuwhyPowerLimitMetricConfig{}, GpuwhyProcessMemoryMetricConfig{}, GpuwhyProcessUtilizationMetricConfig{}, GpuwhyProcessesMetricConfig{}, GpuwhyRecoveryActionMetricConfig{}, GpuwhyReplaySkippedLinesMetricConfig{}, GpuwhySourceUpMetricConfig{}, GpuwhyStragglerMetricConfig{}, GpuwhyUnitActivityMetricConfig{}, GpuwhyXidErrorsMetricConfig{}, HwEnergyMetricConfig{}, HwErrorsMetricConfig{}, HwFanSpeedRatioMetricConfig{}, HwGpuMemoryLimitMetricConfig{}, HwGpuMemoryUsageMetricConfig{}, HwGpuMemoryUtilizationMetricConfig{}, HwGpuUtilizationMetricConfig{}, HwPowerMetricConfig{}, HwStatusMetricConfig{}, HwTemperatureMetricConfig{}, HwTemperatureLimitMetricConfig{}, ResourceAttributeConfig{}))
+			diff := cmp.Diff(tt.want, cfg, cmpopts.IgnoreUnexported(GpuwhyBottleneckMetricConfig{}, GpuwhyBottleneckConfidenceMetricConfig{}, GpuwhyBottleneckSecondaryMetricConfig{}, GpuwhyBottleneckTimeMetricConfig{}, GpuwhyClockFrequencyMetricConfig{}, GpuwhyClockLimitMetricConfig{}, GpuwhyClockEventActivityMetricConfig{}, GpuwhyClockEventTimeMetricConfig{}, GpuwhyFindingMetricConfig{}, GpuwhyFindingPeriodMetricConfig{}, GpuwhyFindingTimeLeftMetricConfig{}, GpuwhyGpuInfoMetricConfig{}, GpuwhyHealthDeductionMetricConfig{}, GpuwhyHealthScoreMetricConfig{}, GpuwhyKernelLogUpMetricConfig{}, GpuwhyLinkThroughputMetricConfig{}, GpuwhyLossMetricConfig{}, GpuwhyMemoryActivityMetricConfig{}, GpuwhyMemoryRemappedRowsMetricConfig{}, GpuwhyMemoryRetiredPagesMetricConfig{}, GpuwhyNsysCopyPageableMetricConfig{}, GpuwhyNsysCopySizeMetricConfig{}, GpuwhyNsysFrequencyMetricConfig{}, GpuwhyNsysKernelTimeMetricConfig{}, GpuwhyNsysLaunchGapsMetricConfig{}, GpuwhyNsysLevelMetricConfig{}, GpuwhyNsysRangeTimeMetricConfig{}, GpuwhyNsysTimeMetricConfig{}, GpuwhyNsysUtilizationMetricConfig{}, GpuwhyNvlinkErrorsMetricConfig{}, GpuwhyNvlinkLinksMetricConfig{}, GpuwhyPcieGenerationMetricConfig{}, GpuwhyPcieReplaysMetricConfig{}, GpuwhyPcieWidthMetricConfig{}, GpuwhyPerformanceStateMetricConfig{}, GpuwhyPowerLimitMetricConfig{}, GpuwhyProcessMemoryMetricConfig{}, GpuwhyProcessUtilizationMetricConfig{}, GpuwhyProcessesMetricConfig{}, GpuwhyRecoveryActionMetricConfig{}, GpuwhyReplaySkippedLinesMetricConfig{}, GpuwhySourceUpMetricConfig{}, GpuwhyStragglerMetricConfig{}, GpuwhyUnitActivityMetricConfig{}, GpuwhyXidErrorsMetricConfig{}, HwEnergyMetricConfig{}, HwErrorsMetricConfig{}, HwFanSpeedRatioMetricConfig{}, HwGpuMemoryLimitMetricConfig{}, HwGpuMemoryUsageMetricConfig{}, HwGpuMemoryUtilizationMetricConfig{}, HwGpuUtilizationMetricConfig{}, HwPowerMetricConfig{}, HwStatusMetricConfig{}, HwTemperatureMetricConfig{}, HwTemperatureLimitMetricConfig{}, ResourceAttributeConfig{}))
 			require.Emptyf(t, diff, "Config mismatch (-expected +actual):\n%s", diff)
 		})
 	}
@@ -741,6 +831,114 @@ func TestGpuwhyMemoryRetiredPagesMetricsConfig_Validate(t *testing.T) {
 	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.memory.retired_pages doesn't have an attribute invalid, valid attributes: [gpu, hw.id, hw.name, source, error.type]")
 
 	cfg = DefaultMetricsConfig().GpuwhyMemoryRetiredPages
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyNsysCopyPageableMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyNsysCopyPageable
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyNsysCopyPageableMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.nsys.copy.pageable doesn't have an attribute invalid, valid attributes: [gpu, hw.id, hw.name, source, direction]")
+
+	cfg = DefaultMetricsConfig().GpuwhyNsysCopyPageable
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyNsysCopySizeMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyNsysCopySize
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyNsysCopySizeMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.nsys.copy.size doesn't have an attribute invalid, valid attributes: [gpu, hw.id, hw.name, source, direction]")
+
+	cfg = DefaultMetricsConfig().GpuwhyNsysCopySize
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyNsysFrequencyMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyNsysFrequency
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyNsysFrequencyMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.nsys.frequency doesn't have an attribute invalid, valid attributes: [gpu, hw.id, hw.name, source, counter, span, statistic]")
+
+	cfg = DefaultMetricsConfig().GpuwhyNsysFrequency
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyNsysKernelTimeMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyNsysKernelTime
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyNsysKernelTimeMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.nsys.kernel.time doesn't have an attribute invalid, valid attributes: [gpu, hw.id, hw.name, source, kernel, verdict]")
+
+	cfg = DefaultMetricsConfig().GpuwhyNsysKernelTime
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyNsysLaunchGapsMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyNsysLaunchGaps
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyNsysLaunchGapsMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.nsys.launch.gaps doesn't have an attribute invalid, valid attributes: [gpu, hw.id, hw.name, source]")
+
+	cfg = DefaultMetricsConfig().GpuwhyNsysLaunchGaps
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyNsysLevelMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyNsysLevel
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyNsysLevelMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.nsys.level doesn't have an attribute invalid, valid attributes: [gpu, hw.id, hw.name, source, counter, span, statistic]")
+
+	cfg = DefaultMetricsConfig().GpuwhyNsysLevel
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyNsysRangeTimeMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyNsysRangeTime
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyNsysRangeTimeMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.nsys.range.time doesn't have an attribute invalid, valid attributes: [gpu, hw.id, hw.name, source, range]")
+
+	cfg = DefaultMetricsConfig().GpuwhyNsysRangeTime
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyNsysTimeMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyNsysTime
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyNsysTimeMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.nsys.time doesn't have an attribute invalid, valid attributes: [gpu, hw.id, hw.name, source, part]")
+
+	cfg = DefaultMetricsConfig().GpuwhyNsysTime
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyNsysUtilizationMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyNsysUtilization
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyNsysUtilizationMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.nsys.utilization doesn't have an attribute invalid, valid attributes: [gpu, hw.id, hw.name, source, counter, span, statistic]")
+
+	cfg = DefaultMetricsConfig().GpuwhyNsysUtilization
 	cfg.AggregationStrategy = "invalid"
 	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
 }

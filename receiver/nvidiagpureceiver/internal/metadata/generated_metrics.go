@@ -339,6 +339,32 @@ var MapAttributeNetworkIoDirection = map[string]AttributeNetworkIoDirection{
 	"transmit": AttributeNetworkIoDirectionTransmit,
 }
 
+// AttributeSpan specifies the value span attribute.
+type AttributeSpan int
+
+const (
+	_ AttributeSpan = iota
+	AttributeSpanRecording
+	AttributeSpanWorking
+)
+
+// String returns the string representation of the AttributeSpan.
+func (av AttributeSpan) String() string {
+	switch av {
+	case AttributeSpanRecording:
+		return "recording"
+	case AttributeSpanWorking:
+		return "working"
+	}
+	return ""
+}
+
+// MapAttributeSpan is a helper map of string to AttributeSpan attribute value.
+var MapAttributeSpan = map[string]AttributeSpan{
+	"recording": AttributeSpanRecording,
+	"working":   AttributeSpanWorking,
+}
+
 // AttributeState specifies the value state attribute.
 type AttributeState int
 
@@ -363,6 +389,44 @@ func (av AttributeState) String() string {
 var MapAttributeState = map[string]AttributeState{
 	"up":    AttributeStateUp,
 	"total": AttributeStateTotal,
+}
+
+// AttributeStatistic specifies the value statistic attribute.
+type AttributeStatistic int
+
+const (
+	_ AttributeStatistic = iota
+	AttributeStatisticMean
+	AttributeStatisticP50
+	AttributeStatisticP90
+	AttributeStatisticP99
+	AttributeStatisticMax
+)
+
+// String returns the string representation of the AttributeStatistic.
+func (av AttributeStatistic) String() string {
+	switch av {
+	case AttributeStatisticMean:
+		return "mean"
+	case AttributeStatisticP50:
+		return "p50"
+	case AttributeStatisticP90:
+		return "p90"
+	case AttributeStatisticP99:
+		return "p99"
+	case AttributeStatisticMax:
+		return "max"
+	}
+	return ""
+}
+
+// MapAttributeStatistic is a helper map of string to AttributeStatistic attribute value.
+var MapAttributeStatistic = map[string]AttributeStatistic{
+	"mean": AttributeStatisticMean,
+	"p50":  AttributeStatisticP50,
+	"p90":  AttributeStatisticP90,
+	"p99":  AttributeStatisticP99,
+	"max":  AttributeStatisticMax,
 }
 
 // AttributeUnit specifies the value unit attribute.
@@ -499,6 +563,42 @@ var MetricsInfo = metricsInfo{
 		Name:       "gpuwhy.memory.retired_pages",
 		Attributes: []string{"gpu", "hw.id", "hw.name", "source", "error.type"},
 	},
+	GpuwhyNsysCopyPageable: metricInfo{
+		Name:       "gpuwhy.nsys.copy.pageable",
+		Attributes: []string{"gpu", "hw.id", "hw.name", "source", "direction"},
+	},
+	GpuwhyNsysCopySize: metricInfo{
+		Name:       "gpuwhy.nsys.copy.size",
+		Attributes: []string{"gpu", "hw.id", "hw.name", "source", "direction"},
+	},
+	GpuwhyNsysFrequency: metricInfo{
+		Name:       "gpuwhy.nsys.frequency",
+		Attributes: []string{"gpu", "hw.id", "hw.name", "source", "counter", "span", "statistic"},
+	},
+	GpuwhyNsysKernelTime: metricInfo{
+		Name:       "gpuwhy.nsys.kernel.time",
+		Attributes: []string{"gpu", "hw.id", "hw.name", "source", "kernel", "verdict"},
+	},
+	GpuwhyNsysLaunchGaps: metricInfo{
+		Name:       "gpuwhy.nsys.launch.gaps",
+		Attributes: []string{"gpu", "hw.id", "hw.name", "source"},
+	},
+	GpuwhyNsysLevel: metricInfo{
+		Name:       "gpuwhy.nsys.level",
+		Attributes: []string{"gpu", "hw.id", "hw.name", "source", "counter", "span", "statistic"},
+	},
+	GpuwhyNsysRangeTime: metricInfo{
+		Name:       "gpuwhy.nsys.range.time",
+		Attributes: []string{"gpu", "hw.id", "hw.name", "source", "range"},
+	},
+	GpuwhyNsysTime: metricInfo{
+		Name:       "gpuwhy.nsys.time",
+		Attributes: []string{"gpu", "hw.id", "hw.name", "source", "part"},
+	},
+	GpuwhyNsysUtilization: metricInfo{
+		Name:       "gpuwhy.nsys.utilization",
+		Attributes: []string{"gpu", "hw.id", "hw.name", "source", "counter", "span", "statistic"},
+	},
 	GpuwhyNvlinkErrors: metricInfo{
 		Name:       "gpuwhy.nvlink.errors",
 		Attributes: []string{"gpu", "hw.id", "hw.name", "source"},
@@ -629,6 +729,15 @@ type metricsInfo struct {
 	GpuwhyMemoryActivity       metricInfo
 	GpuwhyMemoryRemappedRows   metricInfo
 	GpuwhyMemoryRetiredPages   metricInfo
+	GpuwhyNsysCopyPageable     metricInfo
+	GpuwhyNsysCopySize         metricInfo
+	GpuwhyNsysFrequency        metricInfo
+	GpuwhyNsysKernelTime       metricInfo
+	GpuwhyNsysLaunchGaps       metricInfo
+	GpuwhyNsysLevel            metricInfo
+	GpuwhyNsysRangeTime        metricInfo
+	GpuwhyNsysTime             metricInfo
+	GpuwhyNsysUtilization      metricInfo
 	GpuwhyNvlinkErrors         metricInfo
 	GpuwhyNvlinkLinks          metricInfo
 	GpuwhyPcieGeneration       metricInfo
@@ -2676,6 +2785,951 @@ func (m *metricGpuwhyMemoryRetiredPages) emit(metrics pmetric.MetricSlice) {
 
 func newMetricGpuwhyMemoryRetiredPages(cfg GpuwhyMemoryRetiredPagesMetricConfig) metricGpuwhyMemoryRetiredPages {
 	m := metricGpuwhyMemoryRetiredPages{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyNsysCopyPageable struct {
+	data          pmetric.Metric                     // data buffer for generated metric.
+	config        GpuwhyNsysCopyPageableMetricConfig // metric config provided by user.
+	capacity      int                                // max observed number of data points added to the metric.
+	aggDataPoints []int64                            // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                     // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.nsys.copy.pageable metric with initial data.
+func (m *metricGpuwhyNsysCopyPageable) init() {
+	m.data.SetName("gpuwhy.nsys.copy.pageable")
+	m.data.SetDescription("The part of those bytes whose host memory is not pinned.")
+	m.data.SetUnit("By")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyNsysCopyPageable) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string, directionAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysCopyPageableMetricAttributeKeyGpu) {
+		dp.Attributes().PutStr("gpu", gpuAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysCopyPageableMetricAttributeKeyHwID) {
+		dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysCopyPageableMetricAttributeKeyHwName) {
+		dp.Attributes().PutStr("hw.name", hwNameAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysCopyPageableMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysCopyPageableMetricAttributeKeyDirection) {
+		dp.Attributes().PutStr("direction", directionAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetIntValue(dpi.IntValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.IntValue() > val {
+				dpi.SetIntValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.IntValue() < val {
+				dpi.SetIntValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetIntValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyNsysCopyPageable) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyNsysCopyPageable) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetIntValue(m.data.Gauge().DataPoints().At(i).IntValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyNsysCopyPageable(cfg GpuwhyNsysCopyPageableMetricConfig) metricGpuwhyNsysCopyPageable {
+	m := metricGpuwhyNsysCopyPageable{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyNsysCopySize struct {
+	data          pmetric.Metric                 // data buffer for generated metric.
+	config        GpuwhyNsysCopySizeMetricConfig // metric config provided by user.
+	capacity      int                            // max observed number of data points added to the metric.
+	aggDataPoints []int64                        // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                 // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.nsys.copy.size metric with initial data.
+func (m *metricGpuwhyNsysCopySize) init() {
+	m.data.SetName("gpuwhy.nsys.copy.size")
+	m.data.SetDescription("Bytes copied in the latest trace.")
+	m.data.SetUnit("By")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyNsysCopySize) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string, directionAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysCopySizeMetricAttributeKeyGpu) {
+		dp.Attributes().PutStr("gpu", gpuAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysCopySizeMetricAttributeKeyHwID) {
+		dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysCopySizeMetricAttributeKeyHwName) {
+		dp.Attributes().PutStr("hw.name", hwNameAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysCopySizeMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysCopySizeMetricAttributeKeyDirection) {
+		dp.Attributes().PutStr("direction", directionAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetIntValue(dpi.IntValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.IntValue() > val {
+				dpi.SetIntValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.IntValue() < val {
+				dpi.SetIntValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetIntValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyNsysCopySize) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyNsysCopySize) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetIntValue(m.data.Gauge().DataPoints().At(i).IntValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyNsysCopySize(cfg GpuwhyNsysCopySizeMetricConfig) metricGpuwhyNsysCopySize {
+	m := metricGpuwhyNsysCopySize{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyNsysFrequency struct {
+	data          pmetric.Metric                  // data buffer for generated metric.
+	config        GpuwhyNsysFrequencyMetricConfig // metric config provided by user.
+	capacity      int                             // max observed number of data points added to the metric.
+	aggDataPoints []float64                       // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                  // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.nsys.frequency metric with initial data.
+func (m *metricGpuwhyNsysFrequency) init() {
+	m.data.SetName("gpuwhy.nsys.frequency")
+	m.data.SetDescription("A clock of the latest nsys report.")
+	m.data.SetUnit("Hz")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyNsysFrequency) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string, counterAttributeValue string, spanAttributeValue string, statisticAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysFrequencyMetricAttributeKeyGpu) {
+		dp.Attributes().PutStr("gpu", gpuAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysFrequencyMetricAttributeKeyHwID) {
+		dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysFrequencyMetricAttributeKeyHwName) {
+		dp.Attributes().PutStr("hw.name", hwNameAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysFrequencyMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysFrequencyMetricAttributeKeyCounter) {
+		dp.Attributes().PutStr("counter", counterAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysFrequencyMetricAttributeKeySpan) {
+		dp.Attributes().PutStr("span", spanAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysFrequencyMetricAttributeKeyStatistic) {
+		dp.Attributes().PutStr("statistic", statisticAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyNsysFrequency) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyNsysFrequency) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetDoubleValue(m.data.Gauge().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyNsysFrequency(cfg GpuwhyNsysFrequencyMetricConfig) metricGpuwhyNsysFrequency {
+	m := metricGpuwhyNsysFrequency{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyNsysKernelTime struct {
+	data          pmetric.Metric                   // data buffer for generated metric.
+	config        GpuwhyNsysKernelTimeMetricConfig // metric config provided by user.
+	capacity      int                              // max observed number of data points added to the metric.
+	aggDataPoints []float64                        // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                   // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.nsys.kernel.time metric with initial data.
+func (m *metricGpuwhyNsysKernelTime) init() {
+	m.data.SetName("gpuwhy.nsys.kernel.time")
+	m.data.SetDescription("Time of each of the latest trace's ten top kernels, with the kernel's own verdict.")
+	m.data.SetUnit("s")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyNsysKernelTime) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string, kernelAttributeValue string, verdictAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysKernelTimeMetricAttributeKeyGpu) {
+		dp.Attributes().PutStr("gpu", gpuAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysKernelTimeMetricAttributeKeyHwID) {
+		dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysKernelTimeMetricAttributeKeyHwName) {
+		dp.Attributes().PutStr("hw.name", hwNameAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysKernelTimeMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysKernelTimeMetricAttributeKeyKernel) {
+		dp.Attributes().PutStr("kernel", kernelAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysKernelTimeMetricAttributeKeyVerdict) {
+		dp.Attributes().PutStr("verdict", verdictAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyNsysKernelTime) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyNsysKernelTime) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetDoubleValue(m.data.Gauge().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyNsysKernelTime(cfg GpuwhyNsysKernelTimeMetricConfig) metricGpuwhyNsysKernelTime {
+	m := metricGpuwhyNsysKernelTime{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyNsysLaunchGaps struct {
+	data          pmetric.Metric                   // data buffer for generated metric.
+	config        GpuwhyNsysLaunchGapsMetricConfig // metric config provided by user.
+	capacity      int                              // max observed number of data points added to the metric.
+	aggDataPoints []float64                        // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                   // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.nsys.launch.gaps metric with initial data.
+func (m *metricGpuwhyNsysLaunchGaps) init() {
+	m.data.SetName("gpuwhy.nsys.launch.gaps")
+	m.data.SetDescription("Time of the latest trace in gaps under 100 µs, which are the launches themselves.")
+	m.data.SetUnit("s")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyNsysLaunchGaps) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysLaunchGapsMetricAttributeKeyGpu) {
+		dp.Attributes().PutStr("gpu", gpuAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysLaunchGapsMetricAttributeKeyHwID) {
+		dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysLaunchGapsMetricAttributeKeyHwName) {
+		dp.Attributes().PutStr("hw.name", hwNameAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysLaunchGapsMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyNsysLaunchGaps) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyNsysLaunchGaps) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetDoubleValue(m.data.Gauge().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyNsysLaunchGaps(cfg GpuwhyNsysLaunchGapsMetricConfig) metricGpuwhyNsysLaunchGaps {
+	m := metricGpuwhyNsysLaunchGaps{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyNsysLevel struct {
+	data          pmetric.Metric              // data buffer for generated metric.
+	config        GpuwhyNsysLevelMetricConfig // metric config provided by user.
+	capacity      int                         // max observed number of data points added to the metric.
+	aggDataPoints []float64                   // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int              // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.nsys.level metric with initial data.
+func (m *metricGpuwhyNsysLevel) init() {
+	m.data.SetName("gpuwhy.nsys.level")
+	m.data.SetDescription("A counter of the latest nsys report that is a count, such as warps.")
+	m.data.SetUnit("")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyNsysLevel) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string, counterAttributeValue string, spanAttributeValue string, statisticAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysLevelMetricAttributeKeyGpu) {
+		dp.Attributes().PutStr("gpu", gpuAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysLevelMetricAttributeKeyHwID) {
+		dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysLevelMetricAttributeKeyHwName) {
+		dp.Attributes().PutStr("hw.name", hwNameAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysLevelMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysLevelMetricAttributeKeyCounter) {
+		dp.Attributes().PutStr("counter", counterAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysLevelMetricAttributeKeySpan) {
+		dp.Attributes().PutStr("span", spanAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysLevelMetricAttributeKeyStatistic) {
+		dp.Attributes().PutStr("statistic", statisticAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyNsysLevel) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyNsysLevel) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetDoubleValue(m.data.Gauge().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyNsysLevel(cfg GpuwhyNsysLevelMetricConfig) metricGpuwhyNsysLevel {
+	m := metricGpuwhyNsysLevel{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyNsysRangeTime struct {
+	data          pmetric.Metric                  // data buffer for generated metric.
+	config        GpuwhyNsysRangeTimeMetricConfig // metric config provided by user.
+	capacity      int                             // max observed number of data points added to the metric.
+	aggDataPoints []float64                       // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                  // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.nsys.range.time metric with initial data.
+func (m *metricGpuwhyNsysRangeTime) init() {
+	m.data.SetName("gpuwhy.nsys.range.time")
+	m.data.SetDescription("Host time in each of the latest trace's ten longest NVTX ranges.")
+	m.data.SetUnit("s")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyNsysRangeTime) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string, rangeAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysRangeTimeMetricAttributeKeyGpu) {
+		dp.Attributes().PutStr("gpu", gpuAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysRangeTimeMetricAttributeKeyHwID) {
+		dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysRangeTimeMetricAttributeKeyHwName) {
+		dp.Attributes().PutStr("hw.name", hwNameAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysRangeTimeMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysRangeTimeMetricAttributeKeyRange) {
+		dp.Attributes().PutStr("range", rangeAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyNsysRangeTime) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyNsysRangeTime) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetDoubleValue(m.data.Gauge().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyNsysRangeTime(cfg GpuwhyNsysRangeTimeMetricConfig) metricGpuwhyNsysRangeTime {
+	m := metricGpuwhyNsysRangeTime{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyNsysTime struct {
+	data          pmetric.Metric             // data buffer for generated metric.
+	config        GpuwhyNsysTimeMetricConfig // metric config provided by user.
+	capacity      int                        // max observed number of data points added to the metric.
+	aggDataPoints []float64                  // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int             // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.nsys.time metric with initial data.
+func (m *metricGpuwhyNsysTime) init() {
+	m.data.SetName("gpuwhy.nsys.time")
+	m.data.SetDescription("How the time of the latest CUDA trace divides, with no overlap.")
+	m.data.SetUnit("s")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyNsysTime) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string, partAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysTimeMetricAttributeKeyGpu) {
+		dp.Attributes().PutStr("gpu", gpuAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysTimeMetricAttributeKeyHwID) {
+		dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysTimeMetricAttributeKeyHwName) {
+		dp.Attributes().PutStr("hw.name", hwNameAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysTimeMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysTimeMetricAttributeKeyPart) {
+		dp.Attributes().PutStr("part", partAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyNsysTime) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyNsysTime) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetDoubleValue(m.data.Gauge().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyNsysTime(cfg GpuwhyNsysTimeMetricConfig) metricGpuwhyNsysTime {
+	m := metricGpuwhyNsysTime{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyNsysUtilization struct {
+	data          pmetric.Metric                    // data buffer for generated metric.
+	config        GpuwhyNsysUtilizationMetricConfig // metric config provided by user.
+	capacity      int                               // max observed number of data points added to the metric.
+	aggDataPoints []float64                         // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                    // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.nsys.utilization metric with initial data.
+func (m *metricGpuwhyNsysUtilization) init() {
+	m.data.SetName("gpuwhy.nsys.utilization")
+	m.data.SetDescription("A counter of the latest nsys report that is a share of its peak.")
+	m.data.SetUnit("1")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyNsysUtilization) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string, counterAttributeValue string, spanAttributeValue string, statisticAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysUtilizationMetricAttributeKeyGpu) {
+		dp.Attributes().PutStr("gpu", gpuAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysUtilizationMetricAttributeKeyHwID) {
+		dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysUtilizationMetricAttributeKeyHwName) {
+		dp.Attributes().PutStr("hw.name", hwNameAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysUtilizationMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysUtilizationMetricAttributeKeyCounter) {
+		dp.Attributes().PutStr("counter", counterAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysUtilizationMetricAttributeKeySpan) {
+		dp.Attributes().PutStr("span", spanAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyNsysUtilizationMetricAttributeKeyStatistic) {
+		dp.Attributes().PutStr("statistic", statisticAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyNsysUtilization) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyNsysUtilization) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetDoubleValue(m.data.Gauge().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyNsysUtilization(cfg GpuwhyNsysUtilizationMetricConfig) metricGpuwhyNsysUtilization {
+	m := metricGpuwhyNsysUtilization{config: cfg}
 
 	if cfg.Enabled {
 		m.data = pmetric.NewMetric()
@@ -5434,6 +6488,15 @@ type MetricsBuilder struct {
 	metricGpuwhyMemoryActivity       metricGpuwhyMemoryActivity
 	metricGpuwhyMemoryRemappedRows   metricGpuwhyMemoryRemappedRows
 	metricGpuwhyMemoryRetiredPages   metricGpuwhyMemoryRetiredPages
+	metricGpuwhyNsysCopyPageable     metricGpuwhyNsysCopyPageable
+	metricGpuwhyNsysCopySize         metricGpuwhyNsysCopySize
+	metricGpuwhyNsysFrequency        metricGpuwhyNsysFrequency
+	metricGpuwhyNsysKernelTime       metricGpuwhyNsysKernelTime
+	metricGpuwhyNsysLaunchGaps       metricGpuwhyNsysLaunchGaps
+	metricGpuwhyNsysLevel            metricGpuwhyNsysLevel
+	metricGpuwhyNsysRangeTime        metricGpuwhyNsysRangeTime
+	metricGpuwhyNsysTime             metricGpuwhyNsysTime
+	metricGpuwhyNsysUtilization      metricGpuwhyNsysUtilization
 	metricGpuwhyNvlinkErrors         metricGpuwhyNvlinkErrors
 	metricGpuwhyNvlinkLinks          metricGpuwhyNvlinkLinks
 	metricGpuwhyPcieGeneration       metricGpuwhyPcieGeneration
@@ -5506,6 +6569,15 @@ func NewMetricsBuilder(mbc MetricsBuilderConfig, settings receiver.Settings, opt
 		metricGpuwhyMemoryActivity:       newMetricGpuwhyMemoryActivity(mbc.Metrics.GpuwhyMemoryActivity),
 		metricGpuwhyMemoryRemappedRows:   newMetricGpuwhyMemoryRemappedRows(mbc.Metrics.GpuwhyMemoryRemappedRows),
 		metricGpuwhyMemoryRetiredPages:   newMetricGpuwhyMemoryRetiredPages(mbc.Metrics.GpuwhyMemoryRetiredPages),
+		metricGpuwhyNsysCopyPageable:     newMetricGpuwhyNsysCopyPageable(mbc.Metrics.GpuwhyNsysCopyPageable),
+		metricGpuwhyNsysCopySize:         newMetricGpuwhyNsysCopySize(mbc.Metrics.GpuwhyNsysCopySize),
+		metricGpuwhyNsysFrequency:        newMetricGpuwhyNsysFrequency(mbc.Metrics.GpuwhyNsysFrequency),
+		metricGpuwhyNsysKernelTime:       newMetricGpuwhyNsysKernelTime(mbc.Metrics.GpuwhyNsysKernelTime),
+		metricGpuwhyNsysLaunchGaps:       newMetricGpuwhyNsysLaunchGaps(mbc.Metrics.GpuwhyNsysLaunchGaps),
+		metricGpuwhyNsysLevel:            newMetricGpuwhyNsysLevel(mbc.Metrics.GpuwhyNsysLevel),
+		metricGpuwhyNsysRangeTime:        newMetricGpuwhyNsysRangeTime(mbc.Metrics.GpuwhyNsysRangeTime),
+		metricGpuwhyNsysTime:             newMetricGpuwhyNsysTime(mbc.Metrics.GpuwhyNsysTime),
+		metricGpuwhyNsysUtilization:      newMetricGpuwhyNsysUtilization(mbc.Metrics.GpuwhyNsysUtilization),
 		metricGpuwhyNvlinkErrors:         newMetricGpuwhyNvlinkErrors(mbc.Metrics.GpuwhyNvlinkErrors),
 		metricGpuwhyNvlinkLinks:          newMetricGpuwhyNvlinkLinks(mbc.Metrics.GpuwhyNvlinkLinks),
 		metricGpuwhyPcieGeneration:       newMetricGpuwhyPcieGeneration(mbc.Metrics.GpuwhyPcieGeneration),
@@ -5643,6 +6715,15 @@ func (mb *MetricsBuilder) EmitForResource(options ...ResourceMetricsOption) {
 	mb.metricGpuwhyMemoryActivity.emit(ils.Metrics())
 	mb.metricGpuwhyMemoryRemappedRows.emit(ils.Metrics())
 	mb.metricGpuwhyMemoryRetiredPages.emit(ils.Metrics())
+	mb.metricGpuwhyNsysCopyPageable.emit(ils.Metrics())
+	mb.metricGpuwhyNsysCopySize.emit(ils.Metrics())
+	mb.metricGpuwhyNsysFrequency.emit(ils.Metrics())
+	mb.metricGpuwhyNsysKernelTime.emit(ils.Metrics())
+	mb.metricGpuwhyNsysLaunchGaps.emit(ils.Metrics())
+	mb.metricGpuwhyNsysLevel.emit(ils.Metrics())
+	mb.metricGpuwhyNsysRangeTime.emit(ils.Metrics())
+	mb.metricGpuwhyNsysTime.emit(ils.Metrics())
+	mb.metricGpuwhyNsysUtilization.emit(ils.Metrics())
 	mb.metricGpuwhyNvlinkErrors.emit(ils.Metrics())
 	mb.metricGpuwhyNvlinkLinks.emit(ils.Metrics())
 	mb.metricGpuwhyPcieGeneration.emit(ils.Metrics())
@@ -5799,6 +6880,51 @@ func (mb *MetricsBuilder) RecordGpuwhyMemoryRemappedRowsDataPoint(ts pcommon.Tim
 // RecordGpuwhyMemoryRetiredPagesDataPoint adds a data point to gpuwhy.memory.retired_pages metric.
 func (mb *MetricsBuilder) RecordGpuwhyMemoryRetiredPagesDataPoint(ts pcommon.Timestamp, val int64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string, errorTypeAttributeValue AttributeErrorType) {
 	mb.metricGpuwhyMemoryRetiredPages.recordDataPoint(mb.startTime, ts, val, gpuAttributeValue, hwIDAttributeValue, hwNameAttributeValue, sourceAttributeValue, errorTypeAttributeValue.String())
+}
+
+// RecordGpuwhyNsysCopyPageableDataPoint adds a data point to gpuwhy.nsys.copy.pageable metric.
+func (mb *MetricsBuilder) RecordGpuwhyNsysCopyPageableDataPoint(ts pcommon.Timestamp, val int64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string, directionAttributeValue string) {
+	mb.metricGpuwhyNsysCopyPageable.recordDataPoint(mb.startTime, ts, val, gpuAttributeValue, hwIDAttributeValue, hwNameAttributeValue, sourceAttributeValue, directionAttributeValue)
+}
+
+// RecordGpuwhyNsysCopySizeDataPoint adds a data point to gpuwhy.nsys.copy.size metric.
+func (mb *MetricsBuilder) RecordGpuwhyNsysCopySizeDataPoint(ts pcommon.Timestamp, val int64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string, directionAttributeValue string) {
+	mb.metricGpuwhyNsysCopySize.recordDataPoint(mb.startTime, ts, val, gpuAttributeValue, hwIDAttributeValue, hwNameAttributeValue, sourceAttributeValue, directionAttributeValue)
+}
+
+// RecordGpuwhyNsysFrequencyDataPoint adds a data point to gpuwhy.nsys.frequency metric.
+func (mb *MetricsBuilder) RecordGpuwhyNsysFrequencyDataPoint(ts pcommon.Timestamp, val float64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string, counterAttributeValue string, spanAttributeValue AttributeSpan, statisticAttributeValue AttributeStatistic) {
+	mb.metricGpuwhyNsysFrequency.recordDataPoint(mb.startTime, ts, val, gpuAttributeValue, hwIDAttributeValue, hwNameAttributeValue, sourceAttributeValue, counterAttributeValue, spanAttributeValue.String(), statisticAttributeValue.String())
+}
+
+// RecordGpuwhyNsysKernelTimeDataPoint adds a data point to gpuwhy.nsys.kernel.time metric.
+func (mb *MetricsBuilder) RecordGpuwhyNsysKernelTimeDataPoint(ts pcommon.Timestamp, val float64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string, kernelAttributeValue string, verdictAttributeValue string) {
+	mb.metricGpuwhyNsysKernelTime.recordDataPoint(mb.startTime, ts, val, gpuAttributeValue, hwIDAttributeValue, hwNameAttributeValue, sourceAttributeValue, kernelAttributeValue, verdictAttributeValue)
+}
+
+// RecordGpuwhyNsysLaunchGapsDataPoint adds a data point to gpuwhy.nsys.launch.gaps metric.
+func (mb *MetricsBuilder) RecordGpuwhyNsysLaunchGapsDataPoint(ts pcommon.Timestamp, val float64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string) {
+	mb.metricGpuwhyNsysLaunchGaps.recordDataPoint(mb.startTime, ts, val, gpuAttributeValue, hwIDAttributeValue, hwNameAttributeValue, sourceAttributeValue)
+}
+
+// RecordGpuwhyNsysLevelDataPoint adds a data point to gpuwhy.nsys.level metric.
+func (mb *MetricsBuilder) RecordGpuwhyNsysLevelDataPoint(ts pcommon.Timestamp, val float64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string, counterAttributeValue string, spanAttributeValue AttributeSpan, statisticAttributeValue AttributeStatistic) {
+	mb.metricGpuwhyNsysLevel.recordDataPoint(mb.startTime, ts, val, gpuAttributeValue, hwIDAttributeValue, hwNameAttributeValue, sourceAttributeValue, counterAttributeValue, spanAttributeValue.String(), statisticAttributeValue.String())
+}
+
+// RecordGpuwhyNsysRangeTimeDataPoint adds a data point to gpuwhy.nsys.range.time metric.
+func (mb *MetricsBuilder) RecordGpuwhyNsysRangeTimeDataPoint(ts pcommon.Timestamp, val float64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string, rangeAttributeValue string) {
+	mb.metricGpuwhyNsysRangeTime.recordDataPoint(mb.startTime, ts, val, gpuAttributeValue, hwIDAttributeValue, hwNameAttributeValue, sourceAttributeValue, rangeAttributeValue)
+}
+
+// RecordGpuwhyNsysTimeDataPoint adds a data point to gpuwhy.nsys.time metric.
+func (mb *MetricsBuilder) RecordGpuwhyNsysTimeDataPoint(ts pcommon.Timestamp, val float64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string, partAttributeValue string) {
+	mb.metricGpuwhyNsysTime.recordDataPoint(mb.startTime, ts, val, gpuAttributeValue, hwIDAttributeValue, hwNameAttributeValue, sourceAttributeValue, partAttributeValue)
+}
+
+// RecordGpuwhyNsysUtilizationDataPoint adds a data point to gpuwhy.nsys.utilization metric.
+func (mb *MetricsBuilder) RecordGpuwhyNsysUtilizationDataPoint(ts pcommon.Timestamp, val float64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string, counterAttributeValue string, spanAttributeValue AttributeSpan, statisticAttributeValue AttributeStatistic) {
+	mb.metricGpuwhyNsysUtilization.recordDataPoint(mb.startTime, ts, val, gpuAttributeValue, hwIDAttributeValue, hwNameAttributeValue, sourceAttributeValue, counterAttributeValue, spanAttributeValue.String(), statisticAttributeValue.String())
 }
 
 // RecordGpuwhyNvlinkErrorsDataPoint adds a data point to gpuwhy.nvlink.errors metric.

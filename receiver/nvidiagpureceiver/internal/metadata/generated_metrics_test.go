@@ -86,6 +86,15 @@ func TestMetricsBuilder(t *testing.T) {
 			aggMap["gpuwhy.memory.activity"] = mb.metricGpuwhyMemoryActivity.config.AggregationStrategy
 			aggMap["gpuwhy.memory.remapped_rows"] = mb.metricGpuwhyMemoryRemappedRows.config.AggregationStrategy
 			aggMap["gpuwhy.memory.retired_pages"] = mb.metricGpuwhyMemoryRetiredPages.config.AggregationStrategy
+			aggMap["gpuwhy.nsys.copy.pageable"] = mb.metricGpuwhyNsysCopyPageable.config.AggregationStrategy
+			aggMap["gpuwhy.nsys.copy.size"] = mb.metricGpuwhyNsysCopySize.config.AggregationStrategy
+			aggMap["gpuwhy.nsys.frequency"] = mb.metricGpuwhyNsysFrequency.config.AggregationStrategy
+			aggMap["gpuwhy.nsys.kernel.time"] = mb.metricGpuwhyNsysKernelTime.config.AggregationStrategy
+			aggMap["gpuwhy.nsys.launch.gaps"] = mb.metricGpuwhyNsysLaunchGaps.config.AggregationStrategy
+			aggMap["gpuwhy.nsys.level"] = mb.metricGpuwhyNsysLevel.config.AggregationStrategy
+			aggMap["gpuwhy.nsys.range.time"] = mb.metricGpuwhyNsysRangeTime.config.AggregationStrategy
+			aggMap["gpuwhy.nsys.time"] = mb.metricGpuwhyNsysTime.config.AggregationStrategy
+			aggMap["gpuwhy.nsys.utilization"] = mb.metricGpuwhyNsysUtilization.config.AggregationStrategy
 			aggMap["gpuwhy.nvlink.errors"] = mb.metricGpuwhyNvlinkErrors.config.AggregationStrategy
 			aggMap["gpuwhy.nvlink.links"] = mb.metricGpuwhyNvlinkLinks.config.AggregationStrategy
 			aggMap["gpuwhy.pcie.generation"] = mb.metricGpuwhyPcieGeneration.config.AggregationStrategy
@@ -293,6 +302,87 @@ func TestMetricsBuilder(t *testing.T) {
 				// a different timestamp is a different key: must not merge with the above.
 				mb.RecordGpuwhyMemoryRetiredPagesDataPoint(ts+1, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", AttributeErrorTypeUncorrected)
 				assert.Equal(t, 2, mb.metricGpuwhyMemoryRetiredPages.data.Sum().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyNsysCopyPageableDataPoint(ts, 1, "gpu-val", "hw.id-val", "hw.name-val", "source-val", "direction-val")
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyNsysCopyPageableDataPoint(ts, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "direction-val-2")
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyNsysCopyPageableDataPoint(ts+1, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "direction-val-2")
+				assert.Equal(t, 2, mb.metricGpuwhyNsysCopyPageable.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyNsysCopySizeDataPoint(ts, 1, "gpu-val", "hw.id-val", "hw.name-val", "source-val", "direction-val")
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyNsysCopySizeDataPoint(ts, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "direction-val-2")
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyNsysCopySizeDataPoint(ts+1, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "direction-val-2")
+				assert.Equal(t, 2, mb.metricGpuwhyNsysCopySize.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyNsysFrequencyDataPoint(ts, 1, "gpu-val", "hw.id-val", "hw.name-val", "source-val", "counter-val", AttributeSpanRecording, AttributeStatisticMean)
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyNsysFrequencyDataPoint(ts, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "counter-val-2", AttributeSpanWorking, AttributeStatisticP50)
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyNsysFrequencyDataPoint(ts+1, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "counter-val-2", AttributeSpanWorking, AttributeStatisticP50)
+				assert.Equal(t, 2, mb.metricGpuwhyNsysFrequency.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyNsysKernelTimeDataPoint(ts, 1, "gpu-val", "hw.id-val", "hw.name-val", "source-val", "kernel-val", "verdict-val")
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyNsysKernelTimeDataPoint(ts, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "kernel-val-2", "verdict-val-2")
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyNsysKernelTimeDataPoint(ts+1, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "kernel-val-2", "verdict-val-2")
+				assert.Equal(t, 2, mb.metricGpuwhyNsysKernelTime.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyNsysLaunchGapsDataPoint(ts, 1, "gpu-val", "hw.id-val", "hw.name-val", "source-val")
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyNsysLaunchGapsDataPoint(ts, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2")
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyNsysLaunchGapsDataPoint(ts+1, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2")
+				assert.Equal(t, 2, mb.metricGpuwhyNsysLaunchGaps.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyNsysLevelDataPoint(ts, 1, "gpu-val", "hw.id-val", "hw.name-val", "source-val", "counter-val", AttributeSpanRecording, AttributeStatisticMean)
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyNsysLevelDataPoint(ts, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "counter-val-2", AttributeSpanWorking, AttributeStatisticP50)
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyNsysLevelDataPoint(ts+1, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "counter-val-2", AttributeSpanWorking, AttributeStatisticP50)
+				assert.Equal(t, 2, mb.metricGpuwhyNsysLevel.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyNsysRangeTimeDataPoint(ts, 1, "gpu-val", "hw.id-val", "hw.name-val", "source-val", "range-val")
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyNsysRangeTimeDataPoint(ts, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "range-val-2")
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyNsysRangeTimeDataPoint(ts+1, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "range-val-2")
+				assert.Equal(t, 2, mb.metricGpuwhyNsysRangeTime.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyNsysTimeDataPoint(ts, 1, "gpu-val", "hw.id-val", "hw.name-val", "source-val", "part-val")
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyNsysTimeDataPoint(ts, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "part-val-2")
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyNsysTimeDataPoint(ts+1, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "part-val-2")
+				assert.Equal(t, 2, mb.metricGpuwhyNsysTime.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyNsysUtilizationDataPoint(ts, 1, "gpu-val", "hw.id-val", "hw.name-val", "source-val", "counter-val", AttributeSpanRecording, AttributeStatisticMean)
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyNsysUtilizationDataPoint(ts, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "counter-val-2", AttributeSpanWorking, AttributeStatisticP50)
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyNsysUtilizationDataPoint(ts+1, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "counter-val-2", AttributeSpanWorking, AttributeStatisticP50)
+				assert.Equal(t, 2, mb.metricGpuwhyNsysUtilization.data.Gauge().DataPoints().Len())
 			}
 			defaultMetricsCount++
 			allMetricsCount++
@@ -558,6 +648,15 @@ func TestMetricsBuilder(t *testing.T) {
 				assert.Empty(t, mb.metricGpuwhyMemoryActivity.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyMemoryRemappedRows.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyMemoryRetiredPages.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyNsysCopyPageable.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyNsysCopySize.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyNsysFrequency.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyNsysKernelTime.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyNsysLaunchGaps.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyNsysLevel.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyNsysRangeTime.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyNsysTime.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyNsysUtilization.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyNvlinkErrors.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyNvlinkLinks.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyPcieGeneration.aggDataPoints)
@@ -1825,6 +1924,594 @@ func TestMetricsBuilder(t *testing.T) {
 						_, ok = dp.Attributes().Get("source")
 						assert.False(t, ok)
 						_, ok = dp.Attributes().Get("error.type")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.nsys.copy.pageable":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.nsys.copy.pageable"], "Found a duplicate in the metrics slice: gpuwhy.nsys.copy.pageable")
+						validatedMetrics["gpuwhy.nsys.copy.pageable"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "The part of those bytes whose host memory is not pinned.", mi.Description())
+						assert.Equal(t, "By", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+						assert.Equal(t, int64(1), dp.IntValue())
+						gpuAttrVal, ok := dp.Attributes().Get("gpu")
+						assert.True(t, ok)
+						assert.Equal(t, "gpu-val", gpuAttrVal.Str())
+						hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+						hwNameAttrVal, ok := dp.Attributes().Get("hw.name")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.name-val", hwNameAttrVal.Str())
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+						directionAttrVal, ok := dp.Attributes().Get("direction")
+						assert.True(t, ok)
+						assert.Equal(t, "direction-val", directionAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.nsys.copy.pageable"], "Found a duplicate in the metrics slice: gpuwhy.nsys.copy.pageable")
+						validatedMetrics["gpuwhy.nsys.copy.pageable"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "The part of those bytes whose host memory is not pinned.", mi.Description())
+						assert.Equal(t, "By", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+						switch aggMap["gpuwhy.nsys.copy.pageable"] {
+						case "sum":
+							assert.Equal(t, int64(4), dp.IntValue())
+						case "avg":
+							assert.Equal(t, int64(2), dp.IntValue())
+						case "min":
+							assert.Equal(t, int64(1), dp.IntValue())
+						case "max":
+							assert.Equal(t, int64(3), dp.IntValue())
+						}
+						_, ok := dp.Attributes().Get("gpu")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.id")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.name")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("source")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("direction")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.nsys.copy.size":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.nsys.copy.size"], "Found a duplicate in the metrics slice: gpuwhy.nsys.copy.size")
+						validatedMetrics["gpuwhy.nsys.copy.size"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "Bytes copied in the latest trace.", mi.Description())
+						assert.Equal(t, "By", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+						assert.Equal(t, int64(1), dp.IntValue())
+						gpuAttrVal, ok := dp.Attributes().Get("gpu")
+						assert.True(t, ok)
+						assert.Equal(t, "gpu-val", gpuAttrVal.Str())
+						hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+						hwNameAttrVal, ok := dp.Attributes().Get("hw.name")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.name-val", hwNameAttrVal.Str())
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+						directionAttrVal, ok := dp.Attributes().Get("direction")
+						assert.True(t, ok)
+						assert.Equal(t, "direction-val", directionAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.nsys.copy.size"], "Found a duplicate in the metrics slice: gpuwhy.nsys.copy.size")
+						validatedMetrics["gpuwhy.nsys.copy.size"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Bytes copied in the latest trace.", mi.Description())
+						assert.Equal(t, "By", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+						switch aggMap["gpuwhy.nsys.copy.size"] {
+						case "sum":
+							assert.Equal(t, int64(4), dp.IntValue())
+						case "avg":
+							assert.Equal(t, int64(2), dp.IntValue())
+						case "min":
+							assert.Equal(t, int64(1), dp.IntValue())
+						case "max":
+							assert.Equal(t, int64(3), dp.IntValue())
+						}
+						_, ok := dp.Attributes().Get("gpu")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.id")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.name")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("source")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("direction")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.nsys.frequency":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.nsys.frequency"], "Found a duplicate in the metrics slice: gpuwhy.nsys.frequency")
+						validatedMetrics["gpuwhy.nsys.frequency"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "A clock of the latest nsys report.", mi.Description())
+						assert.Equal(t, "Hz", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						gpuAttrVal, ok := dp.Attributes().Get("gpu")
+						assert.True(t, ok)
+						assert.Equal(t, "gpu-val", gpuAttrVal.Str())
+						hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+						hwNameAttrVal, ok := dp.Attributes().Get("hw.name")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.name-val", hwNameAttrVal.Str())
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+						counterAttrVal, ok := dp.Attributes().Get("counter")
+						assert.True(t, ok)
+						assert.Equal(t, "counter-val", counterAttrVal.Str())
+						spanAttrVal, ok := dp.Attributes().Get("span")
+						assert.True(t, ok)
+						assert.Equal(t, "recording", spanAttrVal.Str())
+						statisticAttrVal, ok := dp.Attributes().Get("statistic")
+						assert.True(t, ok)
+						assert.Equal(t, "mean", statisticAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.nsys.frequency"], "Found a duplicate in the metrics slice: gpuwhy.nsys.frequency")
+						validatedMetrics["gpuwhy.nsys.frequency"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "A clock of the latest nsys report.", mi.Description())
+						assert.Equal(t, "Hz", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.nsys.frequency"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("gpu")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.id")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.name")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("source")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("counter")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("span")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("statistic")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.nsys.kernel.time":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.nsys.kernel.time"], "Found a duplicate in the metrics slice: gpuwhy.nsys.kernel.time")
+						validatedMetrics["gpuwhy.nsys.kernel.time"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "Time of each of the latest trace's ten top kernels, with the kernel's own verdict.", mi.Description())
+						assert.Equal(t, "s", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						gpuAttrVal, ok := dp.Attributes().Get("gpu")
+						assert.True(t, ok)
+						assert.Equal(t, "gpu-val", gpuAttrVal.Str())
+						hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+						hwNameAttrVal, ok := dp.Attributes().Get("hw.name")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.name-val", hwNameAttrVal.Str())
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+						kernelAttrVal, ok := dp.Attributes().Get("kernel")
+						assert.True(t, ok)
+						assert.Equal(t, "kernel-val", kernelAttrVal.Str())
+						verdictAttrVal, ok := dp.Attributes().Get("verdict")
+						assert.True(t, ok)
+						assert.Equal(t, "verdict-val", verdictAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.nsys.kernel.time"], "Found a duplicate in the metrics slice: gpuwhy.nsys.kernel.time")
+						validatedMetrics["gpuwhy.nsys.kernel.time"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Time of each of the latest trace's ten top kernels, with the kernel's own verdict.", mi.Description())
+						assert.Equal(t, "s", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.nsys.kernel.time"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("gpu")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.id")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.name")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("source")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("kernel")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("verdict")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.nsys.launch.gaps":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.nsys.launch.gaps"], "Found a duplicate in the metrics slice: gpuwhy.nsys.launch.gaps")
+						validatedMetrics["gpuwhy.nsys.launch.gaps"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "Time of the latest trace in gaps under 100 µs, which are the launches themselves.", mi.Description())
+						assert.Equal(t, "s", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						gpuAttrVal, ok := dp.Attributes().Get("gpu")
+						assert.True(t, ok)
+						assert.Equal(t, "gpu-val", gpuAttrVal.Str())
+						hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+						hwNameAttrVal, ok := dp.Attributes().Get("hw.name")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.name-val", hwNameAttrVal.Str())
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.nsys.launch.gaps"], "Found a duplicate in the metrics slice: gpuwhy.nsys.launch.gaps")
+						validatedMetrics["gpuwhy.nsys.launch.gaps"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Time of the latest trace in gaps under 100 µs, which are the launches themselves.", mi.Description())
+						assert.Equal(t, "s", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.nsys.launch.gaps"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("gpu")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.id")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.name")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("source")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.nsys.level":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.nsys.level"], "Found a duplicate in the metrics slice: gpuwhy.nsys.level")
+						validatedMetrics["gpuwhy.nsys.level"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "A counter of the latest nsys report that is a count, such as warps.", mi.Description())
+						assert.Empty(t, mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						gpuAttrVal, ok := dp.Attributes().Get("gpu")
+						assert.True(t, ok)
+						assert.Equal(t, "gpu-val", gpuAttrVal.Str())
+						hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+						hwNameAttrVal, ok := dp.Attributes().Get("hw.name")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.name-val", hwNameAttrVal.Str())
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+						counterAttrVal, ok := dp.Attributes().Get("counter")
+						assert.True(t, ok)
+						assert.Equal(t, "counter-val", counterAttrVal.Str())
+						spanAttrVal, ok := dp.Attributes().Get("span")
+						assert.True(t, ok)
+						assert.Equal(t, "recording", spanAttrVal.Str())
+						statisticAttrVal, ok := dp.Attributes().Get("statistic")
+						assert.True(t, ok)
+						assert.Equal(t, "mean", statisticAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.nsys.level"], "Found a duplicate in the metrics slice: gpuwhy.nsys.level")
+						validatedMetrics["gpuwhy.nsys.level"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "A counter of the latest nsys report that is a count, such as warps.", mi.Description())
+						assert.Empty(t, mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.nsys.level"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("gpu")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.id")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.name")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("source")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("counter")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("span")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("statistic")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.nsys.range.time":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.nsys.range.time"], "Found a duplicate in the metrics slice: gpuwhy.nsys.range.time")
+						validatedMetrics["gpuwhy.nsys.range.time"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "Host time in each of the latest trace's ten longest NVTX ranges.", mi.Description())
+						assert.Equal(t, "s", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						gpuAttrVal, ok := dp.Attributes().Get("gpu")
+						assert.True(t, ok)
+						assert.Equal(t, "gpu-val", gpuAttrVal.Str())
+						hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+						hwNameAttrVal, ok := dp.Attributes().Get("hw.name")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.name-val", hwNameAttrVal.Str())
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+						rangeAttrVal, ok := dp.Attributes().Get("range")
+						assert.True(t, ok)
+						assert.Equal(t, "range-val", rangeAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.nsys.range.time"], "Found a duplicate in the metrics slice: gpuwhy.nsys.range.time")
+						validatedMetrics["gpuwhy.nsys.range.time"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Host time in each of the latest trace's ten longest NVTX ranges.", mi.Description())
+						assert.Equal(t, "s", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.nsys.range.time"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("gpu")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.id")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.name")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("source")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("range")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.nsys.time":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.nsys.time"], "Found a duplicate in the metrics slice: gpuwhy.nsys.time")
+						validatedMetrics["gpuwhy.nsys.time"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "How the time of the latest CUDA trace divides, with no overlap.", mi.Description())
+						assert.Equal(t, "s", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						gpuAttrVal, ok := dp.Attributes().Get("gpu")
+						assert.True(t, ok)
+						assert.Equal(t, "gpu-val", gpuAttrVal.Str())
+						hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+						hwNameAttrVal, ok := dp.Attributes().Get("hw.name")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.name-val", hwNameAttrVal.Str())
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+						partAttrVal, ok := dp.Attributes().Get("part")
+						assert.True(t, ok)
+						assert.Equal(t, "part-val", partAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.nsys.time"], "Found a duplicate in the metrics slice: gpuwhy.nsys.time")
+						validatedMetrics["gpuwhy.nsys.time"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "How the time of the latest CUDA trace divides, with no overlap.", mi.Description())
+						assert.Equal(t, "s", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.nsys.time"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("gpu")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.id")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.name")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("source")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("part")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.nsys.utilization":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.nsys.utilization"], "Found a duplicate in the metrics slice: gpuwhy.nsys.utilization")
+						validatedMetrics["gpuwhy.nsys.utilization"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "A counter of the latest nsys report that is a share of its peak.", mi.Description())
+						assert.Equal(t, "1", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						gpuAttrVal, ok := dp.Attributes().Get("gpu")
+						assert.True(t, ok)
+						assert.Equal(t, "gpu-val", gpuAttrVal.Str())
+						hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+						hwNameAttrVal, ok := dp.Attributes().Get("hw.name")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.name-val", hwNameAttrVal.Str())
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+						counterAttrVal, ok := dp.Attributes().Get("counter")
+						assert.True(t, ok)
+						assert.Equal(t, "counter-val", counterAttrVal.Str())
+						spanAttrVal, ok := dp.Attributes().Get("span")
+						assert.True(t, ok)
+						assert.Equal(t, "recording", spanAttrVal.Str())
+						statisticAttrVal, ok := dp.Attributes().Get("statistic")
+						assert.True(t, ok)
+						assert.Equal(t, "mean", statisticAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.nsys.utilization"], "Found a duplicate in the metrics slice: gpuwhy.nsys.utilization")
+						validatedMetrics["gpuwhy.nsys.utilization"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "A counter of the latest nsys report that is a share of its peak.", mi.Description())
+						assert.Equal(t, "1", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.nsys.utilization"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("gpu")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.id")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.name")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("source")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("counter")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("span")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("statistic")
 						assert.False(t, ok)
 					}
 				case "gpuwhy.nvlink.errors":

@@ -60,6 +60,33 @@ all_set:
     gpuwhy.memory.retired_pages:
       enabled: true
       attributes: ["gpu","hw.id","hw.name","source","error.type"]
+    gpuwhy.nsys.copy.pageable:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","direction"]
+    gpuwhy.nsys.copy.size:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","direction"]
+    gpuwhy.nsys.frequency:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","counter","span","statistic"]
+    gpuwhy.nsys.kernel.time:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","kernel","verdict"]
+    gpuwhy.nsys.launch.gaps:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source"]
+    gpuwhy.nsys.level:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","counter","span","statistic"]
+    gpuwhy.nsys.range.time:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","range"]
+    gpuwhy.nsys.time:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","part"]
+    gpuwhy.nsys.utilization:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","counter","span","statistic"]
     gpuwhy.nvlink.errors:
       enabled: true
       attributes: ["gpu","hw.id","hw.name","source"]
@@ -206,6 +233,33 @@ reaggregate_set:
       enabled: true
       attributes: []
     gpuwhy.memory.retired_pages:
+      enabled: true
+      attributes: []
+    gpuwhy.nsys.copy.pageable:
+      enabled: true
+      attributes: []
+    gpuwhy.nsys.copy.size:
+      enabled: true
+      attributes: []
+    gpuwhy.nsys.frequency:
+      enabled: true
+      attributes: []
+    gpuwhy.nsys.kernel.time:
+      enabled: true
+      attributes: []
+    gpuwhy.nsys.launch.gaps:
+      enabled: true
+      attributes: []
+    gpuwhy.nsys.level:
+      enabled: true
+      attributes: []
+    gpuwhy.nsys.range.time:
+      enabled: true
+      attributes: []
+    gpuwhy.nsys.time:
+      enabled: true
+      attributes: []
+    gpuwhy.nsys.utilization:
       enabled: true
       attributes: []
     gpuwhy.nvlink.errors:
@@ -356,6 +410,33 @@ none_set:
     gpuwhy.memory.retired_pages:
       enabled: false
       attributes: ["gpu","hw.id","hw.name","source","error.type"]
+    gpuwhy.nsys.copy.pageable:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","direction"]
+    gpuwhy.nsys.copy.size:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","direction"]
+    gpuwhy.nsys.frequency:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","counter","span","statistic"]
+    gpuwhy.nsys.kernel.time:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","kernel","verdict"]
+    gpuwhy.nsys.launch.gaps:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source"]
+    gpuwhy.nsys.level:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","counter","span","statistic"]
+    gpuwhy.nsys.range.time:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","range"]
+    gpuwhy.nsys.time:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","part"]
+    gpuwhy.nsys.utilization:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","counter","span","statistic"]
     gpuwhy.nvlink.errors:
       enabled: false
       attributes: ["gpu","hw.id","hw.name","source"]

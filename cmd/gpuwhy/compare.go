@@ -1,0 +1,55 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpuwhy/gpuwhy/internal/input"
+	"github.com/gpuwhy/gpuwhy/internal/report"
+)
+
+type compareFlags struct {
+	fileFlags
+	json bool
+}
+
+func newCompareCommand() *cobra.Command {
+	var f compareFlags
+	command := &cobra.Command{
+		Use:   "compare BEFORE AFTER",
+		Short: "Say what changed between two nsys reports or two nvidia-smi logs",
+		Example: `  gpuwhy compare baseline.nsys-rep tuned.nsys-rep
+  gpuwhy compare --json monday.csv tuesday.csv`,
+		Args: cobra.ExactArgs(2),
+		RunE: func(c *cobra.Command, paths []string) error { return f.run(c.Context(), c.OutOrStdout(), paths) },
+	}
+	f.register(command.Flags())
+	command.Flags().BoolVar(&f.json, "json", false, "print JSON: an object for one GPU, an array for several")
+	return command
+}
+
+func (f *compareFlags) run(ctx context.Context, out io.Writer, paths []string) error {
+	if err := f.validate(); err != nil {
+		return err
+	}
+	before, beforeErr := input.Read(ctx, paths[0], f.Options)
+	after, afterErr := input.Read(ctx, paths[1], f.Options)
+	if err := errors.Join(beforeErr, afterErr); err != nil {
+		return err
+	}
+	if before.Kind != after.Kind {
+		return fmt.Errorf("%s (%s) and %s (%s) hold different evidence; compare two nsys reports or two nvidia-smi logs", paths[0], before.Kind, paths[1], after.Kind)
+	}
+	comparisons, err := report.Compare(f.judge(paths[0], before), f.judge(paths[1], after))
+	switch {
+	case err != nil:
+		return fmt.Errorf("%s and %s: %w", paths[0], paths[1], err)
+	case f.json:
+		return report.WriteComparisonJSON(out, comparisons)
+	}
+	return report.WriteComparisonText(out, comparisons)
+}

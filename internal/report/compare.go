@@ -1,0 +1,181 @@
+package report
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+)
+
+// Comparison is what changed on one GPU between two recordings.
+type Comparison struct {
+	Before         Side `json:"before"`
+	After          Side `json:"after"`
+	VerdictChanged bool `json:"verdict_changed"`
+	// Division is in shares of the trace's time or, where either has no trace, of the time under each verdict.
+	Division []Change       `json:"time_division"`
+	Evidence []Change       `json:"evidence"`
+	Kernels  []KernelChange `json:"kernels"`
+}
+
+// Side is one of the two recordings.
+type Side struct {
+	Source   Source   `json:"source"`
+	Identity Identity `json:"gpu"`
+	Analysis Analysis `json:"analysis"`
+}
+
+// Change is one figure. A side that lacks it is null.
+type Change struct {
+	Name   string   `json:"name"`
+	Unit   string   `json:"unit"`
+	Before *float64 `json:"before"`
+	After  *float64 `json:"after"`
+}
+
+// KernelChange is one kernel. A side where it is not among the top kernels is null.
+type KernelChange struct {
+	Name   string  `json:"name"`
+	Before *Kernel `json:"before"`
+	After  *Kernel `json:"after"`
+}
+
+// Compare pairs the GPUs of two recordings by UUID, or else by index.
+func Compare(before, after []GPU) ([]Comparison, error) {
+	for _, same := range []func(a, b Identity) bool{
+		func(a, b Identity) bool { return a.UUID != "" && a.UUID == b.UUID },
+		func(a, b Identity) bool { return a.Index == b.Index || (len(before) == 1 && len(after) == 1) },
+	} {
+		var comparisons []Comparison
+		for _, b := range before {
+			if i := slices.IndexFunc(after, func(a GPU) bool { return same(a.Identity, b.Identity) }); i >= 0 {
+				comparisons = append(comparisons, compare(b, after[i]))
+			}
+		}
+		if len(comparisons) > 0 {
+			return comparisons, nil
+		}
+	}
+	return nil, errors.New("the two have no GPU in common, by UUID or by index; record the same GPUs both times")
+}
+
+func compare(before, after GPU) Comparison {
+	c := Comparison{
+		Before: Side{before.Source, before.Identity, before.Analysis}, After: Side{after.Source, after.Identity, after.Analysis},
+		VerdictChanged: before.Analysis.Bottleneck != after.Analysis.Bottleneck,
+		Evidence:       changes(before.Analysis.Evidence, after.Analysis.Evidence), Kernels: []KernelChange{},
+	}
+	if before.trace() == nil || after.trace() == nil {
+		c.Division = changes(before.timeByVerdict(), after.timeByVerdict())
+		for i := range c.Division { // a verdict that never held had none of the time
+			c.Division[i].Before, c.Division[i].After = cmp.Or(c.Division[i].Before, new(0.0)), cmp.Or(c.Division[i].After, new(0.0))
+		}
+		return c
+	}
+	shares := func(p Part) Fact { return Fact{p.Name, round(100*p.Share, 2), "%"} }
+	c.Division = changes(each(before.trace().Division, shares), each(after.trace().Division, shares))
+	for _, k := range before.trace().Kernels {
+		c.Kernels = append(c.Kernels, KernelChange{Name: k.Name, Before: &k})
+	}
+	for _, k := range after.trace().Kernels {
+		if i := slices.IndexFunc(c.Kernels, func(c KernelChange) bool { return c.Name == k.Name && c.After == nil }); i >= 0 {
+			c.Kernels[i].After = &k
+		} else {
+			c.Kernels = append(c.Kernels, KernelChange{Name: k.Name, After: &k})
+		}
+	}
+	longer := func(c KernelChange) float64 {
+		return max(cmp.Or(c.Before, c.After).Seconds, cmp.Or(c.After, c.Before).Seconds)
+	}
+	slices.SortStableFunc(c.Kernels, func(a, b KernelChange) int { return cmp.Compare(longer(b), longer(a)) })
+	return c
+}
+
+func (g GPU) trace() *Trace { return cmp.Or(g.Profile, &Profile{}).Trace }
+
+func (g GPU) timeByVerdict() (facts []Fact) {
+	total := 0.0
+	for _, phase := range g.Phases {
+		i := slices.IndexFunc(facts, func(f Fact) bool { return f.Name == phase.Bottleneck })
+		if i < 0 {
+			i, facts = len(facts), append(facts, Fact{Name: phase.Bottleneck, Unit: "%"})
+		}
+		facts[i].Value, total = facts[i].Value+phase.Seconds, total+phase.Seconds
+	}
+	for i := range facts {
+		facts[i].Value = round(100*facts[i].Value/max(total, 1e-9), 2)
+	}
+	return facts
+}
+
+func changes(before, after []Fact) []Change {
+	all := each(before, func(f Fact) Change { return Change{Name: f.Name, Unit: f.Unit, Before: &f.Value} })
+	for _, f := range after {
+		if i := slices.IndexFunc(all, func(c Change) bool { return c.Name == f.Name }); i >= 0 {
+			all[i].After = &f.Value
+		} else {
+			all = append(all, Change{Name: f.Name, Unit: f.Unit, After: &f.Value})
+		}
+	}
+	return all
+}
+
+// WriteComparisonJSON writes one GPU as an object and several as an array.
+func WriteComparisonJSON(w io.Writer, comparisons []Comparison) error {
+	return encodeOneOrAll(w, comparisons)
+}
+
+// WriteComparisonText writes what changed, the verdict first.
+func WriteComparisonText(w io.Writer, comparisons []Comparison) error {
+	p := &page{}
+	before, after := comparisons[0].Before.Source, comparisons[0].After.Source
+	p.line("Before: %s, %s", before.Path, brief(before.Seconds))
+	p.line("After:  %s, %s", after.Path, brief(after.Seconds))
+	for _, c := range comparisons {
+		p.line("")
+		if c.VerdictChanged {
+			p.line("GPU %d: %s -> %s", c.After.Identity.Index, c.Before.Analysis.Bottleneck, c.After.Analysis.Bottleneck)
+		} else {
+			p.line("GPU %d: still %s", c.After.Identity.Index, c.After.Analysis.Bottleneck)
+		}
+		p.entry("Before", c.Before.Analysis.Detail)
+		p.entry("After", c.After.Analysis.Detail)
+		if c.Before.Identity.Name != c.After.Identity.Name {
+			p.entry("Note", fmt.Sprintf("The cards differ: %q and %q.", c.Before.Identity.Name, c.After.Identity.Name))
+		}
+		p.table("Time", changeRows(c.Division)...)
+		p.table("Evidence", changeRows(c.Evidence)...)
+		p.table("Kernels", each(c.Kernels[:min(2*listedRows, len(c.Kernels))], KernelChange.row)...)
+	}
+	return p.writeTo(w)
+}
+
+func changeRows(all []Change) (rows []string) {
+	text := func(value *float64) string {
+		if value == nil {
+			return "-"
+		}
+		return fmt.Sprint(round(*value, 1))
+	}
+	for _, c := range all {
+		if text(c.Before) != "0" || text(c.After) != "0" {
+			rows = append(rows, fmt.Sprintf("%-24s %8s -> %-8s %s", c.Name, text(c.Before), text(c.After), c.Unit))
+		}
+	}
+	return rows
+}
+
+func (c KernelChange) row() string {
+	text := func(k *Kernel) string {
+		if k == nil {
+			return "not in the top"
+		}
+		return fmt.Sprintf("%d x %s", k.Launches, brief(k.Seconds/float64(k.Launches)))
+	}
+	change := ""
+	if c.Before != nil && c.After != nil && c.Before.Seconds > 0 {
+		change = fmt.Sprintf("%+.0f%%", 100*(c.After.Seconds/c.Before.Seconds-1))
+	}
+	return fmt.Sprintf("%16s -> %-16s %6s  %.60s", text(c.Before), text(c.After), change, c.Name)
+}
