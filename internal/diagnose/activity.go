@@ -16,6 +16,9 @@ const (
 	restingClock   = 450
 	restingPState  = 5
 	restingBusyMax = 25
+	// With the driver's word that it is idle, a desktop may take more. A card that is
+	// stuck at its resting clock can give that reason too, but its job keeps it full.
+	idleBusyMax = 60
 	// Below this % of a link, traffic is commands and small copies.
 	linkIdleBelow = 15
 )
@@ -35,7 +38,7 @@ func measureActivity(s moment) float64 {
 		}
 		return absent
 	}
-	if busy <= restingBusyMax && (smClock(s) <= restingClock || s.Value(gpu.PState) >= restingPState) {
+	if (busy <= restingBusyMax && atRestingClock(s)) || calledIdle(s) {
 		busy = 0
 	}
 	if copying, traced := s.Get(gpu.CopyWait); traced {
@@ -48,11 +51,27 @@ func measureActivity(s moment) float64 {
 	return busy
 }
 
+func atRestingClock(s moment) bool {
+	return smClock(s) <= restingClock || s.Value(gpu.PState) >= restingPState
+}
+
+func calledIdle(s moment) bool {
+	return s.Value(gpu.EventIdle) >= 50 && kernelBusy(s) <= idleBusyMax && atRestingClock(s)
+}
+
+// steps are the driver's finer readings within a sample, unless they are a desktop's.
+func (s moment) steps() []float32 {
+	if len(s.BusyTrace) == 0 || calledIdle(s) {
+		return nil
+	}
+	return s.BusyTrace
+}
+
 func quiet(s moment) bool {
 	if !(activity(s) < quietBelow) {
 		return false
 	}
-	for _, busy := range s.BusyTrace {
+	for _, busy := range s.steps() {
 		if busy > restingBusyMax {
 			return false
 		}
@@ -102,7 +121,7 @@ func nvlinkLoad(s moment) float64 {
 
 // peakBusy is the highest of the driver's finer steps within a sample.
 func peakBusy(s moment) float64 {
-	if len(s.BusyTrace) == 0 {
+	if len(s.steps()) == 0 {
 		return activity(s)
 	}
 	return float64(slices.Max(s.BusyTrace))

@@ -58,15 +58,21 @@ func adviseLightLoad(busy float64) Advice {
 	}}
 }
 
-func adviseStarved(e *evidence) Advice {
-	explanation := fmt.Sprintf("The GPU waits %.0f%% of the time", 100*e.waiting())
-	if e.active >= 1 {
-		explanation += fmt.Sprintf("; with no waits the same work would run up to %.1f times as fast", 100/e.active)
+func adviseStarved(waiting float64) Advice {
+	explanation := fmt.Sprintf("The GPU waits %.0f%% of the time", 100*waiting)
+	if waiting <= 0.99 {
+		explanation += fmt.Sprintf("; with no waits the same work would run up to %.1f times as fast", 1/(1-waiting))
 	}
 	return Advice{1, "Feed the GPU faster", explanation + ".", []string{
 		"Load in parallel and ahead: DataLoader(num_workers=<CPU cores per GPU>, pin_memory=True, persistent_workers=True, prefetch_factor=4)",
 		"If the CPUs are full, decode and augment on the GPU or ahead of time; if they are idle, move the data to local NVMe",
 		"Take .item(), .cpu() and print out of the step: each makes the GPU wait for the host",
+	}}
+}
+
+func adviseWatching(stopped float64) Advice {
+	return Advice{1, "See whether the stops recur", fmt.Sprintf("The GPU had no work for %.0f%% of the time.", 100*stopped), []string{
+		"Watch it for a few minutes: stops that keep coming are waits for the host",
 	}}
 }
 
@@ -82,7 +88,7 @@ func adviseLaggard(c *card, actions ...string) Advice {
 	return Advice{Title: "Bring " + c.Label() + " level with the others", Actions: actions}
 }
 
-func adviseStall(e *evidence) Advice {
+func adviseStall(e *evidence, culprit *card) Advice {
 	advice := Advice{1, "Find what the GPU waits for", "It reads as busy and does almost nothing.", []string{
 		"Dump each rank's stack: py-spy dump --pid <PID>; the one that is not in a collective holds up the rest",
 		"Make a hung collective fail and name itself: NCCL_DEBUG=INFO TORCH_NCCL_ASYNC_ERROR_HANDLING=1",
@@ -90,8 +96,8 @@ func adviseStall(e *evidence) Advice {
 	if known(e.power) {
 		advice.Explanation = fmt.Sprintf("It reads %.0f%% busy at only %.0f W.", e.level, e.power)
 	}
-	if culprit, ok := e.waitsFor(); ok {
-		advice.Actions = append([]string{"Look at " + culprit.card.Label() + " first: nothing on this GPU needs changing"}, advice.Actions...)
+	if culprit != nil {
+		advice.Actions = append([]string{"Look at " + culprit.Label() + " first: nothing on this GPU needs changing"}, advice.Actions...)
 	}
 	return advice
 }

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
@@ -42,22 +43,35 @@ func (c *card) halfRateTensors() bool { return strings.Contains(strings.ToLower(
 const (
 	// Data-centre cards reach their stated top clock. Others state the top of
 	// the voltage curve, and run up to a fifth below it with nothing wrong.
-	reachedShare         = 0.97
 	consumerReachedShare = 0.8
+	// Few data-centre cards state more MHz than this, and few others less.
+	dataCentreTop = 2000
 	// Every card since Pascal boosts to this many MHz or more.
 	lowestBoost = 1300
 )
+
+var (
+	fastDataCentreName = regexp.MustCompile(`\b(L\d\d?S?|G?B\d00)\b`)
+	consumerName       = regexp.MustCompile(`GeForce|Quadro|RTX|TITAN`)
+)
+
+// reaches reports whether the card runs at the stated top clock when nothing holds it down.
+func (c *card) reaches(stated float64) bool {
+	if stated > dataCentreTop {
+		return fastDataCentreName.MatchString(c.Name)
+	}
+	return known(stated) && !consumerName.MatchString(c.Name)
+}
 
 // fullClock estimates the clock that the GPU would run at if nothing held it
 // down. It errs low, so that the loss is not overstated. Sure is false where
 // neither the stated top clock nor a clock seen backs it.
 func (c *card) fullClock(stated, working float64) (clock float64, sure bool) {
-	share := reachedShare
-	if stated > 2000 { // beyond any data-centre card with HBM
-		share = consumerReachedShare
+	if c.reaches(stated) {
+		return stated, true
 	}
 	if known(stated) {
-		return greatest(share*stated, min(stated, c.highestClock)), true
+		return greatest(consumerReachedShare*stated, min(stated, c.highestClock)), true
 	}
 	if c.freeClock >= 0.97*working && c.highestClock >= lowestBoost {
 		return c.highestClock, true

@@ -13,8 +13,12 @@ type setting struct {
 	peers  []peer
 	// profiled: the stretch is one program's profile, not a monitor's samples.
 	profiled bool
-	// occasional: the work is a brief one among long silences.
-	occasional bool
+	// amid is set for work that is brief among long silences: the work with its silence.
+	amid stretch
+	// glimpse: the stretch is under a window, and nothing is known of the time around it.
+	glimpse bool
+	// stragglers are the GPUs that have lagged for long enough to be named.
+	stragglers map[*card][]Outlier
 	// profile holds hardware counters taken a short while ago by another source.
 	profile *borrowed
 	// incumbent is the verdict that holds so far; thresholds lean its way.
@@ -27,14 +31,16 @@ type evidence struct {
 	all     stretch
 	job     stretch // all, less the pauses
 	working stretch // job, less the waits
-	paused  float64
+	paused  float64 // share of the time between the work's start and end
+	stopped float64 // the same, or of all the time in a glimpse
 
 	busy   float64 // % over the job: kernels
 	active float64 // % over the job: kernels or copies
 
 	// Medians while working.
-	level, memoryBusy, power, powerLimit, temperature, clock float64
+	level, memoryBusy, power, powerLimit, temperature float64
 
+	clock         float64
 	fullClock     float64
 	fullClockSure bool
 	clockLoss     float64 // share of fullClock
@@ -64,6 +70,9 @@ type trace struct {
 func gather(s stretch, set setting) *evidence {
 	e := &evidence{setting: set, all: s}
 	e.job, e.paused = set.rhythm.withoutPauses(s)
+	if e.stopped = e.paused; set.glimpse {
+		e.stopped = 1 - e.job.seconds()/s.seconds()
+	}
 	// Samples that straddle the edge of a burst mix work with rest.
 	floor := 0.6 * e.job.quantile(activity, 0.9)
 	e.working = e.job.where(func(sample moment) bool { return !(activity(sample) < floor) })
@@ -79,7 +88,7 @@ func gather(s stretch, set setting) *evidence {
 	e.temperature = e.working.median(heat)
 	e.memoryFull = s.peak(memoryShare)
 
-	e.clock, e.fullClock, e.clockLoss = e.working.median(smClock), absent, absent
+	e.clock, e.fullClock, e.clockLoss = e.working.usualClock(), absent, absent
 	if e.clock > 0 {
 		e.fullClock, e.fullClockSure = set.card.fullClock(s.latest(maxSMClock), e.clock)
 		e.clockLoss = max(0, 1-e.clock/e.fullClock)
@@ -90,6 +99,28 @@ func gather(s stretch, set setting) *evidence {
 		e.counters, e.borrowing = set.profile.counters, true
 	}
 	return e
+}
+
+// usualClock weighs the clock under a throttle against the clock without, so
+// that a throttle counts for the time that it is on. Each is a median, as a
+// clock lags the start of work.
+func (s stretch) usualClock() float64 {
+	share, on, off := s.clocksUnder(gpu.EventPowerCap, gpu.EventSoftThermal, gpu.EventHardThermal, gpu.EventHardSlowdown, gpu.EventPowerBrake)
+	return firstKnown(off+share*(on-off), on, off)
+}
+
+// clocksUnder returns the share of the time under one of the reasons, and the clock then and otherwise.
+func (s stretch) clocksUnder(reasons ...gpu.Reading) (share, on, off float64) {
+	reason := anyReason(reasons...)
+	clockIf := func(wanted bool) measure {
+		return func(m moment) float64 {
+			if (reason(m) >= 50) != wanted {
+				return absent
+			}
+			return smClock(m)
+		}
+	}
+	return s.share(reason, func(v float64) bool { return v >= 50 }), s.median(clockIf(true)), s.median(clockIf(false))
 }
 
 func memoryShare(s moment) float64 {
@@ -139,6 +170,13 @@ func anyReason(reasons ...gpu.Reading) measure {
 		}
 		return share
 	}
+}
+
+func (e *evidence) withSilences() stretch {
+	if len(e.amid) > len(e.all) {
+		return e.amid
+	}
+	return e.all
 }
 
 func (e *evidence) waiting() float64 { return max(0, 1-e.active/100) }

@@ -48,12 +48,12 @@ func checkHeat(h *hardware) []Finding {
 		return fault(name, severity, points, detail, titleCool, "Check the fans, the inlet temperature, dust and the heat sink: "+smi(h.card, "-q -d TEMPERATURE"))
 	}
 	var found []Finding
-	// Some laptops keep the software flag on while cool. Memory has its own sensor and limit.
+	// Some laptops keep the software flag on while cool. Memory has its own limit, and often no sensor.
 	plausible := !(temperature < coolBelow) || h.now.peak(reading(gpu.MemoryTemperature)) >= hotMemory
 	limit := firstKnown(h.latest(gpu.TemperatureSlowdown)-3, 90)
 	if share := h.now.mean(reading(gpu.EventHardThermal)); share >= lastingReason {
 		found = append(found, cool("hardware_thermal_slowdown", Critical, 55, fmt.Sprintf("The hardware halves the clocks for heat %.0f%% of the time%s.", share, at)))
-	} else if share := h.now.mean(reading(gpu.EventSoftThermal)); share >= lastingReason && plausible {
+	} else if share := h.now.mean(reading(gpu.EventSoftThermal)); share >= lastingReason && (plausible || h.slowWithoutCap()) {
 		found = append(found, cool("thermal_slowdown", Warning, 25, fmt.Sprintf("The driver lowers the clocks for heat %.0f%% of the time%s.", share, at)))
 	} else if temperature >= limit {
 		found = append(found, cool("overheating", Warning, 20, fmt.Sprintf("The GPU runs%s, at the edge of its hardware slowdown.", at)))
@@ -64,6 +64,15 @@ func checkHeat(h *hardware) []Finding {
 		found = append(found, cool("fan_at_limit", Info, 0, fmt.Sprintf("The fan runs at %.0f%%%s, so the cooling has no reserve.", fan, at)))
 	}
 	return found
+}
+
+// slowWithoutCap is true where the clock is down under load, and neither the power cap nor a setting explains it.
+func (h *hardware) slowWithoutCap() bool {
+	loaded := underLoad(h.now)
+	clock := loaded.usualClock()
+	full, sure := h.card.fullClock(h.now.latest(maxSMClock), clock)
+	return sure && 1-clock/full >= clockDown.at && len(loaded.where(atPowerLimit)) <= len(loaded)/2 &&
+		!(loaded.mean(anyReason(gpu.EventPowerCap, gpu.EventClockSetting)) >= flagged.at)
 }
 
 func checkClocks(h *hardware) []Finding {

@@ -121,3 +121,19 @@ func actions(a diagnose.Assessment) string {
 	}
 	return strings.Join(all, "\n")
 }
+
+func titles(a diagnose.Assessment) []string {
+	var all []string
+	for _, advice := range a.Recommendations {
+		all = append(all, advice.Title)
+	}
+	return all
+}
+
+func missing(a diagnose.Assessment) []string {
+	var all []string
+	for _, m := range a.Missing {
+		all = append(all, m.Reading)
+	}
+	return all
+}

@@ -68,7 +68,7 @@ func (e *evidence) staysUnder(v Verdict, value float64, t threshold) bool {
 // rules are in order of precedence: what takes time or clock away comes before
 // the kind of work done in the rest.
 var rules = []func(*evidence) *claim{
-	judgeCapacity, judgeTransfer, judgeLaunches, judgeWaiting, judgeClocks, judgeStall, judgeWork,
+	judgeCapacity, judgeTransfer, judgeLaunches, judgeWaiting, judgeClocks, judgeStall, judgePace, judgeWork,
 }
 
 const (
@@ -86,7 +86,10 @@ func judge(s stretch, set setting) Diagnosis {
 	claims := e.claims()
 	lead := claims[slices.IndexFunc(claims, func(c *claim) bool { return !c.minor })]
 	if lead.verdict == Idle || lead.verdict == LightLoad {
-		e.busy = s.mean(kernelBusy) // here the pauses are the evidence
+		e.busy = e.withSilences().mean(kernelBusy) // here the pauses are the evidence
+	} else if e.stopsUnexplained() {
+		claims = append(claims, e.doubtStops(lead))
+		e.busy *= 1 - e.stopped
 	}
 	d := Diagnosis{
 		Verdict: lead.verdict, Confidence: min(0.95, lead.confidence), Detail: lead.detail,
@@ -107,13 +110,7 @@ func judge(s stretch, set setting) Diagnosis {
 		if other == lead || other.verdict == Unknown || other.verdict == lead.verdict {
 			continue
 		}
-		d.Also = append(d.Also, other.verdict)
-		for _, advice := range other.advice {
-			// What is least urgent when it leads is noise when it does not.
-			if advice.Priority++; advice.Priority <= 3 {
-				d.Advice = append(d.Advice, advice)
-			}
-		}
+		d.alsoHolds(other.verdict, other.advice)
 	}
 	if d.Verdict == Unknown {
 		d.Advice = append(d.Advice, adviseReadings(d.Missing)...)
@@ -121,10 +118,22 @@ func judge(s stretch, set setting) Diagnosis {
 	return d
 }
 
+func (d *Diagnosis) alsoHolds(v Verdict, advice []Advice) {
+	if !slices.Contains(d.Also, v) {
+		d.Also = append(d.Also, v)
+	}
+	for _, a := range advice {
+		// What is least urgent when it leads is noise when it does not.
+		if a.Priority++; a.Priority <= 3 {
+			d.Advice = append(d.Advice, a)
+		}
+	}
+}
+
 // claims returns what holds, in order of precedence. One at least is not minor.
 func (e *evidence) claims() []*claim {
 	switch {
-	case len(e.all) < fewestSamples && !e.profiled && !e.occasional:
+	case len(e.all) < fewestSamples && !e.profiled && e.amid == nil:
 		return []*claim{claimOf(Unknown, unsureConfidence,
 			"Too few samples: a verdict needs %d, and there are %d.", fewestSamples, len(e.all)).lacking(needTime)}
 	case !known(e.active):
@@ -158,21 +167,22 @@ func (e *evidence) withoutUtilization() *claim {
 		lacking(needUtilization, needMemoryBusy)
 }
 
-func (e *evidence) cost(lead *claim, claims []*claim) Cost {
-	share := func(x float64) *float64 {
-		if !known(x) {
-			return nil
-		}
-		x = math.Round(min(1, max(0, x))*1000) / 1000
-		return &x
+func costShare(x float64) *float64 {
+	if !known(x) {
+		return nil
 	}
+	x = math.Round(min(1, max(0, x))*1000) / 1000
+	return &x
+}
+
+func (e *evidence) cost(lead *claim, claims []*claim) Cost {
 	var cost Cost
 	if lead.verdict == Idle || lead.verdict == LightLoad || !known(e.busy) {
 		return cost // nobody is kept waiting
 	}
 	waiting := 1 - (e.busy-firstKnown(e.trace.collectiveWait, 0))/100
 	if e.fullClockSure && e.level >= clockMattersFrom {
-		cost.ClockToPower, cost.ClockToHeat, cost.ClockToOther = share(0), share(0), share(0)
+		cost.ClockToPower, cost.ClockToHeat, cost.ClockToOther = costShare(0), costShare(0), costShare(0)
 	}
 	for _, c := range claims {
 		switch c.verdict {
@@ -181,13 +191,13 @@ func (e *evidence) cost(lead *claim, claims []*claim) Cost {
 				waiting = absent // copies count as busy time here
 			}
 		case PowerLimited:
-			cost.ClockToPower = share(c.lost)
+			cost.ClockToPower = costShare(c.lost)
 		case ThermalThrottled:
-			cost.ClockToHeat = share(c.lost)
+			cost.ClockToHeat = costShare(c.lost)
 		case ClockLimited:
-			cost.ClockToOther = share(c.lost)
+			cost.ClockToOther = costShare(c.lost)
 		}
 	}
-	cost.Waiting = share(waiting)
+	cost.Waiting = costShare(waiting)
 	return cost
 }

@@ -29,7 +29,7 @@ const (
 // remembered are the readings that outlive the window.
 var remembered = []gpu.Reading{
 	gpu.Busy, gpu.MemoryBusy, gpu.MemoryUsed, gpu.MemoryTotal, gpu.Power, gpu.PowerLimit, gpu.Temperature, gpu.SMClock, gpu.GraphicsClock,
-	gpu.PState, gpu.EventPowerCap, gpu.EventHardSlowdown, gpu.EventSoftThermal, gpu.EventHardThermal, gpu.EventPowerBrake,
+	gpu.PState, gpu.EventIdle, gpu.EventPowerCap, gpu.EventHardSlowdown, gpu.EventSoftThermal, gpu.EventHardThermal, gpu.EventPowerBrake,
 	gpu.PCIeReplays, gpu.NVLinkErrors, gpu.ECCCorrected, gpu.SMActive,
 }
 
@@ -42,6 +42,7 @@ type Live struct {
 	blocks     [][]peer
 	blockStart time.Time
 	lastTurn   time.Time
+	stragglers map[*card][]Outlier
 }
 
 type followed struct {
@@ -58,7 +59,6 @@ type followed struct {
 	confirmed  time.Time // when the verdict last held
 	patternsAt time.Time
 	assessment Assessment
-	outliers   []Outlier
 }
 
 // NewLive returns a follower whose verdicts are about the given window.
@@ -111,14 +111,11 @@ func (l *Live) assess(now time.Time, gpus []*followed) {
 	}
 	if len(gpus) > 0 && due(&l.blockStart, now, duration(gpus[0].window(l.window)/blocksPerWindow)) {
 		l.blocks = append(l.blocks[max(0, len(l.blocks)-2*blocksPerWindow+1):], peers)
-		outliers := findStragglers(l.blocks)
-		for _, g := range gpus {
-			g.outliers = outliers[&g.card]
-		}
+		l.stragglers = findStragglers(l.blocks)
 	}
 	all := make([]*Assessment, len(gpus))
 	for i, g := range gpus {
-		g.assess(now, peers, g.window(l.window))
+		g.assess(now, setting{card: &g.card, peers: peers, stragglers: l.stragglers}, g.window(l.window))
 		all[i] = &g.assessment
 	}
 	markLoneECC(all)
@@ -162,7 +159,7 @@ func (g *followed) remember(sample gpu.Sample, window time.Duration) {
 	}
 	g.history[from:].weigh()
 
-	// The longest stretch that is judged is four windows.
+	// Only a cycle of long waits is judged over more than four windows.
 	for sample.Time.Sub(g.history[g.slimmed].Time) > 4*window {
 		slim := g.history[g.slimmed].Only(remembered...)
 		g.history[g.slimmed].Sample = &slim
@@ -176,9 +173,9 @@ func (g *followed) remember(sample gpu.Sample, window time.Duration) {
 	g.history, g.slimmed = g.history[old:], max(0, g.slimmed-old)
 }
 
-func (g *followed) assess(now time.Time, peers []peer, window float64) {
+func (g *followed) assess(now time.Time, set setting, window float64) {
 	a, history := &g.assessment, g.history
-	a.Outliers = slices.Clone(g.outliers)
+	a.Outliers = slices.Clone(set.stragglers[&g.card])
 	faults := xidFinding(g.card.Device, g.xids)
 	if g.failures >= failuresToUnreadable || len(history) == 0 {
 		detail := "The GPU cannot be read: " + g.failure.Error() + "."
@@ -192,9 +189,14 @@ func (g *followed) assess(now time.Time, peers []peer, window float64) {
 		a.Patterns = currentPatterns(&g.card, history)
 	}
 
-	set := setting{card: &g.card, peers: peers, incumbent: a.Verdict}
+	set.incumbent, set.glimpse = a.Verdict, history.seconds() < window
 	if g.profile != nil && now.Before(g.profile.expires) {
 		set.profile = g.profile
+	}
+	if c, ok := currentCycle(history, window, a.Verdict); ok {
+		set.rhythm = findRhythm(history[c.from:], lullShare, c.patience())
+		a.Diagnosis, g.confirmed = judge(history.last(2*(c.work+c.wait)), set), now
+		return
 	}
 	set.rhythm = findRhythm(history.last(rhythmWindows*window), lullShare, window)
 	s := history.last(set.rhythm.horizon(window))
@@ -220,7 +222,9 @@ func latestRegime(s stretch, set *setting, window float64) stretch {
 		set.rhythm = rhythm{lullLevel: quietBelow}
 		return s[last.from:]
 	}
-	set.occasional = !set.rhythm.recurs() && 1-s.lullTime(set.rhythm.lullLevel) < briefShare
+	if !set.rhythm.recurs() && 1-s.lullTime(set.rhythm.lullLevel) < briefShare {
+		set.amid = s
+	}
 	return s
 }
 

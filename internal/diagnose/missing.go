@@ -3,10 +3,13 @@ package diagnose
 // The readings that a verdict may ask for, and how to get each.
 var (
 	needTime         = Missing{"more samples", "watch the GPU for 30 s or more"}
+	needLonger       = Missing{"a longer look", "watch the GPU for a few minutes, to see whether the stops recur"}
 	needUtilization  = Missing{"utilization.gpu", "add utilization.gpu to --query-gpu, or u to dmon -s"}
 	needMemoryBusy   = Missing{"utilization.memory", "add utilization.memory to --query-gpu, or u to dmon -s"}
 	needPower        = Missing{"power.draw and power.limit", "add both to --query-gpu, or give the limit with --power-limit"}
 	needTemperatures = Missing{"temperature.gpu and temperature.memory", "add both to --query-gpu"}
+	needMemoryHeat   = Missing{"temperature.memory", "add it to --query-gpu; most GeForce cards do not report it"}
+	needLinks        = Missing{"PCIe traffic", "log with nvidia-smi dmon -s pucmt, or run gpuwhy on the machine itself"}
 	needClocks       = Missing{"clocks.sm and clocks.max.sm", "add both to --query-gpu"}
 	needReasons      = Missing{"clock-event reasons", "add clocks_throttle_reasons.active to --query-gpu"}
 	needCounters     = Missing{

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
@@ -18,44 +19,64 @@ const (
 
 // pattern looks for one finding in the latest seconds of a stretch.
 type pattern struct {
-	horizon float64
-	find    func(c *card, s stretch) *Finding
+	horizons []float64 // tried in turn
+	// spansPauses: it goes on through a job's pauses, or is made of them.
+	spansPauses bool
+	find        func(c *card, s stretch) *Finding
 }
 
 var patterns = []pattern{
-	{120, findClockOscillation}, {300, findTemperatureRising}, {300, findUtilizationDips},
-	{math.Inf(1), findMemoryCreep}, {120, findThrottleCycling},
+	{[]float64{120}, false, findClockOscillation},
+	{[]float64{300}, false, findTemperatureRising},
+	// A loader stalls every few seconds, a checkpoint comes every few minutes or each hour.
+	{[]float64{300, 1800, 4 * 3600}, true, findUtilizationDips},
+	{[]float64{math.Inf(1)}, true, findMemoryCreep},
+	{[]float64{120}, false, findThrottleCycling},
 }
 
-// seconds is longer with slow sampling, to hold as many points.
-func (p pattern) seconds(s stretch) float64 { return max(p.horizon, 30*s.interval()) }
+// worst returns the worst case in the pieces of the first horizon that has one.
+func (p pattern) worst(c *card, stretches []stretch, pieces func(s stretch, seconds float64) []stretch) []Finding {
+	var worst []Finding
+	for i, horizon := range p.horizons {
+		for _, s := range stretches {
+			if i > 0 && s.seconds() <= p.horizons[i-1] {
+				continue
+			}
+			// With slow sampling a piece is longer, to hold as many points.
+			for _, piece := range pieces(s, max(horizon, 30*s.interval())) {
+				if f := p.find(c, piece); f != nil && (worst == nil || f.Severity.rank() > worst[0].Severity.rank()) {
+					worst = []Finding{*f}
+				}
+			}
+		}
+		if worst != nil {
+			break
+		}
+	}
+	return worst
+}
 
 // currentPatterns finds the patterns that hold at the end of the stretch.
 func currentPatterns(c *card, s stretch) []Finding {
 	var found []Finding
 	for _, p := range patterns {
-		if finding := p.find(c, s.last(p.seconds(s))); finding != nil {
-			found = append(found, *finding)
-		}
+		found = append(found, p.worst(c, []stretch{s}, func(s stretch, seconds float64) []stretch { return []stretch{s.last(seconds)} })...)
 	}
 	return found
 }
 
-// pastPatterns finds the worst case of each pattern anywhere in the episodes.
-func pastPatterns(c *card, episodes []stretch) []Finding {
+// pastPatterns finds the worst case of each pattern anywhere in the episodes,
+// or in the jobs that several of them make up.
+func pastPatterns(c *card, episodes, jobs []stretch) []Finding {
 	var found []Finding
 	for _, p := range patterns {
-		var worst *Finding
-		for _, episode := range episodes {
-			for _, piece := range episode.cut(max(1, int(math.Round(episode.seconds()/p.seconds(episode))))) {
-				if f := p.find(c, piece); f != nil && (worst == nil || f.Severity.rank() > worst.Severity.rank()) {
-					worst = f
-				}
-			}
+		searched := episodes
+		if p.spansPauses {
+			searched = slices.Concat(jobs, episodes)
 		}
-		if worst != nil {
-			found = append(found, *worst)
-		}
+		found = append(found, p.worst(c, searched, func(s stretch, seconds float64) []stretch {
+			return s.cut(max(1, int(math.Round(s.seconds()/seconds))))
+		})...)
 	}
 	return found
 }
@@ -135,7 +156,7 @@ func findThrottleCycling(c *card, s stretch) *Finding {
 }
 
 func findUtilizationDips(_ *card, s stretch) *Finding {
-	r := findRhythm(s, 0.45, DefaultWindow.Seconds()*2)
+	r := findRhythm(s, 0.45, max(DefaultWindow.Seconds()*2, s.seconds()/10))
 	job, _ := r.withoutPauses(s)
 	var work []point
 	var dips []float64
@@ -151,6 +172,10 @@ func findUtilizationDips(_ *card, s stretch) *Finding {
 	dipped := job.lullTime(r.lullLevel)
 	if !r.recurs() || !(job.mean(activity) >= 40) || dipped < 0.05 || job.seconds() < patternSeconds ||
 		quantileOf(work, 0.25) < median(dips)/4 {
+		return nil
+	}
+	// In a long time, stops of all kinds add up to three. Only a period makes them one pattern.
+	if s.seconds() > History.Seconds() && !r.even {
 		return nil
 	}
 	f := &Finding{Name: UtilizationDips, Severity: Warning, Period: duration(r.period)}

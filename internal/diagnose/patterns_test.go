@@ -64,6 +64,7 @@ func TestWhatOnlyLooksLikeAPattern(t *testing.T) {
 		"a cache that has filled": mib(func(s float64) float64 { return 30_000 + 100*min(s, 200) }),
 		"memory that saws":        mib(func(s float64) float64 { return 30_000 + 500*math.Mod(s, 45) }),
 		"one step in memory":      mib(func(s float64) float64 { return 30_000 + 9000*math.Floor(s/160) }),
+		"one step in heat":        changing(gpu.Temperature, func(s float64) float64 { return 66 + 20*math.Floor(s/165) }),
 		"a heat sink warming up":  changing(gpu.Temperature, func(s float64) float64 { return 76 - 36*math.Exp(-s/120) }),
 		"more heat from more power": func(second int) readings {
 			return sound.with(readings{gpu.Power: 150 + 0.7*float64(second), gpu.Temperature: 55 + float64(second)/15})
@@ -82,4 +83,37 @@ func TestWhatOnlyLooksLikeAPattern(t *testing.T) {
 func TestALeakThatStartsLateIsFound(t *testing.T) {
 	a := assess(1200, changing(gpu.MemoryUsed, func(s float64) float64 { return (30_000 + 20*max(0, s-800)) * gpu.MiB }))
 	assert.Equal(t, []string{diagnose.MemoryCreep}, names(a.Patterns))
+}
+
+func TestALeakIsFollowedThroughPauses(t *testing.T) {
+	growing := func(between readings) course {
+		return func(second int) readings {
+			held := readings{gpu.MemoryUsed: float64(30_000+2000*(second/300)) * gpu.MiB}
+			if second%300 < 260 {
+				return sound.with(held)
+			}
+			return resting.with(held).with(between)
+		}
+	}
+	assert.Contains(t, names(assess(3000, growing(nil)).Patterns), diagnose.MemoryCreep)
+	assert.Empty(t, assess(3000, growing(readings{gpu.MemoryUsed: 0})).Patterns, "ever larger runs of a sweep")
+}
+
+func TestCheckpointsMinutesApartAreDips(t *testing.T) {
+	for _, c := range []struct{ work, stop int }{{88, 12}, {280, 20}, {260, 40}, {1600, 200}} {
+		period := c.work + c.stop
+		patterns := assess(6*period, turns(sound, c.work, resting, c.stop)).Patterns
+		require.Equal(t, []string{diagnose.UtilizationDips}, names(patterns), c)
+		assert.InDelta(t, period, patterns[0].Period.Seconds(), 1)
+	}
+	live := follow(logOf(600, turns(sound, 130, resting, 20)), diagnose.DefaultWindow)
+	assert.Equal(t, []string{diagnose.UtilizationDips}, names(live[599][0].Patterns))
+
+	uneven := assess(1500, func(second int) readings {
+		if slices.Contains([]int{3, 10, 35, 46, 70}, second/20) {
+			return resting
+		}
+		return sound
+	})
+	assert.Empty(t, uneven.Patterns, "stops with no period")
 }

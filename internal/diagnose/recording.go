@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"math"
 	"slices"
 	"time"
 
@@ -23,6 +22,7 @@ type recorded struct {
 	card   card
 	all    stretch
 	window float64 // seconds
+	cycles []cycle
 }
 
 // With slow sampling a window grows to hold this many samples.
@@ -39,6 +39,7 @@ func Recording(recording *gpu.Recording, window time.Duration) []Assessment {
 		if !recording.Profiled && len(g.all) > 0 {
 			g.window = max(g.window, windowSamples*g.all.interval())
 		}
+		g.cycles = findCycles(g.all, g.window, waitsToCycle)
 		gpus[i] = g
 	}
 	peers := newPeerCache(gpus)
@@ -49,8 +50,8 @@ func Recording(recording *gpu.Recording, window time.Duration) []Assessment {
 	for i, g := range gpus {
 		a := &assessments[i]
 		episodes := g.episodes()
-		a.Phases = g.phases(episodes, setting{card: &g.card, profiled: recording.Profiled}, peers)
-		a.Diagnosis = g.overall(a.Phases)
+		a.Phases = g.phases(episodes, setting{card: &g.card, profiled: recording.Profiled, stragglers: outliers}, peers)
+		a.Diagnosis = g.overall(a.Phases, episodes)
 		if trace := recording.Tracks[i].Trace; trace != nil {
 			a.Kernels = judgeKernels(&g.card, trace.Kernels)
 			a.blame(trace)
@@ -62,7 +63,7 @@ func Recording(recording *gpu.Recording, window time.Duration) []Assessment {
 		if len(work) == 0 && len(g.all) > 0 {
 			work = append(work, g.all)
 		}
-		a.Patterns, a.Outliers = pastPatterns(&g.card, work), outliers[&g.card]
+		a.Patterns, a.Outliers = pastPatterns(&g.card, work, g.jobs(episodes)), outliers[&g.card]
 		a.Faults, a.Health = g.examine(work)
 		all = append(all, a)
 	}
@@ -73,29 +74,71 @@ func Recording(recording *gpu.Recording, window time.Duration) []Assessment {
 	return assessments
 }
 
-// episodes are the runs of work between the idle head, the idle tail and every
-// silence as long as a window.
-func (g *recorded) episodes() []run {
-	var episodes []run
-	silence := math.Inf(1)
-	for i, m := range g.all {
-		if quiet(m) {
-			silence += m.seconds
-			continue
+// episode is a run of work with no silence in it but its own waits.
+type episode struct {
+	run
+	patience float64 // seconds that a wait may last
+}
+
+// episodes are parted by every silence as long as a window, unless it is a
+// wait of a job that its waits starve.
+func (g *recorded) episodes() []episode {
+	var episodes []episode
+	for _, x := range g.all.bursts(g.window) {
+		if last := len(episodes) - 1; last >= 0 {
+			if c, ok := g.cycleAt(episodes[last].to); ok && c.starves(visibleWaits.at) {
+				joined := &episodes[last]
+				joined.seconds += g.all[joined.to:x.to].seconds()
+				joined.to, joined.patience = x.to, max(joined.patience, c.patience())
+				continue
+			}
 		}
-		if silence >= g.window {
-			episodes = append(episodes, run{from: i})
-		}
-		episodes[len(episodes)-1].to, silence = i+1, 0
-	}
-	for i, x := range episodes {
-		episodes[i].seconds = g.all[x.from:x.to].seconds()
+		episodes = append(episodes, episode{x, g.window})
 	}
 	return episodes
 }
 
+func (g *recorded) cycleAt(i int) (cycle, bool) {
+	if at := slices.IndexFunc(g.cycles, func(c cycle) bool { return c.covers(i) }); at >= 0 {
+		return g.cycles[at], true
+	}
+	return cycle{}, false
+}
+
+// jobs joins the episodes between which the memory stays in use. It leaves out
+// those that stand alone.
+func (g *recorded) jobs(episodes []episode) []stretch {
+	var jobs []stretch
+	first := 0
+	for i, x := range episodes {
+		if i+1 < len(episodes) && !letsGo(g.all[x.from:x.to], g.all[x.to:episodes[i+1].from]) {
+			continue
+		}
+		if i > first {
+			jobs = append(jobs, g.all[episodes[first].from:x.to])
+		}
+		first = i + 1
+	}
+	return jobs
+}
+
+// withSilence returns an episode with the longer of the silences beside it.
+func (g *recorded) withSilence(episodes []episode, i int) stretch {
+	x, from, to := episodes[i], 0, len(g.all)
+	if i > 0 {
+		from = episodes[i-1].to
+	}
+	if i+1 < len(episodes) {
+		to = episodes[i+1].from
+	}
+	if x.from-from > to-x.to {
+		return g.all[from:x.to]
+	}
+	return g.all[x.from:to]
+}
+
 // phases judges each episode window by window, and joins neighbours that agree.
-func (g *recorded) phases(episodes []run, set setting, peers *peerCache) []Phase {
+func (g *recorded) phases(episodes []episode, set setting, peers *peerCache) []Phase {
 	var phases []Phase
 	add := func(from, to int, set setting) {
 		if from == to {
@@ -121,14 +164,16 @@ func (g *recorded) phases(episodes []run, set setting, peers *peerCache) []Phase
 	for _, x := range episodes {
 		allWork += x.seconds
 	}
-	for _, x := range episodes {
+	for i, x := range episodes {
 		add(next, x.from, rest)
 		episode, around := g.all[x.from:x.to], duration(rhythmWindows*g.window)
 		work := set
-		work.rhythm = findRhythm(g.all.between(episode.start().Add(-around), episode.end().Add(around)), lullShare, g.window)
+		work.rhythm = findRhythm(g.all.between(episode.start().Add(-around), episode.end().Add(around)), lullShare, x.patience)
 		// A short benchmark that is the recording's whole point is judged as such.
-		work.occasional = !work.rhythm.recurs() && len(episode) < len(g.all) &&
-			(len(episode) < fewestSamples || (x.seconds < g.window*briefShare && x.seconds < 0.8*allWork))
+		if !work.rhythm.recurs() && len(episode) < len(g.all) &&
+			(len(episode) < fewestSamples || (x.seconds < g.window*briefShare && x.seconds < 0.8*allWork)) {
+			work.amid = g.withSilence(episodes, i)
+		}
 		from := x.from
 		for _, piece := range episode.cut(max(1, int(x.seconds/work.rhythm.horizon(g.window)))) {
 			add(from, from+len(piece), work)
@@ -155,59 +200,11 @@ func (g *recorded) phases(episodes []run, set setting, peers *peerCache) []Phase
 const briefShare = 0.25
 
 // horizon is the time needed to judge work of this rhythm: two whole cycles.
-func (r rhythm) horizon(window float64) float64 { return min(max(window, 2*r.period), 4*window) }
-
-// overall is the verdict that holds for most of the working time, with the
-// evidence of its longest phase.
-func (g *recorded) overall(phases []Phase) Diagnosis {
-	if len(phases) == 0 {
-		return judge(nil, setting{card: &g.card})
+func (r rhythm) horizon(window float64) float64 {
+	if r.longestWait > window {
+		return max(window, 2*r.period)
 	}
-	seconds, total, awake := map[Verdict]float64{}, 0.0, 0.0
-	for _, p := range phases {
-		weight := p.Duration.Seconds()
-		switch p.Verdict {
-		case Idle:
-			continue
-		case LightLoad: // hours of a desktop must not outvote the job that was recorded
-			weight *= g.all[p.from:p.to].mean(activity) / 100
-		}
-		seconds[p.Verdict] += weight
-		total, awake = total+weight, awake+p.Duration.Seconds()
-	}
-	// A blip or two in a long silence is the driver or a starting process.
-	if seconds[LightLoad] == total && g.all.peak(peakBusy) < realBurst.at && total < 1 && g.all.mean(activity) < anyWork.at {
-		clear(seconds)
-	}
-	lead := Idle
-	for _, v := range Verdicts {
-		if seconds[v] > seconds[lead] {
-			lead = v
-		}
-	}
-	var longest *Phase
-	for i := range phases {
-		if p := &phases[i]; p.Verdict == lead && (longest == nil || p.Duration > longest.Duration) {
-			longest = p
-		}
-	}
-	if longest == nil {
-		longest = &phases[0]
-	}
-	d := longest.Diagnosis
-	if lead == Idle {
-		return d
-	}
-	if seconds[lead] < total*2/3 || (lead != LightLoad && seconds[lead] < awake/2) {
-		d.Confidence = min(d.Confidence, 0.6)
-	}
-	d.Also = slices.Clone(d.Also)
-	for _, v := range Verdicts {
-		if v != lead && v != Unknown && seconds[v] >= total/10 && !slices.Contains(d.Also, v) {
-			d.Also = append(d.Also, v)
-		}
-	}
-	return d
+	return min(max(window, 2*r.period), 4*window)
 }
 
 // examine scores the last third of the work, so that the score recovers from a

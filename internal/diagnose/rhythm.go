@@ -30,7 +30,7 @@ func (s stretch) runs(level float64) []run {
 	}
 	for i, m := range s {
 		active := activity(m)
-		if len(m.BusyTrace) == 0 || active > kernelBusy(m) {
+		if len(m.steps()) == 0 || active > kernelBusy(m) {
 			add(i, active, true, m.seconds)
 		} else {
 			for step, busy := range m.BusyTrace {
@@ -52,6 +52,7 @@ type rhythm struct {
 	longestWait float64 // seconds; 0 when lulls do not recur
 	period      float64 // seconds from one wait to the next
 	waits       int
+	even        bool // most waits keep to the period
 }
 
 func (r rhythm) recurs() bool { return r.waits > 0 }
@@ -110,6 +111,7 @@ func findRhythm(s stretch, share, window float64) rhythm {
 	slices.Sort(lulls)
 	r.longestWait = min(window, pauseFactor*lulls[len(lulls)-lullsToRecur])
 	r.period, r.waits = median(steps), len(lulls)
+	r.even = 3*len(slices.DeleteFunc(steps, func(step float64) bool { return alike(step, r.period, evenTurns) })) <= len(lulls)
 	return r
 }
 

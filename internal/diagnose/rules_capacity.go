@@ -49,3 +49,8 @@ func countFlushes(s stretch) float64 {
 	}
 	return flushes
 }
+
+// maySpill is true where memory is full and nothing shows whether data is paged to the host.
+func (e *evidence) maySpill() bool {
+	return e.memoryFull >= memoryFull.at && !known(e.job.mean(pcieLoad))
+}

@@ -19,6 +19,8 @@ var (
 	flagged = threshold{30, 15}
 	// Boost wanders by a few % with heat and voltage on a sound card.
 	clockDown = threshold{0.10, 0.03}
+	// A sound card may come set a tenth under its top.
+	clockSetDown = threshold{0.15, 0.03}
 	// With no reason given, only a far larger loss is beyond doubt.
 	clockFarDown = threshold{0.30, 0.05}
 	// A kernel that waits on memory feels a lower SM clock only past this loss.
@@ -41,7 +43,7 @@ func judgeClocks(e *evidence) *claim {
 		if c == nil {
 			continue
 		}
-		if e.fullClockSure {
+		if e.lossShown() {
 			c.lost = e.clockLoss
 		}
 		if c.verdict != ThermalThrottled && e.memorySaturated() {
@@ -57,9 +59,24 @@ func (e *evidence) clockMayBeDown(v Verdict) bool {
 	return !e.fullClockSure || e.reaches(v, e.clockLoss, clockDown)
 }
 
+// lossShown is false where a throttled clock is as high as any that the card is known to reach.
+func (e *evidence) lossShown() bool { return e.fullClockSure && e.clockLoss >= 0.01 }
+
+// throttledBy is true of reasons that last, or that are brief and cut so deep as to cost as much.
+func (e *evidence) throttledBy(v Verdict, reasons ...gpu.Reading) bool {
+	flag := e.flag(reasons...)
+	if !(flag > 0) {
+		return false
+	}
+	share, on, off := e.working.clocksUnder(reasons...)
+	return e.reaches(v, flag, flagged) || e.reaches(v, share*(1-on/off), clockDown)
+}
+
 func (e *evidence) clockPhrase() string {
 	switch {
-	case e.fullClockSure:
+	case e.lossShown() && e.fullClock > e.card.highestClock && e.fullClock != e.all.latest(maxSMClock):
+		return fmt.Sprintf("the SM clock is %.0f MHz, about %.0f%% under what such a card reaches", e.clock, 100*e.clockLoss)
+	case e.lossShown():
 		return fmt.Sprintf("the SM clock is %.0f of %.0f MHz, %.0f%% down", e.clock, e.fullClock, 100*e.clockLoss)
 	case known(e.clock):
 		return fmt.Sprintf("the SM clock is %.0f MHz", e.clock)
@@ -70,7 +87,7 @@ func (e *evidence) clockPhrase() string {
 // judgeBrake comes before heat: the brake also sets the hardware slowdown bit.
 func judgeBrake(e *evidence) *claim {
 	share := e.flag(gpu.EventPowerBrake)
-	if !e.reaches(ClockLimited, share, flagged) {
+	if !e.throttledBy(ClockLimited, gpu.EventPowerBrake) {
 		return nil
 	}
 	return claimOf(ClockLimited, 0.85, "The chassis or power supply asserts the power brake %.0f%% of the time; %s.", share, e.clockPhrase()).
@@ -80,28 +97,39 @@ func judgeBrake(e *evidence) *claim {
 func judgeHeat(e *evidence) *claim {
 	target := e.all.latest(reading(gpu.TemperatureTarget))
 	hot := e.reaches(ThermalThrottled, e.temperature, threshold{firstKnown(target-2, throttleHeat.at), throttleHeat.slack})
-	share := e.flag(thermalReasons...)
+	reasons := thermalReasons
 	if hot {
-		share = greatest(share, e.flag(gpu.EventHardSlowdown))
+		reasons = append([]gpu.Reading{gpu.EventHardSlowdown}, reasons...)
 	}
 	at := ""
 	if known(e.temperature) {
 		at = fmt.Sprintf(" at %.0f C", e.temperature)
 	}
 	hard := e.reaches(ThermalThrottled, e.flag(gpu.EventHardThermal), flagged)
-	// A log may never have seen the clock that the card has when cool.
-	unproven := !known(e.all.latest(maxSMClock)) && !(e.temperature < coolBelow)
+	// A log may never have seen the clock that the card has when cool, and an estimate of it errs low.
+	stated := e.all.latest(maxSMClock)
+	unproven := (!known(stated) && !(e.temperature < coolBelow)) || (hot && !e.card.reaches(stated))
 	// Some laptops keep the flag on while cool. Memory with no sensor of its
 	// own can also set it, so it stands unless the cap explains the clock.
 	warm := hard || e.temperature >= coolBelow || e.working.peak(reading(gpu.MemoryTemperature)) >= hotMemory
 	capped := !warm && known(e.temperature) && (e.flag(gpu.EventPowerCap) >= flagged.at || e.powerShare >= nearLimit.at)
-	if e.reaches(ThermalThrottled, share, flagged) && !capped && (hard || unproven || e.clockMayBeDown(ThermalThrottled)) {
-		c := claimOf(ThermalThrottled, 0.55, "The driver reports thermal slowdown %.0f%% of the time%s; %s.", share, at, e.clockPhrase())
-		if !warm && known(e.temperature) {
+	if e.throttledBy(ThermalThrottled, reasons...) && !capped && (hard || unproven || e.clockMayBeDown(ThermalThrottled)) {
+		c := claimOf(ThermalThrottled, 0.55, "The driver reports thermal slowdown %.0f%% of the time%s; %s.", e.flag(reasons...), at, e.clockPhrase())
+		switch {
+		case warm:
+			c.confidence += 0.2
+		case !known(e.temperature):
+			c.lacking(needTemperatures)
+		case !known(e.working.peak(reading(gpu.MemoryTemperature))):
 			c.detail += " The core is cool, so the heat may be the memory's."
+			c.lacking(needMemoryHeat)
 		}
-		return c.backedBy(warm, 0.2, needTemperatures).
-			backedBy(e.fullClockSure && e.clockLoss >= clockDown.at-clockDown.slack, 0.2, needClocks).advising(adviseHeat(e))
+		if e.fullClockSure && e.clockLoss >= clockDown.at-clockDown.slack {
+			c.confidence += 0.2
+		} else if !known(stated + e.clock) {
+			c.lacking(needClocks)
+		}
+		return c.advising(adviseHeat(e))
 	}
 	// dmon's thermal flag has been seen to stay off on a throttled card, so
 	// only the driver naming another reason clears a hot, slow GPU.
@@ -154,7 +182,8 @@ func (e *evidence) powerHeldFlat() bool {
 }
 
 func (e *evidence) clockHeldFlat() bool {
-	return e.working.share(smClock, func(clock float64) bool { return clock == e.clock }) >= 0.9
+	usual := e.working.median(smClock)
+	return e.working.share(smClock, func(clock float64) bool { return clock == usual }) >= 0.9
 }
 
 func judgeSlowdown(e *evidence) *claim {
@@ -170,8 +199,8 @@ func judgeSlowdown(e *evidence) *claim {
 	} {
 		share := e.flag(cause.reason)
 		// A clock setting is also flagged when it is set to the top.
-		proven := e.reaches(ClockLimited, e.clockLoss, threshold{0.15, 0.03}) && e.fullClockSure
-		if e.reaches(ClockLimited, share, flagged) && (proven || cause.reason == gpu.EventHardSlowdown) {
+		proven := e.reaches(ClockLimited, e.clockLoss, clockSetDown) && e.fullClockSure
+		if e.throttledBy(ClockLimited, cause.reason) && (proven || cause.reason == gpu.EventHardSlowdown) {
 			return claimOf(ClockLimited, 0.75, "%s %.0f%% of the time; %s.", cause.phrase, share, e.clockPhrase()).
 				backedBy(proven, 0.15, needClocks).advising(cause.advice(e.card))
 		}
@@ -182,6 +211,8 @@ func judgeSlowdown(e *evidence) *claim {
 	switch {
 	case !e.fullClockSure:
 		farDown.at = 0.4 // Kepler and Maxwell cards run a third below lowestBoost
+	case flat && reasonsRead && known(e.all.latest(maxSMClock)):
+		farDown.at = clockSetDown.at // a lock sets no reason on some drivers
 	case flat:
 		farDown.at = 0.2 // boost that is free to move does not stand still this far down
 	}

@@ -7,11 +7,18 @@ var (
 	neverFree = threshold{97, 3}
 	// A spin polls one address: memory and the pipes read as unused.
 	untouched = threshold{3, 2}
+	// With no other GPU to point at, the least memory traffic is work that goes on.
+	neverTouched = threshold{1, 1}
 	// A GPU that only holds a context draws a fifth to a third of its limit.
 	restingPower = threshold{0.35, 0.04}
-	// Small cards, and those with GDDR6X, draw up to half.
-	highRestingPower = threshold{0.5, 0.04}
 )
+
+// spinningPower is the most of its limit that a GPU draws while it spins: half
+// with GDDR6X, and more on a small card.
+func (e *evidence) spinningPower() threshold {
+	light := e.lightWork()
+	return threshold{light.at + 0.1, light.slack}
+}
 
 // No collective that makes progress lasts this many seconds.
 const hungCollective = 5
@@ -51,9 +58,11 @@ func judgeStall(e *evidence) *claim {
 	switch {
 	case waits && !(e.powerShare >= hardWork.at):
 		c = stall(e, 0.65, "Reads as busy at the power of a GPU at rest: it spins, waiting for "+culprit.card.Label()+".")
+	case known(e.memoryBusy) && !e.staysUnder(Stalled, e.working.quantile(reading(gpu.MemoryBusy), 0.75), neverTouched):
+		return nil
 	case lowPower && (memoryUnused || e.working.spread(power) < 0.03):
 		c = stall(e, 0.5, "Reads as busy at the power of a GPU at rest: a kernel spins, or one tiny kernel runs very long.")
-	case e.memoryBusy == 0 && e.staysUnder(Stalled, e.powerShare, highRestingPower) && e.working.spread(power) < 0.03:
+	case e.memoryBusy == 0 && e.staysUnder(Stalled, e.powerShare, e.spinningPower()) && e.working.spread(power) < 0.03:
 		c = stall(e, 0.45, "Reads as busy with memory unused and power low and flat: a kernel spins, or one tiny kernel runs very long.")
 	case farBelowOwn && e.working.spread(power) < 0.05:
 		c = stall(e, 0.45, "Reads as busy at a third of the power that it draws at work: a kernel spins, or one tiny kernel runs very long.")
@@ -62,11 +71,33 @@ func judgeStall(e *evidence) *claim {
 	default:
 		return nil
 	}
+	if !waits && e.maySpill() {
+		c.detail += " Memory is full, so it may also be spilling to the host."
+		c.lacking(needLinks)
+	}
 	return c.backedBy(memoryUnused, 0.1, needMemoryBusy).lacking(needCounters)
 }
 
+// judgePace finds a GPU that spins for part of each step. Its power and counters
+// are a mix of work and spin, which would pass for kernels that are too small.
+func judgePace(e *evidence) *claim {
+	if !e.reaches(Stalled, e.level, neverFree) || known(e.trace.kernelSeconds) ||
+		!e.staysUnder(Stalled, e.powerShare, hardWork) || !e.staysUnder(Stalled, e.memoryBusy, memoryWellUsed) {
+		return nil
+	}
+	straggler, lag, ok := e.pacedBy()
+	if !ok {
+		return nil
+	}
+	c := claimOf(Stalled, 0.55, "Reads as busy, but gets no more done than %s of the same job, which lags: it spins for about %.0f%% of each step.",
+		straggler.card.Label(), 100*lag).lacking(needTrace).advising(adviseStall(e, straggler.card))
+	c.lost = lag
+	return c
+}
+
 func stall(e *evidence, confidence float64, detail string) *claim {
-	c := claimOf(Stalled, confidence, "%s", detail).advising(adviseStall(e))
+	culprit, _ := e.waitsFor()
+	c := claimOf(Stalled, confidence, "%s", detail).advising(adviseStall(e, culprit.card))
 	c.lost = e.trace.collectiveWait / 100
 	if !known(c.lost) {
 		// The time at the resting level; a step's brief work stands well above it.

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"fmt"
+	"slices"
 )
 
 var (
@@ -39,13 +40,14 @@ func judgeRest(e *evidence) *claim {
 	// The sample before a job starts often reads 1 or 2%.
 	blip := e.all.peak(activity) < quietBelow && e.all.seconds() < sureAfterSeconds
 	if noBurst && (blip || !e.reaches(LightLoad, overall, anyWork)) && (!steps || e.all.seconds() > e.rhythm.longestWait) {
-		return claimOf(Idle, 0.9, "No work: busy %.0f%% of the time.%s", overall, e.heldMemory()).advising(adviseIdle(e)...)
+		return claimOf(Idle, 0.9, "No work: %s.%s", e.restPhrase(), e.heldMemory()).advising(adviseIdle(e)...)
 	}
+	overall = e.withSilences().mean(activity)
 	light := func(confidence float64, format string, args ...any) *claim {
 		return claimOf(LightLoad, confidence, format, args...).lacking(needHostView).advising(adviseLightLoad(overall))
 	}
 	switch {
-	case !e.profiled && (e.occasional || e.paused >= mostlyPaused):
+	case !e.profiled && (e.amid != nil || e.paused >= mostlyPaused):
 		return light(0.7, "Brief work between long silences: busy %.0f%% of the time.", overall)
 	case e.reaches(DataStarved, e.active, steadyJob), steps && e.reaches(DataStarved, e.active, burstyJob):
 		return nil
@@ -53,6 +55,13 @@ func judgeRest(e *evidence) *claim {
 		return nil // a traced program that leaves the GPU alone is working on the host
 	}
 	return light(0.55, "Busy %.0f%% of the time, with no heavy bursts. A job that is bound by its CPU between very short kernels reads the same.", overall)
+}
+
+func (e *evidence) restPhrase() string {
+	if busy := e.all.mean(kernelBusy); busy >= quietBelow {
+		return fmt.Sprintf("busy %.0f%% of the time, but at a resting clock, as when it draws a desktop", busy)
+	}
+	return fmt.Sprintf("busy %.0f%% of the time", e.all.mean(activity))
 }
 
 func (e *evidence) heldMemory() string {
@@ -64,7 +73,7 @@ func (e *evidence) heldMemory() string {
 
 func judgeWaiting(e *evidence) *claim {
 	waiting := e.waiting()
-	if !e.reaches(DataStarved, waiting, notableWaits) {
+	if !e.reaches(DataStarved, waiting, notableWaits) || e.launchBound() {
 		return nil
 	}
 	traced := known(e.trace.kernelSeconds)
@@ -80,6 +89,9 @@ func judgeWaiting(e *evidence) *claim {
 			c.detail += " A server whose requests come at this pace reads the same."
 		}
 		c.minor = !e.reaches(DataStarved, waiting, visibleWaits)
+	} else if e.lagsByHost() {
+		c = claimOf(DataStarved, 0.6, "The GPU has no kernel for %.0f%% of the time, while the others of its job stay busy.", 100*waiting)
+		c.minor = !e.reaches(DataStarved, waiting, visibleWaits)
 	} else {
 		c = claimOf(DataStarved, 0.5, "The GPU has no kernel for %.0f%% of the time, in gaps shorter than a sample. "+
 			"A server at part load reads the same.", 100*waiting)
@@ -90,7 +102,24 @@ func judgeWaiting(e *evidence) *claim {
 		c.minor = true
 	}
 	c.lost = waiting
-	return c.backedBy(traced, 0.15, needTrace).advising(adviseStarved(e))
+	return c.backedBy(traced, 0.15, needTrace).advising(adviseStarved(waiting))
+}
+
+// stopsUnexplained is true where much time went to lulls too few to tell waits from pauses.
+func (e *evidence) stopsUnexplained() bool {
+	return !e.profiled && !e.rhythm.recurs() && e.stopped >= visibleWaits.at
+}
+
+// doubtStops owns up to the time that the leading claim leaves out, and returns
+// the claim that it was spent waiting.
+func (e *evidence) doubtStops(lead *claim) *claim {
+	lead.detail += fmt.Sprintf(" This leaves out %.0f%% of the time, in stops too few to tell waits for the host from pauses between runs.", 100*e.stopped)
+	lead.lacking(needLonger)
+	if slices.Contains([]Verdict{ComputeBound, MemoryBandwidthBound, Balanced, Underutilized}, lead.verdict) {
+		// If they are waits, the kind of work is not the limit.
+		lead.confidence, lead.advice = min(lead.confidence, 0.4), nil
+	}
+	return (&claim{verdict: DataStarved, minor: true}).advising(adviseWatching(e.stopped))
 }
 
 var (
@@ -102,12 +131,16 @@ var (
 	fewBlocks = threshold{30, 0}
 )
 
+func (e *evidence) launchBound() bool {
+	return e.trace.kernelSeconds < shortKernel && e.trace.gapSeconds < launchGap && e.waiting() >= visibleWaits.at
+}
+
 // judgeLaunches finds what a trace can prove: kernels too short or too small.
 func judgeLaunches(e *evidence) *claim {
 	t := e.trace
 	var c *claim
 	switch {
-	case t.kernelSeconds < shortKernel && t.gapSeconds < launchGap && e.waiting() >= visibleWaits.at:
+	case e.launchBound():
 		c = claimOf(Underutilized, 0.85, "Launch-bound: kernels last %s on average, and the GPU waits %s for each next one.",
 			Brief(duration(t.kernelSeconds)), Brief(duration(t.gapSeconds)))
 	case t.fill < fewBlocks.at && !(e.counters.dram >= saturated.at) && !(e.counters.sm >= fewSMs.at):

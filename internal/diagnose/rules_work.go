@@ -127,6 +127,9 @@ func judgeUtilization(e *evidence) *claim {
 		return c.lacking(needMemoryBusy)
 	}
 	figures := fmt.Sprintf("kernels run %.0f%% of the time%s, and memory is in use %.0f%% of the time", e.level, watts, e.memoryBusy)
+	if e.stopsUnexplained() {
+		figures = "while it works, " + figures
+	}
 	// Some platforms, such as GB10 and Jetson, always report 0.
 	filler := e.card.highestMemoryBusy == 0 && (e.card.SharedMemory || !known(e.powerShare))
 	// Power says little of the work once the clock is held down.
@@ -154,14 +157,41 @@ func judgeUtilization(e *evidence) *claim {
 		return claimOf(ComputeBound, 0.65, "Compute is the likely limit: %s.", figures).lacking(needCounters).advising(adviseCompute(e))
 	case !powerTells && e.reaches(ComputeBound, e.memoryBusy, memoryFeedsPipes):
 		return claimOf(ComputeBound, 0.5, "Compute is the likely limit: %s.", figures).lacking(needPower, needCounters).advising(adviseCompute(e))
-	case e.staysUnder(Underutilized, e.powerShare, e.lightWork()) && e.staysUnder(Underutilized, e.memoryBusy, memoryBarelyUsed),
-		powerTells && e.staysUnder(Underutilized, e.memoryBusy, untouched):
-		return claimOf(Underutilized, 0.5, "The kernels leave most of the chip unused: %s.", figures).lacking(needCounters).advising(adviseUnderutilized())
+	case powerTells && e.staysUnder(ComputeBound, e.memoryBusy, untouched) && e.reaches(ComputeBound, e.powerShare, e.spinningPower()):
+		return claimOf(ComputeBound, 0.4, "Compute is the likely limit, as nothing else would draw this power: %s.", figures).
+			lacking(needCounters).advising(adviseCompute(e))
+	case e.staysUnder(Underutilized, e.powerShare, e.lightWork()) && e.staysUnder(Underutilized, e.memoryBusy, memoryBarelyUsed):
+		return e.judgeLowPower(figures)
+	case !powerTells || e.memoryBusy < untouched.at:
+		c := claimOf(Unknown, unsureConfidence, "Memory is hardly used: %s. Pure arithmetic and tiny kernels both read so.", figures)
+		if !known(e.powerShare) {
+			c.lacking(needPower)
+		}
+		return c.lacking(needCounters)
 	}
-	if !powerTells {
-		return claimOf(Unknown, unsureConfidence, "Memory is hardly used: %s. Pure arithmetic and tiny kernels both read so.", figures).
-			lacking(needPower, needCounters)
+	c := claimOf(Unknown, unsureConfidence, "Neither memory nor power is near its limit: %s. Copies, collectives and small kernels all read so.", figures)
+	if e.fullClockSure && e.clockLoss >= clockDown.at {
+		c.detail += " A low clock may be why: " + e.clockPhrase() + "."
 	}
-	return claimOf(Unknown, unsureConfidence, "Neither memory nor power is near its limit: %s. Copies, collectives and small kernels all read so.",
-		figures).lacking(needCounters, needTrace)
+	return c.lacking(needCounters, needTrace)
+}
+
+// judgeLowPower weighs small kernels against copies, which also read as busy at
+// low power. A link is so slow beside device memory that they barely show there.
+func (e *evidence) judgeLowPower(figures string) *claim {
+	linkUnread := !known(e.job.mean(pcieLoad))
+	if linkUnread && e.reaches(Unknown, e.level, neverFree) && e.staysUnder(Unknown, e.memoryBusy, untouched) {
+		c := claimOf(Unknown, unsureConfidence, "The GPU is never free and does little: %s. "+
+			"Copies over PCIe, tiny kernels and a slow collective all read so.", figures)
+		if e.maySpill() {
+			c.detail += fmt.Sprintf(" Memory is %.0f%% full, so data may be spilling to the host: see whether a smaller batch runs faster.", 100*e.memoryFull)
+		}
+		return c.lacking(needLinks, needTrace)
+	}
+	c := claimOf(Underutilized, 0.5, "The kernels leave most of the chip unused: %s.", figures).lacking(needCounters)
+	if linkUnread {
+		c.detail += " Kernels that wait on copies over PCIe read the same."
+		c.lacking(needLinks)
+	}
+	return c.advising(adviseUnderutilized())
 }

@@ -70,10 +70,13 @@ func compare(self peer, others []peer, of func(peer) float64, floorShare float64
 }
 
 // sameWork reports whether two GPUs run the same kernels: the same job where
-// memory tells, and the same memory traffic for each unit of busy time.
+// memory tells, and the same memory traffic in a second or in a second of busy time.
 func (p peer) sameWork(other peer) bool {
 	if !(p.busy >= steadyJob.at && other.busy >= steadyJob.at) {
 		return false
+	}
+	if p.inLockstep(other) {
+		return true
 	}
 	mix, otherMix := p.memoryBusy/p.busy, other.memoryBusy/other.busy
 	if known(mix+otherMix) && !alike(mix, otherMix, 0.35) && math.Abs(mix-otherMix) > 0.05 {
@@ -136,7 +139,9 @@ func lagsIn(self peer, block []peer) (lags []Outlier, compared bool) {
 	}
 	// A GPU with a slow clock reads busier than those that wait for it: they are not the laggards.
 	slowPeer := slices.ContainsFunc(others, func(p peer) bool { return p.clock < (1-clockLag)*self.clock })
-	if value, usual, z := compare(self, others, busy, 0.03); 1-value/usual >= busyLag && z <= -standsOut && usual >= 70 && !slowPeer && known(self.memory) {
+	// GPUs that get more done than this one do not wait for it.
+	waitedFor := known(self.memory) && (!known(self.memoryBusy) || slices.ContainsFunc(others, self.inLockstep))
+	if value, usual, z := compare(self, others, busy, 0.03); 1-value/usual >= busyLag && z <= -standsOut && usual >= 70 && !slowPeer && waitedFor {
 		add(outlierUtilization, z, value < usual/2, "Busy %.0f%% against %.0f%% on the others, which wait for it at each step.", value, usual)
 	}
 	if value, usual, z := compare(self, others, func(p peer) float64 { return p.temperature }, 0.04); value-usual >= heatLead && value >= warmFrom && z >= standsOut {
@@ -164,6 +169,8 @@ func likelyCause(self peer, others []peer, metric string) (string, Advice) {
 	limit, width := usual(func(p peer) float64 { return p.powerLimit }), usual(func(p peer) float64 { return p.pcieWidth })
 	hotter := self.temperature >= warmFrom && self.temperature-usual(func(p peer) float64 { return p.temperature }) >= heatLead/2
 	switch {
+	case metric != outlierTemperature && self.brakeFlag >= flagged.at:
+		return "the power brake, which the chassis or the supply asserts", adviseBrake(self.card)
 	case metric == outlierTemperature || self.heatFlag >= flagged.at || hotter:
 		return "poor cooling of this card", adviseLaggard(self.card, "Check this card's airflow, fan and heat sink",
 			smi(self.card, "-q -d TEMPERATURE,PERFORMANCE"))

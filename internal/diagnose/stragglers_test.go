@@ -23,6 +23,9 @@ func TestAStragglerIsNamedWithItsCause(t *testing.T) {
 		"a clock setting":        {sound.with(readings{gpu.SMClock: 1100}), sound, "gpu_clock"},
 		"slow input":             {sound.with(readings{gpu.Busy: 75}), sound, "gpu_utilization"},
 		"x4 against x16":         {sound.with(readings{gpu.Busy: 75, gpu.PCIeWidth: 4}), sound.with(fullLink), "gpu_utilization"},
+		"the power brake":        {sound.with(readings{gpu.SMClock: 350, gpu.EventPowerBrake: 100}), sound, "gpu_clock"},
+		"another NUMA node":      {sound.with(readings{gpu.Busy: 35}), sound, "gpu_utilization"},
+		"poor cooling of":        {hot.with(readings{gpu.MemoryUsed: 14_000 * gpu.MiB}), sound.with(readings{gpu.MemoryUsed: 12_000 * gpu.MiB}), "gpu_clock"},
 		"a checkpoint":           {resting.with(readings{gpu.Busy: 5}), spin, "gpu_utilization"},
 		"more work than":         {sound, spin, "power_draw"},
 		"a slowdown on this":     {sound.without(gpu.SMClock).with(readings{gpu.Power: 200}), sound.without(gpu.SMClock), "power_draw"},
@@ -50,13 +53,48 @@ func TestGPUsThatSpinPointAtTheQuietOne(t *testing.T) {
 	assert.Contains(t, actions(all[1]), "Look at GPU 2 first")
 }
 
+func TestTheRankThatNeverArrivesIsNamed(t *testing.T) {
+	gone := resting.with(readings{gpu.Power: 25, gpu.SMClock: 210})
+	all := assessAll(logOf(90, steady(spin), steady(gone), steady(spin)))
+	assert.Equal(t, diagnose.DataStarved, all[1].Verdict)
+	assert.True(t, lags(all[1]))
+	assert.Contains(t, actions(all[0]), "Look at GPU 3 first")
+
+	unused := assessAll(logOf(90, steady(spin), steady(gone.with(readings{gpu.MemoryUsed: 0}))))[1]
+	assert.Equal(t, diagnose.Idle, unused.Verdict)
+	assert.False(t, lags(unused))
+}
+
+func TestGPUsThatKeepPaceWithAStragglerPointAtIt(t *testing.T) {
+	waiter := sound.with(readings{gpu.Busy: 100, gpu.MemoryBusy: 10, gpu.Power: 150})
+	for _, c := range []struct {
+		odd     readings
+		verdict diagnose.Verdict
+		waiting float64
+	}{
+		{waiter.with(readings{gpu.Busy: 25}), diagnose.DataStarved, 0.75},
+		{waiter.with(readings{gpu.Busy: 68}), diagnose.DataStarved, 0.32},
+		{waiter.with(readings{gpu.SMClock: 350, gpu.EventPowerBrake: 100}), diagnose.ClockLimited, 0.75},
+	} {
+		log := logOf(120, steady(c.odd), steady(waiter), steady(waiter))
+		for _, all := range [][]diagnose.Assessment{assessAll(log), follow(log, diagnose.DefaultWindow)[119]} {
+			assert.Equal(t, c.verdict, all[0].Verdict)
+			require.Equal(t, diagnose.Stalled, all[1].Verdict)
+			assert.InDelta(t, c.waiting, *all[1].Cost.Waiting, 0.01)
+			assert.Contains(t, actions(all[1]), "Look at GPU 2 first")
+			assert.NotContains(t, actions(all[1]), "batch size")
+		}
+	}
+}
+
 func TestWhatIsNoStraggler(t *testing.T) {
 	for name, odd := range map[string]course{
-		"a small difference":        steady(sound.with(readings{gpu.SMClock: 1320, gpu.Temperature: 77, gpu.Busy: 92})),
-		"a difference that ends":    turns(capped, 20, sound, 160),
-		"an unread temperature":     steady(sound.without(gpu.Temperature)),
-		"a server that holds alike": steady(resting),
-		"other kernels":             steady(capped.with(readings{gpu.MemoryBusy: 90})),
+		"a small difference":           steady(sound.with(readings{gpu.SMClock: 1320, gpu.Temperature: 77, gpu.Busy: 92})),
+		"a difference that ends":       turns(capped, 20, sound, 160),
+		"an unread temperature":        steady(sound.without(gpu.Temperature)),
+		"a server that holds alike":    steady(resting),
+		"a server with fewer requests": steady(sound.with(readings{gpu.Busy: 60, gpu.MemoryBusy: 18})),
+		"other kernels":                steady(capped.with(readings{gpu.MemoryBusy: 90})),
 	} {
 		assert.False(t, slices.ContainsFunc(assessAll(logOf(180, steady(sound), odd, steady(sound))), lags), name)
 	}

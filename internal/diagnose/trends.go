@@ -44,6 +44,10 @@ func findTemperatureRising(c *card, s stretch) *Finding {
 	if first < 2 || second < 2 || slowing < 0.7 || endsCool || perMinute < 1 || !(now >= coolBelow) || (load != nil && load[2] > 1.15*load[0]) {
 		return nil
 	}
+	// One step also raises each third over the one before, but leaves the last flat.
+	if tail := s.last(s.seconds() / 3).cut(2); len(tail) == 2 && tail[1].mean(heat)-tail[0].mean(heat) < second/5 {
+		return nil
+	}
 	f := &Finding{Name: TemperatureRising, Severity: Info, TimeLeft: duration(max(0, limit-now) / perMinute * 60)}
 	f.Detail = fmt.Sprintf("At a steady load the temperature rises %.1f C a minute and is not levelling off; it is at %.0f C", perMinute, now)
 	switch {

@@ -18,23 +18,29 @@ func TestVerdictsFromTheDriversFigures(t *testing.T) {
 		course course
 		want   diagnose.Verdict
 	}{
-		"full memory does not hide rest": {steady(resting.with(readings{gpu.MemoryUsed: full})), diagnose.Idle},
-		"full memory does not hide heat": {steady(hot.with(readings{gpu.MemoryUsed: full, gpu.EventHardThermal: 100})), diagnose.ThermalThrottled},
-		"full memory alone is normal":    {steady(sound.with(readings{gpu.MemoryUsed: full})), diagnose.ComputeBound},
-		"a desktop at its resting clock": {steady(resting.with(readings{gpu.Busy: 8, gpu.SMClock: 225})), diagnose.Idle},
-		"a light load is not starved":    {steady(resting.with(readings{gpu.Busy: 6, gpu.MemoryBusy: 1})), diagnose.LightLoad},
-		"a request now and then":         {turns(sound, 2, resting, 45), diagnose.LightLoad},
-		"bursts that keep coming":        {turns(sound, 1, resting, 9), diagnose.DataStarved},
-		"gaps between kernels":           {steady(sound.with(readings{gpu.Busy: 88})), diagnose.ComputeBound},
+		"full memory does not hide rest":       {steady(resting.with(readings{gpu.MemoryUsed: full})), diagnose.Idle},
+		"full memory does not hide heat":       {steady(hot.with(readings{gpu.MemoryUsed: full, gpu.EventHardThermal: 100})), diagnose.ThermalThrottled},
+		"full memory alone is normal":          {steady(sound.with(readings{gpu.MemoryUsed: full})), diagnose.ComputeBound},
+		"a desktop at its resting clock":       {steady(resting.with(readings{gpu.Busy: 8, gpu.SMClock: 225})), diagnose.Idle},
+		"a desktop that the driver calls idle": {steady(resting.with(readings{gpu.Busy: 35, gpu.SMClock: 210, gpu.EventIdle: 100})), diagnose.Idle},
+		"a job on a card stuck at rest":        {steady(resting.with(readings{gpu.Busy: 100, gpu.SMClock: 210, gpu.EventIdle: 100})), diagnose.ClockLimited},
+		"a light load is not starved":          {steady(resting.with(readings{gpu.Busy: 6, gpu.MemoryBusy: 1})), diagnose.LightLoad},
+		"a request now and then":               {turns(sound, 2, resting, 45), diagnose.LightLoad},
+		"bursts that keep coming":              {turns(sound, 1, resting, 9), diagnose.DataStarved},
+		"gaps between kernels":                 {steady(sound.with(readings{gpu.Busy: 88})), diagnose.ComputeBound},
 
-		"busy with memory half used":   {steady(sound.with(readings{gpu.Busy: 100, gpu.MemoryBusy: 55})), diagnose.Balanced},
-		"the same at little power":     {steady(sound.with(readings{gpu.MemoryBusy: 65, gpu.Power: 200})), diagnose.MemoryBandwidthBound},
-		"one SM is not full use":       {steady(spin.with(readings{gpu.Busy: 93})), diagnose.Underutilized},
-		"a spin":                       {steady(spin), diagnose.Stalled},
-		"a spin with no power reading": {turns(bare, 20, bare.with(readings{gpu.MemoryBusy: 0}), 200), diagnose.Stalled},
-		"memory that always reads 0":   {steady(bare.with(readings{gpu.MemoryBusy: 0})), diagnose.Unknown},
-		"missing is not zero":          {steady(sound.without(gpu.MemoryBusy)), diagnose.Unknown},
-		"no utilisation":               {steady(sound.without(gpu.Busy)), diagnose.Unknown},
+		"busy with memory half used":        {steady(sound.with(readings{gpu.Busy: 100, gpu.MemoryBusy: 55})), diagnose.Balanced},
+		"the same at little power":          {steady(sound.with(readings{gpu.MemoryBusy: 65, gpu.Power: 200})), diagnose.MemoryBandwidthBound},
+		"one SM is not full use":            {steady(spin.with(readings{gpu.Busy: 93})), diagnose.Underutilized},
+		"a spin":                            {steady(spin), diagnose.Stalled},
+		"a spin on a small card":            {steady(spin.with(readings{gpu.Power: 38, gpu.PowerLimit: 70})), diagnose.Stalled},
+		"arithmetic with no memory traffic": {steady(spin.with(readings{gpu.Power: 215})), diagnose.ComputeBound},
+		"the same, or half the chip":        {steady(spin.with(readings{gpu.Power: 175, gpu.MemoryBusy: 1})), diagnose.Unknown},
+		"tiny kernels beside an idle link":  {steady(spin.with(readings{gpu.MemoryBusy: 2, gpu.PCIeReceive: 0, gpu.PCIeTransmit: 0})), diagnose.Underutilized},
+		"a spin with no power reading":      {turns(bare, 20, bare.with(readings{gpu.MemoryBusy: 0}), 200), diagnose.Stalled},
+		"memory that always reads 0":        {steady(bare.with(readings{gpu.MemoryBusy: 0})), diagnose.Unknown},
+		"missing is not zero":               {steady(sound.without(gpu.MemoryBusy)), diagnose.Unknown},
+		"no utilisation":                    {steady(sound.without(gpu.Busy)), diagnose.Unknown},
 
 		"a cap that lowers the clock": {steady(capped), diagnose.PowerLimited},
 		"the cap's flag alone":        {steady(sound.with(readings{gpu.EventPowerCap: 100})), diagnose.ComputeBound},
@@ -90,6 +96,30 @@ func TestVerdictsFromAProfile(t *testing.T) {
 		}
 		a := assessAll(&gpu.Recording{Profiled: true, Tracks: []gpu.Track{track}})[0]
 		assert.Equal(t, c.want, a.Verdict, "%s: %s", name, a.Detail)
+		assert.NotContains(t, a.Also, diagnose.DataStarved, "%s: gaps are blamed once", name)
+	}
+}
+
+func TestADesktopsFinerStepsAreNoBursts(t *testing.T) {
+	log := logOf(60, steady(resting.with(readings{gpu.Busy: 20, gpu.SMClock: 210, gpu.EventIdle: 100})))
+	for i := range log.Tracks[0].Samples {
+		log.Tracks[0].Samples[i].BusyTrace = []float32{50, 30, 0, 0}
+	}
+	a := assessAll(log)[0]
+	assert.Equal(t, diagnose.Idle, a.Verdict)
+	assert.Contains(t, a.Detail, "busy 20% of the time, but at a resting clock")
+}
+
+func TestALittleMemoryTrafficIsNoHang(t *testing.T) {
+	crawl := spin.with(readings{gpu.MemoryBusy: 2})
+	a := assess(60, steady(crawl))
+	assert.Equal(t, diagnose.Unknown, a.Verdict)
+	assert.Contains(t, a.Detail, "Copies over PCIe")
+	assert.Contains(t, missing(a), "PCIe traffic")
+	assert.NotContains(t, actions(a), "NCCL")
+	assert.NotContains(t, a.Detail, "spilling")
+	for _, r := range []readings{crawl, spin} {
+		assert.Contains(t, assess(60, steady(r.with(readings{gpu.MemoryUsed: 79_500 * gpu.MiB}))).Detail, "spilling")
 	}
 }
 
@@ -171,10 +201,10 @@ func TestCost(t *testing.T) {
 	assert.InDelta(t, 1, *assess(60, steady(spin)).Cost.Waiting, 0.001)
 
 	cost := assess(60, steady(capped)).Cost
-	assert.InDelta(t, 0.23, *cost.ClockToPower, 0.01)
+	assert.InDelta(t, 0.25, *cost.ClockToPower, 0.01)
 	assert.Zero(t, *cost.ClockToHeat)
-	assert.InDelta(t, 0.28, *assess(60, steady(hot)).Cost.ClockToHeat, 0.01)
-	assert.InDelta(t, 0.48, *assess(60, steady(sound.with(readings{gpu.SMClock: 700}))).Cost.ClockToOther, 0.01)
+	assert.InDelta(t, 0.3, *assess(60, steady(hot)).Cost.ClockToHeat, 0.01)
+	assert.InDelta(t, 0.5, *assess(60, steady(sound.with(readings{gpu.SMClock: 700}))).Cost.ClockToOther, 0.01)
 
 	assert.Nil(t, assess(60, steady(capped.without(gpu.SMClock))).Cost.ClockToPower, "unknown is not zero")
 	assert.Equal(t, diagnose.Cost{}, assess(60, steady(resting)).Cost)
@@ -197,11 +227,8 @@ func TestAdviceGivesACommandThatTheCardAccepts(t *testing.T) {
 }
 
 func TestAdviceIsRankedWithBrokenHardwareFirst(t *testing.T) {
-	var titles []string
-	for _, advice := range assess(60, steady(hot.with(readings{gpu.ECCUncorrected: 1, gpu.MemoryBusy: 95}))).Recommendations {
-		titles = append(titles, advice.Title)
-	}
-	assert.Equal(t, []string{"Drain and reset the GPU", "Cool the GPU", "Move fewer bytes for each result"}, titles)
+	a := assess(60, steady(hot.with(readings{gpu.ECCUncorrected: 1, gpu.MemoryBusy: 95})))
+	assert.Equal(t, []string{"Drain and reset the GPU", "Cool the GPU", "Move fewer bytes for each result"}, titles(a))
 }
 
 func TestBrief(t *testing.T) {
