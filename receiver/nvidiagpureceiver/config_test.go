@@ -44,18 +44,24 @@ func TestSettingsReachTheirSources(t *testing.T) {
 
 func TestABadSettingIsNamed(t *testing.T) {
 	for yaml, message := range map[string]string{
-		`{window: 30}`:                   "window must be between",
-		`{collection_interval: 0s}`:      "collection_interval",
-		`{names: []}`:                    "names must not be empty",
-		`{names: [dcgm2]}`:               `"dcgm2"; the choices are gpuwhy, nsys_exporter`,
-		`{nvml: {sample_interval: 1}}`:   "sample_interval must be",
-		`{nvml: {timeout: 0s}}`:          "timeout must be",
-		`{nvml: {enabled: false}}`:       "no other source",
-		`{nvml: {lib_path: x}}`:          "lib_path",
-		`{replay: {columns: "a,b"}}`:     "name no reading",
-		`{replay: {interval: 2}}`:        "interval must have a unit",
-		`{replay: {power_limit: -1}}`:    "power limit",
-		`{nsys: {interval_seconds: -1}}`: "interval_seconds",
+		`{window: 30}`:                 "window must be between",
+		`{collection_interval: 0s}`:    "collection_interval",
+		`{names: []}`:                  "names must not be empty",
+		`{names: [dcgm2]}`:             `"dcgm2"; the choices are gpuwhy, nsys_exporter`,
+		`{nvml: {sample_interval: 1}}`: "sample_interval must be",
+		`{nvml: {timeout: 0s}}`:        "timeout must be",
+		`{nvml: {enabled: false}}`:     "no other source",
+		`{nvml: {lib_path: x}}`:        "lib_path",
+		`{replay: {columns: "a,b"}}`:   "name no reading",
+		`{replay: {interval: 2}}`:      "interval must have a unit",
+		`{replay: {power_limit: -1}}`:  "power limit",
+		`{nsys: {command: "echo 'a"}}`: "command cannot be split",
+		`{nsys: {duration: 5}}`:        "duration must be",
+		`{nsys: {duration: 1h}}`:       "timeout must be",
+		`{nsys: {frequency: 5}}`:       "frequency must be",
+		`{nsys: {devices: "--help"}}`:  "devices must be",
+		`{nvml: {enabled: false}, nsys: {trigger: {enabled: true}}}`: "trigger needs nvml",
+		`{nsys: {interval_seconds: -1}}`:                             "interval_seconds",
 	} {
 		_, err := load(t, yaml)
 		assert.ErrorContains(t, err, message, yaml)

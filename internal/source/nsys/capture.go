@@ -9,6 +9,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -27,6 +29,8 @@ type Capture struct {
 	Output string
 }
 
+var neededByNsys = regexp.MustCompile(`^(PATH|HOME|LD_LIBRARY_PATH|(NSYS|CUDA|NVIDIA)_\w+)=`)
+
 // Profile runs nsys and reads its report. A trouble that leaves the report good is in Report.Warning.
 func (t Tool) Profile(ctx context.Context, c Capture, options Options) (*Report, error) {
 	r, err := t.start(ctx)
@@ -35,9 +39,10 @@ func (t Tool) Profile(ctx context.Context, c Capture, options Options) (*Report,
 	}
 	defer r.end()
 	base := filepath.Join(r.dir, "report")
-	environment := bareEnvironment()
-	if len(c.Command) > 0 {
-		environment = os.Environ() // the command is the user's own, and may need any of it
+	// A command may need any of the environment. With none, the caller's secrets stay out of the report.
+	environment := os.Environ()
+	if len(c.Command) == 0 {
+		environment = slices.DeleteFunc(environment, func(entry string) bool { return !neededByNsys.MatchString(entry) })
 	}
 	output, exit := r.execute(environment, c.arguments(base, r.knows("profile", "--gpu-metrics-device="))...)
 	// nsys passes on the command's exit status, so only a missing report is its own failure.

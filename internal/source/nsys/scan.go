@@ -125,11 +125,10 @@ func (s *scanner) scanRows(ctx context.Context, from, to int64, filter string, i
 			slots[id][m.id] = i + 1
 		}
 	}
-	// A worker that starts in the middle of a GPU's samples goes on from the one before.
-	err := s.db.each(ctx, "timestamp, typeId & 0xFFFFFFFF", "GPU_METRICS WHERE rowid = ?", func(r row) {
-		if id := int(r.integer(1)); id < maxGPUs && len(slots[id]) > 0 {
-			t := s.tallyOf(into, id)
-			t.previous, t.seen = r.integer(0), true
+	// A worker that starts in the middle of a GPU's samples must not take its first for junk.
+	err := s.db.each(ctx, "typeId & 0xFFFFFFFF", "GPU_METRICS WHERE rowid = ?", func(r row) {
+		if id := int(r.integer(0)); id < maxGPUs && len(slots[id]) > 0 {
+			s.tallyOf(into, id).seen = true
 		}
 	}, from-1)
 	if err != nil {
@@ -192,6 +191,7 @@ func (all *tallies) flush() {
 	for _, t := range all {
 		if t != nil {
 			t.flush()
+			t.place()
 		}
 	}
 }

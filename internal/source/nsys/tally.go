@@ -17,6 +17,8 @@ type tally struct {
 
 	previous, period int64 // ns; the period is 0 before the second sample
 	seen             bool
+	last             levels
+	unplaced         *levels // last, until it is on the timelines
 
 	whole, traced timeline // the second counts from the trace's start
 	tracedSamples int
@@ -86,7 +88,7 @@ func (t *tally) flush() {
 				}
 			}
 		}
-		t.place(&l)
+		t.advance(&l)
 	}
 	t.previous, t.seen, t.pending = t.time, true, t.pending[:0]
 }
@@ -101,25 +103,35 @@ func (t *tally) working(l *levels) bool {
 // A step this many times the last is an overflow's gap: missing data, not one long sample.
 const gapPeriods = 5
 
-// place puts a sample, which covers the time since the one before, on the timelines.
-func (t *tally) place(l *levels) {
-	if step := t.time - t.previous; t.seen && step > 0 && (t.period == 0 || step <= gapPeriods*t.period) {
+// advance places the sample before, now that its end is known: a timestamp is a sample's start.
+func (t *tally) advance(l *levels) {
+	step := t.time - t.previous
+	if t.unplaced != nil && step > 0 && (t.period == 0 || step <= gapPeriods*t.period) {
 		t.period = step
-	} else if t.seen && step > 0 {
+	} else if t.unplaced != nil && step > 0 {
 		defer func() { t.period = min(step, 2*t.period) }() // in case the last step was the odd one
 	}
-	from := t.time - max(1, t.period)
+	t.place()
 	// Sampling itself keeps the engine a little active, up to 7% at the highest rate.
 	if l[smActive] == 0 && !math.IsNaN(l[engineActive]) {
 		l[engineActive] = 0
 	}
-	t.whole.add(from, t.time, l)
-	if t.trace == nil || t.time <= t.trace.start || from >= t.trace.end {
+	t.last, t.unplaced = *l, &t.last
+}
+
+// place puts the waiting sample on the timelines.
+func (t *tally) place() {
+	l, from, to := t.unplaced, t.previous, t.previous+max(1, t.period)
+	if t.unplaced = nil; l == nil {
+		return
+	}
+	t.whole.add(from, to, l)
+	if t.trace == nil || to <= t.trace.start || from >= t.trace.end {
 		return
 	}
 	t.tracedSamples++
-	t.traced.add(max(from, t.trace.start)-t.trace.start, min(t.time, t.trace.end)-t.trace.start, l)
-	if kernel, ok := t.trace.aloneDuring(from, t.time); ok && t.period > 0 {
+	t.traced.add(max(from, t.trace.start)-t.trace.start, min(to, t.trace.end)-t.trace.start, l)
+	if kernel, ok := t.trace.aloneDuring(from, to); ok && t.period > 0 {
 		t.kernels[kernel].add(l, 1)
 		t.kernels[kernel].samples++
 	}

@@ -80,7 +80,7 @@ const tablesRead = "StringIds,TARGET_INFO_GPU.*,TARGET_INFO_CUDA_DEVICE,TARGET_I
 func (r *run) export(report string, flags ...string) (string, error) {
 	export := filepath.Join(r.dir, "report"+exportSuffix)
 	args := append([]string{"export", "--type", "sqlite", "--force-overwrite", "true", "--quiet", "true", "-o", export}, flags...)
-	if output, err := r.execute(bareEnvironment(), append(args, report)...); err != nil {
+	if output, err := r.execute(os.Environ(), append(args, report)...); err != nil {
 		return "", r.explain(err, output)
 	}
 	return export, nil
@@ -88,17 +88,6 @@ func (r *run) export(report string, flags ...string) (string, error) {
 
 // knows asks the help text, as the version that some builds state is their package's.
 func (r *run) knows(command, flag string) bool {
-	help, _ := r.executeKeeping(1<<20, bareEnvironment(), command, "--help") // the command itself will say why it fails
+	help, _ := r.executeKeeping(1<<20, os.Environ(), command, "--help") // the command itself will say why it fails
 	return strings.Contains(help, flag)
-}
-
-// bareEnvironment leaves out the caller's secrets, which nsys would store in a report.
-func bareEnvironment() []string {
-	var kept []string
-	for _, name := range []string{"PATH", "HOME", "LD_LIBRARY_PATH"} {
-		if value, ok := os.LookupEnv(name); ok {
-			kept = append(kept, name+"="+value)
-		}
-	}
-	return kept
 }

@@ -42,11 +42,11 @@ func TestTimeIsDividedWithNoOverlap(t *testing.T) {
 }
 
 func TestAKernelGetsTheCountersOfTheTimeThatItRanAlone(t *testing.T) {
-	inGEMM := "(t - 1) % 10000000 < 6000000"
+	inGEMM := "t % 10000000 < 6000000"
 	path := nsystest.New(t, 1).Kernels("gemm", 500, everyStep(0, 7*ms)).Kernels("add", 500, everyStep(6*ms, 4*ms)).
 		Counters(0, 0, 100*us, 1000, nsystest.Work("99", "iif("+inGEMM+", 85, 0)", "iif("+inGEMM+", 20, 88)")...).Done()
 	kernels := readAll(t, path).Tracks[0].Trace.Kernels
-	assert.Equal(t, []any{"gemm", 599, 85.0}, []any{kernels[0].Name, kernels[0].Samples, kernels[0].Readings.Value(gpu.TensorActive)})
+	assert.Equal(t, []any{"gemm", 600, 85.0}, []any{kernels[0].Name, kernels[0].Samples, kernels[0].Readings.Value(gpu.TensorActive)})
 	assert.Equal(t, []any{"add", 300, 88.0}, []any{kernels[1].Name, kernels[1].Samples, kernels[1].Readings.Value(gpu.DRAMActive)})
 }
 

@@ -66,7 +66,7 @@ func Work(sms, tensor, dram string) []Counter {
 	}
 }
 
-// Counters adds samples of a GPU, the first one period after the start.
+// Counters adds samples of a GPU, each of which covers the period from its time on.
 func (e *Export) Counters(id int, start, period time.Duration, samples int, counters ...Counter) *Export {
 	e.tb.Helper()
 	e.Exec(`CREATE TABLE IF NOT EXISTS TARGET_INFO_GPU_METRICS (typeId INTEGER, sourceId INTEGER, typeName TEXT, metricId INTEGER, metricName TEXT, UNIQUE (typeId, metricId));
@@ -76,7 +76,7 @@ func (e *Export) Counters(id int, start, period time.Duration, samples int, coun
 		e.Exec("INSERT OR IGNORE INTO TARGET_INFO_GPU_METRICS VALUES (?1, ?1, '', ?2, ?3)", TypeID(id), metric, c.Name)
 		value += fmt.Sprintf(" WHEN %d THEN %s", metric, c.Value)
 	}
-	return e.Exec(`WITH RECURSIVE samples(i, t) AS (SELECT 0, ?1 + ?2 UNION ALL SELECT i + 1, t + ?2 FROM samples LIMIT ?3)
+	return e.Exec(`WITH RECURSIVE samples(i, t) AS (SELECT 0, ?1 UNION ALL SELECT i + 1, t + ?2 FROM samples LIMIT ?3)
 		INSERT INTO GPU_METRICS SELECT t, t, typeId, metricId, `+value+` END FROM samples CROSS JOIN TARGET_INFO_GPU_METRICS WHERE typeId = ?4`,
 		int64(start), int64(period), samples, TypeID(id))
 }

@@ -1,0 +1,97 @@
+package monitor
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+
+	"github.com/gpuwhy/gpuwhy/internal/diagnose"
+	"github.com/gpuwhy/gpuwhy/internal/source/nsys"
+	"github.com/gpuwhy/gpuwhy/internal/source/nsys/nsystest"
+)
+
+// reportFrom returns 0.1 s of memory-bound work that starts at the given second.
+func reportFrom(t *testing.T, second int, sms string) []byte {
+	t.Helper()
+	content, err := os.ReadFile(nsystest.New(t, 1).Counters(0, time.Duration(second)*time.Second, time.Millisecond, 100, nsystest.Work(sms, "5", "85")...).Done())
+	require.NoError(t, err)
+	return content
+}
+
+func watching(t *testing.T, path string) (*Monitor, *observer.ObservedLogs) {
+	t.Helper()
+	core, logs := observer.New(zap.WarnLevel)
+	m := Start(Config{Window: diagnose.DefaultWindow, Nsys: &NsysConfig{Path: path, Options: nsys.Options{Means: nsys.ParseSelector("SMs Active")}}}, zap.New(core))
+	t.Cleanup(func() { assert.NoError(t, m.Stop(context.Background())) })
+	return m, logs
+}
+
+// awaitMean returns the time of all reports so far, once the latest has the mean.
+func awaitMean(t *testing.T, m *Monitor, mean float64) (total time.Duration) {
+	t.Helper()
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		sources := m.Snapshot()
+		require.Len(c, sources, 1)
+		require.Len(c, sources[0].Means, 1)
+		assert.InDelta(c, mean, sources[0].Means[0].Value, 0)
+		total = sources[0].GPUs[0].Time[diagnose.MemoryBandwidthBound].Round(10 * time.Millisecond)
+	}, time.Minute, 20*time.Millisecond)
+	return total
+}
+
+func TestAFolderShowsItsNewestReportAndCountsEachOnce(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	write := func(name string, content []byte) {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), content, 0o600))
+	}
+	m, logs := watching(t, dir)
+	require.Eventually(t, func() bool { return len(m.Snapshot()) == 1 }, time.Minute, 20*time.Millisecond)
+	require.ErrorContains(t, m.Snapshot()[0].Err, "no nsys report is there yet")
+
+	first, second := reportFrom(t, 0, "91"), reportFrom(t, 1, "92")
+	write("notes.txt", []byte("not a report"))
+	write("z.sqlite", first)
+	write("copy.sqlite", first)
+	write("a.sqlite", second[:len(second)/2])
+	assert.Equal(t, 100*time.Millisecond, awaitMean(t, m, 91))
+	require.Eventually(t, func() bool { return logs.FilterMessage("A report cannot be read").Len() == 1 }, time.Minute, 20*time.Millisecond)
+
+	write("a.sqlite", second)
+	assert.Equal(t, 200*time.Millisecond, awaitMean(t, m, 92))
+	require.NoError(t, os.Remove(filepath.Join(dir, "a.sqlite")))
+	assert.Equal(t, 200*time.Millisecond, awaitMean(t, m, 91))
+}
+
+func TestAGlobLeavesAReportThatIsOpenAndOneThatIsUnchanged(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	path := func(name string) string { return filepath.Join(dir, name) }
+	require.NoError(t, os.WriteFile(path("run-1"), reportFrom(t, 0, "91"), 0o600))
+	require.NoError(t, os.WriteFile(path("other"), reportFrom(t, 5, "95"), 0o600))
+	m, _ := watching(t, path("run-*"))
+	awaitMean(t, m, 91)
+
+	// If run-1 were read again, its new content would count as another recording.
+	before, err := os.Stat(path("run-1"))
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(path("run-1"), reportFrom(t, 1, "99"), 0o600))
+	require.NoError(t, os.Chtimes(path("run-1"), time.Time{}, before.ModTime()))
+	writer, err := os.Create(path("run-2"))
+	require.NoError(t, err)
+	_, err = writer.Write(reportFrom(t, 1, "92"))
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(path("run-3"), reportFrom(t, 2, "93"), 0o600))
+	assert.Equal(t, 200*time.Millisecond, awaitMean(t, m, 93))
+
+	require.NoError(t, writer.Close())
+	require.NoError(t, os.Remove(path("run-3")))
+	assert.Equal(t, 300*time.Millisecond, awaitMean(t, m, 92))
+}
