@@ -44,8 +44,9 @@ func findTemperatureRising(c *card, s stretch) *Finding {
 	if first < 2 || second < 2 || slowing < 0.7 || endsCool || perMinute < 1 || !(now >= coolBelow) || (load != nil && load[2] > 1.15*load[0]) {
 		return nil
 	}
-	// One step also raises each third over the one before, but leaves the last flat.
-	if tail := s.last(s.seconds() / 3).cut(2); len(tail) == 2 && tail[1].mean(heat)-tail[0].mean(heat) < second/5 {
+	// One step also lifts each third over the one before, but rises within only one of them.
+	rising := slices.DeleteFunc(s.cut(3), func(third stretch) bool { return !(third.rise(heat) >= min(first, second)/5) })
+	if len(rising) < 2 {
 		return nil
 	}
 	f := &Finding{Name: TemperatureRising, Severity: Info, TimeLeft: duration(max(0, limit-now) / perMinute * 60)}
@@ -73,7 +74,7 @@ func findMemoryCreep(c *card, s stretch) *Finding {
 	for _, part := range []float64{1, 0.5, 0.25} {
 		late := s.last(part * s.seconds())
 		// A short piece of a curve that levels off looks straight; the piece before shows it.
-		if before := s[:len(s)-len(late)].last(late.seconds()); memoryRise(before) > 1.5*memoryRise(late) {
+		if before := s[:len(s)-len(late)].last(late.seconds()); before.rise(memoryUsed) > 1.5*late.rise(memoryUsed) {
 			continue
 		}
 		if f := creepIn(late); f != nil {
@@ -83,10 +84,8 @@ func findMemoryCreep(c *card, s stretch) *Finding {
 	return nil
 }
 
-// memoryRise is from the stretch's first half to its second.
-func memoryRise(s stretch) float64 {
-	return s[len(s)/2:].mean(memoryUsed) - s[:len(s)/2].mean(memoryUsed)
-}
+// rise is from the stretch's first half to its second.
+func (s stretch) rise(of measure) float64 { return s[len(s)/2:].mean(of) - s[:len(s)/2].mean(of) }
 
 // creepIn follows the floor of memory use, under the swings of each step. A
 // leak raises it in every part. Warm-up raises it only in the first, and a
