@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpuwhy/gpuwhy/internal/source/nsys/nsystest"
+	"github.com/gpuwhy/gpuwhy/internal/source/triton/tritontest"
 	"github.com/gpuwhy/gpuwhy/internal/standin"
 	"github.com/gpuwhy/gpuwhy/internal/testtools"
 )
@@ -77,7 +78,11 @@ func TestPrometheusAnswersWithTheVerdictOfEachSource(t *testing.T) {
 func TestPromtoolAcceptsOurNames(t *testing.T) {
 	t.Parallel()
 	promtool := testtools.Program(t, "promtool")
-	c := startCollector(t, allSources(t))
+	triton := serve(t, func(scrape int) string {
+		return tritontest.Model{Name: "m", Queue: 40, Infer: 10}.After(100*scrape) + tritontest.GPU("GPU-a", 0.5)
+	})
+	c := startCollector(t, append(allSources(t), "TRITON="+triton))
+	c.await(1, "gpuwhy_model_bottleneck", "verdict=queue_bound")
 	c.await(1, "gpuwhy_source_up", "source=replay")
 	c.await(1, "gpuwhy_source_up", "source=nsys")
 	var text bytes.Buffer

@@ -41,6 +41,9 @@ func (f *compareFlags) run(ctx context.Context, out io.Writer, paths []string) e
 	if err := errors.Join(beforeErr, afterErr); err != nil {
 		return err
 	}
+	if before.Kind == input.Capture && after.Kind == input.Capture {
+		return errors.New("these are Triton captures; gpuwhy report BEFORE AFTER judges the time between them")
+	}
 	if before.Kind != after.Kind {
 		return fmt.Errorf("%s (%s) and %s (%s) hold different evidence; compare two nsys reports or two nvidia-smi logs", paths[0], before.Kind, paths[1], after.Kind)
 	}

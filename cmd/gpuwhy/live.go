@@ -23,7 +23,7 @@ type liveFlags struct {
 }
 
 func (f *liveFlags) register(flags *pflag.FlagSet) {
-	flags.DurationVar(&f.duration, "duration", 5*time.Second, "how long to watch the live GPUs")
+	flags.DurationVar(&f.duration, "duration", 5*time.Second, "how long to watch the live GPUs or Triton")
 	flags.StringVar(&f.LibraryPath, "nvml-library", "", "the `path` of the driver's libnvidia-ml.so.1 (default: the system's)")
 	flags.StringVar(&f.KernelLog, "kernel-log", "/dev/kmsg", "the `path` at which to look for XIDs that NVML does not deliver; empty for none")
 }
@@ -33,17 +33,24 @@ const (
 	// GPM needs its samples more than 100 ms apart.
 	shortestInterval = 125 * time.Millisecond
 	// A long watch keeps this many samples of each GPU for the report's means.
-	keptSamples = 1024
+	keptSamples  = 1024
+	snapshotPoll = 20 * time.Millisecond
 )
+
+func (f *liveFlags) interval() time.Duration {
+	return min(time.Second, max(shortestInterval, f.duration/liveRounds))
+}
+
+func (f *liveFlags) nvml(onRound func([]monitor.GPU)) *monitor.NVMLConfig {
+	return &monitor.NVMLConfig{Options: f.Options, Interval: f.interval(), OnRound: onRound}
+}
 
 // watch ends early, with what it has, when the user interrupts it.
 func (f *liveFlags) watch(ctx context.Context) ([]report.GPU, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	w := &watcher{duration: f.duration, done: cancel, tracks: map[string]*gpu.TrackBuilder{}}
-	m := monitor.Start(monitor.Config{Window: f.duration, NVML: &monitor.NVMLConfig{
-		Options: f.Options, Interval: min(time.Second, max(shortestInterval, f.duration/liveRounds)), OnRound: w.take,
-	}}, zap.NewNop())
+	m := monitor.Start(monitor.Config{Window: f.duration, NVML: f.nvml(w.take)}, zap.NewNop())
 	source := awaitFailure(ctx, m)
 	if err := errors.Join(m.Stop(context.WithoutCancel(ctx)), source.Err); err != nil {
 		return nil, fmt.Errorf("%w; or judge a recording with gpuwhy report FILE", err)
@@ -64,7 +71,7 @@ func (f *liveFlags) watch(ctx context.Context) ([]report.GPU, error) {
 
 // awaitFailure returns the monitor's one source when it fails or the context ends.
 func awaitFailure(ctx context.Context, m *monitor.Monitor) (latest monitor.Source) {
-	ticker := time.NewTicker(20 * time.Millisecond)
+	ticker := time.NewTicker(snapshotPoll)
 	defer ticker.Stop()
 	for latest.Err == nil && ctx.Err() == nil {
 		select {

@@ -63,9 +63,14 @@ func run() int {
 	return exitFailure
 }
 
-func unjoin(err error) []error {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		return joined.Unwrap()
+// unjoin undoes errors.Join, which puts each error on a line.
+func unjoin(err error) (all []error) {
+	joined, ok := err.(interface{ Unwrap() []error })
+	if !ok || errors.Join(joined.Unwrap()...).Error() != err.Error() {
+		return []error{err}
 	}
-	return []error{err}
+	for _, part := range joined.Unwrap() {
+		all = append(all, unjoin(part)...)
+	}
+	return all
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/source/nsys"
 	"github.com/gpuwhy/gpuwhy/internal/source/smilog"
+	"github.com/gpuwhy/gpuwhy/internal/source/triton"
 )
 
 // Kind is what a file holds.
@@ -22,6 +23,7 @@ type Kind string
 const (
 	Log     Kind = "nvidia-smi log"
 	Profile Kind = "nsys report"
+	Capture Kind = "Triton capture"
 )
 
 // File is a file that was read whole.
@@ -29,6 +31,7 @@ type File struct {
 	Kind Kind
 	gpu.Recording
 	Skipped int // torn lines of a log
+	Capture *triton.Capture
 }
 
 // Options holds what each kind of file may need.
@@ -54,6 +57,9 @@ func ReadLog(ctx context.Context, path string, options smilog.Options) (*File, e
 	file, err := read(ctx, path, options, func() (*File, error) {
 		return nil, errors.New("it is an nsys report, not an nvidia-smi log; give it as SQLITE (nsys.path in the config)")
 	})
+	if err == nil && file.Kind == Capture {
+		err = errors.New("it is a Triton capture, not an nvidia-smi log; give the server's URL as TRITON (triton.endpoints in the config)")
+	}
 	return file, Named(path, err)
 }
 
@@ -75,12 +81,16 @@ func read(ctx context.Context, path string, options smilog.Options, readProfile 
 	}
 	defer file.Close()
 	content := bufio.NewReader(interruptible{ctx, file})
-	head, err := content.Peek(nsys.HeadBytes)
+	head, err := content.Peek(content.Size())
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	if nsys.FormOf(head) != nsys.Foreign {
 		return readProfile()
+	}
+	if triton.LooksLike(head) {
+		capture, err := triton.Parse(content, triton.DefaultMaxBytes)
+		return &File{Kind: Capture, Capture: capture}, err
 	}
 	log, err := smilog.ReadAll(content, options)
 	if err != nil {

@@ -14,7 +14,7 @@ import (
 // so that totals go on where they stopped.
 type feed struct {
 	monitor *Monitor
-	name    SourceName
+	id      SourceID
 	logger  *zap.Logger
 
 	failures int
@@ -22,8 +22,8 @@ type feed struct {
 	said     map[string]string // the last warning on each subject
 }
 
-func newFeed(m *Monitor, name SourceName) *feed {
-	return &feed{monitor: m, name: name, logger: m.logger.With(zap.String("source", string(name))), said: map[string]string{}}
+func newFeed(m *Monitor, id SourceID) *feed {
+	return &feed{monitor: m, id: id, logger: m.logger.With(zap.String("source", string(id.Name))), said: map[string]string{}}
 }
 
 // warn logs a lasting trouble once, and reports whether an earlier one just ended.
@@ -47,12 +47,12 @@ func (f *feed) fail(err error) {
 
 func (f *feed) publish(source Source) {
 	if f.failures = 0; f.warn("source", "", nil) {
-		f.logger.Info("The source is up")
+		f.logger.Info("The source is up", zap.String("server", f.id.Server))
 	}
 	var events []Event
 	current := make(map[string]GPU, len(source.GPUs))
 	for _, g := range source.GPUs {
-		events = append(events, changes(f.name, f.known[g.Device.ID()], g)...)
+		events = append(events, changes(f.id.Name, f.known[g.Device.ID()], g)...)
 		current[g.Device.ID()] = g
 	}
 	for id := range f.known {
@@ -65,10 +65,10 @@ func (f *feed) publish(source Source) {
 }
 
 func (f *feed) store(source Source, events []Event) {
-	source.Name = f.name
+	source.SourceID = f.id
 	f.monitor.mutex.Lock()
 	defer f.monitor.mutex.Unlock()
-	f.monitor.sources[f.name] = source
+	f.monitor.sources[f.id] = source
 	f.monitor.events.push(events)
 }
 

@@ -17,7 +17,7 @@ import (
 
 func testFeed() (*feed, *observer.ObservedLogs) {
 	core, logs := observer.New(zap.InfoLevel)
-	return newFeed(&Monitor{window: diagnose.DefaultWindow, logger: zap.New(core), sources: map[SourceName]Source{}}, NVML), logs
+	return newFeed(&Monitor{window: diagnose.DefaultWindow, logger: zap.New(core), sources: map[SourceID]Source{}}, SourceID{Name: NVML}), logs
 }
 
 func verdictOf(v diagnose.Verdict) diagnose.Assessment {

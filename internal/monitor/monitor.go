@@ -22,6 +22,7 @@ type Config struct {
 	NVML   *NVMLConfig
 	Replay *ReplayConfig
 	Nsys   *NsysConfig
+	Triton *TritonConfig
 }
 
 // Monitor runs each source in a goroutine of its own.
@@ -32,7 +33,7 @@ type Monitor struct {
 	running sync.WaitGroup
 
 	mutex   sync.Mutex
-	sources map[SourceName]Source
+	sources map[SourceID]Source
 	events  eventQueue
 
 	// Between NVML's source and the profiler. Neither ever waits for the other.
@@ -43,18 +44,23 @@ type Monitor struct {
 // Start begins to watch. No source's failure is an error: it shows as Source.Err and is retried.
 func Start(config Config, logger *zap.Logger) *Monitor {
 	ctx, cancel := context.WithCancel(context.Background())
-	m := &Monitor{window: config.Window, logger: logger, cancel: cancel, sources: map[SourceName]Source{},
+	m := &Monitor{window: config.Window, logger: logger, cancel: cancel, sources: map[SourceID]Source{},
 		unsure: make(chan struct{}), profiles: make(chan []diagnose.Profile, 1)}
 	if c := config.NVML; c != nil {
-		m.supervise(ctx, NVML, nvmlRetry, c.run)
+		m.supervise(ctx, SourceID{Name: NVML}, quickRetry, c.run)
 	}
 	if c := config.Replay; c != nil {
-		m.supervise(ctx, Replay, fileRetry, c.run)
+		m.supervise(ctx, SourceID{Name: Replay}, quickRetry, c.run)
 	}
 	if c := config.Nsys; c != nil && c.Path != "" {
-		m.supervise(ctx, Nsys, fileRetry, newShelf(c).run)
+		m.supervise(ctx, SourceID{Name: Nsys}, quickRetry, newShelf(c).run)
 	} else if c != nil {
-		m.supervise(ctx, Nsys, profileRetry, (&profiler{NsysConfig: c}).run)
+		m.supervise(ctx, SourceID{Name: Nsys}, profileRetry, (&profiler{NsysConfig: c}).run)
+	}
+	if c := config.Triton; c != nil {
+		for _, endpoint := range c.Endpoints {
+			m.supervise(ctx, SourceID{Triton, endpoint.Name}, quickRetry, c.scraperOf(endpoint))
+		}
 	}
 	return m
 }
@@ -79,15 +85,14 @@ func (m *Monitor) Stop(ctx context.Context) error {
 func (m *Monitor) Snapshot() []Source {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	return slices.SortedFunc(maps.Values(m.sources), func(a, b Source) int { return cmp.Compare(a.Name, b.Name) })
+	return slices.SortedFunc(maps.Values(m.sources), func(a, b Source) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Server, b.Server)) })
 }
 
 // backOff doubles the wait after each failure in a row.
 type backOff struct{ first, longest time.Duration }
 
 var (
-	nvmlRetry    = backOff{time.Second, 5 * time.Second}
-	fileRetry    = backOff{time.Second, 5 * time.Second}
+	quickRetry   = backOff{time.Second, 5 * time.Second}
 	profileRetry = backOff{2 * time.Second, 5 * time.Minute}
 )
 
@@ -96,8 +101,8 @@ func (b backOff) after(failures int) time.Duration {
 }
 
 // supervise runs a source again whenever it ends.
-func (m *Monitor) supervise(ctx context.Context, name SourceName, retry backOff, run func(context.Context, *feed) error) {
-	f := newFeed(m, name)
+func (m *Monitor) supervise(ctx context.Context, id SourceID, retry backOff, run func(context.Context, *feed) error) {
+	f := newFeed(m, id)
 	m.running.Go(func() {
 		for {
 			err := run(ctx, f)

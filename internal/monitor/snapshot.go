@@ -16,11 +16,18 @@ const (
 	NVML   SourceName = "nvml"
 	Replay SourceName = "replay"
 	Nsys   SourceName = "nsys"
+	Triton SourceName = "triton"
 )
+
+// SourceID tells sources apart. Server is empty but for Triton.
+type SourceID struct {
+	Name   SourceName
+	Server string
+}
 
 // Source is the latest that one source gave. It is never changed once published.
 type Source struct {
-	Name SourceName
+	SourceID
 	// Err says why the source is down.
 	Err  error
 	GPUs []GPU
@@ -30,7 +37,8 @@ type Source struct {
 	// Skipped counts the torn lines of a replayed log.
 	Skipped *int
 	// Means holds the nsys exporter's series.
-	Means []nsys.Mean
+	Means  []nsys.Mean
+	Triton *Server
 }
 
 // GPU is one device of a source.

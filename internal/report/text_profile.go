@@ -27,7 +27,7 @@ func (p *page) profile(profile *Profile) {
 		p.table("Kernels", append([]string{fmt.Sprintf(row, "time", "launches", "SMs", "tensor", "DRAM", "verdict", "name")},
 			each(t.Kernels[:min(listedRows, len(t.Kernels))], func(k Kernel) string {
 				return fmt.Sprintf(row, fmt.Sprintf("%.0f%%", 100*k.Share), fmt.Sprint(k.Launches),
-					k.counter("sm_active"), k.counter("tensor_active"), k.counter("dram_active"), orDash(k.Bottleneck), k.Name)
+					k.counter("sm_active"), k.counter("tensor_active"), k.counter("dram_active"), cell("%s", k.Bottleneck), k.Name)
 			})...)...)
 		launches := fmt.Sprintf("%d, with %s in gaps under 100 us", t.Launch.Kernels, brief(t.Launch.ShortGapSeconds))
 		if t.Launch.CallSeconds != nil {
@@ -56,11 +56,4 @@ func (k Kernel) counter(name string) string {
 		return fmt.Sprintf("%.0f%%", value)
 	}
 	return "-"
-}
-
-func orDash(text *string) string {
-	if text == nil {
-		return "-"
-	}
-	return *text
 }

@@ -30,6 +30,7 @@ type Config struct {
 	NVML   NVMLConfig   `mapstructure:"nvml"`
 	Replay ReplayConfig `mapstructure:"replay"`
 	Nsys   NsysConfig   `mapstructure:"nsys"`
+	Triton TritonConfig `mapstructure:"triton"`
 }
 
 // NVMLConfig configures the live GPUs.
@@ -79,7 +80,7 @@ func (c *Config) Validate() error {
 			errs = append(errs, fmt.Errorf("names holds %q; the choices are %s", name, strings.Join(nameSets(), ", ")))
 		}
 	}
-	if config := c.monitor(); config.NVML == nil && config.Replay == nil && config.Nsys == nil {
+	if config := c.monitor(); config.NVML == nil && config.Replay == nil && config.Nsys == nil && config.Triton == nil {
 		errs = append(errs, errors.New("nvml is disabled and no other source is set"))
 	}
 	if c.Nsys.Trigger.Enabled && !c.NVML.Enabled {
@@ -116,7 +117,7 @@ func (c *ReplayConfig) options() smilog.Options {
 }
 
 func (c *Config) monitor() monitor.Config {
-	config := monitor.Config{Window: c.Window, Nsys: c.Nsys.monitor()}
+	config := monitor.Config{Window: c.Window, Nsys: c.Nsys.monitor(), Triton: c.Triton.monitor()}
 	if n := c.NVML; n.Enabled {
 		config.NVML = &monitor.NVMLConfig{
 			Options: nvml.Options{LibraryPath: n.LibraryPath, Timeout: n.Timeout, KernelLog: n.KernelLog}, Interval: n.SampleInterval,

@@ -31,6 +31,7 @@ func createDefaultConfig() component.Config {
 		Names:                []string{ownNames},
 		NVML:                 NVMLConfig{Enabled: true, SampleInterval: time.Second, Timeout: 2 * time.Second, KernelLog: "/dev/kmsg"},
 		Nsys:                 defaultNsysConfig(),
+		Triton:               defaultTritonConfig(),
 	}
 }
 

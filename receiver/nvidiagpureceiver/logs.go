@@ -22,13 +22,13 @@ type logsScraper struct {
 }
 
 func newLogsScraper(config *Config, settings receiver.Settings) *logsScraper {
-	return &logsScraper{watch{config: config, logger: settings.Logger}, metadata.NewLogsBuilder(settings)}
+	return &logsScraper{watch{config: config, TelemetrySettings: settings.TelemetrySettings}, metadata.NewLogsBuilder(settings)}
 }
 
 func (s *logsScraper) scrape(context.Context) (plog.Logs, error) {
 	events, dropped := s.monitor.TakeEvents()
 	if dropped > 0 {
-		s.logger.Warn("Too many events in one collection interval; the metrics still count them", zap.Int("dropped", dropped))
+		s.Logger.Warn("Too many events in one collection interval; the metrics still count them", zap.Int("dropped", dropped))
 	}
 	for _, event := range events {
 		s.builder.AppendLogRecord(newRecord(event))

@@ -106,6 +106,12 @@ attributes:
   mig.instance:
     description: A MIG instance's GPU instance id and compute instance id, with a slash between.
     type: string
+  model:
+    description: The model's name.
+    type: string
+  model_namespace:
+    description: The model's namespace in Triton, which is not a Kubernetes one.
+    type: string
   network.io.direction:
     description: The direction, seen from the GPU.
     type: string
@@ -116,6 +122,10 @@ attributes:
   pci.bus_id:
     description: The PCI address.
     type: string
+  phase:
+    description: The part of a request's time. They add up to the whole.
+    type: string
+    enum: [queue, input, infer, output, overhead]
   process.executable.name:
     description: The process's name, never its command line.
     type: string
@@ -127,6 +137,9 @@ attributes:
     type: string
   reason:
     description: The driver's reason for lowering the clocks, as nvidia-smi spells it.
+    type: string
+  server:
+    description: The Triton server's host and port, and its path unless that is /metrics.
     type: string
   severity:
     description: "`info`, `warning` or `critical`."
@@ -146,12 +159,20 @@ attributes:
     description: The figure taken of the counter's samples.
     type: string
     enum: [mean, p50, p90, p99, max]
+  triton.server:
+    name_override: server
+    description: As `server`, and only for Triton.
+    type: string
+    requirement_level: conditionally_required
   unit:
     description: The part of the chip.
     type: string
     enum: [sm, sm_issue, occupancy, tensor, fp64, fp32, fp16, integer, dram]
   verdict:
-    description: One of the 14 verdicts.
+    description: One of the 14 verdicts on a GPU, or of the 9 on a model.
+    type: string
+  version:
+    description: The model's version.
     type: string
   xid:
     description: The XID's number.
@@ -325,6 +346,78 @@ metrics:
       monotonic: true
       aggregation_temporality: cumulative
     attributes: [gpu, hw.id, hw.name, source, error.type]
+  gpuwhy.model.batch_size:
+    enabled: true
+    stability: alpha
+    description: Mean inferences in an execution, over the window.
+    unit: "{inference}"
+    gauge:
+      value_type: double
+    attributes: [server, model_namespace, model, version, source]
+  gpuwhy.model.bottleneck:
+    enabled: true
+    stability: alpha
+    description: 1 for the verdict that holds for the model over the window, 0 for the others.
+    unit: ""
+    gauge:
+      value_type: int
+    attributes: [server, model_namespace, model, version, source, verdict]
+  gpuwhy.model.bottleneck.confidence:
+    enabled: true
+    stability: alpha
+    description: How sure that verdict is.
+    unit: "1"
+    gauge:
+      value_type: double
+    attributes: [server, model_namespace, model, version, source]
+  gpuwhy.model.cache_hits:
+    enabled: true
+    stability: alpha
+    description: Share of the window's cache lookups that hit.
+    unit: "1"
+    gauge:
+      value_type: double
+    attributes: [server, model_namespace, model, version, source]
+  gpuwhy.model.failures:
+    enabled: true
+    stability: alpha
+    description: Share of the window's requests that failed.
+    unit: "1"
+    gauge:
+      value_type: double
+    attributes: [server, model_namespace, model, version, source]
+  gpuwhy.model.finding:
+    enabled: true
+    stability: alpha
+    description: 1 for each finding that holds for the model.
+    unit: ""
+    gauge:
+      value_type: int
+    attributes: [server, model_namespace, model, version, source, finding, severity]
+  gpuwhy.model.gpu:
+    enabled: true
+    stability: alpha
+    description: 1 for each GPU that the model may run on, to join its series with the GPU's.
+    unit: ""
+    gauge:
+      value_type: int
+    attributes: [server, model_namespace, model, version, source, hw.id]
+  gpuwhy.model.latency:
+    enabled: true
+    stability: alpha
+    description: Mean time of a successful request in each phase, over the window.
+    unit: "s"
+    gauge:
+      value_type: double
+    attributes: [server, model_namespace, model, version, source, phase]
+  gpuwhy.model.requests:
+    enabled: true
+    stability: alpha
+    description: Successful requests, over the window.
+    unit: "{request}/s"
+    gauge:
+      value_type: double
+    attributes: [server, model_namespace, model, version, source]
   gpuwhy.nsys.copy.pageable:
     enabled: true
     stability: alpha
@@ -503,7 +596,7 @@ metrics:
     unit: ""
     gauge:
       value_type: int
-    attributes: [source]
+    attributes: [source, triton.server]
   gpuwhy.straggler:
     enabled: true
     stability: alpha

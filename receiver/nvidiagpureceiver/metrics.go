@@ -23,7 +23,7 @@ type metricsScraper struct {
 
 func newMetricsScraper(config *Config, settings receiver.Settings) *metricsScraper {
 	return &metricsScraper{
-		watch:   watch{config: config, logger: settings.Logger},
+		watch:   watch{config: config, TelemetrySettings: settings.TelemetrySettings},
 		builder: metadata.NewMetricsBuilder(config.MetricsBuilderConfig, settings),
 		clock:   time.Now,
 	}
@@ -54,12 +54,20 @@ func (s *metricsScraper) convert(sources []monitor.Source) pmetric.Metrics {
 			record(out, sources)
 		}
 	}
+	recordTriton(out, sources, s.config.Names)
 	s.stale.mark(out)
 	return metrics
 }
 
 func (s *metricsScraper) recordSource(source monitor.Source) {
-	s.builder.RecordGpuwhySourceUpDataPoint(s.last, int64(oneIf(source.Err == nil)), string(source.Name))
+	var server []metadata.MetricAttributeOption
+	if source.Server != "" {
+		server = append(server, metadata.WithTritonServerMetricAttribute(source.Server))
+	}
+	s.builder.RecordGpuwhySourceUpDataPoint(s.last, int64(oneIf(source.Err == nil)), string(source.Name), server...)
+	if source.Triton != nil {
+		recordModels(s.builder, s.last, source)
+	}
 	if source.KernelLog != nil {
 		s.builder.RecordGpuwhyKernelLogUpDataPoint(s.last, int64(oneIf(*source.KernelLog)))
 	}

@@ -39,11 +39,11 @@ func oneGPU(change func(*monitor.GPU)) []monitor.Source {
 	g := monitor.GPU{Observation: gpu.Observation{Device: gpu.Device{Index: 3, UUID: "GPU-a"}}}
 	g.Sample.Set(gpu.Power, 100)
 	change(&g)
-	return []monitor.Source{{Name: monitor.NVML, GPUs: []monitor.GPU{g}, Means: []nsys.Mean{{Series: "sms_active", Value: 7}}}}
+	return []monitor.Source{{SourceID: monitor.SourceID{Name: monitor.NVML}, GPUs: []monitor.GPU{g}, Means: []nsys.Mean{{Series: "sms_active", Value: 7}}}}
 }
 
 func TestASeriesThatGoesAwayIsEndedOnce(t *testing.T) {
-	s, down := scraperFor(t, "{names: [gpuwhy, nsys_exporter]}"), []monitor.Source{{Name: monitor.NVML, Err: errors.New("gone")}}
+	s, down := scraperFor(t, "{names: [gpuwhy, nsys_exporter]}"), []monitor.Source{{SourceID: monitor.SourceID{Name: monitor.NVML}, Err: errors.New("gone")}}
 	s.convert(oneGPU(func(*monitor.GPU) {}))
 
 	metrics := s.convert(down)

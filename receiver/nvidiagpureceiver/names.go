@@ -8,7 +8,10 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 )
 
-const ownNames = "gpuwhy"
+const (
+	ownNames    = "gpuwhy"
+	tritonNames = "triton"
+)
 
 // otherNames emits the same values as other tools spell them. Their metrics have
 // no unit, as the Prometheus exporter would append it to the name.
@@ -16,7 +19,9 @@ var otherNames = map[string]func(*dynamicMetrics, []monitor.Source){
 	"nsys_exporter": recordNsysExporter,
 }
 
-func nameSets() []string { return append([]string{ownNames}, slices.Sorted(maps.Keys(otherNames))...) }
+func nameSets() []string {
+	return slices.Concat([]string{ownNames}, slices.Sorted(maps.Keys(otherNames)), []string{tritonNames})
+}
 
 func recordNsysExporter(out *dynamicMetrics, sources []monitor.Source) {
 	for _, source := range sources {

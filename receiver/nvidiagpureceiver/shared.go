@@ -3,13 +3,13 @@ package nvidiagpureceiver
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"sync"
 	"time"
 
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/pdata/pcommon"
-	"go.uber.org/zap"
 
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	"github.com/gpuwhy/gpuwhy/receiver/nvidiagpureceiver/internal/metadata"
@@ -29,16 +29,23 @@ type sharedMonitor struct {
 
 // watch is one component's hold on the monitor.
 type watch struct {
-	config  *Config
-	logger  *zap.Logger
+	config *Config
+	component.TelemetrySettings
 	monitor *monitor.Monitor // nil until started
 }
 
-func (w *watch) start(context.Context, component.Host) error {
+func (w *watch) start(ctx context.Context, host component.Host) error {
 	sharedMutex.Lock()
 	defer sharedMutex.Unlock()
 	if shared[w.config] == nil {
-		shared[w.config] = &sharedMonitor{Monitor: monitor.Start(w.config.monitor(), w.logger)}
+		config := w.config.monitor()
+		if config.Triton != nil {
+			var err error
+			if config.Triton.Client, err = w.config.Triton.ToClient(ctx, host.GetExtensions(), w.TelemetrySettings); err != nil {
+				return fmt.Errorf("triton: %w", err)
+			}
+		}
+		shared[w.config] = &sharedMonitor{Monitor: monitor.Start(config, w.Logger)}
 	}
 	shared[w.config].users++
 	w.monitor = shared[w.config].Monitor

@@ -2,7 +2,6 @@ package nvidiagpureceiver
 
 import (
 	"hash/maphash"
-	"iter"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/pmetric"
@@ -21,14 +20,6 @@ type sentSeries struct {
 	shape      pmetric.Metric // with no points
 	attributes pcommon.Map
 	start      pcommon.Timestamp
-}
-
-type dataPoint interface {
-	Attributes() pcommon.Map
-	StartTimestamp() pcommon.Timestamp
-	SetStartTimestamp(pcommon.Timestamp)
-	SetTimestamp(pcommon.Timestamp)
-	SetFlags(pmetric.DataPointFlags)
 }
 
 func (s *staleMarker) mark(out *dynamicMetrics) {
@@ -68,51 +59,4 @@ func (s *staleMarker) key(name string, attributes pcommon.Map) (key uint64) {
 		key += maphash.Comparable(s.seed, [3]string{name, attribute, value.AsString()})
 	}
 	return key + maphash.String(s.seed, name)
-}
-
-func pointsOf(metric pmetric.Metric) iter.Seq[dataPoint] {
-	switch metric.Type() {
-	case pmetric.MetricTypeSum:
-		return asPoints(metric.Sum().DataPoints().All())
-	case pmetric.MetricTypeHistogram:
-		return asPoints(metric.Histogram().DataPoints().All())
-	case pmetric.MetricTypeSummary:
-		return asPoints(metric.Summary().DataPoints().All())
-	default:
-		return asPoints(metric.Gauge().DataPoints().All())
-	}
-}
-
-func asPoints[P dataPoint](all iter.Seq2[int, P]) iter.Seq[dataPoint] {
-	return func(yield func(dataPoint) bool) { all(func(_ int, point P) bool { return yield(point) }) }
-}
-
-func appendPoint(metric pmetric.Metric) dataPoint {
-	switch metric.Type() {
-	case pmetric.MetricTypeSum:
-		return metric.Sum().DataPoints().AppendEmpty()
-	case pmetric.MetricTypeHistogram:
-		return metric.Histogram().DataPoints().AppendEmpty()
-	case pmetric.MetricTypeSummary:
-		return metric.Summary().DataPoints().AppendEmpty()
-	default:
-		return metric.Gauge().DataPoints().AppendEmpty()
-	}
-}
-
-func copyShape(from, to pmetric.Metric) {
-	to.SetName(from.Name())
-	to.SetDescription(from.Description())
-	to.SetUnit(from.Unit())
-	switch from.Type() {
-	case pmetric.MetricTypeSum:
-		to.SetEmptySum().SetIsMonotonic(from.Sum().IsMonotonic())
-		to.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
-	case pmetric.MetricTypeHistogram:
-		to.SetEmptyHistogram().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
-	case pmetric.MetricTypeSummary:
-		to.SetEmptySummary()
-	default:
-		to.SetEmptyGauge()
-	}
 }

@@ -1019,6 +1019,479 @@ func (ms *GpuwhyMemoryRetiredPagesMetricConfig) Validate() error {
 	return nil
 }
 
+// GpuwhyModelBatchSizeMetricAttributeKey specifies the key of an attribute for the gpuwhy.model.batch_size metric.
+type GpuwhyModelBatchSizeMetricAttributeKey string
+
+const (
+	GpuwhyModelBatchSizeMetricAttributeKeyServer         GpuwhyModelBatchSizeMetricAttributeKey = "server"
+	GpuwhyModelBatchSizeMetricAttributeKeyModelNamespace GpuwhyModelBatchSizeMetricAttributeKey = "model_namespace"
+	GpuwhyModelBatchSizeMetricAttributeKeyModel          GpuwhyModelBatchSizeMetricAttributeKey = "model"
+	GpuwhyModelBatchSizeMetricAttributeKeyVersion        GpuwhyModelBatchSizeMetricAttributeKey = "version"
+	GpuwhyModelBatchSizeMetricAttributeKeySource         GpuwhyModelBatchSizeMetricAttributeKey = "source"
+)
+
+// GpuwhyModelBatchSizeMetricConfig provides config for the gpuwhy.model.batch_size metric.
+type GpuwhyModelBatchSizeMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                   `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyModelBatchSizeMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyModelBatchSizeMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyModelBatchSizeMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyModelBatchSizeMetricAttributeKeyServer, GpuwhyModelBatchSizeMetricAttributeKeyModelNamespace, GpuwhyModelBatchSizeMetricAttributeKeyModel, GpuwhyModelBatchSizeMetricAttributeKeyVersion, GpuwhyModelBatchSizeMetricAttributeKeySource:
+		default:
+			return fmt.Errorf("metric gpuwhy.model.batch_size doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, source]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyModelBottleneckMetricAttributeKey specifies the key of an attribute for the gpuwhy.model.bottleneck metric.
+type GpuwhyModelBottleneckMetricAttributeKey string
+
+const (
+	GpuwhyModelBottleneckMetricAttributeKeyServer         GpuwhyModelBottleneckMetricAttributeKey = "server"
+	GpuwhyModelBottleneckMetricAttributeKeyModelNamespace GpuwhyModelBottleneckMetricAttributeKey = "model_namespace"
+	GpuwhyModelBottleneckMetricAttributeKeyModel          GpuwhyModelBottleneckMetricAttributeKey = "model"
+	GpuwhyModelBottleneckMetricAttributeKeyVersion        GpuwhyModelBottleneckMetricAttributeKey = "version"
+	GpuwhyModelBottleneckMetricAttributeKeySource         GpuwhyModelBottleneckMetricAttributeKey = "source"
+	GpuwhyModelBottleneckMetricAttributeKeyVerdict        GpuwhyModelBottleneckMetricAttributeKey = "verdict"
+)
+
+// GpuwhyModelBottleneckMetricConfig provides config for the gpuwhy.model.bottleneck metric.
+type GpuwhyModelBottleneckMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                    `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyModelBottleneckMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyModelBottleneckMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyModelBottleneckMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyModelBottleneckMetricAttributeKeyServer, GpuwhyModelBottleneckMetricAttributeKeyModelNamespace, GpuwhyModelBottleneckMetricAttributeKeyModel, GpuwhyModelBottleneckMetricAttributeKeyVersion, GpuwhyModelBottleneckMetricAttributeKeySource, GpuwhyModelBottleneckMetricAttributeKeyVerdict:
+		default:
+			return fmt.Errorf("metric gpuwhy.model.bottleneck doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, source, verdict]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyModelBottleneckConfidenceMetricAttributeKey specifies the key of an attribute for the gpuwhy.model.bottleneck.confidence metric.
+type GpuwhyModelBottleneckConfidenceMetricAttributeKey string
+
+const (
+	GpuwhyModelBottleneckConfidenceMetricAttributeKeyServer         GpuwhyModelBottleneckConfidenceMetricAttributeKey = "server"
+	GpuwhyModelBottleneckConfidenceMetricAttributeKeyModelNamespace GpuwhyModelBottleneckConfidenceMetricAttributeKey = "model_namespace"
+	GpuwhyModelBottleneckConfidenceMetricAttributeKeyModel          GpuwhyModelBottleneckConfidenceMetricAttributeKey = "model"
+	GpuwhyModelBottleneckConfidenceMetricAttributeKeyVersion        GpuwhyModelBottleneckConfidenceMetricAttributeKey = "version"
+	GpuwhyModelBottleneckConfidenceMetricAttributeKeySource         GpuwhyModelBottleneckConfidenceMetricAttributeKey = "source"
+)
+
+// GpuwhyModelBottleneckConfidenceMetricConfig provides config for the gpuwhy.model.bottleneck.confidence metric.
+type GpuwhyModelBottleneckConfidenceMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                              `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyModelBottleneckConfidenceMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyModelBottleneckConfidenceMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyModelBottleneckConfidenceMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyModelBottleneckConfidenceMetricAttributeKeyServer, GpuwhyModelBottleneckConfidenceMetricAttributeKeyModelNamespace, GpuwhyModelBottleneckConfidenceMetricAttributeKeyModel, GpuwhyModelBottleneckConfidenceMetricAttributeKeyVersion, GpuwhyModelBottleneckConfidenceMetricAttributeKeySource:
+		default:
+			return fmt.Errorf("metric gpuwhy.model.bottleneck.confidence doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, source]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyModelCacheHitsMetricAttributeKey specifies the key of an attribute for the gpuwhy.model.cache_hits metric.
+type GpuwhyModelCacheHitsMetricAttributeKey string
+
+const (
+	GpuwhyModelCacheHitsMetricAttributeKeyServer         GpuwhyModelCacheHitsMetricAttributeKey = "server"
+	GpuwhyModelCacheHitsMetricAttributeKeyModelNamespace GpuwhyModelCacheHitsMetricAttributeKey = "model_namespace"
+	GpuwhyModelCacheHitsMetricAttributeKeyModel          GpuwhyModelCacheHitsMetricAttributeKey = "model"
+	GpuwhyModelCacheHitsMetricAttributeKeyVersion        GpuwhyModelCacheHitsMetricAttributeKey = "version"
+	GpuwhyModelCacheHitsMetricAttributeKeySource         GpuwhyModelCacheHitsMetricAttributeKey = "source"
+)
+
+// GpuwhyModelCacheHitsMetricConfig provides config for the gpuwhy.model.cache_hits metric.
+type GpuwhyModelCacheHitsMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                   `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyModelCacheHitsMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyModelCacheHitsMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyModelCacheHitsMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyModelCacheHitsMetricAttributeKeyServer, GpuwhyModelCacheHitsMetricAttributeKeyModelNamespace, GpuwhyModelCacheHitsMetricAttributeKeyModel, GpuwhyModelCacheHitsMetricAttributeKeyVersion, GpuwhyModelCacheHitsMetricAttributeKeySource:
+		default:
+			return fmt.Errorf("metric gpuwhy.model.cache_hits doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, source]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyModelFailuresMetricAttributeKey specifies the key of an attribute for the gpuwhy.model.failures metric.
+type GpuwhyModelFailuresMetricAttributeKey string
+
+const (
+	GpuwhyModelFailuresMetricAttributeKeyServer         GpuwhyModelFailuresMetricAttributeKey = "server"
+	GpuwhyModelFailuresMetricAttributeKeyModelNamespace GpuwhyModelFailuresMetricAttributeKey = "model_namespace"
+	GpuwhyModelFailuresMetricAttributeKeyModel          GpuwhyModelFailuresMetricAttributeKey = "model"
+	GpuwhyModelFailuresMetricAttributeKeyVersion        GpuwhyModelFailuresMetricAttributeKey = "version"
+	GpuwhyModelFailuresMetricAttributeKeySource         GpuwhyModelFailuresMetricAttributeKey = "source"
+)
+
+// GpuwhyModelFailuresMetricConfig provides config for the gpuwhy.model.failures metric.
+type GpuwhyModelFailuresMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                  `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyModelFailuresMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyModelFailuresMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyModelFailuresMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyModelFailuresMetricAttributeKeyServer, GpuwhyModelFailuresMetricAttributeKeyModelNamespace, GpuwhyModelFailuresMetricAttributeKeyModel, GpuwhyModelFailuresMetricAttributeKeyVersion, GpuwhyModelFailuresMetricAttributeKeySource:
+		default:
+			return fmt.Errorf("metric gpuwhy.model.failures doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, source]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyModelFindingMetricAttributeKey specifies the key of an attribute for the gpuwhy.model.finding metric.
+type GpuwhyModelFindingMetricAttributeKey string
+
+const (
+	GpuwhyModelFindingMetricAttributeKeyServer         GpuwhyModelFindingMetricAttributeKey = "server"
+	GpuwhyModelFindingMetricAttributeKeyModelNamespace GpuwhyModelFindingMetricAttributeKey = "model_namespace"
+	GpuwhyModelFindingMetricAttributeKeyModel          GpuwhyModelFindingMetricAttributeKey = "model"
+	GpuwhyModelFindingMetricAttributeKeyVersion        GpuwhyModelFindingMetricAttributeKey = "version"
+	GpuwhyModelFindingMetricAttributeKeySource         GpuwhyModelFindingMetricAttributeKey = "source"
+	GpuwhyModelFindingMetricAttributeKeyFinding        GpuwhyModelFindingMetricAttributeKey = "finding"
+	GpuwhyModelFindingMetricAttributeKeySeverity       GpuwhyModelFindingMetricAttributeKey = "severity"
+)
+
+// GpuwhyModelFindingMetricConfig provides config for the gpuwhy.model.finding metric.
+type GpuwhyModelFindingMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                 `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyModelFindingMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyModelFindingMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyModelFindingMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyModelFindingMetricAttributeKeyServer, GpuwhyModelFindingMetricAttributeKeyModelNamespace, GpuwhyModelFindingMetricAttributeKeyModel, GpuwhyModelFindingMetricAttributeKeyVersion, GpuwhyModelFindingMetricAttributeKeySource, GpuwhyModelFindingMetricAttributeKeyFinding, GpuwhyModelFindingMetricAttributeKeySeverity:
+		default:
+			return fmt.Errorf("metric gpuwhy.model.finding doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, source, finding, severity]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyModelGpuMetricAttributeKey specifies the key of an attribute for the gpuwhy.model.gpu metric.
+type GpuwhyModelGpuMetricAttributeKey string
+
+const (
+	GpuwhyModelGpuMetricAttributeKeyServer         GpuwhyModelGpuMetricAttributeKey = "server"
+	GpuwhyModelGpuMetricAttributeKeyModelNamespace GpuwhyModelGpuMetricAttributeKey = "model_namespace"
+	GpuwhyModelGpuMetricAttributeKeyModel          GpuwhyModelGpuMetricAttributeKey = "model"
+	GpuwhyModelGpuMetricAttributeKeyVersion        GpuwhyModelGpuMetricAttributeKey = "version"
+	GpuwhyModelGpuMetricAttributeKeySource         GpuwhyModelGpuMetricAttributeKey = "source"
+	GpuwhyModelGpuMetricAttributeKeyHwID           GpuwhyModelGpuMetricAttributeKey = "hw.id"
+)
+
+// GpuwhyModelGpuMetricConfig provides config for the gpuwhy.model.gpu metric.
+type GpuwhyModelGpuMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                             `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyModelGpuMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyModelGpuMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyModelGpuMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyModelGpuMetricAttributeKeyServer, GpuwhyModelGpuMetricAttributeKeyModelNamespace, GpuwhyModelGpuMetricAttributeKeyModel, GpuwhyModelGpuMetricAttributeKeyVersion, GpuwhyModelGpuMetricAttributeKeySource, GpuwhyModelGpuMetricAttributeKeyHwID:
+		default:
+			return fmt.Errorf("metric gpuwhy.model.gpu doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, source, hw.id]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyModelLatencyMetricAttributeKey specifies the key of an attribute for the gpuwhy.model.latency metric.
+type GpuwhyModelLatencyMetricAttributeKey string
+
+const (
+	GpuwhyModelLatencyMetricAttributeKeyServer         GpuwhyModelLatencyMetricAttributeKey = "server"
+	GpuwhyModelLatencyMetricAttributeKeyModelNamespace GpuwhyModelLatencyMetricAttributeKey = "model_namespace"
+	GpuwhyModelLatencyMetricAttributeKeyModel          GpuwhyModelLatencyMetricAttributeKey = "model"
+	GpuwhyModelLatencyMetricAttributeKeyVersion        GpuwhyModelLatencyMetricAttributeKey = "version"
+	GpuwhyModelLatencyMetricAttributeKeySource         GpuwhyModelLatencyMetricAttributeKey = "source"
+	GpuwhyModelLatencyMetricAttributeKeyPhase          GpuwhyModelLatencyMetricAttributeKey = "phase"
+)
+
+// GpuwhyModelLatencyMetricConfig provides config for the gpuwhy.model.latency metric.
+type GpuwhyModelLatencyMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                 `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyModelLatencyMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyModelLatencyMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyModelLatencyMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyModelLatencyMetricAttributeKeyServer, GpuwhyModelLatencyMetricAttributeKeyModelNamespace, GpuwhyModelLatencyMetricAttributeKeyModel, GpuwhyModelLatencyMetricAttributeKeyVersion, GpuwhyModelLatencyMetricAttributeKeySource, GpuwhyModelLatencyMetricAttributeKeyPhase:
+		default:
+			return fmt.Errorf("metric gpuwhy.model.latency doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, source, phase]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyModelRequestsMetricAttributeKey specifies the key of an attribute for the gpuwhy.model.requests metric.
+type GpuwhyModelRequestsMetricAttributeKey string
+
+const (
+	GpuwhyModelRequestsMetricAttributeKeyServer         GpuwhyModelRequestsMetricAttributeKey = "server"
+	GpuwhyModelRequestsMetricAttributeKeyModelNamespace GpuwhyModelRequestsMetricAttributeKey = "model_namespace"
+	GpuwhyModelRequestsMetricAttributeKeyModel          GpuwhyModelRequestsMetricAttributeKey = "model"
+	GpuwhyModelRequestsMetricAttributeKeyVersion        GpuwhyModelRequestsMetricAttributeKey = "version"
+	GpuwhyModelRequestsMetricAttributeKeySource         GpuwhyModelRequestsMetricAttributeKey = "source"
+)
+
+// GpuwhyModelRequestsMetricConfig provides config for the gpuwhy.model.requests metric.
+type GpuwhyModelRequestsMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                  `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyModelRequestsMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyModelRequestsMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyModelRequestsMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyModelRequestsMetricAttributeKeyServer, GpuwhyModelRequestsMetricAttributeKeyModelNamespace, GpuwhyModelRequestsMetricAttributeKeyModel, GpuwhyModelRequestsMetricAttributeKeyVersion, GpuwhyModelRequestsMetricAttributeKeySource:
+		default:
+			return fmt.Errorf("metric gpuwhy.model.requests doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, source]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
 // GpuwhyNsysCopyPageableMetricAttributeKey specifies the key of an attribute for the gpuwhy.nsys.copy.pageable metric.
 type GpuwhyNsysCopyPageableMetricAttributeKey string
 
@@ -2086,7 +2559,8 @@ func (ms *GpuwhyReplaySkippedLinesMetricConfig) Unmarshal(parser *confmap.Conf) 
 type GpuwhySourceUpMetricAttributeKey string
 
 const (
-	GpuwhySourceUpMetricAttributeKeySource GpuwhySourceUpMetricAttributeKey = "source"
+	GpuwhySourceUpMetricAttributeKeySource       GpuwhySourceUpMetricAttributeKey = "source"
+	GpuwhySourceUpMetricAttributeKeyTritonServer GpuwhySourceUpMetricAttributeKey = "server"
 )
 
 // GpuwhySourceUpMetricConfig provides config for the gpuwhy.source.up metric.
@@ -2115,9 +2589,9 @@ func (ms *GpuwhySourceUpMetricConfig) Unmarshal(parser *confmap.Conf) error {
 func (ms *GpuwhySourceUpMetricConfig) Validate() error {
 	for _, val := range ms.EnabledAttributes {
 		switch val {
-		case GpuwhySourceUpMetricAttributeKeySource:
+		case GpuwhySourceUpMetricAttributeKeySource, GpuwhySourceUpMetricAttributeKeyTritonServer:
 		default:
-			return fmt.Errorf("metric gpuwhy.source.up doesn't have an attribute %v, valid attributes: [source]", val)
+			return fmt.Errorf("metric gpuwhy.source.up doesn't have an attribute %v, valid attributes: [source, server]", val)
 		}
 	}
 
@@ -2859,62 +3333,71 @@ func (ms *HwTemperatureLimitMetricConfig) Validate() error {
 
 // MetricsConfig provides config for nvidia_gpu metrics.
 type MetricsConfig struct {
-	GpuwhyBottleneck           GpuwhyBottleneckMetricConfig           `mapstructure:"gpuwhy.bottleneck"`
-	GpuwhyBottleneckConfidence GpuwhyBottleneckConfidenceMetricConfig `mapstructure:"gpuwhy.bottleneck.confidence"`
-	GpuwhyBottleneckSecondary  GpuwhyBottleneckSecondaryMetricConfig  `mapstructure:"gpuwhy.bottleneck.secondary"`
-	GpuwhyBottleneckTime       GpuwhyBottleneckTimeMetricConfig       `mapstructure:"gpuwhy.bottleneck.time"`
-	GpuwhyClockFrequency       GpuwhyClockFrequencyMetricConfig       `mapstructure:"gpuwhy.clock.frequency"`
-	GpuwhyClockLimit           GpuwhyClockLimitMetricConfig           `mapstructure:"gpuwhy.clock.limit"`
-	GpuwhyClockEventActivity   GpuwhyClockEventActivityMetricConfig   `mapstructure:"gpuwhy.clock_event.activity"`
-	GpuwhyClockEventTime       GpuwhyClockEventTimeMetricConfig       `mapstructure:"gpuwhy.clock_event.time"`
-	GpuwhyFinding              GpuwhyFindingMetricConfig              `mapstructure:"gpuwhy.finding"`
-	GpuwhyFindingPeriod        GpuwhyFindingPeriodMetricConfig        `mapstructure:"gpuwhy.finding.period"`
-	GpuwhyFindingTimeLeft      GpuwhyFindingTimeLeftMetricConfig      `mapstructure:"gpuwhy.finding.time_left"`
-	GpuwhyGpuInfo              GpuwhyGpuInfoMetricConfig              `mapstructure:"gpuwhy.gpu.info"`
-	GpuwhyHealthDeduction      GpuwhyHealthDeductionMetricConfig      `mapstructure:"gpuwhy.health.deduction"`
-	GpuwhyHealthScore          GpuwhyHealthScoreMetricConfig          `mapstructure:"gpuwhy.health.score"`
-	GpuwhyKernelLogUp          GpuwhyKernelLogUpMetricConfig          `mapstructure:"gpuwhy.kernel_log.up"`
-	GpuwhyLinkThroughput       GpuwhyLinkThroughputMetricConfig       `mapstructure:"gpuwhy.link.throughput"`
-	GpuwhyLoss                 GpuwhyLossMetricConfig                 `mapstructure:"gpuwhy.loss"`
-	GpuwhyMemoryActivity       GpuwhyMemoryActivityMetricConfig       `mapstructure:"gpuwhy.memory.activity"`
-	GpuwhyMemoryRemappedRows   GpuwhyMemoryRemappedRowsMetricConfig   `mapstructure:"gpuwhy.memory.remapped_rows"`
-	GpuwhyMemoryRetiredPages   GpuwhyMemoryRetiredPagesMetricConfig   `mapstructure:"gpuwhy.memory.retired_pages"`
-	GpuwhyNsysCopyPageable     GpuwhyNsysCopyPageableMetricConfig     `mapstructure:"gpuwhy.nsys.copy.pageable"`
-	GpuwhyNsysCopySize         GpuwhyNsysCopySizeMetricConfig         `mapstructure:"gpuwhy.nsys.copy.size"`
-	GpuwhyNsysFrequency        GpuwhyNsysFrequencyMetricConfig        `mapstructure:"gpuwhy.nsys.frequency"`
-	GpuwhyNsysKernelTime       GpuwhyNsysKernelTimeMetricConfig       `mapstructure:"gpuwhy.nsys.kernel.time"`
-	GpuwhyNsysLaunchGaps       GpuwhyNsysLaunchGapsMetricConfig       `mapstructure:"gpuwhy.nsys.launch.gaps"`
-	GpuwhyNsysLevel            GpuwhyNsysLevelMetricConfig            `mapstructure:"gpuwhy.nsys.level"`
-	GpuwhyNsysRangeTime        GpuwhyNsysRangeTimeMetricConfig        `mapstructure:"gpuwhy.nsys.range.time"`
-	GpuwhyNsysTime             GpuwhyNsysTimeMetricConfig             `mapstructure:"gpuwhy.nsys.time"`
-	GpuwhyNsysUtilization      GpuwhyNsysUtilizationMetricConfig      `mapstructure:"gpuwhy.nsys.utilization"`
-	GpuwhyNvlinkErrors         GpuwhyNvlinkErrorsMetricConfig         `mapstructure:"gpuwhy.nvlink.errors"`
-	GpuwhyNvlinkLinks          GpuwhyNvlinkLinksMetricConfig          `mapstructure:"gpuwhy.nvlink.links"`
-	GpuwhyPcieGeneration       GpuwhyPcieGenerationMetricConfig       `mapstructure:"gpuwhy.pcie.generation"`
-	GpuwhyPcieReplays          GpuwhyPcieReplaysMetricConfig          `mapstructure:"gpuwhy.pcie.replays"`
-	GpuwhyPcieWidth            GpuwhyPcieWidthMetricConfig            `mapstructure:"gpuwhy.pcie.width"`
-	GpuwhyPerformanceState     GpuwhyPerformanceStateMetricConfig     `mapstructure:"gpuwhy.performance_state"`
-	GpuwhyPowerLimit           GpuwhyPowerLimitMetricConfig           `mapstructure:"gpuwhy.power.limit"`
-	GpuwhyProcessMemory        GpuwhyProcessMemoryMetricConfig        `mapstructure:"gpuwhy.process.memory"`
-	GpuwhyProcessUtilization   GpuwhyProcessUtilizationMetricConfig   `mapstructure:"gpuwhy.process.utilization"`
-	GpuwhyProcesses            GpuwhyProcessesMetricConfig            `mapstructure:"gpuwhy.processes"`
-	GpuwhyRecoveryAction       GpuwhyRecoveryActionMetricConfig       `mapstructure:"gpuwhy.recovery_action"`
-	GpuwhyReplaySkippedLines   GpuwhyReplaySkippedLinesMetricConfig   `mapstructure:"gpuwhy.replay.skipped_lines"`
-	GpuwhySourceUp             GpuwhySourceUpMetricConfig             `mapstructure:"gpuwhy.source.up"`
-	GpuwhyStraggler            GpuwhyStragglerMetricConfig            `mapstructure:"gpuwhy.straggler"`
-	GpuwhyUnitActivity         GpuwhyUnitActivityMetricConfig         `mapstructure:"gpuwhy.unit.activity"`
-	GpuwhyXidErrors            GpuwhyXidErrorsMetricConfig            `mapstructure:"gpuwhy.xid.errors"`
-	HwEnergy                   HwEnergyMetricConfig                   `mapstructure:"hw.energy"`
-	HwErrors                   HwErrorsMetricConfig                   `mapstructure:"hw.errors"`
-	HwFanSpeedRatio            HwFanSpeedRatioMetricConfig            `mapstructure:"hw.fan.speed_ratio"`
-	HwGpuMemoryLimit           HwGpuMemoryLimitMetricConfig           `mapstructure:"hw.gpu.memory.limit"`
-	HwGpuMemoryUsage           HwGpuMemoryUsageMetricConfig           `mapstructure:"hw.gpu.memory.usage"`
-	HwGpuMemoryUtilization     HwGpuMemoryUtilizationMetricConfig     `mapstructure:"hw.gpu.memory.utilization"`
-	HwGpuUtilization           HwGpuUtilizationMetricConfig           `mapstructure:"hw.gpu.utilization"`
-	HwPower                    HwPowerMetricConfig                    `mapstructure:"hw.power"`
-	HwStatus                   HwStatusMetricConfig                   `mapstructure:"hw.status"`
-	HwTemperature              HwTemperatureMetricConfig              `mapstructure:"hw.temperature"`
-	HwTemperatureLimit         HwTemperatureLimitMetricConfig         `mapstructure:"hw.temperature.limit"`
+	GpuwhyBottleneck                GpuwhyBottleneckMetricConfig                `mapstructure:"gpuwhy.bottleneck"`
+	GpuwhyBottleneckConfidence      GpuwhyBottleneckConfidenceMetricConfig      `mapstructure:"gpuwhy.bottleneck.confidence"`
+	GpuwhyBottleneckSecondary       GpuwhyBottleneckSecondaryMetricConfig       `mapstructure:"gpuwhy.bottleneck.secondary"`
+	GpuwhyBottleneckTime            GpuwhyBottleneckTimeMetricConfig            `mapstructure:"gpuwhy.bottleneck.time"`
+	GpuwhyClockFrequency            GpuwhyClockFrequencyMetricConfig            `mapstructure:"gpuwhy.clock.frequency"`
+	GpuwhyClockLimit                GpuwhyClockLimitMetricConfig                `mapstructure:"gpuwhy.clock.limit"`
+	GpuwhyClockEventActivity        GpuwhyClockEventActivityMetricConfig        `mapstructure:"gpuwhy.clock_event.activity"`
+	GpuwhyClockEventTime            GpuwhyClockEventTimeMetricConfig            `mapstructure:"gpuwhy.clock_event.time"`
+	GpuwhyFinding                   GpuwhyFindingMetricConfig                   `mapstructure:"gpuwhy.finding"`
+	GpuwhyFindingPeriod             GpuwhyFindingPeriodMetricConfig             `mapstructure:"gpuwhy.finding.period"`
+	GpuwhyFindingTimeLeft           GpuwhyFindingTimeLeftMetricConfig           `mapstructure:"gpuwhy.finding.time_left"`
+	GpuwhyGpuInfo                   GpuwhyGpuInfoMetricConfig                   `mapstructure:"gpuwhy.gpu.info"`
+	GpuwhyHealthDeduction           GpuwhyHealthDeductionMetricConfig           `mapstructure:"gpuwhy.health.deduction"`
+	GpuwhyHealthScore               GpuwhyHealthScoreMetricConfig               `mapstructure:"gpuwhy.health.score"`
+	GpuwhyKernelLogUp               GpuwhyKernelLogUpMetricConfig               `mapstructure:"gpuwhy.kernel_log.up"`
+	GpuwhyLinkThroughput            GpuwhyLinkThroughputMetricConfig            `mapstructure:"gpuwhy.link.throughput"`
+	GpuwhyLoss                      GpuwhyLossMetricConfig                      `mapstructure:"gpuwhy.loss"`
+	GpuwhyMemoryActivity            GpuwhyMemoryActivityMetricConfig            `mapstructure:"gpuwhy.memory.activity"`
+	GpuwhyMemoryRemappedRows        GpuwhyMemoryRemappedRowsMetricConfig        `mapstructure:"gpuwhy.memory.remapped_rows"`
+	GpuwhyMemoryRetiredPages        GpuwhyMemoryRetiredPagesMetricConfig        `mapstructure:"gpuwhy.memory.retired_pages"`
+	GpuwhyModelBatchSize            GpuwhyModelBatchSizeMetricConfig            `mapstructure:"gpuwhy.model.batch_size"`
+	GpuwhyModelBottleneck           GpuwhyModelBottleneckMetricConfig           `mapstructure:"gpuwhy.model.bottleneck"`
+	GpuwhyModelBottleneckConfidence GpuwhyModelBottleneckConfidenceMetricConfig `mapstructure:"gpuwhy.model.bottleneck.confidence"`
+	GpuwhyModelCacheHits            GpuwhyModelCacheHitsMetricConfig            `mapstructure:"gpuwhy.model.cache_hits"`
+	GpuwhyModelFailures             GpuwhyModelFailuresMetricConfig             `mapstructure:"gpuwhy.model.failures"`
+	GpuwhyModelFinding              GpuwhyModelFindingMetricConfig              `mapstructure:"gpuwhy.model.finding"`
+	GpuwhyModelGpu                  GpuwhyModelGpuMetricConfig                  `mapstructure:"gpuwhy.model.gpu"`
+	GpuwhyModelLatency              GpuwhyModelLatencyMetricConfig              `mapstructure:"gpuwhy.model.latency"`
+	GpuwhyModelRequests             GpuwhyModelRequestsMetricConfig             `mapstructure:"gpuwhy.model.requests"`
+	GpuwhyNsysCopyPageable          GpuwhyNsysCopyPageableMetricConfig          `mapstructure:"gpuwhy.nsys.copy.pageable"`
+	GpuwhyNsysCopySize              GpuwhyNsysCopySizeMetricConfig              `mapstructure:"gpuwhy.nsys.copy.size"`
+	GpuwhyNsysFrequency             GpuwhyNsysFrequencyMetricConfig             `mapstructure:"gpuwhy.nsys.frequency"`
+	GpuwhyNsysKernelTime            GpuwhyNsysKernelTimeMetricConfig            `mapstructure:"gpuwhy.nsys.kernel.time"`
+	GpuwhyNsysLaunchGaps            GpuwhyNsysLaunchGapsMetricConfig            `mapstructure:"gpuwhy.nsys.launch.gaps"`
+	GpuwhyNsysLevel                 GpuwhyNsysLevelMetricConfig                 `mapstructure:"gpuwhy.nsys.level"`
+	GpuwhyNsysRangeTime             GpuwhyNsysRangeTimeMetricConfig             `mapstructure:"gpuwhy.nsys.range.time"`
+	GpuwhyNsysTime                  GpuwhyNsysTimeMetricConfig                  `mapstructure:"gpuwhy.nsys.time"`
+	GpuwhyNsysUtilization           GpuwhyNsysUtilizationMetricConfig           `mapstructure:"gpuwhy.nsys.utilization"`
+	GpuwhyNvlinkErrors              GpuwhyNvlinkErrorsMetricConfig              `mapstructure:"gpuwhy.nvlink.errors"`
+	GpuwhyNvlinkLinks               GpuwhyNvlinkLinksMetricConfig               `mapstructure:"gpuwhy.nvlink.links"`
+	GpuwhyPcieGeneration            GpuwhyPcieGenerationMetricConfig            `mapstructure:"gpuwhy.pcie.generation"`
+	GpuwhyPcieReplays               GpuwhyPcieReplaysMetricConfig               `mapstructure:"gpuwhy.pcie.replays"`
+	GpuwhyPcieWidth                 GpuwhyPcieWidthMetricConfig                 `mapstructure:"gpuwhy.pcie.width"`
+	GpuwhyPerformanceState          GpuwhyPerformanceStateMetricConfig          `mapstructure:"gpuwhy.performance_state"`
+	GpuwhyPowerLimit                GpuwhyPowerLimitMetricConfig                `mapstructure:"gpuwhy.power.limit"`
+	GpuwhyProcessMemory             GpuwhyProcessMemoryMetricConfig             `mapstructure:"gpuwhy.process.memory"`
+	GpuwhyProcessUtilization        GpuwhyProcessUtilizationMetricConfig        `mapstructure:"gpuwhy.process.utilization"`
+	GpuwhyProcesses                 GpuwhyProcessesMetricConfig                 `mapstructure:"gpuwhy.processes"`
+	GpuwhyRecoveryAction            GpuwhyRecoveryActionMetricConfig            `mapstructure:"gpuwhy.recovery_action"`
+	GpuwhyReplaySkippedLines        GpuwhyReplaySkippedLinesMetricConfig        `mapstructure:"gpuwhy.replay.skipped_lines"`
+	GpuwhySourceUp                  GpuwhySourceUpMetricConfig                  `mapstructure:"gpuwhy.source.up"`
+	GpuwhyStraggler                 GpuwhyStragglerMetricConfig                 `mapstructure:"gpuwhy.straggler"`
+	GpuwhyUnitActivity              GpuwhyUnitActivityMetricConfig              `mapstructure:"gpuwhy.unit.activity"`
+	GpuwhyXidErrors                 GpuwhyXidErrorsMetricConfig                 `mapstructure:"gpuwhy.xid.errors"`
+	HwEnergy                        HwEnergyMetricConfig                        `mapstructure:"hw.energy"`
+	HwErrors                        HwErrorsMetricConfig                        `mapstructure:"hw.errors"`
+	HwFanSpeedRatio                 HwFanSpeedRatioMetricConfig                 `mapstructure:"hw.fan.speed_ratio"`
+	HwGpuMemoryLimit                HwGpuMemoryLimitMetricConfig                `mapstructure:"hw.gpu.memory.limit"`
+	HwGpuMemoryUsage                HwGpuMemoryUsageMetricConfig                `mapstructure:"hw.gpu.memory.usage"`
+	HwGpuMemoryUtilization          HwGpuMemoryUtilizationMetricConfig          `mapstructure:"hw.gpu.memory.utilization"`
+	HwGpuUtilization                HwGpuUtilizationMetricConfig                `mapstructure:"hw.gpu.utilization"`
+	HwPower                         HwPowerMetricConfig                         `mapstructure:"hw.power"`
+	HwStatus                        HwStatusMetricConfig                        `mapstructure:"hw.status"`
+	HwTemperature                   HwTemperatureMetricConfig                   `mapstructure:"hw.temperature"`
+	HwTemperatureLimit              HwTemperatureLimitMetricConfig              `mapstructure:"hw.temperature.limit"`
 }
 
 func DefaultMetricsConfig() MetricsConfig {
@@ -3016,6 +3499,51 @@ func DefaultMetricsConfig() MetricsConfig {
 			Enabled:             true,
 			AggregationStrategy: AggregationStrategySum,
 			EnabledAttributes:   []GpuwhyMemoryRetiredPagesMetricAttributeKey{GpuwhyMemoryRetiredPagesMetricAttributeKeyGpu, GpuwhyMemoryRetiredPagesMetricAttributeKeyHwID, GpuwhyMemoryRetiredPagesMetricAttributeKeyHwName, GpuwhyMemoryRetiredPagesMetricAttributeKeySource, GpuwhyMemoryRetiredPagesMetricAttributeKeyErrorType},
+		},
+		GpuwhyModelBatchSize: GpuwhyModelBatchSizeMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyModelBatchSizeMetricAttributeKey{GpuwhyModelBatchSizeMetricAttributeKeyServer, GpuwhyModelBatchSizeMetricAttributeKeyModelNamespace, GpuwhyModelBatchSizeMetricAttributeKeyModel, GpuwhyModelBatchSizeMetricAttributeKeyVersion, GpuwhyModelBatchSizeMetricAttributeKeySource},
+		},
+		GpuwhyModelBottleneck: GpuwhyModelBottleneckMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyModelBottleneckMetricAttributeKey{GpuwhyModelBottleneckMetricAttributeKeyServer, GpuwhyModelBottleneckMetricAttributeKeyModelNamespace, GpuwhyModelBottleneckMetricAttributeKeyModel, GpuwhyModelBottleneckMetricAttributeKeyVersion, GpuwhyModelBottleneckMetricAttributeKeySource, GpuwhyModelBottleneckMetricAttributeKeyVerdict},
+		},
+		GpuwhyModelBottleneckConfidence: GpuwhyModelBottleneckConfidenceMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyModelBottleneckConfidenceMetricAttributeKey{GpuwhyModelBottleneckConfidenceMetricAttributeKeyServer, GpuwhyModelBottleneckConfidenceMetricAttributeKeyModelNamespace, GpuwhyModelBottleneckConfidenceMetricAttributeKeyModel, GpuwhyModelBottleneckConfidenceMetricAttributeKeyVersion, GpuwhyModelBottleneckConfidenceMetricAttributeKeySource},
+		},
+		GpuwhyModelCacheHits: GpuwhyModelCacheHitsMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyModelCacheHitsMetricAttributeKey{GpuwhyModelCacheHitsMetricAttributeKeyServer, GpuwhyModelCacheHitsMetricAttributeKeyModelNamespace, GpuwhyModelCacheHitsMetricAttributeKeyModel, GpuwhyModelCacheHitsMetricAttributeKeyVersion, GpuwhyModelCacheHitsMetricAttributeKeySource},
+		},
+		GpuwhyModelFailures: GpuwhyModelFailuresMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyModelFailuresMetricAttributeKey{GpuwhyModelFailuresMetricAttributeKeyServer, GpuwhyModelFailuresMetricAttributeKeyModelNamespace, GpuwhyModelFailuresMetricAttributeKeyModel, GpuwhyModelFailuresMetricAttributeKeyVersion, GpuwhyModelFailuresMetricAttributeKeySource},
+		},
+		GpuwhyModelFinding: GpuwhyModelFindingMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyModelFindingMetricAttributeKey{GpuwhyModelFindingMetricAttributeKeyServer, GpuwhyModelFindingMetricAttributeKeyModelNamespace, GpuwhyModelFindingMetricAttributeKeyModel, GpuwhyModelFindingMetricAttributeKeyVersion, GpuwhyModelFindingMetricAttributeKeySource, GpuwhyModelFindingMetricAttributeKeyFinding, GpuwhyModelFindingMetricAttributeKeySeverity},
+		},
+		GpuwhyModelGpu: GpuwhyModelGpuMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyModelGpuMetricAttributeKey{GpuwhyModelGpuMetricAttributeKeyServer, GpuwhyModelGpuMetricAttributeKeyModelNamespace, GpuwhyModelGpuMetricAttributeKeyModel, GpuwhyModelGpuMetricAttributeKeyVersion, GpuwhyModelGpuMetricAttributeKeySource, GpuwhyModelGpuMetricAttributeKeyHwID},
+		},
+		GpuwhyModelLatency: GpuwhyModelLatencyMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyModelLatencyMetricAttributeKey{GpuwhyModelLatencyMetricAttributeKeyServer, GpuwhyModelLatencyMetricAttributeKeyModelNamespace, GpuwhyModelLatencyMetricAttributeKeyModel, GpuwhyModelLatencyMetricAttributeKeyVersion, GpuwhyModelLatencyMetricAttributeKeySource, GpuwhyModelLatencyMetricAttributeKeyPhase},
+		},
+		GpuwhyModelRequests: GpuwhyModelRequestsMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyModelRequestsMetricAttributeKey{GpuwhyModelRequestsMetricAttributeKeyServer, GpuwhyModelRequestsMetricAttributeKeyModelNamespace, GpuwhyModelRequestsMetricAttributeKeyModel, GpuwhyModelRequestsMetricAttributeKeyVersion, GpuwhyModelRequestsMetricAttributeKeySource},
 		},
 		GpuwhyNsysCopyPageable: GpuwhyNsysCopyPageableMetricConfig{
 			Enabled:             true,
@@ -3123,7 +3651,7 @@ func DefaultMetricsConfig() MetricsConfig {
 		GpuwhySourceUp: GpuwhySourceUpMetricConfig{
 			Enabled:             true,
 			AggregationStrategy: AggregationStrategyAvg,
-			EnabledAttributes:   []GpuwhySourceUpMetricAttributeKey{GpuwhySourceUpMetricAttributeKeySource},
+			EnabledAttributes:   []GpuwhySourceUpMetricAttributeKey{GpuwhySourceUpMetricAttributeKeySource, GpuwhySourceUpMetricAttributeKeyTritonServer},
 		},
 		GpuwhyStraggler: GpuwhyStragglerMetricConfig{
 			Enabled:             true,

@@ -124,6 +124,51 @@ func TestMetricsBuilderConfig(t *testing.T) {
 						AggregationStrategy: AggregationStrategySum,
 						EnabledAttributes:   []GpuwhyMemoryRetiredPagesMetricAttributeKey{GpuwhyMemoryRetiredPagesMetricAttributeKeyGpu, GpuwhyMemoryRetiredPagesMetricAttributeKeyHwID, GpuwhyMemoryRetiredPagesMetricAttributeKeyHwName, GpuwhyMemoryRetiredPagesMetricAttributeKeySource, GpuwhyMemoryRetiredPagesMetricAttributeKeyErrorType},
 					},
+					GpuwhyModelBatchSize: GpuwhyModelBatchSizeMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyModelBatchSizeMetricAttributeKey{GpuwhyModelBatchSizeMetricAttributeKeyServer, GpuwhyModelBatchSizeMetricAttributeKeyModelNamespace, GpuwhyModelBatchSizeMetricAttributeKeyModel, GpuwhyModelBatchSizeMetricAttributeKeyVersion, GpuwhyModelBatchSizeMetricAttributeKeySource},
+					},
+					GpuwhyModelBottleneck: GpuwhyModelBottleneckMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyModelBottleneckMetricAttributeKey{GpuwhyModelBottleneckMetricAttributeKeyServer, GpuwhyModelBottleneckMetricAttributeKeyModelNamespace, GpuwhyModelBottleneckMetricAttributeKeyModel, GpuwhyModelBottleneckMetricAttributeKeyVersion, GpuwhyModelBottleneckMetricAttributeKeySource, GpuwhyModelBottleneckMetricAttributeKeyVerdict},
+					},
+					GpuwhyModelBottleneckConfidence: GpuwhyModelBottleneckConfidenceMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyModelBottleneckConfidenceMetricAttributeKey{GpuwhyModelBottleneckConfidenceMetricAttributeKeyServer, GpuwhyModelBottleneckConfidenceMetricAttributeKeyModelNamespace, GpuwhyModelBottleneckConfidenceMetricAttributeKeyModel, GpuwhyModelBottleneckConfidenceMetricAttributeKeyVersion, GpuwhyModelBottleneckConfidenceMetricAttributeKeySource},
+					},
+					GpuwhyModelCacheHits: GpuwhyModelCacheHitsMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyModelCacheHitsMetricAttributeKey{GpuwhyModelCacheHitsMetricAttributeKeyServer, GpuwhyModelCacheHitsMetricAttributeKeyModelNamespace, GpuwhyModelCacheHitsMetricAttributeKeyModel, GpuwhyModelCacheHitsMetricAttributeKeyVersion, GpuwhyModelCacheHitsMetricAttributeKeySource},
+					},
+					GpuwhyModelFailures: GpuwhyModelFailuresMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyModelFailuresMetricAttributeKey{GpuwhyModelFailuresMetricAttributeKeyServer, GpuwhyModelFailuresMetricAttributeKeyModelNamespace, GpuwhyModelFailuresMetricAttributeKeyModel, GpuwhyModelFailuresMetricAttributeKeyVersion, GpuwhyModelFailuresMetricAttributeKeySource},
+					},
+					GpuwhyModelFinding: GpuwhyModelFindingMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyModelFindingMetricAttributeKey{GpuwhyModelFindingMetricAttributeKeyServer, GpuwhyModelFindingMetricAttributeKeyModelNamespace, GpuwhyModelFindingMetricAttributeKeyModel, GpuwhyModelFindingMetricAttributeKeyVersion, GpuwhyModelFindingMetricAttributeKeySource, GpuwhyModelFindingMetricAttributeKeyFinding, GpuwhyModelFindingMetricAttributeKeySeverity},
+					},
+					GpuwhyModelGpu: GpuwhyModelGpuMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyModelGpuMetricAttributeKey{GpuwhyModelGpuMetricAttributeKeyServer, GpuwhyModelGpuMetricAttributeKeyModelNamespace, GpuwhyModelGpuMetricAttributeKeyModel, GpuwhyModelGpuMetricAttributeKeyVersion, GpuwhyModelGpuMetricAttributeKeySource, GpuwhyModelGpuMetricAttributeKeyHwID},
+					},
+					GpuwhyModelLatency: GpuwhyModelLatencyMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyModelLatencyMetricAttributeKey{GpuwhyModelLatencyMetricAttributeKeyServer, GpuwhyModelLatencyMetricAttributeKeyModelNamespace, GpuwhyModelLatencyMetricAttributeKeyModel, GpuwhyModelLatencyMetricAttributeKeyVersion, GpuwhyModelLatencyMetricAttributeKeySource, GpuwhyModelLatencyMetricAttributeKeyPhase},
+					},
+					GpuwhyModelRequests: GpuwhyModelRequestsMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyModelRequestsMetricAttributeKey{GpuwhyModelRequestsMetricAttributeKeyServer, GpuwhyModelRequestsMetricAttributeKeyModelNamespace, GpuwhyModelRequestsMetricAttributeKeyModel, GpuwhyModelRequestsMetricAttributeKeyVersion, GpuwhyModelRequestsMetricAttributeKeySource},
+					},
 					GpuwhyNsysCopyPageable: GpuwhyNsysCopyPageableMetricConfig{
 						Enabled:             true,
 						AggregationStrategy: AggregationStrategyAvg,
@@ -230,7 +275,7 @@ func TestMetricsBuilderConfig(t *testing.T) {
 					GpuwhySourceUp: GpuwhySourceUpMetricConfig{
 						Enabled:             true,
 						AggregationStrategy: AggregationStrategyAvg,
-						EnabledAttributes:   []GpuwhySourceUpMetricAttributeKey{GpuwhySourceUpMetricAttributeKeySource},
+						EnabledAttributes:   []GpuwhySourceUpMetricAttributeKey{GpuwhySourceUpMetricAttributeKeySource, GpuwhySourceUpMetricAttributeKeyTritonServer},
 					},
 					GpuwhyStraggler: GpuwhyStragglerMetricConfig{
 						Enabled:             true,
@@ -412,6 +457,51 @@ func TestMetricsBuilderConfig(t *testing.T) {
 						AggregationStrategy: AggregationStrategySum,
 						EnabledAttributes:   []GpuwhyMemoryRetiredPagesMetricAttributeKey{GpuwhyMemoryRetiredPagesMetricAttributeKeyGpu, GpuwhyMemoryRetiredPagesMetricAttributeKeyHwID, GpuwhyMemoryRetiredPagesMetricAttributeKeyHwName, GpuwhyMemoryRetiredPagesMetricAttributeKeySource, GpuwhyMemoryRetiredPagesMetricAttributeKeyErrorType},
 					},
+					GpuwhyModelBatchSize: GpuwhyModelBatchSizeMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyModelBatchSizeMetricAttributeKey{GpuwhyModelBatchSizeMetricAttributeKeyServer, GpuwhyModelBatchSizeMetricAttributeKeyModelNamespace, GpuwhyModelBatchSizeMetricAttributeKeyModel, GpuwhyModelBatchSizeMetricAttributeKeyVersion, GpuwhyModelBatchSizeMetricAttributeKeySource},
+					},
+					GpuwhyModelBottleneck: GpuwhyModelBottleneckMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyModelBottleneckMetricAttributeKey{GpuwhyModelBottleneckMetricAttributeKeyServer, GpuwhyModelBottleneckMetricAttributeKeyModelNamespace, GpuwhyModelBottleneckMetricAttributeKeyModel, GpuwhyModelBottleneckMetricAttributeKeyVersion, GpuwhyModelBottleneckMetricAttributeKeySource, GpuwhyModelBottleneckMetricAttributeKeyVerdict},
+					},
+					GpuwhyModelBottleneckConfidence: GpuwhyModelBottleneckConfidenceMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyModelBottleneckConfidenceMetricAttributeKey{GpuwhyModelBottleneckConfidenceMetricAttributeKeyServer, GpuwhyModelBottleneckConfidenceMetricAttributeKeyModelNamespace, GpuwhyModelBottleneckConfidenceMetricAttributeKeyModel, GpuwhyModelBottleneckConfidenceMetricAttributeKeyVersion, GpuwhyModelBottleneckConfidenceMetricAttributeKeySource},
+					},
+					GpuwhyModelCacheHits: GpuwhyModelCacheHitsMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyModelCacheHitsMetricAttributeKey{GpuwhyModelCacheHitsMetricAttributeKeyServer, GpuwhyModelCacheHitsMetricAttributeKeyModelNamespace, GpuwhyModelCacheHitsMetricAttributeKeyModel, GpuwhyModelCacheHitsMetricAttributeKeyVersion, GpuwhyModelCacheHitsMetricAttributeKeySource},
+					},
+					GpuwhyModelFailures: GpuwhyModelFailuresMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyModelFailuresMetricAttributeKey{GpuwhyModelFailuresMetricAttributeKeyServer, GpuwhyModelFailuresMetricAttributeKeyModelNamespace, GpuwhyModelFailuresMetricAttributeKeyModel, GpuwhyModelFailuresMetricAttributeKeyVersion, GpuwhyModelFailuresMetricAttributeKeySource},
+					},
+					GpuwhyModelFinding: GpuwhyModelFindingMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyModelFindingMetricAttributeKey{GpuwhyModelFindingMetricAttributeKeyServer, GpuwhyModelFindingMetricAttributeKeyModelNamespace, GpuwhyModelFindingMetricAttributeKeyModel, GpuwhyModelFindingMetricAttributeKeyVersion, GpuwhyModelFindingMetricAttributeKeySource, GpuwhyModelFindingMetricAttributeKeyFinding, GpuwhyModelFindingMetricAttributeKeySeverity},
+					},
+					GpuwhyModelGpu: GpuwhyModelGpuMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyModelGpuMetricAttributeKey{GpuwhyModelGpuMetricAttributeKeyServer, GpuwhyModelGpuMetricAttributeKeyModelNamespace, GpuwhyModelGpuMetricAttributeKeyModel, GpuwhyModelGpuMetricAttributeKeyVersion, GpuwhyModelGpuMetricAttributeKeySource, GpuwhyModelGpuMetricAttributeKeyHwID},
+					},
+					GpuwhyModelLatency: GpuwhyModelLatencyMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyModelLatencyMetricAttributeKey{GpuwhyModelLatencyMetricAttributeKeyServer, GpuwhyModelLatencyMetricAttributeKeyModelNamespace, GpuwhyModelLatencyMetricAttributeKeyModel, GpuwhyModelLatencyMetricAttributeKeyVersion, GpuwhyModelLatencyMetricAttributeKeySource, GpuwhyModelLatencyMetricAttributeKeyPhase},
+					},
+					GpuwhyModelRequests: GpuwhyModelRequestsMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyModelRequestsMetricAttributeKey{GpuwhyModelRequestsMetricAttributeKeyServer, GpuwhyModelRequestsMetricAttributeKeyModelNamespace, GpuwhyModelRequestsMetricAttributeKeyModel, GpuwhyModelRequestsMetricAttributeKeyVersion, GpuwhyModelRequestsMetricAttributeKeySource},
+					},
 					GpuwhyNsysCopyPageable: GpuwhyNsysCopyPageableMetricConfig{
 						Enabled:             false,
 						AggregationStrategy: AggregationStrategyAvg,
@@ -518,7 +608,7 @@ func TestMetricsBuilderConfig(t *testing.T) {
 					GpuwhySourceUp: GpuwhySourceUpMetricConfig{
 						Enabled:             false,
 						AggregationStrategy: AggregationStrategyAvg,
-						EnabledAttributes:   []GpuwhySourceUpMetricAttributeKey{GpuwhySourceUpMetricAttributeKeySource},
+						EnabledAttributes:   []GpuwhySourceUpMetricAttributeKey{GpuwhySourceUpMetricAttributeKeySource, GpuwhySourceUpMetricAttributeKeyTritonServer},
 					},
 					GpuwhyStraggler: GpuwhyStragglerMetricConfig{
 						Enabled:             false,
@@ -602,7 +692,7 @@ func TestMetricsBuilderConfig(t *testing.T) {
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
 			cfg := loadMetricsBuilderConfig(t, tt.name)
-			diff := cmp.Diff(tt.want, cfg, cmpopts.IgnoreUnexported(GpuwhyBottleneckMetricConfig{}, GpuwhyBottleneckConfidenceMetricConfig{}, GpuwhyBottleneckSecondaryMetricConfig{}, GpuwhyBottleneckTimeMetricConfig{}, GpuwhyClockFrequencyMetricConfig{}, GpuwhyClockLimitMetricConfig{}, GpuwhyClockEventActivityMetricConfig{}, GpuwhyClockEventTimeMetricConfig{}, GpuwhyFindingMetricConfig{}, GpuwhyFindingPeriodMetricConfig{}, GpuwhyFindingTimeLeftMetricConfig{}, GpuwhyGpuInfoMetricConfig{}, GpuwhyHealthDeductionMetricConfig{}, GpuwhyHealthScoreMetricConfig{}, GpuwhyKernelLogUpMetricConfig{}, GpuwhyLinkThroughputMetricConfig{}, GpuwhyLossMetricConfig{}, GpuwhyMemoryActivityMetricConfig{}, GpuwhyMemoryRemappedRowsMetricConfig{}, GpuwhyMemoryRetiredPagesMetricConfig{}, GpuwhyNsysCopyPageableMetricConfig{}, GpuwhyNsysCopySizeMetricConfig{}, GpuwhyNsysFrequencyMetricConfig{}, GpuwhyNsysKernelTimeMetricConfig{}, GpuwhyNsysLaunchGapsMetricConfig{}, GpuwhyNsysLevelMetricConfig{}, GpuwhyNsysRangeTimeMetricConfig{}, GpuwhyNsysTimeMetricConfig{}, GpuwhyNsysUtilizationMetricConfig{}, GpuwhyNvlinkErrorsMetricConfig{}, GpuwhyNvlinkLinksMetricConfig{}, GpuwhyPcieGenerationMetricConfig{}, GpuwhyPcieReplaysMetricConfig{}, GpuwhyPcieWidthMetricConfig{}, GpuwhyPerformanceStateMetricConfig{}, GpuwhyPowerLimitMetricConfig{}, GpuwhyProcessMemoryMetricConfig{}, GpuwhyProcessUtilizationMetricConfig{}, GpuwhyProcessesMetricConfig{}, GpuwhyRecoveryActionMetricConfig{}, GpuwhyReplaySkippedLinesMetricConfig{}, GpuwhySourceUpMetricConfig{}, GpuwhyStragglerMetricConfig{}, GpuwhyUnitActivityMetricConfig{}, GpuwhyXidErrorsMetricConfig{}, HwEnergyMetricConfig{}, HwErrorsMetricConfig{}, HwFanSpeedRatioMetricConfig{}, HwGpuMemoryLimitMetricConfig{}, HwGpuMemoryUsageMetricConfig{}, HwGpuMemoryUtilizationMetricConfig{}, HwGpuUtilizationMetricConfig{}, HwPowerMetricConfig{}, HwStatusMetricConfig{}, HwTemperatureMetricConfig{}, HwTemperatureLimitMetricConfig{}, ResourceAttributeConfig{}))
+			diff := cmp.Diff(tt.want, cfg, cmpopts.IgnoreUnexported(GpuwhyBottleneckMetricConfig{}, GpuwhyBottleneckConfidenceMetricConfig{}, GpuwhyBottleneckSecondaryMetricConfig{}, GpuwhyBottleneckTimeMetricConfig{}, GpuwhyClockFrequencyMetricConfig{}, GpuwhyClockLimitMetricConfig{}, GpuwhyClockEventActivityMetricConfig{}, GpuwhyClockEventTimeMetricConfig{}, GpuwhyFindingMetricConfig{}, GpuwhyFindingPeriodMetricConfig{}, GpuwhyFindingTimeLeftMetricConfig{}, GpuwhyGpuInfoMetricConfig{}, GpuwhyHealthDeductionMetricConfig{}, GpuwhyHealthScoreMetricConfig{}, GpuwhyKernelLogUpMetricConfig{}, GpuwhyLinkThroughputMetricConfig{}, GpuwhyLossMetricConfig{}, GpuwhyMemoryActivityMetricConfig{}, GpuwhyMemoryRemappedRowsMetricConfig{}, GpuwhyMemoryRetiredPagesMetricConfig{}, GpuwhyModelBatchSizeMetricConfig{}, GpuwhyModelBottleneckMetricConfig{}, GpuwhyModelBottleneckConfidenceMetricConfig{}, GpuwhyModelCacheHitsMetricConfig{}, GpuwhyModelFailuresMetricConfig{}, GpuwhyModelFindingMetricConfig{}, GpuwhyModelGpuMetricConfig{}, GpuwhyModelLatencyMetricConfig{}, GpuwhyModelRequestsMetricConfig{}, GpuwhyNsysCopyPageableMetricConfig{}, GpuwhyNsysCopySizeMetricConfig{}, GpuwhyNsysFrequencyMetricConfig{}, GpuwhyNsysKernelTimeMetricConfig{}, GpuwhyNsysLaunchGapsMetricConfig{}, GpuwhyNsysLevelMetricConfig{}, GpuwhyNsysRangeTimeMetricConfig{}, GpuwhyNsysTimeMetricConfig{}, GpuwhyNsysUtilizationMetricConfig{}, GpuwhyNvlinkErrorsMetricConfig{}, GpuwhyNvlinkLinksMetricConfig{}, GpuwhyPcieGenerationMetricConfig{}, GpuwhyPcieReplaysMetricConfig{}, GpuwhyPcieWidthMetricConfig{}, GpuwhyPerformanceStateMetricConfig{}, GpuwhyPowerLimitMetricConfig{}, GpuwhyProcessMemoryMetricConfig{}, GpuwhyProcessUtilizationMetricConfig{}, GpuwhyProcessesMetricConfig{}, GpuwhyRecoveryActionMetricConfig{}, GpuwhyReplaySkippedLinesMetricConfig{}, GpuwhySourceUpMetricConfig{}, GpuwhyStragglerMetricConfig{}, GpuwhyUnitActivityMetricConfig{}, GpuwhyXidErrorsMetricConfig{}, HwEnergyMetricConfig{}, HwErrorsMetricConfig{}, HwFanSpeedRatioMetricConfig{}, HwGpuMemoryLimitMetricConfig{}, HwGpuMemoryUsageMetricConfig{}, HwGpuMemoryUtilizationMetricConfig{}, HwGpuUtilizationMetricConfig{}, HwPowerMetricConfig{}, HwStatusMetricConfig{}, HwTemperatureMetricConfig{}, HwTemperatureLimitMetricConfig{}, ResourceAttributeConfig{}))
 			require.Emptyf(t, diff, "Config mismatch (-expected +actual):\n%s", diff)
 		})
 	}
@@ -831,6 +921,114 @@ func TestGpuwhyMemoryRetiredPagesMetricsConfig_Validate(t *testing.T) {
 	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.memory.retired_pages doesn't have an attribute invalid, valid attributes: [gpu, hw.id, hw.name, source, error.type]")
 
 	cfg = DefaultMetricsConfig().GpuwhyMemoryRetiredPages
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyModelBatchSizeMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyModelBatchSize
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyModelBatchSizeMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.model.batch_size doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, source]")
+
+	cfg = DefaultMetricsConfig().GpuwhyModelBatchSize
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyModelBottleneckMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyModelBottleneck
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyModelBottleneckMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.model.bottleneck doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, source, verdict]")
+
+	cfg = DefaultMetricsConfig().GpuwhyModelBottleneck
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyModelBottleneckConfidenceMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyModelBottleneckConfidence
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyModelBottleneckConfidenceMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.model.bottleneck.confidence doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, source]")
+
+	cfg = DefaultMetricsConfig().GpuwhyModelBottleneckConfidence
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyModelCacheHitsMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyModelCacheHits
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyModelCacheHitsMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.model.cache_hits doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, source]")
+
+	cfg = DefaultMetricsConfig().GpuwhyModelCacheHits
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyModelFailuresMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyModelFailures
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyModelFailuresMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.model.failures doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, source]")
+
+	cfg = DefaultMetricsConfig().GpuwhyModelFailures
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyModelFindingMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyModelFinding
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyModelFindingMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.model.finding doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, source, finding, severity]")
+
+	cfg = DefaultMetricsConfig().GpuwhyModelFinding
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyModelGpuMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyModelGpu
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyModelGpuMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.model.gpu doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, source, hw.id]")
+
+	cfg = DefaultMetricsConfig().GpuwhyModelGpu
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyModelLatencyMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyModelLatency
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyModelLatencyMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.model.latency doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, source, phase]")
+
+	cfg = DefaultMetricsConfig().GpuwhyModelLatency
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyModelRequestsMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyModelRequests
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyModelRequestsMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.model.requests doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, source]")
+
+	cfg = DefaultMetricsConfig().GpuwhyModelRequests
 	cfg.AggregationStrategy = "invalid"
 	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
 }
@@ -1080,7 +1278,7 @@ func TestGpuwhySourceUpMetricsConfig_Validate(t *testing.T) {
 	require.NoError(t, cfg.Validate())
 
 	cfg.EnabledAttributes = []GpuwhySourceUpMetricAttributeKey{"invalid"}
-	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.source.up doesn't have an attribute invalid, valid attributes: [source]")
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.source.up doesn't have an attribute invalid, valid attributes: [source, server]")
 
 	cfg = DefaultMetricsConfig().GpuwhySourceUp
 	cfg.AggregationStrategy = "invalid"

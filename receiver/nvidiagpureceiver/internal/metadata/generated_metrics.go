@@ -339,6 +339,44 @@ var MapAttributeNetworkIoDirection = map[string]AttributeNetworkIoDirection{
 	"transmit": AttributeNetworkIoDirectionTransmit,
 }
 
+// AttributePhase specifies the value phase attribute.
+type AttributePhase int
+
+const (
+	_ AttributePhase = iota
+	AttributePhaseQueue
+	AttributePhaseInput
+	AttributePhaseInfer
+	AttributePhaseOutput
+	AttributePhaseOverhead
+)
+
+// String returns the string representation of the AttributePhase.
+func (av AttributePhase) String() string {
+	switch av {
+	case AttributePhaseQueue:
+		return "queue"
+	case AttributePhaseInput:
+		return "input"
+	case AttributePhaseInfer:
+		return "infer"
+	case AttributePhaseOutput:
+		return "output"
+	case AttributePhaseOverhead:
+		return "overhead"
+	}
+	return ""
+}
+
+// MapAttributePhase is a helper map of string to AttributePhase attribute value.
+var MapAttributePhase = map[string]AttributePhase{
+	"queue":    AttributePhaseQueue,
+	"input":    AttributePhaseInput,
+	"infer":    AttributePhaseInfer,
+	"output":   AttributePhaseOutput,
+	"overhead": AttributePhaseOverhead,
+}
+
 // AttributeSpan specifies the value span attribute.
 type AttributeSpan int
 
@@ -563,6 +601,42 @@ var MetricsInfo = metricsInfo{
 		Name:       "gpuwhy.memory.retired_pages",
 		Attributes: []string{"gpu", "hw.id", "hw.name", "source", "error.type"},
 	},
+	GpuwhyModelBatchSize: metricInfo{
+		Name:       "gpuwhy.model.batch_size",
+		Attributes: []string{"server", "model_namespace", "model", "version", "source"},
+	},
+	GpuwhyModelBottleneck: metricInfo{
+		Name:       "gpuwhy.model.bottleneck",
+		Attributes: []string{"server", "model_namespace", "model", "version", "source", "verdict"},
+	},
+	GpuwhyModelBottleneckConfidence: metricInfo{
+		Name:       "gpuwhy.model.bottleneck.confidence",
+		Attributes: []string{"server", "model_namespace", "model", "version", "source"},
+	},
+	GpuwhyModelCacheHits: metricInfo{
+		Name:       "gpuwhy.model.cache_hits",
+		Attributes: []string{"server", "model_namespace", "model", "version", "source"},
+	},
+	GpuwhyModelFailures: metricInfo{
+		Name:       "gpuwhy.model.failures",
+		Attributes: []string{"server", "model_namespace", "model", "version", "source"},
+	},
+	GpuwhyModelFinding: metricInfo{
+		Name:       "gpuwhy.model.finding",
+		Attributes: []string{"server", "model_namespace", "model", "version", "source", "finding", "severity"},
+	},
+	GpuwhyModelGpu: metricInfo{
+		Name:       "gpuwhy.model.gpu",
+		Attributes: []string{"server", "model_namespace", "model", "version", "source", "hw.id"},
+	},
+	GpuwhyModelLatency: metricInfo{
+		Name:       "gpuwhy.model.latency",
+		Attributes: []string{"server", "model_namespace", "model", "version", "source", "phase"},
+	},
+	GpuwhyModelRequests: metricInfo{
+		Name:       "gpuwhy.model.requests",
+		Attributes: []string{"server", "model_namespace", "model", "version", "source"},
+	},
 	GpuwhyNsysCopyPageable: metricInfo{
 		Name:       "gpuwhy.nsys.copy.pageable",
 		Attributes: []string{"gpu", "hw.id", "hw.name", "source", "direction"},
@@ -648,7 +722,7 @@ var MetricsInfo = metricsInfo{
 	},
 	GpuwhySourceUp: metricInfo{
 		Name:       "gpuwhy.source.up",
-		Attributes: []string{"source"},
+		Attributes: []string{"source", "triton.server"},
 	},
 	GpuwhyStraggler: metricInfo{
 		Name:       "gpuwhy.straggler",
@@ -709,67 +783,92 @@ var MetricsInfo = metricsInfo{
 }
 
 type metricsInfo struct {
-	GpuwhyBottleneck           metricInfo
-	GpuwhyBottleneckConfidence metricInfo
-	GpuwhyBottleneckSecondary  metricInfo
-	GpuwhyBottleneckTime       metricInfo
-	GpuwhyClockFrequency       metricInfo
-	GpuwhyClockLimit           metricInfo
-	GpuwhyClockEventActivity   metricInfo
-	GpuwhyClockEventTime       metricInfo
-	GpuwhyFinding              metricInfo
-	GpuwhyFindingPeriod        metricInfo
-	GpuwhyFindingTimeLeft      metricInfo
-	GpuwhyGpuInfo              metricInfo
-	GpuwhyHealthDeduction      metricInfo
-	GpuwhyHealthScore          metricInfo
-	GpuwhyKernelLogUp          metricInfo
-	GpuwhyLinkThroughput       metricInfo
-	GpuwhyLoss                 metricInfo
-	GpuwhyMemoryActivity       metricInfo
-	GpuwhyMemoryRemappedRows   metricInfo
-	GpuwhyMemoryRetiredPages   metricInfo
-	GpuwhyNsysCopyPageable     metricInfo
-	GpuwhyNsysCopySize         metricInfo
-	GpuwhyNsysFrequency        metricInfo
-	GpuwhyNsysKernelTime       metricInfo
-	GpuwhyNsysLaunchGaps       metricInfo
-	GpuwhyNsysLevel            metricInfo
-	GpuwhyNsysRangeTime        metricInfo
-	GpuwhyNsysTime             metricInfo
-	GpuwhyNsysUtilization      metricInfo
-	GpuwhyNvlinkErrors         metricInfo
-	GpuwhyNvlinkLinks          metricInfo
-	GpuwhyPcieGeneration       metricInfo
-	GpuwhyPcieReplays          metricInfo
-	GpuwhyPcieWidth            metricInfo
-	GpuwhyPerformanceState     metricInfo
-	GpuwhyPowerLimit           metricInfo
-	GpuwhyProcessMemory        metricInfo
-	GpuwhyProcessUtilization   metricInfo
-	GpuwhyProcesses            metricInfo
-	GpuwhyRecoveryAction       metricInfo
-	GpuwhyReplaySkippedLines   metricInfo
-	GpuwhySourceUp             metricInfo
-	GpuwhyStraggler            metricInfo
-	GpuwhyUnitActivity         metricInfo
-	GpuwhyXidErrors            metricInfo
-	HwEnergy                   metricInfo
-	HwErrors                   metricInfo
-	HwFanSpeedRatio            metricInfo
-	HwGpuMemoryLimit           metricInfo
-	HwGpuMemoryUsage           metricInfo
-	HwGpuMemoryUtilization     metricInfo
-	HwGpuUtilization           metricInfo
-	HwPower                    metricInfo
-	HwStatus                   metricInfo
-	HwTemperature              metricInfo
-	HwTemperatureLimit         metricInfo
+	GpuwhyBottleneck                metricInfo
+	GpuwhyBottleneckConfidence      metricInfo
+	GpuwhyBottleneckSecondary       metricInfo
+	GpuwhyBottleneckTime            metricInfo
+	GpuwhyClockFrequency            metricInfo
+	GpuwhyClockLimit                metricInfo
+	GpuwhyClockEventActivity        metricInfo
+	GpuwhyClockEventTime            metricInfo
+	GpuwhyFinding                   metricInfo
+	GpuwhyFindingPeriod             metricInfo
+	GpuwhyFindingTimeLeft           metricInfo
+	GpuwhyGpuInfo                   metricInfo
+	GpuwhyHealthDeduction           metricInfo
+	GpuwhyHealthScore               metricInfo
+	GpuwhyKernelLogUp               metricInfo
+	GpuwhyLinkThroughput            metricInfo
+	GpuwhyLoss                      metricInfo
+	GpuwhyMemoryActivity            metricInfo
+	GpuwhyMemoryRemappedRows        metricInfo
+	GpuwhyMemoryRetiredPages        metricInfo
+	GpuwhyModelBatchSize            metricInfo
+	GpuwhyModelBottleneck           metricInfo
+	GpuwhyModelBottleneckConfidence metricInfo
+	GpuwhyModelCacheHits            metricInfo
+	GpuwhyModelFailures             metricInfo
+	GpuwhyModelFinding              metricInfo
+	GpuwhyModelGpu                  metricInfo
+	GpuwhyModelLatency              metricInfo
+	GpuwhyModelRequests             metricInfo
+	GpuwhyNsysCopyPageable          metricInfo
+	GpuwhyNsysCopySize              metricInfo
+	GpuwhyNsysFrequency             metricInfo
+	GpuwhyNsysKernelTime            metricInfo
+	GpuwhyNsysLaunchGaps            metricInfo
+	GpuwhyNsysLevel                 metricInfo
+	GpuwhyNsysRangeTime             metricInfo
+	GpuwhyNsysTime                  metricInfo
+	GpuwhyNsysUtilization           metricInfo
+	GpuwhyNvlinkErrors              metricInfo
+	GpuwhyNvlinkLinks               metricInfo
+	GpuwhyPcieGeneration            metricInfo
+	GpuwhyPcieReplays               metricInfo
+	GpuwhyPcieWidth                 metricInfo
+	GpuwhyPerformanceState          metricInfo
+	GpuwhyPowerLimit                metricInfo
+	GpuwhyProcessMemory             metricInfo
+	GpuwhyProcessUtilization        metricInfo
+	GpuwhyProcesses                 metricInfo
+	GpuwhyRecoveryAction            metricInfo
+	GpuwhyReplaySkippedLines        metricInfo
+	GpuwhySourceUp                  metricInfo
+	GpuwhyStraggler                 metricInfo
+	GpuwhyUnitActivity              metricInfo
+	GpuwhyXidErrors                 metricInfo
+	HwEnergy                        metricInfo
+	HwErrors                        metricInfo
+	HwFanSpeedRatio                 metricInfo
+	HwGpuMemoryLimit                metricInfo
+	HwGpuMemoryUsage                metricInfo
+	HwGpuMemoryUtilization          metricInfo
+	HwGpuUtilization                metricInfo
+	HwPower                         metricInfo
+	HwStatus                        metricInfo
+	HwTemperature                   metricInfo
+	HwTemperatureLimit              metricInfo
 }
 
 type metricInfo struct {
 	Name       string
 	Attributes []string
+}
+
+type MetricAttributeOption interface {
+	apply(pmetric.NumberDataPoint)
+}
+
+type metricAttributeOptionFunc func(pmetric.NumberDataPoint)
+
+func (maof metricAttributeOptionFunc) apply(dp pmetric.NumberDataPoint) {
+	maof(dp)
+}
+
+func WithTritonServerMetricAttribute(tritonServerAttributeValue string) MetricAttributeOption {
+	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
+		dp.Attributes().PutStr("server", tritonServerAttributeValue)
+	})
 }
 
 type metricGpuwhyBottleneck struct {
@@ -2785,6 +2884,948 @@ func (m *metricGpuwhyMemoryRetiredPages) emit(metrics pmetric.MetricSlice) {
 
 func newMetricGpuwhyMemoryRetiredPages(cfg GpuwhyMemoryRetiredPagesMetricConfig) metricGpuwhyMemoryRetiredPages {
 	m := metricGpuwhyMemoryRetiredPages{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyModelBatchSize struct {
+	data          pmetric.Metric                   // data buffer for generated metric.
+	config        GpuwhyModelBatchSizeMetricConfig // metric config provided by user.
+	capacity      int                              // max observed number of data points added to the metric.
+	aggDataPoints []float64                        // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                   // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.model.batch_size metric with initial data.
+func (m *metricGpuwhyModelBatchSize) init() {
+	m.data.SetName("gpuwhy.model.batch_size")
+	m.data.SetDescription("Mean inferences in an execution, over the window.")
+	m.data.SetUnit("{inference}")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyModelBatchSize) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelBatchSizeMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelBatchSizeMetricAttributeKeyModelNamespace) {
+		dp.Attributes().PutStr("model_namespace", modelNamespaceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelBatchSizeMetricAttributeKeyModel) {
+		dp.Attributes().PutStr("model", modelAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelBatchSizeMetricAttributeKeyVersion) {
+		dp.Attributes().PutStr("version", versionAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelBatchSizeMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyModelBatchSize) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyModelBatchSize) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetDoubleValue(m.data.Gauge().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyModelBatchSize(cfg GpuwhyModelBatchSizeMetricConfig) metricGpuwhyModelBatchSize {
+	m := metricGpuwhyModelBatchSize{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyModelBottleneck struct {
+	data          pmetric.Metric                    // data buffer for generated metric.
+	config        GpuwhyModelBottleneckMetricConfig // metric config provided by user.
+	capacity      int                               // max observed number of data points added to the metric.
+	aggDataPoints []int64                           // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                    // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.model.bottleneck metric with initial data.
+func (m *metricGpuwhyModelBottleneck) init() {
+	m.data.SetName("gpuwhy.model.bottleneck")
+	m.data.SetDescription("1 for the verdict that holds for the model over the window, 0 for the others.")
+	m.data.SetUnit("")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyModelBottleneck) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, verdictAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelBottleneckMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelBottleneckMetricAttributeKeyModelNamespace) {
+		dp.Attributes().PutStr("model_namespace", modelNamespaceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelBottleneckMetricAttributeKeyModel) {
+		dp.Attributes().PutStr("model", modelAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelBottleneckMetricAttributeKeyVersion) {
+		dp.Attributes().PutStr("version", versionAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelBottleneckMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelBottleneckMetricAttributeKeyVerdict) {
+		dp.Attributes().PutStr("verdict", verdictAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetIntValue(dpi.IntValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.IntValue() > val {
+				dpi.SetIntValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.IntValue() < val {
+				dpi.SetIntValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetIntValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyModelBottleneck) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyModelBottleneck) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetIntValue(m.data.Gauge().DataPoints().At(i).IntValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyModelBottleneck(cfg GpuwhyModelBottleneckMetricConfig) metricGpuwhyModelBottleneck {
+	m := metricGpuwhyModelBottleneck{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyModelBottleneckConfidence struct {
+	data          pmetric.Metric                              // data buffer for generated metric.
+	config        GpuwhyModelBottleneckConfidenceMetricConfig // metric config provided by user.
+	capacity      int                                         // max observed number of data points added to the metric.
+	aggDataPoints []float64                                   // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                              // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.model.bottleneck.confidence metric with initial data.
+func (m *metricGpuwhyModelBottleneckConfidence) init() {
+	m.data.SetName("gpuwhy.model.bottleneck.confidence")
+	m.data.SetDescription("How sure that verdict is.")
+	m.data.SetUnit("1")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyModelBottleneckConfidence) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelBottleneckConfidenceMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelBottleneckConfidenceMetricAttributeKeyModelNamespace) {
+		dp.Attributes().PutStr("model_namespace", modelNamespaceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelBottleneckConfidenceMetricAttributeKeyModel) {
+		dp.Attributes().PutStr("model", modelAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelBottleneckConfidenceMetricAttributeKeyVersion) {
+		dp.Attributes().PutStr("version", versionAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelBottleneckConfidenceMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyModelBottleneckConfidence) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyModelBottleneckConfidence) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetDoubleValue(m.data.Gauge().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyModelBottleneckConfidence(cfg GpuwhyModelBottleneckConfidenceMetricConfig) metricGpuwhyModelBottleneckConfidence {
+	m := metricGpuwhyModelBottleneckConfidence{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyModelCacheHits struct {
+	data          pmetric.Metric                   // data buffer for generated metric.
+	config        GpuwhyModelCacheHitsMetricConfig // metric config provided by user.
+	capacity      int                              // max observed number of data points added to the metric.
+	aggDataPoints []float64                        // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                   // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.model.cache_hits metric with initial data.
+func (m *metricGpuwhyModelCacheHits) init() {
+	m.data.SetName("gpuwhy.model.cache_hits")
+	m.data.SetDescription("Share of the window's cache lookups that hit.")
+	m.data.SetUnit("1")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyModelCacheHits) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelCacheHitsMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelCacheHitsMetricAttributeKeyModelNamespace) {
+		dp.Attributes().PutStr("model_namespace", modelNamespaceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelCacheHitsMetricAttributeKeyModel) {
+		dp.Attributes().PutStr("model", modelAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelCacheHitsMetricAttributeKeyVersion) {
+		dp.Attributes().PutStr("version", versionAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelCacheHitsMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyModelCacheHits) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyModelCacheHits) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetDoubleValue(m.data.Gauge().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyModelCacheHits(cfg GpuwhyModelCacheHitsMetricConfig) metricGpuwhyModelCacheHits {
+	m := metricGpuwhyModelCacheHits{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyModelFailures struct {
+	data          pmetric.Metric                  // data buffer for generated metric.
+	config        GpuwhyModelFailuresMetricConfig // metric config provided by user.
+	capacity      int                             // max observed number of data points added to the metric.
+	aggDataPoints []float64                       // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                  // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.model.failures metric with initial data.
+func (m *metricGpuwhyModelFailures) init() {
+	m.data.SetName("gpuwhy.model.failures")
+	m.data.SetDescription("Share of the window's requests that failed.")
+	m.data.SetUnit("1")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyModelFailures) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelFailuresMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelFailuresMetricAttributeKeyModelNamespace) {
+		dp.Attributes().PutStr("model_namespace", modelNamespaceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelFailuresMetricAttributeKeyModel) {
+		dp.Attributes().PutStr("model", modelAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelFailuresMetricAttributeKeyVersion) {
+		dp.Attributes().PutStr("version", versionAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelFailuresMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyModelFailures) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyModelFailures) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetDoubleValue(m.data.Gauge().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyModelFailures(cfg GpuwhyModelFailuresMetricConfig) metricGpuwhyModelFailures {
+	m := metricGpuwhyModelFailures{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyModelFinding struct {
+	data          pmetric.Metric                 // data buffer for generated metric.
+	config        GpuwhyModelFindingMetricConfig // metric config provided by user.
+	capacity      int                            // max observed number of data points added to the metric.
+	aggDataPoints []int64                        // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                 // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.model.finding metric with initial data.
+func (m *metricGpuwhyModelFinding) init() {
+	m.data.SetName("gpuwhy.model.finding")
+	m.data.SetDescription("1 for each finding that holds for the model.")
+	m.data.SetUnit("")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyModelFinding) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, findingAttributeValue string, severityAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelFindingMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelFindingMetricAttributeKeyModelNamespace) {
+		dp.Attributes().PutStr("model_namespace", modelNamespaceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelFindingMetricAttributeKeyModel) {
+		dp.Attributes().PutStr("model", modelAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelFindingMetricAttributeKeyVersion) {
+		dp.Attributes().PutStr("version", versionAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelFindingMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelFindingMetricAttributeKeyFinding) {
+		dp.Attributes().PutStr("finding", findingAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelFindingMetricAttributeKeySeverity) {
+		dp.Attributes().PutStr("severity", severityAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetIntValue(dpi.IntValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.IntValue() > val {
+				dpi.SetIntValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.IntValue() < val {
+				dpi.SetIntValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetIntValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyModelFinding) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyModelFinding) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetIntValue(m.data.Gauge().DataPoints().At(i).IntValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyModelFinding(cfg GpuwhyModelFindingMetricConfig) metricGpuwhyModelFinding {
+	m := metricGpuwhyModelFinding{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyModelGpu struct {
+	data          pmetric.Metric             // data buffer for generated metric.
+	config        GpuwhyModelGpuMetricConfig // metric config provided by user.
+	capacity      int                        // max observed number of data points added to the metric.
+	aggDataPoints []int64                    // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int             // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.model.gpu metric with initial data.
+func (m *metricGpuwhyModelGpu) init() {
+	m.data.SetName("gpuwhy.model.gpu")
+	m.data.SetDescription("1 for each GPU that the model may run on, to join its series with the GPU's.")
+	m.data.SetUnit("")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyModelGpu) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, hwIDAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelGpuMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelGpuMetricAttributeKeyModelNamespace) {
+		dp.Attributes().PutStr("model_namespace", modelNamespaceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelGpuMetricAttributeKeyModel) {
+		dp.Attributes().PutStr("model", modelAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelGpuMetricAttributeKeyVersion) {
+		dp.Attributes().PutStr("version", versionAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelGpuMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelGpuMetricAttributeKeyHwID) {
+		dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetIntValue(dpi.IntValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.IntValue() > val {
+				dpi.SetIntValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.IntValue() < val {
+				dpi.SetIntValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetIntValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyModelGpu) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyModelGpu) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetIntValue(m.data.Gauge().DataPoints().At(i).IntValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyModelGpu(cfg GpuwhyModelGpuMetricConfig) metricGpuwhyModelGpu {
+	m := metricGpuwhyModelGpu{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyModelLatency struct {
+	data          pmetric.Metric                 // data buffer for generated metric.
+	config        GpuwhyModelLatencyMetricConfig // metric config provided by user.
+	capacity      int                            // max observed number of data points added to the metric.
+	aggDataPoints []float64                      // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                 // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.model.latency metric with initial data.
+func (m *metricGpuwhyModelLatency) init() {
+	m.data.SetName("gpuwhy.model.latency")
+	m.data.SetDescription("Mean time of a successful request in each phase, over the window.")
+	m.data.SetUnit("s")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyModelLatency) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, phaseAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelLatencyMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelLatencyMetricAttributeKeyModelNamespace) {
+		dp.Attributes().PutStr("model_namespace", modelNamespaceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelLatencyMetricAttributeKeyModel) {
+		dp.Attributes().PutStr("model", modelAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelLatencyMetricAttributeKeyVersion) {
+		dp.Attributes().PutStr("version", versionAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelLatencyMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelLatencyMetricAttributeKeyPhase) {
+		dp.Attributes().PutStr("phase", phaseAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyModelLatency) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyModelLatency) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetDoubleValue(m.data.Gauge().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyModelLatency(cfg GpuwhyModelLatencyMetricConfig) metricGpuwhyModelLatency {
+	m := metricGpuwhyModelLatency{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyModelRequests struct {
+	data          pmetric.Metric                  // data buffer for generated metric.
+	config        GpuwhyModelRequestsMetricConfig // metric config provided by user.
+	capacity      int                             // max observed number of data points added to the metric.
+	aggDataPoints []float64                       // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                  // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.model.requests metric with initial data.
+func (m *metricGpuwhyModelRequests) init() {
+	m.data.SetName("gpuwhy.model.requests")
+	m.data.SetDescription("Successful requests, over the window.")
+	m.data.SetUnit("{request}/s")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyModelRequests) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelRequestsMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelRequestsMetricAttributeKeyModelNamespace) {
+		dp.Attributes().PutStr("model_namespace", modelNamespaceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelRequestsMetricAttributeKeyModel) {
+		dp.Attributes().PutStr("model", modelAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelRequestsMetricAttributeKeyVersion) {
+		dp.Attributes().PutStr("version", versionAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelRequestsMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyModelRequests) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyModelRequests) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetDoubleValue(m.data.Gauge().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyModelRequests(cfg GpuwhyModelRequestsMetricConfig) metricGpuwhyModelRequests {
+	m := metricGpuwhyModelRequests{config: cfg}
 
 	if cfg.Enabled {
 		m.data = pmetric.NewMetric()
@@ -4935,7 +5976,7 @@ func (m *metricGpuwhySourceUp) init() {
 	m.dpIndex = make(map[uint64]int, m.capacity)
 }
 
-func (m *metricGpuwhySourceUp) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, sourceAttributeValue string) {
+func (m *metricGpuwhySourceUp) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, sourceAttributeValue string, options ...MetricAttributeOption) {
 	if !m.config.Enabled {
 		return
 	}
@@ -4945,6 +5986,9 @@ func (m *metricGpuwhySourceUp) recordDataPoint(start pcommon.Timestamp, ts pcomm
 	dp.SetTimestamp(ts)
 	if slices.Contains(m.config.EnabledAttributes, GpuwhySourceUpMetricAttributeKeySource) {
 		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+	for _, op := range options {
+		op.apply(dp)
 	}
 
 	var s string
@@ -6461,69 +7505,78 @@ func newMetricHwTemperatureLimit(cfg HwTemperatureLimitMetricConfig) metricHwTem
 // MetricsBuilder provides an interface for scrapers to report metrics while taking care of all the transformations
 // required to produce metric representation defined in metadata and user config.
 type MetricsBuilder struct {
-	config                           MetricsBuilderConfig // config of the metrics builder.
-	startTime                        pcommon.Timestamp    // start time that will be applied to all recorded data points.
-	metricsCapacity                  int                  // maximum observed number of metrics per resource.
-	metricsBuffer                    pmetric.Metrics      // accumulates metrics data before emitting.
-	buildInfo                        component.BuildInfo  // contains version information.
-	resourceAttributeIncludeFilter   map[string]filter.Filter
-	resourceAttributeExcludeFilter   map[string]filter.Filter
-	metricGpuwhyBottleneck           metricGpuwhyBottleneck
-	metricGpuwhyBottleneckConfidence metricGpuwhyBottleneckConfidence
-	metricGpuwhyBottleneckSecondary  metricGpuwhyBottleneckSecondary
-	metricGpuwhyBottleneckTime       metricGpuwhyBottleneckTime
-	metricGpuwhyClockFrequency       metricGpuwhyClockFrequency
-	metricGpuwhyClockLimit           metricGpuwhyClockLimit
-	metricGpuwhyClockEventActivity   metricGpuwhyClockEventActivity
-	metricGpuwhyClockEventTime       metricGpuwhyClockEventTime
-	metricGpuwhyFinding              metricGpuwhyFinding
-	metricGpuwhyFindingPeriod        metricGpuwhyFindingPeriod
-	metricGpuwhyFindingTimeLeft      metricGpuwhyFindingTimeLeft
-	metricGpuwhyGpuInfo              metricGpuwhyGpuInfo
-	metricGpuwhyHealthDeduction      metricGpuwhyHealthDeduction
-	metricGpuwhyHealthScore          metricGpuwhyHealthScore
-	metricGpuwhyKernelLogUp          metricGpuwhyKernelLogUp
-	metricGpuwhyLinkThroughput       metricGpuwhyLinkThroughput
-	metricGpuwhyLoss                 metricGpuwhyLoss
-	metricGpuwhyMemoryActivity       metricGpuwhyMemoryActivity
-	metricGpuwhyMemoryRemappedRows   metricGpuwhyMemoryRemappedRows
-	metricGpuwhyMemoryRetiredPages   metricGpuwhyMemoryRetiredPages
-	metricGpuwhyNsysCopyPageable     metricGpuwhyNsysCopyPageable
-	metricGpuwhyNsysCopySize         metricGpuwhyNsysCopySize
-	metricGpuwhyNsysFrequency        metricGpuwhyNsysFrequency
-	metricGpuwhyNsysKernelTime       metricGpuwhyNsysKernelTime
-	metricGpuwhyNsysLaunchGaps       metricGpuwhyNsysLaunchGaps
-	metricGpuwhyNsysLevel            metricGpuwhyNsysLevel
-	metricGpuwhyNsysRangeTime        metricGpuwhyNsysRangeTime
-	metricGpuwhyNsysTime             metricGpuwhyNsysTime
-	metricGpuwhyNsysUtilization      metricGpuwhyNsysUtilization
-	metricGpuwhyNvlinkErrors         metricGpuwhyNvlinkErrors
-	metricGpuwhyNvlinkLinks          metricGpuwhyNvlinkLinks
-	metricGpuwhyPcieGeneration       metricGpuwhyPcieGeneration
-	metricGpuwhyPcieReplays          metricGpuwhyPcieReplays
-	metricGpuwhyPcieWidth            metricGpuwhyPcieWidth
-	metricGpuwhyPerformanceState     metricGpuwhyPerformanceState
-	metricGpuwhyPowerLimit           metricGpuwhyPowerLimit
-	metricGpuwhyProcessMemory        metricGpuwhyProcessMemory
-	metricGpuwhyProcessUtilization   metricGpuwhyProcessUtilization
-	metricGpuwhyProcesses            metricGpuwhyProcesses
-	metricGpuwhyRecoveryAction       metricGpuwhyRecoveryAction
-	metricGpuwhyReplaySkippedLines   metricGpuwhyReplaySkippedLines
-	metricGpuwhySourceUp             metricGpuwhySourceUp
-	metricGpuwhyStraggler            metricGpuwhyStraggler
-	metricGpuwhyUnitActivity         metricGpuwhyUnitActivity
-	metricGpuwhyXidErrors            metricGpuwhyXidErrors
-	metricHwEnergy                   metricHwEnergy
-	metricHwErrors                   metricHwErrors
-	metricHwFanSpeedRatio            metricHwFanSpeedRatio
-	metricHwGpuMemoryLimit           metricHwGpuMemoryLimit
-	metricHwGpuMemoryUsage           metricHwGpuMemoryUsage
-	metricHwGpuMemoryUtilization     metricHwGpuMemoryUtilization
-	metricHwGpuUtilization           metricHwGpuUtilization
-	metricHwPower                    metricHwPower
-	metricHwStatus                   metricHwStatus
-	metricHwTemperature              metricHwTemperature
-	metricHwTemperatureLimit         metricHwTemperatureLimit
+	config                                MetricsBuilderConfig // config of the metrics builder.
+	startTime                             pcommon.Timestamp    // start time that will be applied to all recorded data points.
+	metricsCapacity                       int                  // maximum observed number of metrics per resource.
+	metricsBuffer                         pmetric.Metrics      // accumulates metrics data before emitting.
+	buildInfo                             component.BuildInfo  // contains version information.
+	resourceAttributeIncludeFilter        map[string]filter.Filter
+	resourceAttributeExcludeFilter        map[string]filter.Filter
+	metricGpuwhyBottleneck                metricGpuwhyBottleneck
+	metricGpuwhyBottleneckConfidence      metricGpuwhyBottleneckConfidence
+	metricGpuwhyBottleneckSecondary       metricGpuwhyBottleneckSecondary
+	metricGpuwhyBottleneckTime            metricGpuwhyBottleneckTime
+	metricGpuwhyClockFrequency            metricGpuwhyClockFrequency
+	metricGpuwhyClockLimit                metricGpuwhyClockLimit
+	metricGpuwhyClockEventActivity        metricGpuwhyClockEventActivity
+	metricGpuwhyClockEventTime            metricGpuwhyClockEventTime
+	metricGpuwhyFinding                   metricGpuwhyFinding
+	metricGpuwhyFindingPeriod             metricGpuwhyFindingPeriod
+	metricGpuwhyFindingTimeLeft           metricGpuwhyFindingTimeLeft
+	metricGpuwhyGpuInfo                   metricGpuwhyGpuInfo
+	metricGpuwhyHealthDeduction           metricGpuwhyHealthDeduction
+	metricGpuwhyHealthScore               metricGpuwhyHealthScore
+	metricGpuwhyKernelLogUp               metricGpuwhyKernelLogUp
+	metricGpuwhyLinkThroughput            metricGpuwhyLinkThroughput
+	metricGpuwhyLoss                      metricGpuwhyLoss
+	metricGpuwhyMemoryActivity            metricGpuwhyMemoryActivity
+	metricGpuwhyMemoryRemappedRows        metricGpuwhyMemoryRemappedRows
+	metricGpuwhyMemoryRetiredPages        metricGpuwhyMemoryRetiredPages
+	metricGpuwhyModelBatchSize            metricGpuwhyModelBatchSize
+	metricGpuwhyModelBottleneck           metricGpuwhyModelBottleneck
+	metricGpuwhyModelBottleneckConfidence metricGpuwhyModelBottleneckConfidence
+	metricGpuwhyModelCacheHits            metricGpuwhyModelCacheHits
+	metricGpuwhyModelFailures             metricGpuwhyModelFailures
+	metricGpuwhyModelFinding              metricGpuwhyModelFinding
+	metricGpuwhyModelGpu                  metricGpuwhyModelGpu
+	metricGpuwhyModelLatency              metricGpuwhyModelLatency
+	metricGpuwhyModelRequests             metricGpuwhyModelRequests
+	metricGpuwhyNsysCopyPageable          metricGpuwhyNsysCopyPageable
+	metricGpuwhyNsysCopySize              metricGpuwhyNsysCopySize
+	metricGpuwhyNsysFrequency             metricGpuwhyNsysFrequency
+	metricGpuwhyNsysKernelTime            metricGpuwhyNsysKernelTime
+	metricGpuwhyNsysLaunchGaps            metricGpuwhyNsysLaunchGaps
+	metricGpuwhyNsysLevel                 metricGpuwhyNsysLevel
+	metricGpuwhyNsysRangeTime             metricGpuwhyNsysRangeTime
+	metricGpuwhyNsysTime                  metricGpuwhyNsysTime
+	metricGpuwhyNsysUtilization           metricGpuwhyNsysUtilization
+	metricGpuwhyNvlinkErrors              metricGpuwhyNvlinkErrors
+	metricGpuwhyNvlinkLinks               metricGpuwhyNvlinkLinks
+	metricGpuwhyPcieGeneration            metricGpuwhyPcieGeneration
+	metricGpuwhyPcieReplays               metricGpuwhyPcieReplays
+	metricGpuwhyPcieWidth                 metricGpuwhyPcieWidth
+	metricGpuwhyPerformanceState          metricGpuwhyPerformanceState
+	metricGpuwhyPowerLimit                metricGpuwhyPowerLimit
+	metricGpuwhyProcessMemory             metricGpuwhyProcessMemory
+	metricGpuwhyProcessUtilization        metricGpuwhyProcessUtilization
+	metricGpuwhyProcesses                 metricGpuwhyProcesses
+	metricGpuwhyRecoveryAction            metricGpuwhyRecoveryAction
+	metricGpuwhyReplaySkippedLines        metricGpuwhyReplaySkippedLines
+	metricGpuwhySourceUp                  metricGpuwhySourceUp
+	metricGpuwhyStraggler                 metricGpuwhyStraggler
+	metricGpuwhyUnitActivity              metricGpuwhyUnitActivity
+	metricGpuwhyXidErrors                 metricGpuwhyXidErrors
+	metricHwEnergy                        metricHwEnergy
+	metricHwErrors                        metricHwErrors
+	metricHwFanSpeedRatio                 metricHwFanSpeedRatio
+	metricHwGpuMemoryLimit                metricHwGpuMemoryLimit
+	metricHwGpuMemoryUsage                metricHwGpuMemoryUsage
+	metricHwGpuMemoryUtilization          metricHwGpuMemoryUtilization
+	metricHwGpuUtilization                metricHwGpuUtilization
+	metricHwPower                         metricHwPower
+	metricHwStatus                        metricHwStatus
+	metricHwTemperature                   metricHwTemperature
+	metricHwTemperatureLimit              metricHwTemperatureLimit
 }
 
 // MetricBuilderOption applies changes to default metrics builder.
@@ -6545,68 +7598,77 @@ func WithStartTime(startTime pcommon.Timestamp) MetricBuilderOption {
 }
 func NewMetricsBuilder(mbc MetricsBuilderConfig, settings receiver.Settings, options ...MetricBuilderOption) *MetricsBuilder {
 	mb := &MetricsBuilder{
-		config:                           mbc,
-		startTime:                        pcommon.NewTimestampFromTime(time.Now()),
-		metricsBuffer:                    pmetric.NewMetrics(),
-		buildInfo:                        settings.BuildInfo,
-		metricGpuwhyBottleneck:           newMetricGpuwhyBottleneck(mbc.Metrics.GpuwhyBottleneck),
-		metricGpuwhyBottleneckConfidence: newMetricGpuwhyBottleneckConfidence(mbc.Metrics.GpuwhyBottleneckConfidence),
-		metricGpuwhyBottleneckSecondary:  newMetricGpuwhyBottleneckSecondary(mbc.Metrics.GpuwhyBottleneckSecondary),
-		metricGpuwhyBottleneckTime:       newMetricGpuwhyBottleneckTime(mbc.Metrics.GpuwhyBottleneckTime),
-		metricGpuwhyClockFrequency:       newMetricGpuwhyClockFrequency(mbc.Metrics.GpuwhyClockFrequency),
-		metricGpuwhyClockLimit:           newMetricGpuwhyClockLimit(mbc.Metrics.GpuwhyClockLimit),
-		metricGpuwhyClockEventActivity:   newMetricGpuwhyClockEventActivity(mbc.Metrics.GpuwhyClockEventActivity),
-		metricGpuwhyClockEventTime:       newMetricGpuwhyClockEventTime(mbc.Metrics.GpuwhyClockEventTime),
-		metricGpuwhyFinding:              newMetricGpuwhyFinding(mbc.Metrics.GpuwhyFinding),
-		metricGpuwhyFindingPeriod:        newMetricGpuwhyFindingPeriod(mbc.Metrics.GpuwhyFindingPeriod),
-		metricGpuwhyFindingTimeLeft:      newMetricGpuwhyFindingTimeLeft(mbc.Metrics.GpuwhyFindingTimeLeft),
-		metricGpuwhyGpuInfo:              newMetricGpuwhyGpuInfo(mbc.Metrics.GpuwhyGpuInfo),
-		metricGpuwhyHealthDeduction:      newMetricGpuwhyHealthDeduction(mbc.Metrics.GpuwhyHealthDeduction),
-		metricGpuwhyHealthScore:          newMetricGpuwhyHealthScore(mbc.Metrics.GpuwhyHealthScore),
-		metricGpuwhyKernelLogUp:          newMetricGpuwhyKernelLogUp(mbc.Metrics.GpuwhyKernelLogUp),
-		metricGpuwhyLinkThroughput:       newMetricGpuwhyLinkThroughput(mbc.Metrics.GpuwhyLinkThroughput),
-		metricGpuwhyLoss:                 newMetricGpuwhyLoss(mbc.Metrics.GpuwhyLoss),
-		metricGpuwhyMemoryActivity:       newMetricGpuwhyMemoryActivity(mbc.Metrics.GpuwhyMemoryActivity),
-		metricGpuwhyMemoryRemappedRows:   newMetricGpuwhyMemoryRemappedRows(mbc.Metrics.GpuwhyMemoryRemappedRows),
-		metricGpuwhyMemoryRetiredPages:   newMetricGpuwhyMemoryRetiredPages(mbc.Metrics.GpuwhyMemoryRetiredPages),
-		metricGpuwhyNsysCopyPageable:     newMetricGpuwhyNsysCopyPageable(mbc.Metrics.GpuwhyNsysCopyPageable),
-		metricGpuwhyNsysCopySize:         newMetricGpuwhyNsysCopySize(mbc.Metrics.GpuwhyNsysCopySize),
-		metricGpuwhyNsysFrequency:        newMetricGpuwhyNsysFrequency(mbc.Metrics.GpuwhyNsysFrequency),
-		metricGpuwhyNsysKernelTime:       newMetricGpuwhyNsysKernelTime(mbc.Metrics.GpuwhyNsysKernelTime),
-		metricGpuwhyNsysLaunchGaps:       newMetricGpuwhyNsysLaunchGaps(mbc.Metrics.GpuwhyNsysLaunchGaps),
-		metricGpuwhyNsysLevel:            newMetricGpuwhyNsysLevel(mbc.Metrics.GpuwhyNsysLevel),
-		metricGpuwhyNsysRangeTime:        newMetricGpuwhyNsysRangeTime(mbc.Metrics.GpuwhyNsysRangeTime),
-		metricGpuwhyNsysTime:             newMetricGpuwhyNsysTime(mbc.Metrics.GpuwhyNsysTime),
-		metricGpuwhyNsysUtilization:      newMetricGpuwhyNsysUtilization(mbc.Metrics.GpuwhyNsysUtilization),
-		metricGpuwhyNvlinkErrors:         newMetricGpuwhyNvlinkErrors(mbc.Metrics.GpuwhyNvlinkErrors),
-		metricGpuwhyNvlinkLinks:          newMetricGpuwhyNvlinkLinks(mbc.Metrics.GpuwhyNvlinkLinks),
-		metricGpuwhyPcieGeneration:       newMetricGpuwhyPcieGeneration(mbc.Metrics.GpuwhyPcieGeneration),
-		metricGpuwhyPcieReplays:          newMetricGpuwhyPcieReplays(mbc.Metrics.GpuwhyPcieReplays),
-		metricGpuwhyPcieWidth:            newMetricGpuwhyPcieWidth(mbc.Metrics.GpuwhyPcieWidth),
-		metricGpuwhyPerformanceState:     newMetricGpuwhyPerformanceState(mbc.Metrics.GpuwhyPerformanceState),
-		metricGpuwhyPowerLimit:           newMetricGpuwhyPowerLimit(mbc.Metrics.GpuwhyPowerLimit),
-		metricGpuwhyProcessMemory:        newMetricGpuwhyProcessMemory(mbc.Metrics.GpuwhyProcessMemory),
-		metricGpuwhyProcessUtilization:   newMetricGpuwhyProcessUtilization(mbc.Metrics.GpuwhyProcessUtilization),
-		metricGpuwhyProcesses:            newMetricGpuwhyProcesses(mbc.Metrics.GpuwhyProcesses),
-		metricGpuwhyRecoveryAction:       newMetricGpuwhyRecoveryAction(mbc.Metrics.GpuwhyRecoveryAction),
-		metricGpuwhyReplaySkippedLines:   newMetricGpuwhyReplaySkippedLines(mbc.Metrics.GpuwhyReplaySkippedLines),
-		metricGpuwhySourceUp:             newMetricGpuwhySourceUp(mbc.Metrics.GpuwhySourceUp),
-		metricGpuwhyStraggler:            newMetricGpuwhyStraggler(mbc.Metrics.GpuwhyStraggler),
-		metricGpuwhyUnitActivity:         newMetricGpuwhyUnitActivity(mbc.Metrics.GpuwhyUnitActivity),
-		metricGpuwhyXidErrors:            newMetricGpuwhyXidErrors(mbc.Metrics.GpuwhyXidErrors),
-		metricHwEnergy:                   newMetricHwEnergy(mbc.Metrics.HwEnergy),
-		metricHwErrors:                   newMetricHwErrors(mbc.Metrics.HwErrors),
-		metricHwFanSpeedRatio:            newMetricHwFanSpeedRatio(mbc.Metrics.HwFanSpeedRatio),
-		metricHwGpuMemoryLimit:           newMetricHwGpuMemoryLimit(mbc.Metrics.HwGpuMemoryLimit),
-		metricHwGpuMemoryUsage:           newMetricHwGpuMemoryUsage(mbc.Metrics.HwGpuMemoryUsage),
-		metricHwGpuMemoryUtilization:     newMetricHwGpuMemoryUtilization(mbc.Metrics.HwGpuMemoryUtilization),
-		metricHwGpuUtilization:           newMetricHwGpuUtilization(mbc.Metrics.HwGpuUtilization),
-		metricHwPower:                    newMetricHwPower(mbc.Metrics.HwPower),
-		metricHwStatus:                   newMetricHwStatus(mbc.Metrics.HwStatus),
-		metricHwTemperature:              newMetricHwTemperature(mbc.Metrics.HwTemperature),
-		metricHwTemperatureLimit:         newMetricHwTemperatureLimit(mbc.Metrics.HwTemperatureLimit),
-		resourceAttributeIncludeFilter:   make(map[string]filter.Filter),
-		resourceAttributeExcludeFilter:   make(map[string]filter.Filter),
+		config:                                mbc,
+		startTime:                             pcommon.NewTimestampFromTime(time.Now()),
+		metricsBuffer:                         pmetric.NewMetrics(),
+		buildInfo:                             settings.BuildInfo,
+		metricGpuwhyBottleneck:                newMetricGpuwhyBottleneck(mbc.Metrics.GpuwhyBottleneck),
+		metricGpuwhyBottleneckConfidence:      newMetricGpuwhyBottleneckConfidence(mbc.Metrics.GpuwhyBottleneckConfidence),
+		metricGpuwhyBottleneckSecondary:       newMetricGpuwhyBottleneckSecondary(mbc.Metrics.GpuwhyBottleneckSecondary),
+		metricGpuwhyBottleneckTime:            newMetricGpuwhyBottleneckTime(mbc.Metrics.GpuwhyBottleneckTime),
+		metricGpuwhyClockFrequency:            newMetricGpuwhyClockFrequency(mbc.Metrics.GpuwhyClockFrequency),
+		metricGpuwhyClockLimit:                newMetricGpuwhyClockLimit(mbc.Metrics.GpuwhyClockLimit),
+		metricGpuwhyClockEventActivity:        newMetricGpuwhyClockEventActivity(mbc.Metrics.GpuwhyClockEventActivity),
+		metricGpuwhyClockEventTime:            newMetricGpuwhyClockEventTime(mbc.Metrics.GpuwhyClockEventTime),
+		metricGpuwhyFinding:                   newMetricGpuwhyFinding(mbc.Metrics.GpuwhyFinding),
+		metricGpuwhyFindingPeriod:             newMetricGpuwhyFindingPeriod(mbc.Metrics.GpuwhyFindingPeriod),
+		metricGpuwhyFindingTimeLeft:           newMetricGpuwhyFindingTimeLeft(mbc.Metrics.GpuwhyFindingTimeLeft),
+		metricGpuwhyGpuInfo:                   newMetricGpuwhyGpuInfo(mbc.Metrics.GpuwhyGpuInfo),
+		metricGpuwhyHealthDeduction:           newMetricGpuwhyHealthDeduction(mbc.Metrics.GpuwhyHealthDeduction),
+		metricGpuwhyHealthScore:               newMetricGpuwhyHealthScore(mbc.Metrics.GpuwhyHealthScore),
+		metricGpuwhyKernelLogUp:               newMetricGpuwhyKernelLogUp(mbc.Metrics.GpuwhyKernelLogUp),
+		metricGpuwhyLinkThroughput:            newMetricGpuwhyLinkThroughput(mbc.Metrics.GpuwhyLinkThroughput),
+		metricGpuwhyLoss:                      newMetricGpuwhyLoss(mbc.Metrics.GpuwhyLoss),
+		metricGpuwhyMemoryActivity:            newMetricGpuwhyMemoryActivity(mbc.Metrics.GpuwhyMemoryActivity),
+		metricGpuwhyMemoryRemappedRows:        newMetricGpuwhyMemoryRemappedRows(mbc.Metrics.GpuwhyMemoryRemappedRows),
+		metricGpuwhyMemoryRetiredPages:        newMetricGpuwhyMemoryRetiredPages(mbc.Metrics.GpuwhyMemoryRetiredPages),
+		metricGpuwhyModelBatchSize:            newMetricGpuwhyModelBatchSize(mbc.Metrics.GpuwhyModelBatchSize),
+		metricGpuwhyModelBottleneck:           newMetricGpuwhyModelBottleneck(mbc.Metrics.GpuwhyModelBottleneck),
+		metricGpuwhyModelBottleneckConfidence: newMetricGpuwhyModelBottleneckConfidence(mbc.Metrics.GpuwhyModelBottleneckConfidence),
+		metricGpuwhyModelCacheHits:            newMetricGpuwhyModelCacheHits(mbc.Metrics.GpuwhyModelCacheHits),
+		metricGpuwhyModelFailures:             newMetricGpuwhyModelFailures(mbc.Metrics.GpuwhyModelFailures),
+		metricGpuwhyModelFinding:              newMetricGpuwhyModelFinding(mbc.Metrics.GpuwhyModelFinding),
+		metricGpuwhyModelGpu:                  newMetricGpuwhyModelGpu(mbc.Metrics.GpuwhyModelGpu),
+		metricGpuwhyModelLatency:              newMetricGpuwhyModelLatency(mbc.Metrics.GpuwhyModelLatency),
+		metricGpuwhyModelRequests:             newMetricGpuwhyModelRequests(mbc.Metrics.GpuwhyModelRequests),
+		metricGpuwhyNsysCopyPageable:          newMetricGpuwhyNsysCopyPageable(mbc.Metrics.GpuwhyNsysCopyPageable),
+		metricGpuwhyNsysCopySize:              newMetricGpuwhyNsysCopySize(mbc.Metrics.GpuwhyNsysCopySize),
+		metricGpuwhyNsysFrequency:             newMetricGpuwhyNsysFrequency(mbc.Metrics.GpuwhyNsysFrequency),
+		metricGpuwhyNsysKernelTime:            newMetricGpuwhyNsysKernelTime(mbc.Metrics.GpuwhyNsysKernelTime),
+		metricGpuwhyNsysLaunchGaps:            newMetricGpuwhyNsysLaunchGaps(mbc.Metrics.GpuwhyNsysLaunchGaps),
+		metricGpuwhyNsysLevel:                 newMetricGpuwhyNsysLevel(mbc.Metrics.GpuwhyNsysLevel),
+		metricGpuwhyNsysRangeTime:             newMetricGpuwhyNsysRangeTime(mbc.Metrics.GpuwhyNsysRangeTime),
+		metricGpuwhyNsysTime:                  newMetricGpuwhyNsysTime(mbc.Metrics.GpuwhyNsysTime),
+		metricGpuwhyNsysUtilization:           newMetricGpuwhyNsysUtilization(mbc.Metrics.GpuwhyNsysUtilization),
+		metricGpuwhyNvlinkErrors:              newMetricGpuwhyNvlinkErrors(mbc.Metrics.GpuwhyNvlinkErrors),
+		metricGpuwhyNvlinkLinks:               newMetricGpuwhyNvlinkLinks(mbc.Metrics.GpuwhyNvlinkLinks),
+		metricGpuwhyPcieGeneration:            newMetricGpuwhyPcieGeneration(mbc.Metrics.GpuwhyPcieGeneration),
+		metricGpuwhyPcieReplays:               newMetricGpuwhyPcieReplays(mbc.Metrics.GpuwhyPcieReplays),
+		metricGpuwhyPcieWidth:                 newMetricGpuwhyPcieWidth(mbc.Metrics.GpuwhyPcieWidth),
+		metricGpuwhyPerformanceState:          newMetricGpuwhyPerformanceState(mbc.Metrics.GpuwhyPerformanceState),
+		metricGpuwhyPowerLimit:                newMetricGpuwhyPowerLimit(mbc.Metrics.GpuwhyPowerLimit),
+		metricGpuwhyProcessMemory:             newMetricGpuwhyProcessMemory(mbc.Metrics.GpuwhyProcessMemory),
+		metricGpuwhyProcessUtilization:        newMetricGpuwhyProcessUtilization(mbc.Metrics.GpuwhyProcessUtilization),
+		metricGpuwhyProcesses:                 newMetricGpuwhyProcesses(mbc.Metrics.GpuwhyProcesses),
+		metricGpuwhyRecoveryAction:            newMetricGpuwhyRecoveryAction(mbc.Metrics.GpuwhyRecoveryAction),
+		metricGpuwhyReplaySkippedLines:        newMetricGpuwhyReplaySkippedLines(mbc.Metrics.GpuwhyReplaySkippedLines),
+		metricGpuwhySourceUp:                  newMetricGpuwhySourceUp(mbc.Metrics.GpuwhySourceUp),
+		metricGpuwhyStraggler:                 newMetricGpuwhyStraggler(mbc.Metrics.GpuwhyStraggler),
+		metricGpuwhyUnitActivity:              newMetricGpuwhyUnitActivity(mbc.Metrics.GpuwhyUnitActivity),
+		metricGpuwhyXidErrors:                 newMetricGpuwhyXidErrors(mbc.Metrics.GpuwhyXidErrors),
+		metricHwEnergy:                        newMetricHwEnergy(mbc.Metrics.HwEnergy),
+		metricHwErrors:                        newMetricHwErrors(mbc.Metrics.HwErrors),
+		metricHwFanSpeedRatio:                 newMetricHwFanSpeedRatio(mbc.Metrics.HwFanSpeedRatio),
+		metricHwGpuMemoryLimit:                newMetricHwGpuMemoryLimit(mbc.Metrics.HwGpuMemoryLimit),
+		metricHwGpuMemoryUsage:                newMetricHwGpuMemoryUsage(mbc.Metrics.HwGpuMemoryUsage),
+		metricHwGpuMemoryUtilization:          newMetricHwGpuMemoryUtilization(mbc.Metrics.HwGpuMemoryUtilization),
+		metricHwGpuUtilization:                newMetricHwGpuUtilization(mbc.Metrics.HwGpuUtilization),
+		metricHwPower:                         newMetricHwPower(mbc.Metrics.HwPower),
+		metricHwStatus:                        newMetricHwStatus(mbc.Metrics.HwStatus),
+		metricHwTemperature:                   newMetricHwTemperature(mbc.Metrics.HwTemperature),
+		metricHwTemperatureLimit:              newMetricHwTemperatureLimit(mbc.Metrics.HwTemperatureLimit),
+		resourceAttributeIncludeFilter:        make(map[string]filter.Filter),
+		resourceAttributeExcludeFilter:        make(map[string]filter.Filter),
 	}
 	if mbc.ResourceAttributes.HostName.MetricsInclude != nil {
 		mb.resourceAttributeIncludeFilter["host.name"] = filter.CreateFilter(mbc.ResourceAttributes.HostName.MetricsInclude)
@@ -6715,6 +7777,15 @@ func (mb *MetricsBuilder) EmitForResource(options ...ResourceMetricsOption) {
 	mb.metricGpuwhyMemoryActivity.emit(ils.Metrics())
 	mb.metricGpuwhyMemoryRemappedRows.emit(ils.Metrics())
 	mb.metricGpuwhyMemoryRetiredPages.emit(ils.Metrics())
+	mb.metricGpuwhyModelBatchSize.emit(ils.Metrics())
+	mb.metricGpuwhyModelBottleneck.emit(ils.Metrics())
+	mb.metricGpuwhyModelBottleneckConfidence.emit(ils.Metrics())
+	mb.metricGpuwhyModelCacheHits.emit(ils.Metrics())
+	mb.metricGpuwhyModelFailures.emit(ils.Metrics())
+	mb.metricGpuwhyModelFinding.emit(ils.Metrics())
+	mb.metricGpuwhyModelGpu.emit(ils.Metrics())
+	mb.metricGpuwhyModelLatency.emit(ils.Metrics())
+	mb.metricGpuwhyModelRequests.emit(ils.Metrics())
 	mb.metricGpuwhyNsysCopyPageable.emit(ils.Metrics())
 	mb.metricGpuwhyNsysCopySize.emit(ils.Metrics())
 	mb.metricGpuwhyNsysFrequency.emit(ils.Metrics())
@@ -6882,6 +7953,51 @@ func (mb *MetricsBuilder) RecordGpuwhyMemoryRetiredPagesDataPoint(ts pcommon.Tim
 	mb.metricGpuwhyMemoryRetiredPages.recordDataPoint(mb.startTime, ts, val, gpuAttributeValue, hwIDAttributeValue, hwNameAttributeValue, sourceAttributeValue, errorTypeAttributeValue.String())
 }
 
+// RecordGpuwhyModelBatchSizeDataPoint adds a data point to gpuwhy.model.batch_size metric.
+func (mb *MetricsBuilder) RecordGpuwhyModelBatchSizeDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string) {
+	mb.metricGpuwhyModelBatchSize.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelNamespaceAttributeValue, modelAttributeValue, versionAttributeValue, sourceAttributeValue)
+}
+
+// RecordGpuwhyModelBottleneckDataPoint adds a data point to gpuwhy.model.bottleneck metric.
+func (mb *MetricsBuilder) RecordGpuwhyModelBottleneckDataPoint(ts pcommon.Timestamp, val int64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, verdictAttributeValue string) {
+	mb.metricGpuwhyModelBottleneck.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelNamespaceAttributeValue, modelAttributeValue, versionAttributeValue, sourceAttributeValue, verdictAttributeValue)
+}
+
+// RecordGpuwhyModelBottleneckConfidenceDataPoint adds a data point to gpuwhy.model.bottleneck.confidence metric.
+func (mb *MetricsBuilder) RecordGpuwhyModelBottleneckConfidenceDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string) {
+	mb.metricGpuwhyModelBottleneckConfidence.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelNamespaceAttributeValue, modelAttributeValue, versionAttributeValue, sourceAttributeValue)
+}
+
+// RecordGpuwhyModelCacheHitsDataPoint adds a data point to gpuwhy.model.cache_hits metric.
+func (mb *MetricsBuilder) RecordGpuwhyModelCacheHitsDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string) {
+	mb.metricGpuwhyModelCacheHits.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelNamespaceAttributeValue, modelAttributeValue, versionAttributeValue, sourceAttributeValue)
+}
+
+// RecordGpuwhyModelFailuresDataPoint adds a data point to gpuwhy.model.failures metric.
+func (mb *MetricsBuilder) RecordGpuwhyModelFailuresDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string) {
+	mb.metricGpuwhyModelFailures.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelNamespaceAttributeValue, modelAttributeValue, versionAttributeValue, sourceAttributeValue)
+}
+
+// RecordGpuwhyModelFindingDataPoint adds a data point to gpuwhy.model.finding metric.
+func (mb *MetricsBuilder) RecordGpuwhyModelFindingDataPoint(ts pcommon.Timestamp, val int64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, findingAttributeValue string, severityAttributeValue string) {
+	mb.metricGpuwhyModelFinding.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelNamespaceAttributeValue, modelAttributeValue, versionAttributeValue, sourceAttributeValue, findingAttributeValue, severityAttributeValue)
+}
+
+// RecordGpuwhyModelGpuDataPoint adds a data point to gpuwhy.model.gpu metric.
+func (mb *MetricsBuilder) RecordGpuwhyModelGpuDataPoint(ts pcommon.Timestamp, val int64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, hwIDAttributeValue string) {
+	mb.metricGpuwhyModelGpu.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelNamespaceAttributeValue, modelAttributeValue, versionAttributeValue, sourceAttributeValue, hwIDAttributeValue)
+}
+
+// RecordGpuwhyModelLatencyDataPoint adds a data point to gpuwhy.model.latency metric.
+func (mb *MetricsBuilder) RecordGpuwhyModelLatencyDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, phaseAttributeValue AttributePhase) {
+	mb.metricGpuwhyModelLatency.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelNamespaceAttributeValue, modelAttributeValue, versionAttributeValue, sourceAttributeValue, phaseAttributeValue.String())
+}
+
+// RecordGpuwhyModelRequestsDataPoint adds a data point to gpuwhy.model.requests metric.
+func (mb *MetricsBuilder) RecordGpuwhyModelRequestsDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string) {
+	mb.metricGpuwhyModelRequests.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelNamespaceAttributeValue, modelAttributeValue, versionAttributeValue, sourceAttributeValue)
+}
+
 // RecordGpuwhyNsysCopyPageableDataPoint adds a data point to gpuwhy.nsys.copy.pageable metric.
 func (mb *MetricsBuilder) RecordGpuwhyNsysCopyPageableDataPoint(ts pcommon.Timestamp, val int64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string, directionAttributeValue string) {
 	mb.metricGpuwhyNsysCopyPageable.recordDataPoint(mb.startTime, ts, val, gpuAttributeValue, hwIDAttributeValue, hwNameAttributeValue, sourceAttributeValue, directionAttributeValue)
@@ -6988,8 +8104,8 @@ func (mb *MetricsBuilder) RecordGpuwhyReplaySkippedLinesDataPoint(ts pcommon.Tim
 }
 
 // RecordGpuwhySourceUpDataPoint adds a data point to gpuwhy.source.up metric.
-func (mb *MetricsBuilder) RecordGpuwhySourceUpDataPoint(ts pcommon.Timestamp, val int64, sourceAttributeValue string) {
-	mb.metricGpuwhySourceUp.recordDataPoint(mb.startTime, ts, val, sourceAttributeValue)
+func (mb *MetricsBuilder) RecordGpuwhySourceUpDataPoint(ts pcommon.Timestamp, val int64, sourceAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricGpuwhySourceUp.recordDataPoint(mb.startTime, ts, val, sourceAttributeValue, options...)
 }
 
 // RecordGpuwhyStragglerDataPoint adds a data point to gpuwhy.straggler metric.

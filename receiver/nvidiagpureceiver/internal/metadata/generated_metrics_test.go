@@ -86,6 +86,15 @@ func TestMetricsBuilder(t *testing.T) {
 			aggMap["gpuwhy.memory.activity"] = mb.metricGpuwhyMemoryActivity.config.AggregationStrategy
 			aggMap["gpuwhy.memory.remapped_rows"] = mb.metricGpuwhyMemoryRemappedRows.config.AggregationStrategy
 			aggMap["gpuwhy.memory.retired_pages"] = mb.metricGpuwhyMemoryRetiredPages.config.AggregationStrategy
+			aggMap["gpuwhy.model.batch_size"] = mb.metricGpuwhyModelBatchSize.config.AggregationStrategy
+			aggMap["gpuwhy.model.bottleneck"] = mb.metricGpuwhyModelBottleneck.config.AggregationStrategy
+			aggMap["gpuwhy.model.bottleneck.confidence"] = mb.metricGpuwhyModelBottleneckConfidence.config.AggregationStrategy
+			aggMap["gpuwhy.model.cache_hits"] = mb.metricGpuwhyModelCacheHits.config.AggregationStrategy
+			aggMap["gpuwhy.model.failures"] = mb.metricGpuwhyModelFailures.config.AggregationStrategy
+			aggMap["gpuwhy.model.finding"] = mb.metricGpuwhyModelFinding.config.AggregationStrategy
+			aggMap["gpuwhy.model.gpu"] = mb.metricGpuwhyModelGpu.config.AggregationStrategy
+			aggMap["gpuwhy.model.latency"] = mb.metricGpuwhyModelLatency.config.AggregationStrategy
+			aggMap["gpuwhy.model.requests"] = mb.metricGpuwhyModelRequests.config.AggregationStrategy
 			aggMap["gpuwhy.nsys.copy.pageable"] = mb.metricGpuwhyNsysCopyPageable.config.AggregationStrategy
 			aggMap["gpuwhy.nsys.copy.size"] = mb.metricGpuwhyNsysCopySize.config.AggregationStrategy
 			aggMap["gpuwhy.nsys.frequency"] = mb.metricGpuwhyNsysFrequency.config.AggregationStrategy
@@ -305,6 +314,87 @@ func TestMetricsBuilder(t *testing.T) {
 			}
 			defaultMetricsCount++
 			allMetricsCount++
+			mb.RecordGpuwhyModelBatchSizeDataPoint(ts, 1, "server-val", "model_namespace-val", "model-val", "version-val", "source-val")
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyModelBatchSizeDataPoint(ts, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2")
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyModelBatchSizeDataPoint(ts+1, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2")
+				assert.Equal(t, 2, mb.metricGpuwhyModelBatchSize.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyModelBottleneckDataPoint(ts, 1, "server-val", "model_namespace-val", "model-val", "version-val", "source-val", "verdict-val")
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyModelBottleneckDataPoint(ts, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", "verdict-val-2")
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyModelBottleneckDataPoint(ts+1, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", "verdict-val-2")
+				assert.Equal(t, 2, mb.metricGpuwhyModelBottleneck.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyModelBottleneckConfidenceDataPoint(ts, 1, "server-val", "model_namespace-val", "model-val", "version-val", "source-val")
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyModelBottleneckConfidenceDataPoint(ts, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2")
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyModelBottleneckConfidenceDataPoint(ts+1, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2")
+				assert.Equal(t, 2, mb.metricGpuwhyModelBottleneckConfidence.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyModelCacheHitsDataPoint(ts, 1, "server-val", "model_namespace-val", "model-val", "version-val", "source-val")
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyModelCacheHitsDataPoint(ts, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2")
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyModelCacheHitsDataPoint(ts+1, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2")
+				assert.Equal(t, 2, mb.metricGpuwhyModelCacheHits.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyModelFailuresDataPoint(ts, 1, "server-val", "model_namespace-val", "model-val", "version-val", "source-val")
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyModelFailuresDataPoint(ts, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2")
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyModelFailuresDataPoint(ts+1, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2")
+				assert.Equal(t, 2, mb.metricGpuwhyModelFailures.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyModelFindingDataPoint(ts, 1, "server-val", "model_namespace-val", "model-val", "version-val", "source-val", "finding-val", "severity-val")
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyModelFindingDataPoint(ts, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", "finding-val-2", "severity-val-2")
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyModelFindingDataPoint(ts+1, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", "finding-val-2", "severity-val-2")
+				assert.Equal(t, 2, mb.metricGpuwhyModelFinding.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyModelGpuDataPoint(ts, 1, "server-val", "model_namespace-val", "model-val", "version-val", "source-val", "hw.id-val")
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyModelGpuDataPoint(ts, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", "hw.id-val-2")
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyModelGpuDataPoint(ts+1, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", "hw.id-val-2")
+				assert.Equal(t, 2, mb.metricGpuwhyModelGpu.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyModelLatencyDataPoint(ts, 1, "server-val", "model_namespace-val", "model-val", "version-val", "source-val", AttributePhaseQueue)
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyModelLatencyDataPoint(ts, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", AttributePhaseInput)
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyModelLatencyDataPoint(ts+1, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", AttributePhaseInput)
+				assert.Equal(t, 2, mb.metricGpuwhyModelLatency.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyModelRequestsDataPoint(ts, 1, "server-val", "model_namespace-val", "model-val", "version-val", "source-val")
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyModelRequestsDataPoint(ts, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2")
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyModelRequestsDataPoint(ts+1, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2")
+				assert.Equal(t, 2, mb.metricGpuwhyModelRequests.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
 			mb.RecordGpuwhyNsysCopyPageableDataPoint(ts, 1, "gpu-val", "hw.id-val", "hw.name-val", "source-val", "direction-val")
 			if tt.name == "reaggregate_set" {
 				mb.RecordGpuwhyNsysCopyPageableDataPoint(ts, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "direction-val-2")
@@ -488,11 +578,11 @@ func TestMetricsBuilder(t *testing.T) {
 			mb.RecordGpuwhyReplaySkippedLinesDataPoint(ts, 1)
 			defaultMetricsCount++
 			allMetricsCount++
-			mb.RecordGpuwhySourceUpDataPoint(ts, 1, "source-val")
+			mb.RecordGpuwhySourceUpDataPoint(ts, 1, "source-val", WithTritonServerMetricAttribute("triton.server-val"))
 			if tt.name == "reaggregate_set" {
-				mb.RecordGpuwhySourceUpDataPoint(ts, 3, "source-val-2")
+				mb.RecordGpuwhySourceUpDataPoint(ts, 3, "source-val-2", WithTritonServerMetricAttribute("triton.server-val"))
 				// a different timestamp is a different key: must not merge with the above.
-				mb.RecordGpuwhySourceUpDataPoint(ts+1, 3, "source-val-2")
+				mb.RecordGpuwhySourceUpDataPoint(ts+1, 3, "source-val-2", WithTritonServerMetricAttribute("triton.server-val"))
 				assert.Equal(t, 2, mb.metricGpuwhySourceUp.data.Gauge().DataPoints().Len())
 			}
 			defaultMetricsCount++
@@ -648,6 +738,15 @@ func TestMetricsBuilder(t *testing.T) {
 				assert.Empty(t, mb.metricGpuwhyMemoryActivity.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyMemoryRemappedRows.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyMemoryRetiredPages.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyModelBatchSize.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyModelBottleneck.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyModelBottleneckConfidence.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyModelCacheHits.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyModelFailures.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyModelFinding.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyModelGpu.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyModelLatency.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyModelRequests.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyNsysCopyPageable.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyNsysCopySize.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyNsysFrequency.aggDataPoints)
@@ -1924,6 +2023,589 @@ func TestMetricsBuilder(t *testing.T) {
 						_, ok = dp.Attributes().Get("source")
 						assert.False(t, ok)
 						_, ok = dp.Attributes().Get("error.type")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.model.batch_size":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.model.batch_size"], "Found a duplicate in the metrics slice: gpuwhy.model.batch_size")
+						validatedMetrics["gpuwhy.model.batch_size"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "Mean inferences in an execution, over the window.", mi.Description())
+						assert.Equal(t, "{inference}", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						modelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "model_namespace-val", modelNamespaceAttrVal.Str())
+						modelAttrVal, ok := dp.Attributes().Get("model")
+						assert.True(t, ok)
+						assert.Equal(t, "model-val", modelAttrVal.Str())
+						versionAttrVal, ok := dp.Attributes().Get("version")
+						assert.True(t, ok)
+						assert.Equal(t, "version-val", versionAttrVal.Str())
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.model.batch_size"], "Found a duplicate in the metrics slice: gpuwhy.model.batch_size")
+						validatedMetrics["gpuwhy.model.batch_size"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Mean inferences in an execution, over the window.", mi.Description())
+						assert.Equal(t, "{inference}", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.model.batch_size"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("model_namespace")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("model")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("version")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("source")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.model.bottleneck":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.model.bottleneck"], "Found a duplicate in the metrics slice: gpuwhy.model.bottleneck")
+						validatedMetrics["gpuwhy.model.bottleneck"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "1 for the verdict that holds for the model over the window, 0 for the others.", mi.Description())
+						assert.Empty(t, mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+						assert.Equal(t, int64(1), dp.IntValue())
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						modelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "model_namespace-val", modelNamespaceAttrVal.Str())
+						modelAttrVal, ok := dp.Attributes().Get("model")
+						assert.True(t, ok)
+						assert.Equal(t, "model-val", modelAttrVal.Str())
+						versionAttrVal, ok := dp.Attributes().Get("version")
+						assert.True(t, ok)
+						assert.Equal(t, "version-val", versionAttrVal.Str())
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+						verdictAttrVal, ok := dp.Attributes().Get("verdict")
+						assert.True(t, ok)
+						assert.Equal(t, "verdict-val", verdictAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.model.bottleneck"], "Found a duplicate in the metrics slice: gpuwhy.model.bottleneck")
+						validatedMetrics["gpuwhy.model.bottleneck"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "1 for the verdict that holds for the model over the window, 0 for the others.", mi.Description())
+						assert.Empty(t, mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+						switch aggMap["gpuwhy.model.bottleneck"] {
+						case "sum":
+							assert.Equal(t, int64(4), dp.IntValue())
+						case "avg":
+							assert.Equal(t, int64(2), dp.IntValue())
+						case "min":
+							assert.Equal(t, int64(1), dp.IntValue())
+						case "max":
+							assert.Equal(t, int64(3), dp.IntValue())
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("model_namespace")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("model")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("version")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("source")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("verdict")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.model.bottleneck.confidence":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.model.bottleneck.confidence"], "Found a duplicate in the metrics slice: gpuwhy.model.bottleneck.confidence")
+						validatedMetrics["gpuwhy.model.bottleneck.confidence"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "How sure that verdict is.", mi.Description())
+						assert.Equal(t, "1", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						modelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "model_namespace-val", modelNamespaceAttrVal.Str())
+						modelAttrVal, ok := dp.Attributes().Get("model")
+						assert.True(t, ok)
+						assert.Equal(t, "model-val", modelAttrVal.Str())
+						versionAttrVal, ok := dp.Attributes().Get("version")
+						assert.True(t, ok)
+						assert.Equal(t, "version-val", versionAttrVal.Str())
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.model.bottleneck.confidence"], "Found a duplicate in the metrics slice: gpuwhy.model.bottleneck.confidence")
+						validatedMetrics["gpuwhy.model.bottleneck.confidence"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "How sure that verdict is.", mi.Description())
+						assert.Equal(t, "1", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.model.bottleneck.confidence"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("model_namespace")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("model")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("version")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("source")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.model.cache_hits":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.model.cache_hits"], "Found a duplicate in the metrics slice: gpuwhy.model.cache_hits")
+						validatedMetrics["gpuwhy.model.cache_hits"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "Share of the window's cache lookups that hit.", mi.Description())
+						assert.Equal(t, "1", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						modelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "model_namespace-val", modelNamespaceAttrVal.Str())
+						modelAttrVal, ok := dp.Attributes().Get("model")
+						assert.True(t, ok)
+						assert.Equal(t, "model-val", modelAttrVal.Str())
+						versionAttrVal, ok := dp.Attributes().Get("version")
+						assert.True(t, ok)
+						assert.Equal(t, "version-val", versionAttrVal.Str())
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.model.cache_hits"], "Found a duplicate in the metrics slice: gpuwhy.model.cache_hits")
+						validatedMetrics["gpuwhy.model.cache_hits"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Share of the window's cache lookups that hit.", mi.Description())
+						assert.Equal(t, "1", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.model.cache_hits"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("model_namespace")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("model")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("version")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("source")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.model.failures":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.model.failures"], "Found a duplicate in the metrics slice: gpuwhy.model.failures")
+						validatedMetrics["gpuwhy.model.failures"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "Share of the window's requests that failed.", mi.Description())
+						assert.Equal(t, "1", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						modelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "model_namespace-val", modelNamespaceAttrVal.Str())
+						modelAttrVal, ok := dp.Attributes().Get("model")
+						assert.True(t, ok)
+						assert.Equal(t, "model-val", modelAttrVal.Str())
+						versionAttrVal, ok := dp.Attributes().Get("version")
+						assert.True(t, ok)
+						assert.Equal(t, "version-val", versionAttrVal.Str())
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.model.failures"], "Found a duplicate in the metrics slice: gpuwhy.model.failures")
+						validatedMetrics["gpuwhy.model.failures"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Share of the window's requests that failed.", mi.Description())
+						assert.Equal(t, "1", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.model.failures"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("model_namespace")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("model")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("version")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("source")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.model.finding":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.model.finding"], "Found a duplicate in the metrics slice: gpuwhy.model.finding")
+						validatedMetrics["gpuwhy.model.finding"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "1 for each finding that holds for the model.", mi.Description())
+						assert.Empty(t, mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+						assert.Equal(t, int64(1), dp.IntValue())
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						modelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "model_namespace-val", modelNamespaceAttrVal.Str())
+						modelAttrVal, ok := dp.Attributes().Get("model")
+						assert.True(t, ok)
+						assert.Equal(t, "model-val", modelAttrVal.Str())
+						versionAttrVal, ok := dp.Attributes().Get("version")
+						assert.True(t, ok)
+						assert.Equal(t, "version-val", versionAttrVal.Str())
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+						findingAttrVal, ok := dp.Attributes().Get("finding")
+						assert.True(t, ok)
+						assert.Equal(t, "finding-val", findingAttrVal.Str())
+						severityAttrVal, ok := dp.Attributes().Get("severity")
+						assert.True(t, ok)
+						assert.Equal(t, "severity-val", severityAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.model.finding"], "Found a duplicate in the metrics slice: gpuwhy.model.finding")
+						validatedMetrics["gpuwhy.model.finding"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "1 for each finding that holds for the model.", mi.Description())
+						assert.Empty(t, mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+						switch aggMap["gpuwhy.model.finding"] {
+						case "sum":
+							assert.Equal(t, int64(4), dp.IntValue())
+						case "avg":
+							assert.Equal(t, int64(2), dp.IntValue())
+						case "min":
+							assert.Equal(t, int64(1), dp.IntValue())
+						case "max":
+							assert.Equal(t, int64(3), dp.IntValue())
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("model_namespace")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("model")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("version")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("source")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("finding")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("severity")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.model.gpu":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.model.gpu"], "Found a duplicate in the metrics slice: gpuwhy.model.gpu")
+						validatedMetrics["gpuwhy.model.gpu"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "1 for each GPU that the model may run on, to join its series with the GPU's.", mi.Description())
+						assert.Empty(t, mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+						assert.Equal(t, int64(1), dp.IntValue())
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						modelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "model_namespace-val", modelNamespaceAttrVal.Str())
+						modelAttrVal, ok := dp.Attributes().Get("model")
+						assert.True(t, ok)
+						assert.Equal(t, "model-val", modelAttrVal.Str())
+						versionAttrVal, ok := dp.Attributes().Get("version")
+						assert.True(t, ok)
+						assert.Equal(t, "version-val", versionAttrVal.Str())
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+						hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.model.gpu"], "Found a duplicate in the metrics slice: gpuwhy.model.gpu")
+						validatedMetrics["gpuwhy.model.gpu"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "1 for each GPU that the model may run on, to join its series with the GPU's.", mi.Description())
+						assert.Empty(t, mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+						switch aggMap["gpuwhy.model.gpu"] {
+						case "sum":
+							assert.Equal(t, int64(4), dp.IntValue())
+						case "avg":
+							assert.Equal(t, int64(2), dp.IntValue())
+						case "min":
+							assert.Equal(t, int64(1), dp.IntValue())
+						case "max":
+							assert.Equal(t, int64(3), dp.IntValue())
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("model_namespace")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("model")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("version")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("source")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.id")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.model.latency":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.model.latency"], "Found a duplicate in the metrics slice: gpuwhy.model.latency")
+						validatedMetrics["gpuwhy.model.latency"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "Mean time of a successful request in each phase, over the window.", mi.Description())
+						assert.Equal(t, "s", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						modelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "model_namespace-val", modelNamespaceAttrVal.Str())
+						modelAttrVal, ok := dp.Attributes().Get("model")
+						assert.True(t, ok)
+						assert.Equal(t, "model-val", modelAttrVal.Str())
+						versionAttrVal, ok := dp.Attributes().Get("version")
+						assert.True(t, ok)
+						assert.Equal(t, "version-val", versionAttrVal.Str())
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+						phaseAttrVal, ok := dp.Attributes().Get("phase")
+						assert.True(t, ok)
+						assert.Equal(t, "queue", phaseAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.model.latency"], "Found a duplicate in the metrics slice: gpuwhy.model.latency")
+						validatedMetrics["gpuwhy.model.latency"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Mean time of a successful request in each phase, over the window.", mi.Description())
+						assert.Equal(t, "s", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.model.latency"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("model_namespace")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("model")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("version")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("source")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("phase")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.model.requests":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.model.requests"], "Found a duplicate in the metrics slice: gpuwhy.model.requests")
+						validatedMetrics["gpuwhy.model.requests"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "Successful requests, over the window.", mi.Description())
+						assert.Equal(t, "{request}/s", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						modelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "model_namespace-val", modelNamespaceAttrVal.Str())
+						modelAttrVal, ok := dp.Attributes().Get("model")
+						assert.True(t, ok)
+						assert.Equal(t, "model-val", modelAttrVal.Str())
+						versionAttrVal, ok := dp.Attributes().Get("version")
+						assert.True(t, ok)
+						assert.Equal(t, "version-val", versionAttrVal.Str())
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.model.requests"], "Found a duplicate in the metrics slice: gpuwhy.model.requests")
+						validatedMetrics["gpuwhy.model.requests"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Successful requests, over the window.", mi.Description())
+						assert.Equal(t, "{request}/s", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.model.requests"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("model_namespace")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("model")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("version")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("source")
 						assert.False(t, ok)
 					}
 				case "gpuwhy.nsys.copy.pageable":
@@ -3217,6 +3899,9 @@ func TestMetricsBuilder(t *testing.T) {
 						sourceAttrVal, ok := dp.Attributes().Get("source")
 						assert.True(t, ok)
 						assert.Equal(t, "source-val", sourceAttrVal.Str())
+						tritonServerAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.server-val", tritonServerAttrVal.Str())
 					} else {
 						assert.False(t, validatedMetrics["gpuwhy.source.up"], "Found a duplicate in the metrics slice: gpuwhy.source.up")
 						validatedMetrics["gpuwhy.source.up"] = true
@@ -3242,6 +3927,9 @@ func TestMetricsBuilder(t *testing.T) {
 						}
 						_, ok := dp.Attributes().Get("source")
 						assert.False(t, ok)
+						tritonServerAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.server-val", tritonServerAttrVal.Str())
 					}
 				case "gpuwhy.straggler":
 					if tt.name != "reaggregate_set" {

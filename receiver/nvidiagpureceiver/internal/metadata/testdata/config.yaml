@@ -60,6 +60,33 @@ all_set:
     gpuwhy.memory.retired_pages:
       enabled: true
       attributes: ["gpu","hw.id","hw.name","source","error.type"]
+    gpuwhy.model.batch_size:
+      enabled: true
+      attributes: ["server","model_namespace","model","version","source"]
+    gpuwhy.model.bottleneck:
+      enabled: true
+      attributes: ["server","model_namespace","model","version","source","verdict"]
+    gpuwhy.model.bottleneck.confidence:
+      enabled: true
+      attributes: ["server","model_namespace","model","version","source"]
+    gpuwhy.model.cache_hits:
+      enabled: true
+      attributes: ["server","model_namespace","model","version","source"]
+    gpuwhy.model.failures:
+      enabled: true
+      attributes: ["server","model_namespace","model","version","source"]
+    gpuwhy.model.finding:
+      enabled: true
+      attributes: ["server","model_namespace","model","version","source","finding","severity"]
+    gpuwhy.model.gpu:
+      enabled: true
+      attributes: ["server","model_namespace","model","version","source","hw.id"]
+    gpuwhy.model.latency:
+      enabled: true
+      attributes: ["server","model_namespace","model","version","source","phase"]
+    gpuwhy.model.requests:
+      enabled: true
+      attributes: ["server","model_namespace","model","version","source"]
     gpuwhy.nsys.copy.pageable:
       enabled: true
       attributes: ["gpu","hw.id","hw.name","source","direction"]
@@ -124,7 +151,7 @@ all_set:
       enabled: true
     gpuwhy.source.up:
       enabled: true
-      attributes: ["source"]
+      attributes: ["source","server"]
     gpuwhy.straggler:
       enabled: true
       attributes: ["gpu","hw.id","hw.name","source","metric","severity"]
@@ -233,6 +260,33 @@ reaggregate_set:
       enabled: true
       attributes: []
     gpuwhy.memory.retired_pages:
+      enabled: true
+      attributes: []
+    gpuwhy.model.batch_size:
+      enabled: true
+      attributes: []
+    gpuwhy.model.bottleneck:
+      enabled: true
+      attributes: []
+    gpuwhy.model.bottleneck.confidence:
+      enabled: true
+      attributes: []
+    gpuwhy.model.cache_hits:
+      enabled: true
+      attributes: []
+    gpuwhy.model.failures:
+      enabled: true
+      attributes: []
+    gpuwhy.model.finding:
+      enabled: true
+      attributes: []
+    gpuwhy.model.gpu:
+      enabled: true
+      attributes: []
+    gpuwhy.model.latency:
+      enabled: true
+      attributes: []
+    gpuwhy.model.requests:
       enabled: true
       attributes: []
     gpuwhy.nsys.copy.pageable:
@@ -410,6 +464,33 @@ none_set:
     gpuwhy.memory.retired_pages:
       enabled: false
       attributes: ["gpu","hw.id","hw.name","source","error.type"]
+    gpuwhy.model.batch_size:
+      enabled: false
+      attributes: ["server","model_namespace","model","version","source"]
+    gpuwhy.model.bottleneck:
+      enabled: false
+      attributes: ["server","model_namespace","model","version","source","verdict"]
+    gpuwhy.model.bottleneck.confidence:
+      enabled: false
+      attributes: ["server","model_namespace","model","version","source"]
+    gpuwhy.model.cache_hits:
+      enabled: false
+      attributes: ["server","model_namespace","model","version","source"]
+    gpuwhy.model.failures:
+      enabled: false
+      attributes: ["server","model_namespace","model","version","source"]
+    gpuwhy.model.finding:
+      enabled: false
+      attributes: ["server","model_namespace","model","version","source","finding","severity"]
+    gpuwhy.model.gpu:
+      enabled: false
+      attributes: ["server","model_namespace","model","version","source","hw.id"]
+    gpuwhy.model.latency:
+      enabled: false
+      attributes: ["server","model_namespace","model","version","source","phase"]
+    gpuwhy.model.requests:
+      enabled: false
+      attributes: ["server","model_namespace","model","version","source"]
     gpuwhy.nsys.copy.pageable:
       enabled: false
       attributes: ["gpu","hw.id","hw.name","source","direction"]
@@ -474,7 +555,7 @@ none_set:
       enabled: false
     gpuwhy.source.up:
       enabled: false
-      attributes: ["source"]
+      attributes: ["source","server"]
     gpuwhy.straggler:
       enabled: false
       attributes: ["gpu","hw.id","hw.name","source","metric","severity"]

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"math"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/gpuwhy/gpuwhy/internal/diagnose/serving"
+	"github.com/gpuwhy/gpuwhy/internal/input"
+	"github.com/gpuwhy/gpuwhy/internal/monitor"
+	"github.com/gpuwhy/gpuwhy/internal/report"
+	"github.com/gpuwhy/gpuwhy/internal/source/triton"
+)
+
+// judgeCaptures takes one server's captures in order of time. Interval is 0 where the user gave none.
+func judgeCaptures(paths []string, files []*input.File, interval time.Duration) *report.Serving {
+	load, kind := files[0].Capture.Lifetime(), string(input.Capture)
+	if len(files) > 1 {
+		var window triton.Window
+		for i, file := range files {
+			if interval > 0 {
+				file.Capture.Time = time.Unix(0, 0).Add(time.Duration(i) * interval)
+			}
+			window.Add(file.Capture)
+		}
+		if load, kind = window.Load(), kind+"s"; math.IsNaN(load.Seconds) {
+			load.Notes = append(load.Notes, "The captures do not say how far apart they are, so there are no rates; --interval gives that.")
+		}
+	}
+	s := report.NewServing(kind, paths...)
+	s.Add("", &load, serving.Judge(&load, nil))
+	return s
+}
+
+const tritonTimeout = 5 * time.Second
+
+// watchTriton also watches this machine's GPUs, if it has any, in case the servers use them.
+// It reports on the servers that answered, and has an error for each of the others.
+func (f *liveFlags) watchTriton(ctx context.Context, urls []string) (*report.Serving, error) {
+	endpoints, err := triton.ParseEndpoints(urls)
+	if err == nil && len(endpoints) == 0 {
+		err = errors.New("--triton needs a URL")
+	}
+	if err != nil {
+		return nil, usageError{err}
+	}
+	m := monitor.Start(monitor.Config{Window: f.duration, NVML: f.nvml(nil), Triton: &monitor.TritonConfig{
+		Endpoints: endpoints, Client: &http.Client{Timeout: tritonTimeout}, Interval: f.interval(), MaxBytes: triton.DefaultMaxBytes,
+	}}, zap.NewNop())
+	servers := awaitServers(ctx, m, len(endpoints), f.duration)
+	failures := []error{m.Stop(context.WithoutCancel(ctx))}
+	s := report.NewServing("live Triton")
+	for _, server := range servers {
+		if failures = append(failures, server.Err); server.Err == nil {
+			s.Source.Names = append(s.Source.Names, server.Server)
+			s.Add(server.Server, &server.Triton.Load, server.Triton.Models)
+		}
+	}
+	if len(s.Source.Names) == 0 {
+		return nil, errors.Join(append(failures, ctx.Err())...)
+	}
+	return s, errors.Join(failures...)
+}
+
+// awaitServers returns each server as it was when it failed or had been watched for the duration.
+func awaitServers(ctx context.Context, m *monitor.Monitor, count int, duration time.Duration) []monitor.Source {
+	var done []monitor.Source
+	for len(done) < count && ctx.Err() == nil {
+		time.Sleep(snapshotPoll)
+		for _, s := range m.Snapshot() {
+			finished := s.Err != nil || ctx.Err() != nil || (s.Triton != nil && s.Triton.Load.Seconds >= 0.99*duration.Seconds())
+			if s.Name == monitor.Triton && finished && !slices.ContainsFunc(done, func(d monitor.Source) bool { return d.Server == s.Server }) {
+				done = append(done, s)
+			}
+		}
+	}
+	slices.SortFunc(done, func(a, b monitor.Source) int { return strings.Compare(a.Server, b.Server) })
+	return done
+}

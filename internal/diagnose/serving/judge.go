@@ -1,0 +1,165 @@
+package serving
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/gpuwhy/gpuwhy/internal/diagnose"
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+)
+
+// evidence is one model with what surrounds it.
+type evidence struct {
+	*gpu.ModelLoad
+	Figures
+	server *server
+	room   room
+}
+
+// server is what all models of one server share.
+type server struct {
+	*gpu.ServerLoad
+	watched   map[string]diagnose.Diagnosis
+	allGPUs   []string
+	allRoom   room
+	anyServed bool
+}
+
+// Judge assesses each model. Watched holds our own verdicts on GPUs, by UUID.
+func Judge(load *gpu.ServerLoad, watched map[string]diagnose.Diagnosis) []Model {
+	s := newServer(load, watched)
+	models := make([]Model, len(load.Models))
+	for i := range load.Models {
+		e := &evidence{ModelLoad: &load.Models[i], Figures: figuresOf(&load.Models[i], load.Seconds), server: s, room: s.allRoom}
+		gpus := s.allGPUs // where a model runs unless its config says otherwise
+		if len(e.GPUs) > 0 {
+			gpus, e.room = e.GPUs, s.roomOn(e.GPUs)
+		}
+		m := Model{ModelID: e.ModelID, Figures: e.Figures, Diagnosis: e.judge(), GPUs: gpus}
+		m.Findings, m.Advice = e.findings(m.Verdict, m.Advice)
+		slices.SortStableFunc(m.Advice, func(a, b diagnose.Advice) int { return cmp.Compare(a.Priority, b.Priority) })
+		models[i] = m
+	}
+	return models
+}
+
+const (
+	// Few service levels allow more failures than this share.
+	failingShare = 0.05
+	// Fewer requests than this are mostly warm-up and chance.
+	fewRequests = 10
+)
+
+func verdict(v diagnose.Verdict, confidence float64, format string, args ...any) *diagnose.Diagnosis {
+	return &diagnose.Diagnosis{Verdict: v, Confidence: confidence, Detail: fmt.Sprintf(format, args...)}
+}
+
+func unknown(missing diagnose.Missing, format string, args ...any) *diagnose.Diagnosis {
+	d := verdict(diagnose.Unknown, 0.1, format, args...)
+	d.Missing = []diagnose.Missing{missing}
+	d.Advice = []diagnose.Advice{{Priority: 2, Title: "Get the readings that would tell", Explanation: "These cannot tell what limits the model.",
+		Actions: []string{"For " + missing.Reading + ": " + missing.How}}}
+	return d
+}
+
+func advising(d *diagnose.Diagnosis, advice ...diagnose.Advice) *diagnose.Diagnosis {
+	d.Advice = append(d.Advice, advice...)
+	return d
+}
+
+var (
+	needInterval  = diagnose.Missing{Reading: "a second scrape", How: "wait for the next one, or judge two captures"}
+	needLatencies = diagnose.Missing{Reading: "the request count and all five durations", How: "run Triton with --metrics-config counter_latencies=true, and save its whole answer"}
+	needFinished  = diagnose.Missing{Reading: "finished requests", How: "watch for longer than a request takes, and read the server's log"}
+)
+
+func (e *evidence) judge() diagnose.Diagnosis {
+	d := e.judgeLoad()
+	if failing := e.judgeFailures(); failing != nil {
+		if d.Verdict == QueueBound || d.Verdict == KVCacheBound { // the likely cause of timeouts
+			failing.Also, failing.Advice = []diagnose.Verdict{d.Verdict}, append(failing.Advice, d.Advice...)
+		}
+		d = failing
+	}
+	if d.Verdict != diagnose.Idle && e.Successes+orZero(e.Failures) < fewRequests {
+		d.Confidence = min(d.Confidence, 0.6)
+	}
+	if e.server.Lifetime && d.Verdict != diagnose.Unknown {
+		d.Confidence, d.Detail = min(d.Confidence, 0.7), d.Detail+" This is over the model's lifetime, warm-up included."
+		d.Missing = append(d.Missing, needInterval)
+	}
+	d.Evidence = e.facts()
+	return *d
+}
+
+func (e *evidence) judgeFailures() *diagnose.Diagnosis {
+	if !(e.FailureShare >= failingShare) || (e.Failures < 2 && e.Successes > 0) {
+		return nil
+	}
+	return advising(verdict(Failing, 0.95, "%.0f of %.0f requests failed.", e.Failures, e.Failures+e.Successes), e.adviseFailures(1))
+}
+
+func (e *evidence) judgeLoad() *diagnose.Diagnosis {
+	if !slices.ContainsFunc(e.Tallies[:], known) && !e.server.Lifetime && !known(e.server.Seconds) && !e.Engine {
+		return unknown(needInterval, "There is only one scrape so far, and its counters cover the model's whole life.")
+	}
+	if e.Engine {
+		if d := e.judgeEngine(); d != nil {
+			return d
+		}
+	}
+	if e.Successes == 0 || (!known(e.Successes) && e.Tallies[gpu.Executions] == 0) {
+		return e.judgeQuiet()
+	}
+	return e.judgeLatency()
+}
+
+// judgeQuiet is for a model that finished nothing, which need not mean that it was asked for nothing.
+func (e *evidence) judgeQuiet() *diagnose.Diagnosis {
+	if inside := orZero(e.Levels[gpu.Pending]) + orZero(e.Levels[gpu.EngineActive]) + orZero(e.Levels[gpu.EngineWaiting]); inside >= 0.5 || e.Tallies[gpu.GeneratedTokens] > 0 {
+		return unknown(needFinished, "Requests are in the server and none has finished: they are very long or stuck, and add no time until they end.")
+	}
+	if e.NeverServed && !e.server.anyServed && e.room.state >= saturated {
+		return unknown(needFinished, "The GPU is busy while no model counts a request: another process uses it, or the backend reports no statistics.")
+	}
+	return verdict(diagnose.Idle, 0.9, "It served no request.")
+}
+
+func brief(seconds float64) string {
+	return diagnose.Brief(time.Duration(min(seconds, 1e9) * float64(time.Second)))
+}
+
+func (e *evidence) facts() []diagnose.Fact {
+	var facts []diagnose.Fact
+	add := func(name string, value float64, unit string) {
+		if known(value) && !math.IsInf(value, 0) {
+			facts = append(facts, diagnose.Fact{Name: name, Value: math.Round(value*1000) / 1000, Unit: unit})
+		}
+	}
+	tenths := func(x float64) float64 { return math.Round(10*x) / 10 }
+	add("requests", e.Successes, "")
+	add("rate", tenths(e.Rate), "a second")
+	if e.Failures > 0 {
+		add("failures", e.Failures, "")
+	}
+	add("request", 1e3*e.Request, "ms")
+	add("queue", 1e3*e.Queue, "ms")
+	add("input", 1e3*e.Input, "ms")
+	add("infer", 1e3*e.Infer, "ms")
+	add("output", 1e3*e.Output, "ms")
+	add("overhead", 1e3*e.Overhead, "ms")
+	add("batch_size", tenths(e.BatchSize), "")
+	add("concurrency", tenths(e.Concurrency), "")
+	add("pending", tenths(e.Levels[gpu.Pending]), "")
+	if hits := e.Tallies[gpu.CacheHits]; hits > 0 {
+		add("cache_hits", tenths(100*e.CacheHitShare), "%")
+		add("compute_per_miss", 1e3*per(computeOf(&e.Tallies), e.Successes-hits), "ms")
+	}
+	add("kv_cache_used", tenths(100*e.Levels[gpu.KVCacheUsed]), "%")
+	add("engine_waiting", tenths(e.Levels[gpu.EngineWaiting]), "")
+	add("gpu_utilization", tenths(100*e.room.busy), "%")
+	return facts
+}

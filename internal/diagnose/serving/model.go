@@ -1,0 +1,94 @@
+// Package serving says what limits each model of an inference server. Like its
+// parent it is pure, and a figure that cannot be computed is NaN.
+package serving
+
+import (
+	"math"
+
+	"github.com/gpuwhy/gpuwhy/internal/diagnose"
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+)
+
+// The verdicts on a model, besides diagnose.Idle and diagnose.Unknown.
+const (
+	QueueBound    diagnose.Verdict = "queue_bound"
+	InputBound    diagnose.Verdict = "input_bound"
+	InferBound    diagnose.Verdict = "infer_bound"
+	OutputBound   diagnose.Verdict = "output_bound"
+	OverheadBound diagnose.Verdict = "overhead_bound"
+	KVCacheBound  diagnose.Verdict = "kv_cache_bound"
+	Failing       diagnose.Verdict = "failing"
+)
+
+// Verdicts lists every verdict on a model.
+var Verdicts = []diagnose.Verdict{diagnose.Idle, QueueBound, InputBound, InferBound, OutputBound, OverheadBound, KVCacheBound, Failing, diagnose.Unknown}
+
+// Model is everything known about one version of a model.
+type Model struct {
+	gpu.ModelID
+	Figures
+	// Diagnosis holds the advice of the findings too, ranked.
+	diagnose.Diagnosis
+	Findings []diagnose.Finding
+	// GPUs holds the UUIDs of those that it may run on.
+	GPUs []string
+}
+
+// Figures describes a model's load.
+type Figures struct {
+	Successes, Failures float64
+	Rate                float64 // successes a second
+	FailureShare        float64
+	BatchSize           float64
+	CacheHitShare       float64
+	// Concurrency is the mean number of requests in the server.
+	Concurrency float64
+	// Mean seconds of a successful request. The last five add up to the first.
+	Request, Queue, Input, Infer, Output, Overhead float64
+}
+
+func known(x float64) bool { return !math.IsNaN(x) }
+
+func orZero(x float64) float64 {
+	if known(x) {
+		return x
+	}
+	return 0
+}
+
+// per is NaN where there is nothing to divide by.
+func per(amount, count float64) float64 {
+	if count > 0 {
+		return amount / count
+	}
+	return math.NaN()
+}
+
+func figuresOf(m *gpu.ModelLoad, seconds float64) Figures {
+	t := &m.Tallies
+	served := t[gpu.Successes]
+	f := Figures{
+		Successes: served, Failures: t[gpu.Failures], Rate: per(served, seconds), FailureShare: per(t[gpu.Failures], served+t[gpu.Failures]),
+		BatchSize: math.NaN(), CacheHitShare: per(t[gpu.CacheHits], t[gpu.CacheHits]+t[gpu.CacheMisses]), Concurrency: per(t[gpu.RequestTime], seconds),
+		Request: per(t[gpu.RequestTime], served), Queue: per(t[gpu.QueueTime], served), Input: per(t[gpu.InputTime], served),
+		Infer: per(t[gpu.InferTime], served), Output: per(t[gpu.OutputTime], served), Overhead: per(overheadOf(t), served),
+	}
+	// An execution that fails counts, and its inferences do not.
+	if t[gpu.Inferences] > 0 && !(t[gpu.BackendFailures] >= failingShare*t[gpu.Executions] && t[gpu.BackendFailures] > 0) {
+		f.BatchSize = per(t[gpu.Inferences], t[gpu.Executions])
+	}
+	return f
+}
+
+type tallies = [gpu.TallyCount]float64
+
+func computeOf(t *tallies) float64 { return t[gpu.InputTime] + t[gpu.InferTime] + t[gpu.OutputTime] }
+
+// overheadOf is NaN where the parts exceed the whole by more than rounding, as an ensemble's parallel steps do.
+func overheadOf(t *tallies) float64 {
+	overhead := t[gpu.RequestTime] - t[gpu.QueueTime] - computeOf(t)
+	if overhead < -0.01*t[gpu.RequestTime] {
+		return math.NaN()
+	}
+	return max(0, overhead)
+}

@@ -1,0 +1,94 @@
+package gpu
+
+import "math"
+
+// ModelID names one version of a model on an inference server.
+type ModelID struct {
+	Namespace, Name, Version string
+}
+
+// Tally is one thing that a server counts for a model.
+type Tally int
+
+// Times are seconds, summed over the successful requests.
+const (
+	Successes Tally = iota
+	Failures
+	RejectedFailures
+	CanceledFailures
+	BackendFailures
+	Inferences // batch items, without cache hits
+	Executions
+	RequestTime // it contains the next four
+	QueueTime
+	InputTime
+	InferTime
+	OutputTime
+	CacheHits
+	CacheMisses
+	CacheHitTime
+	CacheMissTime
+
+	// An LLM engine's own count of its requests.
+	EngineRequests
+	EngineTime
+	FirstTokenTime
+	GeneratedTokens
+
+	TallyCount
+)
+
+// Level is one thing that a server reads for a model at an instant.
+type Level int
+
+// The levels.
+const (
+	Pending       Level = iota // requests not yet handed to a backend
+	EngineWaiting              // requests that an LLM engine holds and does not run
+	EngineActive
+	KVCacheUsed // share, 0 to 1
+
+	LevelCount
+)
+
+// ModelLoad is what one model did over a stretch of time. NaN is not reported.
+type ModelLoad struct {
+	ModelID
+	Tallies [TallyCount]float64
+	// Levels holds means over the stretch.
+	Levels [LevelCount]float64
+	// PendingGrowth is from the stretch's start to its end.
+	PendingGrowth float64
+	// GPUs holds the UUIDs that the model's series name. Newer servers often name none.
+	GPUs []string
+	// Engine marks an LLM backend, which queues and batches out of the server's sight.
+	Engine bool
+	// NeverServed says that the server has counted no request since the model loaded.
+	NeverServed bool
+}
+
+// NewModelLoad returns a load of which nothing is known.
+func NewModelLoad(id ModelID) ModelLoad {
+	load := ModelLoad{ModelID: id, PendingGrowth: math.NaN()}
+	for i := range load.Tallies {
+		load.Tallies[i] = math.NaN()
+	}
+	for i := range load.Levels {
+		load.Levels[i] = math.NaN()
+	}
+	return load
+}
+
+// ServerLoad is what an inference server did over a stretch of time.
+type ServerLoad struct {
+	// Lifetime says that the stretch began when each model loaded.
+	Lifetime bool
+	// Seconds is NaN where it is not known.
+	Seconds float64
+	Models  []ModelLoad
+	// GPUBusy holds the server's polls of each GPU, 0 to 1, by UUID. A GPU that it cannot read has none.
+	GPUBusy map[string][]float64
+	// CPUBusy and PinnedUsed are the latest shares, 0 to 1, or NaN.
+	CPUBusy, PinnedUsed float64
+	Notes               []string
+}

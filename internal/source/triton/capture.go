@@ -1,0 +1,119 @@
+// Package triton reads the metrics of Triton Inference Server, and works out
+// what each model did between two scrapes.
+package triton
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+)
+
+const (
+	// DefaultMaxBytes is several times what 1,000 models with summaries send.
+	DefaultMaxBytes = 32 << 20
+	// MaxModels counts each version.
+	MaxModels = 10_000
+
+	howToCapture = "save one with: curl -o capture.prom http://HOST:8002/metrics"
+)
+
+// Capture is one scrape.
+type Capture struct {
+	// Time is zero where the lines have no timestamp and the caller knows none.
+	Time time.Time
+	// Families is in order of name, without the leftovers of unloaded models.
+	Families []*dto.MetricFamily
+
+	models  map[gpu.ModelID]*gpu.ModelLoad // totals since each loaded
+	ghosts  map[gpu.ModelID]*gpu.ModelLoad // unloaded, with their failure counters left
+	gauges  map[string]float64             // of the whole server
+	gpuBusy map[string]float64
+}
+
+// ModelCount is the number of loaded models.
+func (c *Capture) ModelCount() int { return len(c.models) }
+
+var prometheusLine = regexp.MustCompile(`(?m)^\W{0,3}(# (HELP|TYPE) [\w:]+ |nv_\w+[{ ]|vllm:\w+)`)
+
+// LooksLike reports whether the start of a file is Prometheus text, in UTF-8 or UTF-16.
+func LooksLike(head []byte) bool { return prometheusLine.Match(bytes.ReplaceAll(head, []byte{0}, nil)) }
+
+// Parse reads Prometheus text. Its errors never quote it: a proxy's error page may repeat a credential.
+func Parse(input io.Reader, maxBytes int64) (*Capture, error) {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(input, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxBytes+1))
+	switch {
+	case err != nil:
+		return nil, err
+	case int64(len(text)) > maxBytes:
+		return nil, fmt.Errorf("it is longer than %d MiB; turn Triton's summaries off or, in the collector, raise triton.max_response_mib", maxBytes>>20)
+	case len(bytes.TrimSpace(text)) == 0:
+		return nil, errors.New("it is empty, as Triton's answer is for any path but /metrics; check the URL")
+	}
+	parser := expfmt.NewTextParser(model.LegacyValidation)
+	families, err := parser.TextToMetricFamilies(bytes.NewReader(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))))
+	if err != nil {
+		return nil, explain(err, text)
+	}
+	c := &Capture{}
+	for _, name := range slices.Sorted(maps.Keys(families)) {
+		c.Families = append(c.Families, families[name])
+	}
+	if !slices.ContainsFunc(c.Families, isTritons) {
+		return nil, errors.New("it holds Prometheus metrics, but none of Triton's (nv_*); use Triton's metrics port, 8002 by default")
+	}
+	if c.sumUp(); len(c.models) > MaxModels {
+		return nil, fmt.Errorf("it holds more than %d models, the most that gpuwhy reads of one server", MaxModels)
+	}
+	return c, nil
+}
+
+func isTritons(family *dto.MetricFamily) bool {
+	// A vLLM server of its own has the same families, with no model label.
+	return strings.HasPrefix(family.GetName(), "nv_") || (strings.HasPrefix(family.GetName(), "vllm:") && ModelOf(family.GetMetric()[0]).Name != "")
+}
+
+func explain(err error, text []byte) error {
+	var syntax expfmt.ParseError
+	switch {
+	case !errors.As(err, &syntax) || !LooksLike(text[:min(len(text), 1<<16)]):
+		return errors.New("it is not Prometheus text; use Triton's metrics port, 8002 by default")
+	case strings.HasPrefix(syntax.Msg, "second "):
+		return fmt.Errorf("line %d declares a family again, as when two scrapes share a file; give each its own", syntax.Line)
+	case syntax.Line > bytes.Count(text, []byte("\n")):
+		return fmt.Errorf("its last line, %d, has no line end, so it may be cut off; add one if it is whole, or %s", syntax.Line, howToCapture)
+	}
+	return fmt.Errorf("line %d is not Prometheus text; %s", syntax.Line, howToCapture)
+}
+
+// ModelOf returns the model that a series is about. Its name is empty for one about the server.
+func ModelOf(series *dto.Metric) gpu.ModelID {
+	return gpu.ModelID{Namespace: label(series, "namespace"), Name: label(series, "model"), Version: label(series, "version")}
+}
+
+func label(series *dto.Metric, name string) string {
+	for _, pair := range series.GetLabel() {
+		if pair.GetName() == name {
+			return pair.GetValue()
+		}
+	}
+	return ""
+}
+
+// Value is that of a counter, a gauge or a series with no type.
+func Value(series *dto.Metric) float64 {
+	return series.GetCounter().GetValue() + series.GetGauge().GetValue() + series.GetUntyped().GetValue()
+}

@@ -1,0 +1,220 @@
+package triton
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	dto "github.com/prometheus/client_model/go"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+)
+
+const (
+	microseconds = 1e-6
+	// FailureFamily outlives a model's unloading.
+	FailureFamily = "nv_inference_request_failure"
+)
+
+type counted struct {
+	tally gpu.Tally
+	scale float64
+	// standIn marks a summary's total, used only where the counter is turned off.
+	standIn bool
+}
+
+var tallies = map[string]counted{
+	"nv_inference_request_success": {gpu.Successes, 1, false},
+	FailureFamily:                  {gpu.Failures, 1, false},
+	"nv_inference_count":           {gpu.Inferences, 1, false},
+	"nv_inference_exec_count":      {gpu.Executions, 1, false},
+
+	"nv_inference_request_duration_us":        {gpu.RequestTime, microseconds, false},
+	"nv_inference_queue_duration_us":          {gpu.QueueTime, microseconds, false},
+	"nv_inference_compute_input_duration_us":  {gpu.InputTime, microseconds, false},
+	"nv_inference_compute_infer_duration_us":  {gpu.InferTime, microseconds, false},
+	"nv_inference_compute_output_duration_us": {gpu.OutputTime, microseconds, false},
+
+	"nv_inference_request_summary_us_count":      {gpu.Successes, 1, true},
+	"nv_inference_request_summary_us_sum":        {gpu.RequestTime, microseconds, true},
+	"nv_inference_queue_summary_us_sum":          {gpu.QueueTime, microseconds, true},
+	"nv_inference_compute_input_summary_us_sum":  {gpu.InputTime, microseconds, true},
+	"nv_inference_compute_infer_summary_us_sum":  {gpu.InferTime, microseconds, true},
+	"nv_inference_compute_output_summary_us_sum": {gpu.OutputTime, microseconds, true},
+
+	"nv_cache_num_hits_per_model":                {gpu.CacheHits, 1, false},
+	"nv_cache_num_misses_per_model":              {gpu.CacheMisses, 1, false},
+	"nv_cache_hit_duration_per_model":            {gpu.CacheHitTime, microseconds, false},
+	"nv_cache_miss_duration_per_model":           {gpu.CacheMissTime, microseconds, false},
+	"nv_cache_hit_lookup_duration_per_model":     {gpu.CacheHitTime, microseconds, false},
+	"nv_cache_miss_lookup_duration_per_model":    {gpu.CacheMissTime, microseconds, false},
+	"nv_cache_miss_insertion_duration_per_model": {gpu.CacheMissTime, microseconds, false},
+	"nv_cache_hit_summary_per_model_count":       {gpu.CacheHits, 1, true},
+	"nv_cache_miss_summary_per_model_count":      {gpu.CacheMisses, 1, true},
+	"nv_cache_hit_summary_per_model_sum":         {gpu.CacheHitTime, microseconds, true},
+	"nv_cache_miss_summary_per_model_sum":        {gpu.CacheMissTime, microseconds, true},
+
+	"vllm:e2e_request_latency_seconds_count": {gpu.EngineRequests, 1, false},
+	"vllm:e2e_request_latency_seconds_sum":   {gpu.EngineTime, 1, false},
+	"vllm:time_to_first_token_seconds_sum":   {gpu.FirstTokenTime, 1, false},
+	"vllm:generation_tokens_total":           {gpu.GeneratedTokens, 1, false},
+}
+
+var failureReasons = map[string]gpu.Tally{"REJECTED": gpu.RejectedFailures, "CANCELED": gpu.CanceledFailures, "BACKEND": gpu.BackendFailures}
+
+var levels = map[string]gpu.Level{
+	"nv_inference_pending_request_count": gpu.Pending,
+	"vllm:num_requests_waiting":          gpu.EngineWaiting, "vllm:num_requests_running": gpu.EngineActive,
+	"vllm:gpu_cache_usage_perc": gpu.KVCacheUsed, "vllm:kv_cache_usage_perc": gpu.KVCacheUsed,
+}
+
+// modelSums adds up all of a model's series: it can have one for each GPU, and a twin with no GPU.
+type modelSums struct {
+	gpu.ModelLoad
+	standIns gpu.ModelLoad
+	engine   map[string]float64 // TensorRT-LLM's gauges, by the label that splits them
+	loaded   bool
+}
+
+// add leaves NaN, which is absent, only where nothing was ever added.
+func add(sum *float64, value float64) {
+	if math.IsNaN(*sum) {
+		*sum = value
+	} else if !math.IsNaN(value) {
+		*sum += value
+	}
+}
+
+func (c *Capture) sumUp() {
+	sums, gpus := map[gpu.ModelID]*modelSums{}, map[string]map[string]float64{}
+	c.gauges = map[string]float64{}
+	for _, family := range c.Families {
+		name := family.GetName()
+		for _, series := range family.GetMetric() {
+			if stamp := series.GetTimestampMs(); stamp > 0 && time.UnixMilli(stamp).After(c.Time) {
+				c.Time = time.UnixMilli(stamp)
+			}
+			id, uuid := ModelOf(series), label(series, "gpu_uuid")
+			switch {
+			case id.Name != "" && (strings.HasPrefix(name, "nv_") || strings.HasPrefix(name, "vllm:")):
+				if sums[id] == nil {
+					sums[id] = &modelSums{ModelLoad: gpu.NewModelLoad(id), standIns: gpu.NewModelLoad(id)}
+				}
+				sums[id].take(name, uuid, series)
+			case strings.HasPrefix(name, "nv_gpu_"):
+				if gpus[uuid] == nil {
+					gpus[uuid] = map[string]float64{}
+				}
+				gpus[uuid][name] = Value(series)
+			default:
+				c.gauges[name] = Value(series)
+			}
+		}
+	}
+	c.finishModels(sums)
+	c.gpuBusy = map[string]float64{}
+	for uuid, gauges := range gpus {
+		c.gpuBusy[uuid] = busyOf(gauges)
+	}
+}
+
+func (m *modelSums) take(name, uuid string, series *dto.Metric) {
+	m.loaded = m.loaded || name != FailureFamily
+	if uuid != "" && !slices.Contains(m.GPUs, uuid) {
+		m.GPUs = append(m.GPUs, uuid)
+	}
+	m.Engine = m.Engine || strings.HasPrefix(name, "vllm:") || strings.HasPrefix(name, "nv_trt_llm_")
+	if summary := series.GetSummary(); summary != nil {
+		m.count(name+"_count", float64(summary.GetSampleCount()))
+		m.count(name+"_sum", summary.GetSampleSum())
+		return
+	}
+	if histogram := series.GetHistogram(); histogram != nil {
+		m.count(name+"_count", float64(histogram.GetSampleCount())+histogram.GetSampleCountFloat())
+		m.count(name+"_sum", histogram.GetSampleSum())
+		return
+	}
+	value := Value(series)
+	if !sound(value) {
+		return
+	}
+	m.count(name, value)
+	if reason, ok := failureReasons[label(series, "reason")]; ok && name == FailureFamily {
+		add(&m.Tallies[reason], value)
+	}
+	if level, ok := levels[name]; ok {
+		add(&m.Levels[level], value)
+	}
+	if name == "nv_trt_llm_request_metrics" || name == "nv_trt_llm_kv_cache_block_metrics" {
+		if m.engine == nil {
+			m.engine = map[string]float64{}
+		}
+		m.engine[label(series, "request_type")+"/"+label(series, "kv_cache_block_type")] += value
+	}
+}
+
+func sound(value float64) bool { return value >= 0 && value < 1e30 }
+
+func (m *modelSums) count(name string, value float64) {
+	if c, ok := tallies[name]; ok && sound(value) && c.standIn {
+		add(&m.standIns.Tallies[c.tally], value*c.scale)
+	} else if ok && sound(value) {
+		add(&m.Tallies[c.tally], value*c.scale)
+	}
+}
+
+func valueOf(gauges map[string]float64, name string) float64 {
+	if value, ok := gauges[name]; ok {
+		return value
+	}
+	return math.NaN()
+}
+
+func (c *Capture) finishModels(sums map[gpu.ModelID]*modelSums) {
+	c.models, c.ghosts = make(map[gpu.ModelID]*gpu.ModelLoad, len(sums)), map[gpu.ModelID]*gpu.ModelLoad{}
+	for id, m := range sums {
+		for i, value := range m.Tallies {
+			if math.IsNaN(value) {
+				m.Tallies[i] = m.standIns.Tallies[i]
+			}
+		}
+		// The engine's active requests include those that it has no room to schedule.
+		add(&m.Levels[gpu.EngineActive], valueOf(m.engine, "active/"))
+		add(&m.Levels[gpu.EngineWaiting], valueOf(m.engine, "waiting/"))
+		add(&m.Levels[gpu.EngineWaiting], max(0, valueOf(m.engine, "active/")-valueOf(m.engine, "scheduled/")))
+		if blocks := valueOf(m.engine, "/max"); blocks > 0 {
+			m.Levels[gpu.KVCacheUsed] = valueOf(m.engine, "/used") / blocks
+		}
+		slices.Sort(m.GPUs)
+		if m.NeverServed = m.Tallies[gpu.Successes] == 0; m.loaded {
+			c.models[id] = new(m.ModelLoad)
+		} else {
+			c.ghosts[id] = new(m.ModelLoad)
+		}
+	}
+	for _, family := range c.Families {
+		if family.GetName() == FailureFamily {
+			family.Metric = slices.DeleteFunc(family.Metric, func(series *dto.Metric) bool { return c.ghosts[ModelOf(series)] != nil })
+		}
+	}
+}
+
+// Unread reports whether a series is a reading of a GPU that failed, which Triton publishes as 0.
+func (c *Capture) Unread(family string, series *dto.Metric) bool {
+	if family == "nv_gpu_utilization" {
+		return math.IsNaN(c.gpuBusy[label(series, "gpu_uuid")])
+	}
+	return slices.Contains(neverZero, family) && Value(series) == 0
+}
+
+var neverZero = []string{"nv_gpu_power_limit", "nv_gpu_power_usage", "nv_gpu_memory_total_bytes"}
+
+// busyOf does not believe a utilisation of 0 beside another reading that failed.
+func busyOf(gauges map[string]float64) float64 {
+	busy := valueOf(gauges, "nv_gpu_utilization")
+	if !(busy >= 0 && busy <= 1) || (busy == 0 && slices.ContainsFunc(neverZero, func(name string) bool { return valueOf(gauges, name) == 0 })) {
+		return math.NaN()
+	}
+	return busy
+}
