@@ -65,7 +65,8 @@ func (s *realTriton) post(path, body string) int {
 }
 
 // load runs clients that each send a request after every answer and pause, until stopped.
-func (s *realTriton) load(model string, clients int, pause time.Duration) (stop func()) {
+func (s *realTriton) load(model string, clients int) (stop func()) {
+	const pause = 20 * time.Millisecond
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	for range clients {
@@ -99,8 +100,7 @@ func TestARealTriton(t *testing.T) {
 	c := startCollector(t, []string{"TRITON=http://" + s.metrics + "/metrics"}, quickTriton)
 	c.await(1, "gpuwhy_model_bottleneck", "model=slow", "version=1", "verdict=idle")
 
-	const pause = 20 * time.Millisecond
-	stops := []func(){s.load("pipeline", 8, pause), s.load("slow", 1, pause), s.load("raising", 1, pause), s.load("delayed", 1, pause), s.load("cached", 1, pause)}
+	stops := []func(){s.load("pipeline", 8), s.load("slow", 1), s.load("raising", 1), s.load("delayed", 1), s.load("cached", 1)}
 	for model, verdict := range map[string]string{"crowded": "queue_bound", "pipeline": "queue_bound", "slow": "infer_bound", "raising": "failing"} {
 		c.await(1, "gpuwhy_model_bottleneck", "model="+model, "verdict="+verdict, "server="+s.metrics)
 	}
@@ -136,7 +136,7 @@ func TestARealTriton(t *testing.T) {
 	s.stop()
 	c.await(0, "gpuwhy_source_up", "source=triton")
 	s.start()
-	s.load("slow", 1, pause)
+	s.load("slow", 1)
 	c.until(func(collect *assert.CollectT, latest scrape) {
 		for _, rate := range latest.values("gpuwhy_model_requests_per_second") {
 			assert.Less(t, rate, 12.0)

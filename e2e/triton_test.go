@@ -174,7 +174,7 @@ func TestBadServersShowAsDownDelayNothingAndLeakNoSecret(t *testing.T) {
 		"127.0.0.1:" + freePort(t): "cannot be reached",
 		serveWith(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }):                                 "did not answer in time",
 		serveWith(t, func(w http.ResponseWriter, r *http.Request) { http.Error(w, r.URL.String(), http.StatusBadRequest) }): "answers 400",
-		serveWith(t, func(w http.ResponseWriter, r *http.Request) { fmt.Fprintln(w, "<html>", r.Header, r.URL) }):           "not Prometheus text",
+		serveWith(t, func(w http.ResponseWriter, r *http.Request) { _, _ = fmt.Fprintln(w, "<html>", r.Header, r.URL) }):    "not Prometheus text",
 		serve(t, func(int) string { return "" }):                                  "it is empty",
 		serve(t, func(int) string { return "node_load1 0.5\n" }):                  "none of Triton's",
 		serve(t, func(int) string { return strings.Repeat("nv_a 1\n", 200_000) }): "longer than 1 MiB",

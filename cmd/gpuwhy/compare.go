@@ -17,6 +17,8 @@ type compareFlags struct {
 	json bool
 }
 
+func init() { commands = append(commands, newCompareCommand) }
+
 func newCompareCommand() *cobra.Command {
 	var f compareFlags
 	command := &cobra.Command{

@@ -23,6 +23,9 @@ const (
 // usageError is a mistake in the command line.
 type usageError struct{ error }
 
+// commands holds the subcommands. Each adds itself, in its own file.
+var commands []func() *cobra.Command
+
 func main() { os.Exit(run()) }
 
 func run() int {
@@ -41,13 +44,16 @@ func run() int {
 	}
 	root.SetVersionTemplate("gpuwhy {{.Version}}\n")
 	root.DisableSuggestions = true
-	for _, command := range []*cobra.Command{newReportCommand(), newCompareCommand()} {
+	addView(root)
+	for _, newCommand := range commands {
+		root.AddCommand(newCommand())
+	}
+	for _, command := range append(root.Commands(), root) {
 		work := command.RunE
 		command.RunE = func(c *cobra.Command, args []string) error {
 			started = true
 			return work(c, args)
 		}
-		root.AddCommand(command)
 	}
 
 	err := root.ExecuteContext(ctx)

@@ -20,6 +20,8 @@ type reportFlags struct {
 	json   bool
 }
 
+func init() { commands = append(commands, newReportCommand) }
+
 func newReportCommand() *cobra.Command {
 	var f reportFlags
 	command := &cobra.Command{

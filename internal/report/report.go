@@ -30,7 +30,8 @@ type GPU struct {
 	Processes       []Process        `json:"processes"`
 	Profile         *Profile         `json:"profile,omitempty"`
 
-	device gpu.Device
+	device  gpu.Device
+	samples []gpu.Sample
 }
 
 // Source says where the readings came from.
@@ -72,7 +73,7 @@ func New(source Source, track gpu.Track, a diagnose.Assessment, processes []gpu.
 		Metrics: newMetrics(samples), Throttle: newThrottle(samples), PCIe: newPCIe(samples, a), ECC: newECC(track.Samples),
 		Phases: newPhases(a.Phases), Patterns: each(a.Patterns, newFinding), Faults: each(a.Faults, newFinding),
 		Outliers: each(a.Outliers, newOutlier), Recommendations: each(a.Recommendations, newRecommendation),
-		Profile: newProfile(track, a.Kernels), device: d,
+		Profile: newProfile(track, a.Kernels), device: d, samples: track.Samples,
 	}
 	g.Processes = each(processes, func(p gpu.Process) Process {
 		process := Process{PID: p.PID, Name: p.Name}

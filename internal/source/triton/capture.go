@@ -64,7 +64,7 @@ func Parse(input io.Reader, maxBytes int64) (*Capture, error) {
 		return nil, errors.New("it is empty, as Triton's answer is for any path but /metrics; check the URL")
 	}
 	parser := expfmt.NewTextParser(model.LegacyValidation)
-	families, err := parser.TextToMetricFamilies(bytes.NewReader(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))))
+	families, err := parser.TextToMetricFamilies(bytes.NewReader(trimLines(text)))
 	if err != nil {
 		return nil, explain(err, text)
 	}
@@ -79,6 +79,17 @@ func Parse(input io.Reader, maxBytes int64) (*Capture, error) {
 		return nil, fmt.Errorf("it holds more than %d models, the most that gpuwhy reads of one server", MaxModels)
 	}
 	return c, nil
+}
+
+// trimLines drops the CR and the spaces that Windows and a terminal leave at a line's end.
+func trimLines(text []byte) []byte {
+	trimmed := make([]byte, 0, len(text))
+	for line := range bytes.Lines(text) {
+		if trimmed = append(trimmed, bytes.TrimRight(line, " \t\r\n")...); bytes.HasSuffix(line, []byte("\n")) {
+			trimmed = append(trimmed, '\n')
+		}
+	}
+	return trimmed
 }
 
 func isTritons(family *dto.MetricFamily) bool {

@@ -90,7 +90,7 @@ func TestACaptureAsWindowsSavesIt(t *testing.T) {
 	crlf := strings.ReplaceAll(clean, "\n", "\r\n")
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)
 	require.NoError(t, err)
-	for _, text := range []string{crlf, "\ufeff" + clean, utf16, "\n\n" + clean + "\n"} {
+	for _, text := range []string{crlf, strings.ReplaceAll(clean, "\n", "  \n"), "\ufeff" + clean, utf16, "\n\n" + clean + "\n"} {
 		assert.True(t, LooksLike([]byte(text)))
 		assert.Equal(t, fmt.Sprint(parse(t, 0, clean).Lifetime()), fmt.Sprint(parse(t, 0, text).Lifetime()))
 	}

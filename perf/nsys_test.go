@@ -1,5 +1,5 @@
-// Package bench measures the product against its targets. Run "make bench".
-package bench
+// Package perf measures the product against its targets. Run "make bench".
+package perf
 
 import (
 	"encoding/json"
