@@ -6,7 +6,9 @@ export CGO_ENABLED = 1
 SOURCES := go.mod go.sum $(shell find cmd internal receiver \( -type d -o -name '*.go' \) ! -name '*_test.go')
 TOOLS := .build/tools
 
-.PHONY: build run test accuracy bench generate clean
+DIST ?= dist
+
+.PHONY: build run wheel test accuracy bench generate clean
 
 build: bin/otelcol-gpuwhy bin/gpuwhy
 
@@ -34,6 +36,9 @@ run: build
 test: build
 	go test -trimpath $(TESTFLAGS) ./...
 
+wheel: bin/gpuwhy
+	python3 -m pip wheel --no-deps --wheel-dir $(DIST) .
+
 accuracy:
 	@go run -trimpath ./internal/accuracy/score
 
@@ -45,4 +50,4 @@ generate: $(TOOLS)/mdatagen
 	go run ./internal/simulate/demo > testdata/synthetic.csv
 
 clean:
-	rm -rf bin .build
+	rm -rf bin .build dist

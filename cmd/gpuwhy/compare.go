@@ -38,8 +38,8 @@ func (f *compareFlags) run(ctx context.Context, out io.Writer, paths []string) e
 	if err := f.validate(); err != nil {
 		return err
 	}
-	before, beforeErr := input.Read(ctx, paths[0], f.Options)
-	after, afterErr := input.Read(ctx, paths[1], f.Options)
+	before, beforeErr := f.read(ctx, paths[0])
+	after, afterErr := f.read(ctx, paths[1])
 	if err := errors.Join(beforeErr, afterErr); err != nil {
 		return err
 	}

@@ -24,6 +24,10 @@ type liveFlags struct {
 
 func (f *liveFlags) register(flags *pflag.FlagSet) {
 	flags.DurationVar(&f.duration, "duration", 5*time.Second, "how long to watch the live GPUs or Triton")
+	registerDriver(flags, &f.Options)
+}
+
+func registerDriver(flags *pflag.FlagSet, f *nvml.Options) {
 	flags.StringVar(&f.LibraryPath, "nvml-library", "", "the `path` of the driver's libnvidia-ml.so.1 (default: the system's)")
 	flags.StringVar(&f.KernelLog, "kernel-log", "/dev/kmsg", "the `path` at which to look for XIDs that NVML does not deliver; empty for none")
 }
@@ -58,15 +62,19 @@ func (f *liveFlags) watch(ctx context.Context) ([]report.GPU, error) {
 	if len(source.GPUs) == 0 {
 		return nil, errors.New("interrupted before the first sample")
 	}
-	origin := report.Source{Kind: "live GPUs"}
-	if source.KernelLog != nil && !*source.KernelLog {
-		origin.Notes = []string{"The kernel log, " + f.KernelLog + ", cannot be read, so XIDs 79, 119 and 120 may be missed."}
-	}
+	origin := report.Source{Kind: "live GPUs", Notes: notesOn(source, f.Options)}
 	gpus := make([]report.GPU, len(source.GPUs))
 	for i, g := range source.GPUs {
 		gpus[i] = report.New(origin, gpu.Track{Device: g.Device, Samples: w.samplesOf(g.Device)}, g.Assessment, g.Processes)
 	}
 	return gpus, nil
+}
+
+func notesOn(source monitor.Source, options nvml.Options) []string {
+	if source.KernelLog != nil && !*source.KernelLog {
+		return []string{"The kernel log, " + options.KernelLog + ", cannot be read, so XIDs 79, 119 and 120 may be missed."}
+	}
+	return nil
 }
 
 // awaitFailure returns the monitor's one source when it fails or the context ends.
@@ -106,9 +114,7 @@ func (w *watcher) take(round []monitor.GPU) {
 		if w.tracks[g.Device.ID()] == nil {
 			w.tracks[g.Device.ID()] = gpu.NewTrackBuilder(g.Device, keptSamples)
 		}
-		if g.Err == nil {
-			w.tracks[g.Device.ID()].Add(g.Sample)
-		}
+		w.tracks[g.Device.ID()].Observe(&g.Observation)
 	}
 	if time.Since(w.start) >= w.duration && w.rounds > liveRounds/2 {
 		w.done()

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -18,10 +19,16 @@ import (
 const (
 	exitFailure = 1 // the input or the driver
 	exitUsage   = 2
+	exitFound   = 3 // what --fail-on names
 )
 
 // usageError is a mistake in the command line.
 type usageError struct{ error }
+
+// exitStatus ends the program with a status, after all has been said.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
 
 // commands holds the subcommands. Each adds itself, in its own file.
 var commands []func() *cobra.Command
@@ -29,15 +36,20 @@ var commands []func() *cobra.Command
 func main() { os.Exit(run()) }
 
 func run() int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := signal.NotifyContext(context.Background(), heeded(os.Interrupt, syscall.SIGTERM)...)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends a read that is blocked
 
 	// Whatever cobra refuses before a command starts is a matter of usage.
 	started := false
 	root := &cobra.Command{
-		Use:           "gpuwhy",
-		Short:         "Say why a GPU is slow and what to change",
+		Use:   "gpuwhy",
+		Short: "Say why a GPU is slow and what to change",
+		Example: `  gpuwhy                          # the live view
+  gpuwhy report                   # a verdict on each GPU, now
+  gpuwhy run -- python train.py   # where a job's GPU time went
+  gpuwhy report profile.nsys-rep  # which kernel is to blame
+  gpuwhy doctor                   # what can be read on this machine`,
 		Version:       version.Number,
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -60,14 +72,24 @@ func run() int {
 	if err == nil {
 		return 0
 	}
+	status, failed := exitStatus(0), false
 	for _, failure := range unjoin(err) {
-		fmt.Fprintln(os.Stderr, "Error:", report.Printable(failure.Error()))
+		if !errors.As(failure, &status) {
+			fmt.Fprintln(os.Stderr, "Error:", report.Printable(failure.Error()))
+			failed = true
+		}
 	}
-	if !started || errors.As(err, new(usageError)) {
+	switch {
+	case !started || errors.As(err, new(usageError)):
 		return exitUsage
+	case failed:
+		return exitFailure
 	}
-	return exitFailure
+	return int(status)
 }
+
+// heeded leaves out the signals that we were started to ignore, as under nohup, so that a job inherits that.
+func heeded(signals ...os.Signal) []os.Signal { return slices.DeleteFunc(signals, signal.Ignored) }
 
 // unjoin undoes errors.Join, which puts each error on a line.
 func unjoin(err error) (all []error) {

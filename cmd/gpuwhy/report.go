@@ -17,7 +17,10 @@ type reportFlags struct {
 	files  fileFlags
 	live   liveFlags
 	triton []string
-	json   bool
+	gpus   selection
+	failOn conditions
+
+	json, csv, plain bool
 }
 
 func init() { commands = append(commands, newReportCommand) }
@@ -28,7 +31,8 @@ func newReportCommand() *cobra.Command {
 		Use:   "report [FILE...]",
 		Short: "Judge the live GPUs, an nvidia-smi log, an nsys report or Triton's models",
 		Example: `  gpuwhy report
-  gpuwhy report gpu.csv
+  gpuwhy report --gpu 0,1 --duration 30s --html ticket.html
+  gpuwhy report --fail-on critical,health-below-75
   gpuwhy report --columns timestamp,power.draw,utilization.gpu --power-limit 300 bare.csv
   gpuwhy report --json profile.nsys-rep
   gpuwhy report before.prom after.prom
@@ -37,11 +41,16 @@ func newReportCommand() *cobra.Command {
 			return f.run(c.Context(), c.OutOrStdout(), paths, c.Flags().Changed("triton"))
 		},
 	}
-	f.files.register(command.Flags())
-	f.live.register(command.Flags())
+	flags := command.Flags()
+	f.files.register(flags)
+	f.live.register(flags)
+	f.gpus.register(flags)
+	f.failOn.register(command)
 	// Not a slice flag, whose errors would repeat a URL's password.
-	command.Flags().StringArrayVar(&f.triton, "triton", nil, "judge the models of the Triton server whose metrics are at this `URL`; may be repeated")
-	command.Flags().BoolVar(&f.json, "json", false, "print JSON: an object for one GPU or for Triton, an array for several GPUs")
+	flags.StringArrayVar(&f.triton, "triton", nil, "judge the models of the Triton server whose metrics are at this `URL`; may be repeated")
+	flags.BoolVar(&f.json, "json", false, "print JSON: an object for one GPU or for Triton, an array for several GPUs")
+	flags.BoolVar(&f.csv, "csv", false, "print CSV: a row for each GPU or model")
+	flags.BoolVar(&f.plain, "plain", false, "print one key and value a line")
 	return command
 }
 
@@ -51,15 +60,21 @@ func (f *reportFlags) run(ctx context.Context, out io.Writer, paths []string, tr
 		return err
 	}
 	switch {
+	case (f.json && f.csv) || (f.plain && (f.json || f.csv)):
+		return usageError{errors.New("give at most one of --json, --csv and --plain")}
 	case f.live.duration < time.Second:
 		return usageError{errors.New("--duration must be 1s or more")}
 	case triton && len(paths) > 0:
 		return usageError{errors.New("give --triton or files, not both")}
 	case triton:
+		done := showWaiting("Watching Triton", f.live.duration)
 		serving, err := f.live.watchTriton(ctx, strings.Split(strings.Join(f.triton, ","), ","))
+		done()
 		return errors.Join(err, f.writeServing(out, serving))
 	case len(paths) == 0:
+		done := showWaiting("Watching the GPUs", f.live.duration)
 		gpus, err := f.live.watch(ctx)
+		done()
 		return errors.Join(err, f.writeGPUs(out, gpus))
 	}
 	return f.reportFiles(ctx, out, paths)
@@ -70,7 +85,7 @@ func (f *reportFlags) reportFiles(ctx context.Context, out io.Writer, paths []st
 	var captures []*input.File
 	var failures []error
 	for _, path := range paths {
-		switch file, err := input.Read(ctx, path, f.files.Options); {
+		switch file, err := f.files.read(ctx, path); {
 		case err != nil:
 			failures = append(failures, err)
 		case file.Kind == input.Capture:
@@ -91,21 +106,37 @@ func (f *reportFlags) reportFiles(ctx context.Context, out io.Writer, paths []st
 }
 
 func (f *reportFlags) writeGPUs(out io.Writer, gpus []report.GPU) error {
-	switch {
-	case len(gpus) == 0:
+	if len(gpus) == 0 {
 		return nil
-	case f.json:
-		return report.WriteJSON(out, gpus)
 	}
-	return report.WriteText(out, gpus)
+	gpus, err := choose(f.gpus, gpus, func(g report.GPU) int { return g.Identity.Index })
+	if err != nil {
+		return err
+	}
+	write := report.WriteText
+	switch {
+	case f.json:
+		write = report.WriteJSON
+	case f.csv:
+		write = report.WriteCSV
+	case f.plain:
+		write = report.WritePlain
+	}
+	return errors.Join(write(out, gpus), f.failOn.check(report.Outcomes(gpus)))
 }
 
 func (f *reportFlags) writeServing(out io.Writer, serving *report.Serving) error {
-	switch {
-	case serving == nil:
+	if serving == nil {
 		return nil
-	case f.json:
-		return serving.WriteJSON(out)
 	}
-	return serving.WriteText(out)
+	write := serving.WriteText
+	switch {
+	case len(f.gpus) > 0:
+		return usageError{errors.New("--gpu chooses among GPUs, and Triton's report is about models")}
+	case f.json:
+		write = serving.WriteJSON
+	case f.csv:
+		write = serving.WriteCSV
+	}
+	return errors.Join(write(out), f.failOn.check(serving.Outcomes()))
 }

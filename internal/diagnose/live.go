@@ -22,8 +22,6 @@ const (
 	patternTurn = 10 * time.Second
 	// This bounds the history when sampling is very fast, or time stands still.
 	mostRemembered = 12_000
-	// A GPU that has given no reading for this many samples on end is unreadable.
-	failuresToUnreadable = 3
 )
 
 // remembered are the readings that outlive the window.
@@ -178,10 +176,7 @@ func (g *followed) assess(now time.Time, set setting, window float64) {
 	a.Outliers = slices.Clone(set.stragglers[&g.card])
 	faults := xidFinding(g.card.Device, g.xids)
 	if g.failures >= failuresToUnreadable || len(history) == 0 {
-		detail := "The GPU cannot be read: " + g.failure.Error() + "."
-		*a = Assessment{Diagnosis: Diagnosis{Verdict: Unknown, Confidence: unsureConfidence, Detail: detail}}
-		a.Faults, a.Health = examine(&hardware{card: &g.card}, append(faults, fault("unreadable", Critical, 100, detail,
-			"Get the GPU back", "Look for its XID: dmesg | grep Xid", resetAction(&g.card), "If it is off the bus, restart the machine")))
+		*a = assessUnreadable(&g.card, g.failure, faults)
 		return
 	}
 	a.Faults, a.Health = examine(&hardware{card: &g.card, now: history.last(window), past: history}, faults)

@@ -35,3 +35,9 @@ func adviseReadings(missing []Missing) []Advice {
 	}
 	return []Advice{advice}
 }
+
+// TooBrief is the diagnosis of a stretch that holds no whole sample.
+func TooBrief() Diagnosis {
+	return Diagnosis{Verdict: Unknown, Confidence: unsureConfidence, Detail: "It never lasted from one sample to the next.",
+		Missing: []Missing{{"samples", "name a longer stretch, or profile the job with nsys and NVTX ranges"}}}
+}

@@ -48,11 +48,16 @@ func Recording(recording *gpu.Recording, window time.Duration) []Assessment {
 	assessments := make([]Assessment, len(gpus))
 	var all []*Assessment
 	for i, g := range gpus {
-		a := &assessments[i]
+		a, track := &assessments[i], &recording.Tracks[i]
+		all = append(all, a)
+		if len(g.all) == 0 && track.Failure != nil {
+			*a = assessUnreadable(&g.card, track.Failure, recordedXIDs(track))
+			continue
+		}
 		episodes := g.episodes()
 		a.Phases = g.phases(episodes, setting{card: &g.card, profiled: recording.Profiled, stragglers: outliers}, peers)
 		a.Diagnosis = g.overall(a.Phases, episodes)
-		if trace := recording.Tracks[i].Trace; trace != nil {
+		if trace := track.Trace; trace != nil {
 			a.Kernels = judgeKernels(&g.card, trace.Kernels)
 			a.blame(trace)
 		}
@@ -64,8 +69,11 @@ func Recording(recording *gpu.Recording, window time.Duration) []Assessment {
 			work = append(work, g.all)
 		}
 		a.Patterns, a.Outliers = pastPatterns(&g.card, work, g.jobs(episodes)), outliers[&g.card]
-		a.Faults, a.Health = g.examine(work)
-		all = append(all, a)
+		events := recordedXIDs(track)
+		if track.Failures >= failuresToUnreadable {
+			events = append(events, unreadable(&g.card, track.Failure))
+		}
+		a.Faults, a.Health = g.examine(work, events)
 	}
 	markLoneECC(all)
 	for _, a := range all {
@@ -209,7 +217,7 @@ func (r rhythm) horizon(window float64) float64 {
 
 // examine scores the last third of the work, so that the score recovers from a
 // fault that ended. Such a fault is still listed.
-func (g *recorded) examine(work []stretch) ([]Finding, *Health) {
+func (g *recorded) examine(work []stretch, events []Finding) ([]Finding, *Health) {
 	if len(work) == 0 {
 		return nil, nil
 	}
@@ -217,7 +225,7 @@ func (g *recorded) examine(work []stretch) ([]Finding, *Health) {
 	recent := all.last(max(g.window, all.seconds()/3))
 	tail := g.all.between(all.end(), g.all.end()).last(min(g.window, recent.seconds()) / 2)
 	now := slices.Concat(recent, tail)
-	faults, health := examine(&hardware{card: &g.card, now: now, past: now}, nil)
+	faults, health := examine(&hardware{card: &g.card, now: now, past: now}, events)
 	for _, piece := range g.all.cut(max(1, int(g.all.seconds()/(2*g.window)))) {
 		earlier, _ := examine(&hardware{card: &g.card, now: piece, past: piece}, nil)
 		for _, f := range earlier {

@@ -108,5 +108,8 @@ const (
 	readingCount
 )
 
+// Readings is the number of readings.
+const Readings = int(readingCount)
+
 // MiB is the unit in which nvidia-smi and users speak of memory.
 const MiB = 1 << 20

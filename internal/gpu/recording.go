@@ -12,6 +12,11 @@ type Track struct {
 	// Counters and Trace are what a profile holds besides the samples.
 	Counters []CounterStats
 	Trace    *Trace
+
+	XIDs []XID
+	// Failures counts the polls at the end that gave no readings, and Failure says why.
+	Failures int
+	Failure  error
 }
 
 // Recording is a finished stretch of samples of one or more GPUs.
@@ -39,11 +44,41 @@ type TrackBuilder struct {
 	inGroup int // samples seen of the group that the last one kept stands for
 	added   int
 	random  *rand.Rand
+
+	xids     []XID
+	failures int
+	failure  error
 }
+
+// SamplesEach shares a bounded memory among the tracks of a recording.
+func SamplesEach(gpus int) int { return min(MaxSamplesEach, MaxSamplesAll/max(1, gpus)) &^ 1 }
+
+// These bound the memory for a recording of any length.
+const (
+	MaxSamplesEach = 1 << 14
+	MaxSamplesAll  = 1 << 16
+	// Past this many XIDs only new codes are kept, up to as many again.
+	maxXIDs = 256
+)
 
 // NewTrackBuilder returns a builder that holds at most limit samples, an even number.
 func NewTrackBuilder(device Device, limit int) *TrackBuilder {
 	return &TrackBuilder{Device: device, limit: limit, stride: 1, random: rand.New(rand.NewPCG(1, 1))}
+}
+
+// Observe takes what one poll learnt: its XIDs, and its sample or its failure.
+func (b *TrackBuilder) Observe(o *Observation) {
+	for _, xid := range o.XIDs {
+		if len(b.xids) < maxXIDs || (len(b.xids) < 2*maxXIDs && !slices.ContainsFunc(b.xids, func(x XID) bool { return x.Code == xid.Code })) {
+			b.xids = append(b.xids, xid)
+		}
+	}
+	if b.failure = o.Err; o.Err != nil {
+		b.failures++
+		return
+	}
+	b.failures = 0
+	b.Add(o.Sample)
 }
 
 // Add offers the next sample.
@@ -79,5 +114,5 @@ func (b *TrackBuilder) Stride() int { return b.stride }
 // Track returns the kept samples in order of time.
 func (b *TrackBuilder) Track() Track {
 	slices.SortStableFunc(b.samples, func(x, y Sample) int { return x.Time.Compare(y.Time) })
-	return Track{Device: b.Device, Samples: b.samples}
+	return Track{Device: b.Device, Samples: b.samples, XIDs: b.xids, Failures: b.failures, Failure: b.failure}
 }

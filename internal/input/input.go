@@ -3,12 +3,14 @@ package input
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"sync/atomic"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/source/nsys"
@@ -38,11 +40,13 @@ type File struct {
 type Options struct {
 	Log  smilog.Options
 	Nsys nsys.Tool
+	// BytesRead, if set, counts the bytes of a log or a capture as they are read.
+	BytesRead *atomic.Int64
 }
 
 // Read reads a file, or a pipe that carries a log. Its errors start with the path.
 func Read(ctx context.Context, path string, options Options) (*File, error) {
-	file, err := read(ctx, path, options.Log, func() (*File, error) {
+	file, err := read(ctx, path, options, func() (*File, error) {
 		report, err := options.Nsys.Read(ctx, path, nsys.Options{AllCounters: true})
 		if err != nil {
 			return nil, err
@@ -54,7 +58,7 @@ func Read(ctx context.Context, path string, options Options) (*File, error) {
 
 // ReadLog is Read for where only a log will do.
 func ReadLog(ctx context.Context, path string, options smilog.Options) (*File, error) {
-	file, err := read(ctx, path, options, func() (*File, error) {
+	file, err := read(ctx, path, Options{Log: options}, func() (*File, error) {
 		return nil, errors.New("it is an nsys report, not an nvidia-smi log; give it as SQLITE (nsys.path in the config)")
 	})
 	if err == nil && file.Kind == Capture {
@@ -74,13 +78,13 @@ func Named(path string, err error) error {
 	return fmt.Errorf("%s: %w", path, err)
 }
 
-func read(ctx context.Context, path string, options smilog.Options, readProfile func() (*File, error)) (*File, error) {
+func read(ctx context.Context, path string, options Options, readProfile func() (*File, error)) (*File, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	content := bufio.NewReader(interruptible{ctx, file})
+	content := bufio.NewReader(interruptible{ctx, file, cmp.Or(options.BytesRead, new(atomic.Int64))})
 	head, err := content.Peek(content.Size())
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
@@ -92,7 +96,7 @@ func read(ctx context.Context, path string, options smilog.Options, readProfile 
 		capture, err := triton.Parse(content, triton.DefaultMaxBytes)
 		return &File{Kind: Capture, Capture: capture}, err
 	}
-	log, err := smilog.ReadAll(content, options)
+	log, err := smilog.ReadAll(content, options.Log)
 	if err != nil {
 		return nil, err
 	}
@@ -102,11 +106,14 @@ func read(ctx context.Context, path string, options smilog.Options, readProfile 
 type interruptible struct {
 	ctx context.Context
 	io.Reader
+	count *atomic.Int64
 }
 
 func (r interruptible) Read(p []byte) (int, error) {
 	if err := r.ctx.Err(); err != nil {
 		return 0, err
 	}
-	return r.Reader.Read(p)
+	n, err := r.Reader.Read(p)
+	r.count.Add(int64(n))
+	return n, err
 }

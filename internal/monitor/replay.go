@@ -120,8 +120,9 @@ func (p *player) rounds(yield func(playedRound) bool) {
 		if step > absentSteps*p.step { // the logger was away
 			step = p.step
 		}
-		previous, clock = sample.Time, clock.Add(step)
-		round := roundAt(p.Tracks, sample.Time, absentSteps*p.step, clock)
+		clock = clock.Add(step)
+		round := roundAt(p.Tracks, previous, sample.Time, p.step, clock)
+		previous = sample.Time
 		if !yield(playedRound{round, live.Observe(clock, round), step, sample.Time.Before(p.openingEnd)}) {
 			return
 		}
@@ -140,16 +141,28 @@ func (p *player) play(ctx context.Context, f *feed) {
 	}
 }
 
-// roundAt takes each GPU's nearest sample, and stamps it anew.
-func roundAt(tracks []gpu.Track, at time.Time, within time.Duration, stamp time.Time) []gpu.Observation {
+// roundAt takes each GPU's nearest sample and its XIDs since the previous round, and stamps them anew.
+func roundAt(tracks []gpu.Track, previous, at time.Time, step time.Duration, stamp time.Time) []gpu.Observation {
 	var round []gpu.Observation
 	for _, track := range tracks {
 		s := track.Samples
 		i := sort.Search(len(s)-1, func(i int) bool { return at.Sub(s[i].Time) <= s[i+1].Time.Sub(at) })
-		if sample := s[i]; sample.Time.Sub(at).Abs() <= within {
-			sample.Time = stamp
-			round = append(round, gpu.Observation{Device: track.Device, Sample: sample})
+		o := gpu.Observation{Device: track.Device}
+		switch {
+		case track.Failure != nil && (len(s) == 0 || at.Sub(s[len(s)-1].Time) > step/2):
+			o.Err = track.Failure
+		case s[i].Time.Sub(at).Abs() <= absentSteps*step:
+			o.Sample = s[i]
+		default:
+			continue
 		}
+		for _, xid := range track.XIDs {
+			if xid.Time.After(previous) && !xid.Time.After(at) {
+				o.XIDs = append(o.XIDs, gpu.XID{Time: stamp, Code: xid.Code})
+			}
+		}
+		o.Sample.Time = stamp
+		round = append(round, o)
 	}
 	return round
 }

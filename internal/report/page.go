@@ -5,11 +5,11 @@ import (
 	"io"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/mitchellh/go-wordwrap"
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
+	"github.com/gpuwhy/gpuwhy/internal/inert"
 )
 
 const (
@@ -21,14 +21,7 @@ const (
 type page struct{ strings.Builder }
 
 // Printable replaces what could move the cursor, or reorder text, in a terminal.
-func Printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if !unicode.IsGraphic(r) {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, text)
-}
+func Printable(text string) string { return inert.Line(text) }
 
 func (p *page) line(format string, args ...any) {
 	p.WriteString(strings.TrimRight(Printable(fmt.Sprintf(format, args...)), " ") + "\n")

@@ -34,6 +34,8 @@ type Throttle struct {
 	IsThrottled   bool     `json:"is_throttled"`
 	WorstSeverity string   `json:"worst_severity"`
 	Reasons       []Reason `json:"reasons"`
+
+	read bool
 }
 
 // Reason is one of those reasons.
@@ -138,7 +140,8 @@ func newThrottle(r readings) Throttle {
 	severities := []string{"ok", "info", "warning", "critical"}
 	throttle, worst := Throttle{Reasons: []Reason{}}, 0
 	for _, reason := range reasons {
-		if r.mean(reason.share) >= listedReason {
+		share := r.mean(reason.share)
+		if throttle.read = throttle.read || !math.IsNaN(share); share >= listedReason {
 			throttle.Reasons, worst = append(throttle.Reasons, reason.Reason), max(worst, slices.Index(severities, reason.Severity))
 		}
 	}

@@ -29,9 +29,12 @@ type GPU struct {
 	Recommendations []Recommendation `json:"recommendations"`
 	Processes       []Process        `json:"processes"`
 	Profile         *Profile         `json:"profile,omitempty"`
+	Usage           *Usage           `json:"usage,omitempty"`
 
 	device  gpu.Device
 	samples []gpu.Sample
+	// processCount is nil where the list was not read.
+	processCount *int
 }
 
 // Source says where the readings came from.
@@ -74,6 +77,9 @@ func New(source Source, track gpu.Track, a diagnose.Assessment, processes []gpu.
 		Phases: newPhases(a.Phases), Patterns: each(a.Patterns, newFinding), Faults: each(a.Faults, newFinding),
 		Outliers: each(a.Outliers, newOutlier), Recommendations: each(a.Recommendations, newRecommendation),
 		Profile: newProfile(track, a.Kernels), device: d, samples: track.Samples,
+	}
+	if processes != nil {
+		g.processCount = new(len(processes))
 	}
 	g.Processes = each(processes, func(p gpu.Process) Process {
 		process := Process{PID: p.PID, Name: p.Name}

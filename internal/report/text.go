@@ -1,10 +1,8 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"io"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -90,6 +88,7 @@ func (p *page) evidence(g GPU) {
 	p.entry("Evidence", facts(g.Analysis.Evidence))
 	p.entry("Also", strings.Join(g.Analysis.Also, ", "))
 	p.entry("Cost", g.Analysis.Cost.text())
+	p.entry("Peaks", g.Usage.text())
 	p.phases(g.Phases)
 	p.profile(g.Profile)
 	p.entry("Straggler", each(g.Outliers, func(o Outlier) string { return o.Severity + ": " + o.Detail })...)
@@ -153,9 +152,8 @@ func (p *page) phases(phases []Phase) {
 		for _, phase := range phases {
 			seconds[phase.Bottleneck] += phase.Seconds
 		}
-		verdicts := slices.SortedFunc(maps.Keys(seconds), func(a, b string) int { return cmp.Or(cmp.Compare(seconds[b], seconds[a]), cmp.Compare(a, b)) })
 		p.entry("Phases", fmt.Sprintf("%d in all: %s", len(phases),
-			strings.Join(each(verdicts, func(v string) string { return v + " " + brief(seconds[v]) }), ", ")))
+			strings.Join(each(longestFirst(seconds), func(v string) string { return v + " " + brief(seconds[v]) }), ", ")))
 	case len(phases) > 1:
 		p.table("Phases", each(phases, func(phase Phase) string {
 			return fmt.Sprintf("from %-8s for %-8s %s", brief(phase.Start), brief(phase.Seconds), phase.Bottleneck)

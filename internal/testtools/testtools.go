@@ -22,6 +22,14 @@ func Missing(tb testing.TB, what string) {
 	tb.Skipf("needs %s", what)
 }
 
+// Network skips a test that downloads packages, except in CI.
+func Network(tb testing.TB) {
+	tb.Helper()
+	if os.Getenv("GPUWHY_CI") == "" {
+		tb.Skip("downloads packages; GPUWHY_CI=1 runs it")
+	}
+}
+
 // Program returns the path of a program.
 func Program(tb testing.TB, name string) string {
 	tb.Helper()

@@ -1,5 +1,5 @@
 // Package version holds the release's number.
 package version
 
-// Number is also stated in builder-config.yaml; a test keeps the two equal.
+// Number is also stated in builder-config.yaml and the Python package; tests keep them equal.
 const Number = "0.1.0"

@@ -23,6 +23,7 @@ const (
 	busID
 	name
 	driver
+	detail // one of a recording's own columns that holds no reading
 )
 
 // quantity gives the units that a column may come in and its possible range,
@@ -50,6 +51,8 @@ type column struct {
 	quantity *quantity
 	scale    float64 // of a value that has no unit of its own
 
+	detail *recordedDetail
+
 	// Every row repeats the unit, which is slow to look up.
 	lastUnit  string
 	lastScale float64
@@ -76,7 +79,7 @@ func measure(reading gpu.Reading, q *quantity) column {
 func (c *column) isReading() bool { return c.role >= number && c.role <= pState }
 
 // queryColumns knows both the names that --query-gpu takes and those it prints.
-var queryColumns = withReasons(spellings(map[string]column{
+var queryColumns = withRecorded(withReasons(spellings(map[string]column{
 	"timestamp":             {role: timestamp},
 	"index":                 {role: index},
 	"uuid gpu_uuid":         {role: uuid},
@@ -119,7 +122,7 @@ var queryColumns = withReasons(spellings(map[string]column{
 
 	"ecc.errors.corrected.volatile.total":   measure(gpu.ECCCorrected, count),
 	"ecc.errors.uncorrected.volatile.total": measure(gpu.ECCUncorrected, count),
-}))
+})))
 
 var dmonColumns = spellings(map[string]column{
 	"date":       {role: date},

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
 // writeLongLog writes the suggested query's columns for a busy job, once a second.
@@ -31,7 +32,7 @@ func writeLongLog(tb testing.TB, to io.Writer, rows, gpus int) {
 }
 
 func TestALongLogIsThinnedFromEndToEnd(t *testing.T) {
-	const rows = 3 * maxSamplesEach
+	const rows = 3 * gpu.MaxSamplesEach
 	var text strings.Builder
 	writeLongLog(t, &text, rows, 1)
 	log := read(t, text.String(), Options{})
@@ -44,12 +45,12 @@ func TestALongLogIsThinnedFromEndToEnd(t *testing.T) {
 
 func TestManyGPUsShareTheMemory(t *testing.T) {
 	var text strings.Builder
-	writeLongLog(t, &text, maxSamplesAll+MaxGPUs, MaxGPUs)
+	writeLongLog(t, &text, gpu.MaxSamplesAll+MaxGPUs, MaxGPUs)
 	kept := 0
 	for _, track := range read(t, text.String(), Options{}).Tracks {
 		kept += len(track.Samples)
 	}
-	assert.LessOrEqual(t, kept, maxSamplesAll)
+	assert.LessOrEqual(t, kept, gpu.MaxSamplesAll)
 }
 
 func BenchmarkReadAndJudge(b *testing.B) {

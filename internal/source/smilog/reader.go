@@ -1,4 +1,5 @@
-// Package smilog reads the logs that nvidia-smi writes with --query-gpu and dmon.
+// Package smilog reads the logs that nvidia-smi writes with --query-gpu and dmon,
+// and writes and reads gpuwhy's recordings, which are such logs with more columns.
 package smilog
 
 import (
@@ -118,19 +119,19 @@ func NewReader(input io.Reader, options Options) (*Reader, error) {
 	return r, nil
 }
 
-// Next returns the next sample and its GPU, or io.EOF after the last.
-func (r *Reader) Next() (gpu.Device, gpu.Sample, error) {
+// Next returns the next row, or io.EOF after the last.
+func (r *Reader) Next() (gpu.Observation, error) {
 	for {
 		for len(r.ready) == 0 {
 			if err := r.fill(); err != nil {
-				return gpu.Device{}, gpu.Sample{}, err
+				return gpu.Observation{}, err
 			}
 		}
 		next := &r.ready[0]
 		r.ready = r.ready[1:]
 		known, err := r.deviceOf(next)
 		if err != nil {
-			return gpu.Device{}, gpu.Sample{}, err
+			return gpu.Observation{}, err
 		}
 		if known == nil {
 			r.dropped++
@@ -144,7 +145,11 @@ func (r *Reader) Next() (gpu.Device, gpu.Sample, error) {
 			next.sample.Set(gpu.PowerLimit, r.options.PowerLimit)
 		}
 		known.rows++
-		return known.device, next.sample, nil
+		o := gpu.Observation{Device: known.device, Sample: next.sample, Err: next.failure}
+		for _, code := range next.xids {
+			o.XIDs = append(o.XIDs, gpu.XID{Time: next.sample.Time, Code: code})
+		}
+		return o, nil
 	}
 }
 
@@ -200,7 +205,7 @@ func (r *Reader) deviceOf(next *row) (*logged, error) {
 		if !next.indexed {
 			device.Index = len(r.devices)
 		}
-		for _, text := range []*string{&device.UUID, &device.BusID, &device.Name, &device.Driver} {
+		for _, text := range []*string{&device.UUID, &device.BusID, &device.Name, &device.Driver, &device.CUDA, &device.Parent, &device.Instance} {
 			*text = strings.Clone(clip(*text))
 		}
 		known = &logged{device: device}

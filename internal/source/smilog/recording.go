@@ -10,19 +10,13 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
-// These bound the memory for a log of any length.
-const (
-	maxSamplesEach = 1 << 14
-	maxSamplesAll  = 1 << 16
-)
-
 // samplesEach shares the memory among the GPUs that the first rows show.
 func (r *Reader) samplesEach() int {
 	seen := map[identity]bool{}
 	for _, next := range r.ahead {
 		seen[identity{next.device.Index, next.device.UUID, next.device.BusID}] = true
 	}
-	return min(maxSamplesEach, maxSamplesAll/max(len(seen), r.dealer.gpus)) &^ 1
+	return gpu.SamplesEach(max(len(seen), r.dealer.gpus))
 }
 
 // Log is a whole log.
@@ -41,19 +35,19 @@ func ReadAll(input io.Reader, options Options) (*Log, error) {
 	builders := map[gpu.Device]*gpu.TrackBuilder{}
 	limit, most, anyReading := reader.samplesEach(), 0, false
 	for {
-		device, sample, err := reader.Next()
+		o, err := reader.Next()
 		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
 			return nil, err
 		}
-		builder := builders[device]
+		builder := builders[o.Device]
 		if builder == nil {
-			builder = gpu.NewTrackBuilder(device, limit)
-			builders[device] = builder
+			builder = gpu.NewTrackBuilder(o.Device, limit)
+			builders[o.Device] = builder
 		}
-		builder.Add(sample)
-		most, anyReading = max(most, builder.Added()), anyReading || !sample.Empty()
+		builder.Observe(&o)
+		most, anyReading = max(most, builder.Added()), anyReading || !o.Sample.Empty()
 	}
 	if !anyReading {
 		return nil, errors.New("it holds no whole round of readings: its rows are cut off or all N/A; " + howToRecord)
@@ -62,12 +56,13 @@ func ReadAll(input io.Reader, options Options) (*Log, error) {
 	log := &Log{Skipped: reader.Skipped()}
 	stride := 1
 	for _, builder := range builders {
-		if builder.Added() <= 2 && most >= 50 { // a torn index or id, not a GPU
+		track := builder.Track()
+		if builder.Added() <= 2 && most >= 50 && track.Failures == 0 { // a torn index or id, not a GPU
 			log.Skipped += builder.Added()
 			continue
 		}
 		log.Rows += builder.Added()
-		log.Tracks = append(log.Tracks, builder.Track())
+		log.Tracks = append(log.Tracks, track)
 		stride = max(stride, builder.Stride())
 	}
 	if log.Skipped > log.Rows && reader.lines.firstFault == nil {
@@ -78,7 +73,8 @@ func ReadAll(input io.Reader, options Options) (*Log, error) {
 			log.Skipped, log.Skipped+log.Rows, reader.lines.firstFault, howToName)
 	}
 	slices.SortFunc(log.Tracks, func(a, b gpu.Track) int {
-		return cmp.Or(cmp.Compare(a.Device.Index, b.Device.Index), cmp.Compare(a.Device.UUID+a.Device.BusID, b.Device.UUID+b.Device.BusID))
+		return cmp.Or(cmp.Compare(a.Device.Index, b.Device.Index), cmp.Compare(a.Device.Instance, b.Device.Instance),
+			cmp.Compare(a.Device.UUID+a.Device.BusID, b.Device.UUID+b.Device.BusID))
 	})
 	log.Dated = !reader.untimed && (reader.lines.clock.dated() || (reader.lines.clock.layouts == nil && reader.lines.blockClock.dated()))
 	log.Notes = reader.notes(log.Skipped, stride)

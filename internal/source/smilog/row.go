@@ -15,6 +15,8 @@ type row struct {
 	device    gpu.Device
 	indexed   bool
 	sample    gpu.Sample
+	xids      []int
+	failure   error
 	stamp     string
 	timed     bool // the sample's time was read, not counted
 	newBlock  bool // a header or a date line came before it
@@ -94,6 +96,8 @@ func (r *row) store(c *column, text string) bool {
 		r.device.Name = strings.ReplaceAll(text, "\u00a0", " ")
 	case driver:
 		r.device.Driver = text
+	case detail:
+		return c.detail.read(r, text)
 	case ignored:
 	}
 	return true
@@ -131,7 +135,7 @@ func parseDigits(digits string, q *quantity) (float64, error) {
 	case i > 0 && i == len(digits): // most values are whole, and ParseFloat takes several times as long
 		return whole, nil
 	case !strings.Contains(digits, ","):
-	case thousands.MatchString(digits) && q != celsius:
+	case thousands.MatchString(digits) && q != celsius && q != asRecorded:
 		// nvidia-smi never prints three decimals, so 19,691 is thousands.
 		digits = strings.ReplaceAll(digits, ",", "")
 	default:

@@ -1,0 +1,66 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/charmbracelet/x/ansi"
+	"golang.org/x/term"
+
+	"github.com/gpuwhy/gpuwhy/internal/input"
+	"github.com/gpuwhy/gpuwhy/internal/report"
+)
+
+const progressStep = 300 * time.Millisecond
+
+// showProgress keeps a line current on a terminal, until done is called. Quick work never shows one.
+func showProgress(line func(elapsed time.Duration) string) (done func()) {
+	terminal := int(os.Stderr.Fd())
+	if !term.IsTerminal(terminal) {
+		return func() {}
+	}
+	stop, stopped := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		for start, erase := time.Now(), ""; ; erase = "\r" + ansi.EraseLineRight {
+			select {
+			case <-stop:
+				fmt.Fprint(os.Stderr, erase)
+				return
+			case <-time.After(progressStep):
+				text := report.Printable(line(time.Since(start)))
+				if width, _, _ := term.GetSize(terminal); width > 1 { // a wrapped line cannot be erased
+					text = ansi.Truncate(text, width-1, "")
+				}
+				fmt.Fprint(os.Stderr, erase, text)
+			}
+		}
+	}()
+	return func() {
+		close(stop)
+		<-stopped
+	}
+}
+
+func showWaiting(what string, total time.Duration) (done func()) {
+	return showProgress(func(elapsed time.Duration) string {
+		return fmt.Sprintf("%s: %s of %s", what, min(elapsed, total).Round(time.Second), total)
+	})
+}
+
+// read shows the share of a log that is read, and for an nsys report or a pipe the time.
+func (f *fileFlags) read(ctx context.Context, path string) (*input.File, error) {
+	const sniffed = 64 << 10
+	options := f.Options
+	options.BytesRead = new(atomic.Int64)
+	defer showProgress(func(elapsed time.Duration) string {
+		if info, err := os.Stat(path); err == nil && info.Size() > 0 && options.BytesRead.Load() > sniffed {
+			return fmt.Sprintf("Reading, %d%%: %s", min(100, 100*options.BytesRead.Load()/info.Size()), path)
+		}
+		return fmt.Sprintf("Reading, %s: %s", elapsed.Round(time.Second), path)
+	})()
+	return input.Read(ctx, path, options)
+}

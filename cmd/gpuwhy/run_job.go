@@ -1,0 +1,92 @@
+package main
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"os/exec"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A shell's statuses.
+const (
+	exitNotRunnable = 126
+	exitNotFound    = 127
+	exitSignalBase  = 128
+)
+
+// catchSignals keeps us alive for as long as the job, and through a closed standard error.
+func catchSignals() <-chan os.Signal {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	signals := make(chan os.Signal, 16)
+	signal.Notify(signals, heeded(syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM,
+		syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGXCPU)...)
+	return signals
+}
+
+type jobEnd struct {
+	started bool
+	status  exitStatus
+	signal  syscall.Signal
+}
+
+// runJob leaves the job in our process group, so that it has the terminal and job control as it would alone.
+func runJob(argv []string, signals <-chan os.Signal) jobEnd {
+	job := exec.Command(argv[0], argv[1:]...)
+	if errors.Is(job.Err, exec.ErrDot) { // the user's PATH says so
+		job.Err = nil
+	}
+	job.Stdin, job.Stdout, job.Stderr = os.Stdin, os.Stdout, os.Stderr
+	if err := job.Start(); err != nil {
+		warn("the job cannot start", err)
+		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+			return jobEnd{status: exitNotFound}
+		}
+		return jobEnd{status: exitNotRunnable}
+	}
+	ended := make(chan error)
+	go func() { ended <- job.Wait() }()
+	for {
+		select {
+		case s := <-signals:
+			if !fromKeyboard(s) {
+				_ = job.Process.Signal(s) // it may just have ended
+			}
+		case <-ended:
+			state := job.ProcessState.Sys().(syscall.WaitStatus)
+			if state.Signaled() {
+				return jobEnd{true, exitStatus(exitSignalBase + state.Signal()), state.Signal()}
+			}
+			return jobEnd{started: true, status: exitStatus(state.ExitStatus())}
+		}
+	}
+}
+
+// fromKeyboard tells the signals that the terminal sent to the job too. A second Ctrl-C makes many jobs skip their clean-up.
+func fromKeyboard(s os.Signal) bool {
+	if s != syscall.SIGINT && s != syscall.SIGQUIT {
+		return false
+	}
+	terminal, err := os.Open("/dev/tty")
+	if err != nil {
+		return false
+	}
+	defer terminal.Close()
+	foreground, err := unix.IoctlGetInt(int(terminal.Fd()), unix.TIOCGPGRP)
+	return err == nil && foreground == unix.Getpgrp()
+}
+
+// pass ends us as the job ended. A shell leaves a loop only if its command died of the interrupt.
+func (e jobEnd) pass() error {
+	switch e.signal {
+	case syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM, syscall.SIGKILL: // the others would make Go dump its stacks
+		signal.Reset(e.signal)
+		_ = syscall.Kill(os.Getpid(), e.signal) // if it is ignored, the status says the same
+		time.Sleep(time.Second)
+	}
+	return e.status
+}

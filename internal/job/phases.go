@@ -1,0 +1,110 @@
+package job
+
+import (
+	"time"
+
+	"github.com/gpuwhy/gpuwhy/internal/diagnose"
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+)
+
+const (
+	// MaxPhases is the most names that one job may give.
+	MaxPhases = 256
+	// The samples kept of one GPU in one phase.
+	phaseSamples = 512
+)
+
+// Phase is all the time that one name was open.
+type Phase struct {
+	Name     string
+	Entries  int
+	Duration time.Duration
+	// Assessments is in the order of the job's GPUs.
+	Assessments []diagnose.Assessment
+}
+
+type phases struct {
+	inOrder []*phase
+	byName  map[string]*phase
+	refused bool
+}
+
+type phase struct {
+	Phase
+	open  int
+	since time.Time
+	// sampled is the phase's own clock, on which its visits follow one another with no gap.
+	sampled time.Duration
+	tracks  map[string]*gpu.TrackBuilder
+}
+
+func (all *phases) enter(now time.Time, name string) {
+	p := all.byName[name]
+	if p == nil {
+		if len(all.inOrder) == MaxPhases {
+			all.refused = true
+			return
+		}
+		if all.byName == nil {
+			all.byName = map[string]*phase{}
+		}
+		p = &phase{Phase: Phase{Name: name}, tracks: map[string]*gpu.TrackBuilder{}}
+		all.inOrder, all.byName[name] = append(all.inOrder, p), p
+	}
+	if p.Entries, p.open = p.Entries+1, p.open+1; p.open == 1 {
+		p.since = now
+	}
+}
+
+func (all *phases) leave(now time.Time, name string) {
+	if p := all.byName[name]; p != nil && p.open > 0 {
+		if p.open--; p.open == 0 {
+			p.Duration += now.Sub(p.since)
+		}
+	}
+}
+
+// take gives a round to the phases that were open ever since the round before. A
+// sample tells of the time before it, so one that straddles a phase's edge is about other work.
+func (all *phases) take(previous, now time.Time, round []gpu.Observation) {
+	for _, p := range all.inOrder {
+		if p.open == 0 || p.since.After(previous) {
+			continue
+		}
+		p.sampled += now.Sub(previous)
+		for _, o := range round {
+			if o.Err != nil {
+				continue
+			}
+			if p.tracks[o.Device.ID()] == nil {
+				p.tracks[o.Device.ID()] = gpu.NewTrackBuilder(o.Device, phaseSamples)
+			}
+			o.Sample.Time = time.Unix(0, 0).Add(p.sampled)
+			p.tracks[o.Device.ID()].Add(o.Sample)
+		}
+	}
+}
+
+func (all *phases) judge(now time.Time, gpus []gpu.Track) []Phase {
+	var judged []Phase
+	for _, p := range all.inOrder {
+		result := p.Phase
+		if p.open > 0 {
+			result.Duration += now.Sub(p.since)
+		}
+		var recording gpu.Recording
+		for _, g := range gpus {
+			track := gpu.Track{Device: g.Device}
+			if builder := p.tracks[g.Device.ID()]; builder != nil {
+				track = builder.Track()
+			}
+			recording.Tracks = append(recording.Tracks, track)
+		}
+		result.Assessments = diagnose.Recording(&recording, diagnose.DefaultWindow)
+		for i := 0; p.sampled == 0 && i < len(gpus); i++ {
+			result.Assessments[i] = diagnose.Assessment{Diagnosis: diagnose.TooBrief()}
+		}
+		judged = append(judged, result)
+	}
+	return judged
+}

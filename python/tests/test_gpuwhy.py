@@ -1,0 +1,156 @@
+"""Run by e2e/python_test.go, which supplies a simulated driver with two GPUs."""
+
+import contextlib
+import io
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+import unittest
+from pathlib import Path
+
+import gpuwhy
+
+SCENARIO = Path(os.environ["GPUWHY_STANDIN_SCENARIO"])
+BUSY = SCENARIO.read_text()
+IDLE = BUSY + "busy 0\nmemory_busy 0\ngpm_busy 0\nsm_active 0\ntensor 0\ndram 0\noccupancy 0\npower 70\nreasons 0x1\n"
+
+
+def play(scenario):
+    draft = SCENARIO.with_suffix(".draft")
+    draft.write_text(scenario)
+    draft.replace(SCENARIO)
+
+
+def children():
+    tasks = Path("/proc/self/task").iterdir()
+    return [int(pid) for task in tasks for pid in (task / "children").read_text().split()]
+
+
+def alive(pid):
+    with contextlib.suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    return False
+
+
+def worker(_):
+    with gpuwhy.phase("in a worker"):
+        try:
+            gpuwhy.stop()
+        except RuntimeError:
+            return "refused"
+
+
+class SessionTest(unittest.TestCase):
+    def tearDown(self):
+        play(BUSY)
+        self.assertEqual(children(), [])
+
+    def test_each_phase_gets_its_own_verdict(self):
+        gpuwhy.start(interval=0.1)
+        for _ in range(2):
+            play(BUSY)
+            time.sleep(0.3)
+            with gpuwhy.phase("train"):
+                time.sleep(1.5)
+            play(IDLE)
+            time.sleep(0.3)
+            with gpuwhy.phase("eval \x1b[2J\U0001f600"):
+                time.sleep(1.5)
+        with gpuwhy.phase("blink"):
+            pass
+        result = gpuwhy.stop()
+
+        verdicts = {name: [gpu.bottleneck for gpu in phase.gpus] for name, phase in result.phases.items()}
+        self.assertEqual(
+            verdicts, {"train": ["compute_bound"] * 2, "eval \x1b[2J\U0001f600": ["idle"] * 2, "blink": ["unknown"] * 2}
+        )
+        self.assertEqual(result.phases["train"].entries, 2)
+        self.assertGreater(result.phases["train"].duration_seconds, 2)
+        self.assertIn("Phase train", result.text)
+        self.assertNotIn("\x1b", result.text)
+
+    def test_the_summary_has_the_readings(self):
+        gpuwhy.start(0.125, gpus=[1])
+        time.sleep(2)
+        result = gpuwhy.stop()
+        (gpu,) = result.gpu_summaries
+        self.assertEqual((gpu.gpu_index, gpu.gpu_name), (1, "NVIDIA H100 80GB HBM3"))
+        self.assertEqual((gpu.dominant_bottleneck, gpu.dominant_bottleneck_pct), ("compute_bound", 100))
+        self.assertEqual((gpu.idle_pct, gpu.throttled_pct, gpu.data_starved_pct), (0, 0, 0))
+        self.assertEqual((gpu.peak_temperature, gpu.avg_temperature, gpu.peak_gpu_utilization), (64, 64, 100))
+        self.assertAlmostEqual(result.energy_joules / gpu.duration_seconds, 613, delta=100)
+        self.assertEqual(result.outlier_warnings, [])
+
+    def test_an_unread_value_is_none(self):
+        play(BUSY + "temperature NOT_SUPPORTED\npower NOT_SUPPORTED\nenergy NOT_SUPPORTED\n")
+        gpuwhy.start()
+        result = gpuwhy.stop()
+        gpu = result.gpu_summaries[0]
+        self.assertEqual([gpu.peak_temperature, gpu.peak_power_usage, result.energy_joules], [None] * 3)
+
+    def test_misuse_and_a_failing_driver_raise(self):
+        self.assertRaisesRegex(RuntimeError, "no gpuwhy session", gpuwhy.stop)
+        self.assertRaisesRegex(RuntimeError, "no GPU 7", gpuwhy.start, gpus=[7])
+        self.assertRaises(ValueError, gpuwhy.start, interval=0)
+        gpuwhy.start()
+        self.assertRaisesRegex(RuntimeError, "already running", gpuwhy.start)
+        gpuwhy.stop()
+        play("fail * DRIVER_NOT_LOADED\n")
+        self.assertRaisesRegex(RuntimeError, "driver", gpuwhy.start)
+
+    def test_monitor_prints_after_an_exception(self):
+        with contextlib.redirect_stdout(io.StringIO()) as out, self.assertRaises(KeyError), gpuwhy.monitor() as value:
+            self.assertIsNone(value)
+            raise KeyError
+        self.assertIn("GPU 1 (NVIDIA H100 80GB HBM3)", out.getvalue())
+
+    def test_a_dead_or_stuck_sampler_does_not_harm_the_script(self):
+        for fate in signal.SIGKILL, signal.SIGSTOP:
+            with contextlib.redirect_stderr(io.StringIO()) as err, gpuwhy.monitor():
+                os.kill(children()[0], fate)
+                for _ in range(10_000):
+                    with gpuwhy.phase("step"):
+                        pass
+            self.assertIn("gpuwhy: no summary", err.getvalue())
+
+    def test_threads_lose_no_phase(self):
+        @gpuwhy.phase("step")
+        def step():
+            pass
+
+        step()  # with no session
+        gpuwhy.start()
+        threads = [threading.Thread(target=lambda: [step() for _ in range(2000)]) for _ in range(4)]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+        self.assertEqual(gpuwhy.stop().phases["step"].entries, 8000)
+
+    def test_forked_workers_leave_the_session_alone(self):
+        gpuwhy.start()
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            self.assertEqual(pool.map(worker, range(4)), ["refused"] * 4)
+            self.assertEqual(gpuwhy.stop().phases, {})
+
+    def test_a_killed_script_leaves_no_process(self):
+        # A fork from C runs no handler of Python's, so its child keeps the sampler's input open.
+        script = """
+import ctypes, gpuwhy, os, sys
+gpuwhy.start()
+print(open(f"/proc/self/task/{os.getpid()}/children").read(), flush=True)
+if ctypes.PyDLL(None).fork():
+    os.kill(os.getpid(), 9)
+sys.stdin.read()
+os._exit(0)
+"""
+        with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as killed:
+            sampler = int(killed.stdout.readline())
+            deadline = time.monotonic() + 60
+            while alive(sampler) and time.monotonic() < deadline:
+                time.sleep(0.05)
+            self.assertFalse(alive(sampler))
