@@ -1,6 +1,7 @@
 package nvml
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -16,11 +17,18 @@ type meter struct {
 	counters  *gpm
 	processes *processList
 	probes    probeSet
+
+	listing    *probe  // of the processes
+	memoryUsed float64 // at the last poll
 }
 
+// A process that comes or goes moves at least its CUDA context, which is larger than this.
+const processFootprint = 64 * gpu.MiB
+
 func newMeter(device gpu.Device, h ml.Device, counters *gpm, probes []*probe) *meter {
-	m := &meter{device: device, handle: h, counters: counters, processes: newProcessList(h)}
-	m.probes = probeSet{append(probes, each(slowly, m.processes.read)...)}
+	m := &meter{device: device, handle: h, counters: counters, processes: newProcessList(h), memoryUsed: math.NaN()}
+	m.listing = &probe{every: slowly, read: m.processes.read}
+	m.probes = probeSet{append(probes, m.listing)}
 	return m
 }
 
@@ -29,6 +37,11 @@ func (m *meter) observe(now time.Time) gpu.Observation {
 	if err != nil {
 		return gpu.Observation{Device: m.device, Sample: sample, Err: err}
 	}
+	used := sample.Value(gpu.MemoryUsed)
+	if math.Abs(used-m.memoryUsed) >= processFootprint {
+		m.listing.pace = pace{}
+	}
+	m.memoryUsed = used
 	return gpu.Observation{Device: m.device, Sample: sample, Processes: slices.Clone(m.processes.latest)}
 }
 

@@ -1,0 +1,62 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/gpuwhy/gpuwhy/internal/standin"
+	"github.com/gpuwhy/gpuwhy/internal/testtools"
+)
+
+// onTerminal runs a program on a pseudo-terminal, types Ctrl-C once it says "ready", and prints all that it wrote.
+const onTerminal = `
+import os, pty, sys
+pid, terminal = pty.fork()
+if pid == 0:
+    os.execv(sys.argv[1], sys.argv[1:])
+seen, typed = b"", False
+try:
+    while more := os.read(terminal, 4096):
+        seen += more
+        if b"ready" in seen and not typed:
+            typed = os.write(terminal, b"\x03")
+except OSError:
+    pass
+sys.stdout.buffer.write(seen)
+`
+
+func TestCtrlCReachesAJobOnce(t *testing.T) {
+	t.Parallel()
+	const job = `
+import signal
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+print("ready", flush=True)
+signal.sigwait([signal.SIGINT])
+print("again:", signal.sigtimedwait([signal.SIGINT], 1))
+`
+	python := testtools.Program(t, "python3")
+	screen := succeed(t, t.TempDir(), append(twoGPUs(t).Env(), "GPUWHY_HISTORY=off"), python, "-c", onTerminal, inRepo(t, "bin/gpuwhy"), "run", python, "-c", job)
+	assert.Contains(t, screen, "again: None")
+	assert.Contains(t, screen, "the job ran for")
+}
+
+func TestProgressShowsOnATerminalAndIsErased(t *testing.T) {
+	t.Parallel()
+	screen := succeed(t, t.TempDir(), append(twoGPUs(t).Env(), "GPUWHY_HISTORY=off"),
+		testtools.Program(t, "python3"), "-c", onTerminal, inRepo(t, "bin/gpuwhy"), "report", "--duration", "2s")
+	assert.Contains(t, screen, "Watching the GPUs: ")
+	assert.True(t, strings.HasPrefix(screen[strings.LastIndex(screen, "\x1b[K"):], "\x1b[Klive GPUs"), screen)
+}
+
+func TestARecordingIsReplayedToTheSameVerdict(t *testing.T) {
+	t.Parallel()
+	driver, path := twoGPUs(t), t.TempDir()+"/run.csv"
+	driver.Play(standin.Scenario(t, "h100") + "gpus 2\nsm_active 8\noccupancy 2\ntensor 1\ndram 3\npower 300\nat 1 gpu 0 xid 48\ngpu 1 fail * GPU_IS_LOST\n")
+	assert.Zero(t, gpuwhy(t, driver.Env(), "record", "--duration", "4s", "--interval", "500ms", path).exit)
+	c := startCollector(t, []string{"REPLAY=" + path})
+	c.await(1, "gpuwhy_bottleneck", "source=replay", "gpu=0", "verdict=underutilized")
+	c.await(40, "gpuwhy_health_score", "source=replay", "gpu=0")
+	c.await(0, "gpuwhy_health_score", "source=replay", "gpu=1")
+}
