@@ -84,18 +84,12 @@ func (s *Serving) WriteJSON(w io.Writer) error { return encode(w, s) }
 // WriteText writes a table of the models, then each that is not idle, the most urgent first.
 func (s *Serving) WriteText(w io.Writer) error {
 	p := &page{}
-	span := "over the time between them"
-	if s.Source.Scope == "lifetime" {
-		span = "lifetime means, warm-up included"
-	} else if s.Source.Seconds != nil {
-		span = "over " + brief(*s.Source.Seconds)
-	}
-	p.line("%s: %s, %s", strings.Join(s.Source.Names, ", "), s.Source.Kind, span)
+	p.line("%s", s.Source.text())
 	for _, note := range s.Source.Notes {
 		p.wrapped("Note: ", note)
 	}
 	if p.line(""); len(s.Models) == 0 {
-		p.line("No model is loaded, or the server reports none.")
+		p.line(noModels)
 		return p.writeTo(w)
 	}
 	const row = "%-15s %9s %10s %9s %9s %9s %9s %6s  %s"
@@ -104,9 +98,7 @@ func (s *Serving) WriteText(w io.Writer) error {
 		p.line(row, m.Analysis.Bottleneck, cell("%d", m.Successes), cell("%.2f", m.Request), cell("%.2f", m.Queue), cell("%.2f", m.Input),
 			cell("%.2f", m.Infer), cell("%.2f", m.Output), cell("%.1f", m.BatchSize), s.label(m))
 	}
-	active := slices.DeleteFunc(slices.Clone(s.Models), func(m Model) bool { return m.Analysis.Bottleneck == string(diagnose.Idle) })
-	slices.SortStableFunc(active, func(a, b Model) int { return cmp.Compare(a.urgency(), b.urgency()) })
-	for _, m := range active {
+	for _, m := range s.active() {
 		p.line("")
 		p.verdict(s.label(m), m.Analysis)
 		p.line("")
@@ -116,6 +108,25 @@ func (s *Serving) WriteText(w io.Writer) error {
 		p.advice(m.Recommendations)
 	}
 	return p.writeTo(w)
+}
+
+const noModels = "No model is loaded, or the server reports none."
+
+func (s ServingSource) text() string {
+	span := "over the time between them"
+	if s.Scope == "lifetime" {
+		span = "lifetime means, warm-up included"
+	} else if s.Seconds != nil {
+		span = "over " + brief(*s.Seconds)
+	}
+	return fmt.Sprintf("%s: %s, %s", strings.Join(s.Names, ", "), s.Kind, span)
+}
+
+// active returns the models that are not idle, the most urgent first.
+func (s *Serving) active() []Model {
+	active := slices.DeleteFunc(slices.Clone(s.Models), func(m Model) bool { return m.Analysis.Bottleneck == string(diagnose.Idle) })
+	slices.SortStableFunc(active, func(a, b Model) int { return cmp.Compare(a.urgency(), b.urgency()) })
+	return active
 }
 
 func (m Model) urgency() int {

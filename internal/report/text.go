@@ -13,25 +13,36 @@ import (
 // WriteText writes the answer first, then the evidence, then what to do.
 func WriteText(w io.Writer, gpus []GPU) error {
 	p := &page{}
+	for i, group := range bySource(gpus) {
+		if i > 0 {
+			p.line("")
+		}
+		p.source(group)
+	}
+	return p.writeTo(w)
+}
+
+func bySource(gpus []GPU) (groups [][]GPU) {
 	for len(gpus) > 0 {
 		count := 1
 		for count < len(gpus) && gpus[count].Source.Path == gpus[0].Source.Path {
 			count++
 		}
-		p.source(gpus[:count])
-		if gpus = gpus[count:]; len(gpus) > 0 {
-			p.line("")
-		}
+		groups, gpus = append(groups, gpus[:count]), gpus[count:]
 	}
-	return p.writeTo(w)
+	return groups
+}
+
+func (s Source) text() string {
+	if s.Path != "" {
+		s.Kind = s.Path + ": " + s.Kind
+	}
+	return s.Kind + ", " + brief(s.Seconds)
 }
 
 func (p *page) source(gpus []GPU) {
 	source := gpus[0].Source
-	if source.Path != "" {
-		source.Kind = source.Path + ": " + source.Kind
-	}
-	p.line("%s, %s", source.Kind, brief(source.Seconds))
+	p.line("%s", source.text())
 	for _, note := range source.Notes {
 		p.wrapped("Note: ", note)
 	}
@@ -94,16 +105,7 @@ func (p *page) evidence(g GPU) {
 	p.profile(g.Profile)
 	p.entry("Straggler", each(g.Outliers, func(o Outlier) string { return o.Severity + ": " + o.Detail })...)
 	p.findings(slices.Concat(g.Faults, g.Patterns))
-	if g.Health != nil {
-		items := []string{fmt.Sprintf("%s (%d/100)", g.Health.Grade, g.Health.Score)}
-		for _, d := range g.Health.Deductions {
-			items[0] += fmt.Sprintf(", -%d %s", d.Points, d.Finding)
-		}
-		if len(g.Health.Unchecked) > 0 {
-			items[0] += "; not checked: " + strings.Join(g.Health.Unchecked, ", ")
-		}
-		p.entry("Health", items...)
-	}
+	p.entry("Health", g.Health.text())
 	p.table("Processes", each(g.Processes, func(process Process) string {
 		text := fmt.Sprintf("%d %s", process.PID, process.Name)
 		if process.MemoryMiB != nil {
@@ -116,18 +118,34 @@ func (p *page) evidence(g GPU) {
 	}
 }
 
+func (h *Health) text() string {
+	if h == nil {
+		return ""
+	}
+	text := fmt.Sprintf("%s (%d/100)", h.Grade, h.Score)
+	for _, d := range h.Deductions {
+		text += fmt.Sprintf(", -%d %s", d.Points, d.Finding)
+	}
+	if len(h.Unchecked) > 0 {
+		text += "; not checked: " + strings.Join(h.Unchecked, ", ")
+	}
+	return text
+}
+
 func (p *page) findings(findings []Finding) {
 	p.entry("Findings", each(findings, func(f Finding) string { return f.Name + " (" + f.Severity + "): " + f.Detail })...)
 }
 
 func facts(evidence []Fact) string {
 	// No-break spaces would keep a fact on one line, but would also defeat grep.
-	return strings.Join(each(evidence, func(f Fact) string {
-		if strings.HasPrefix(f.Unit, "%") {
-			return fmt.Sprintf("%s %g%s", f.Name, f.Value, f.Unit)
-		}
-		return strings.TrimSpace(fmt.Sprintf("%s %g %s", f.Name, f.Value, f.Unit))
-	}), ", ")
+	return strings.Join(each(evidence, func(f Fact) string { return f.Name + " " + f.quantity() }), ", ")
+}
+
+func (f Fact) quantity() string {
+	if strings.HasPrefix(f.Unit, "%") {
+		return fmt.Sprintf("%g%s", f.Value, f.Unit)
+	}
+	return strings.TrimSpace(fmt.Sprintf("%g %s", f.Value, f.Unit))
 }
 
 func (c *Cost) text() string {
@@ -149,11 +167,7 @@ const listedPhases = 8
 func (p *page) phases(phases []Phase) {
 	switch {
 	case len(phases) > listedPhases:
-		seconds := map[string]float64{}
-		for _, phase := range phases {
-			seconds[phase.Bottleneck] += phase.Seconds
-		}
-		verdicts := slices.SortedFunc(maps.Keys(seconds), func(a, b string) int { return cmp.Or(cmp.Compare(seconds[b], seconds[a]), cmp.Compare(a, b)) })
+		verdicts, seconds := timeByVerdict(phases)
 		p.entry("Phases", fmt.Sprintf("%d in all: %s", len(phases),
 			strings.Join(each(verdicts, func(v string) string { return v + " " + brief(seconds[v]) }), ", ")))
 	case len(phases) > 1:
@@ -161,6 +175,15 @@ func (p *page) phases(phases []Phase) {
 			return fmt.Sprintf("from %-8s for %-8s %s", brief(phase.Start), brief(phase.Seconds), phase.Bottleneck)
 		})...)
 	}
+}
+
+// timeByVerdict returns the verdicts, the longest first, and the seconds of each.
+func timeByVerdict(phases []Phase) ([]string, map[string]float64) {
+	seconds := map[string]float64{}
+	for _, phase := range phases {
+		seconds[phase.Bottleneck] += phase.Seconds
+	}
+	return slices.SortedFunc(maps.Keys(seconds), func(a, b string) int { return cmp.Or(cmp.Compare(seconds[b], seconds[a]), cmp.Compare(a, b)) }), seconds
 }
 
 func (p *page) advice(recommendations []Recommendation) {

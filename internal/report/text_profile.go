@@ -29,11 +29,7 @@ func (p *page) profile(profile *Profile) {
 				return fmt.Sprintf(row, fmt.Sprintf("%.0f%%", 100*k.Share), fmt.Sprint(k.Launches),
 					k.counter("sm_active"), k.counter("tensor_active"), k.counter("dram_active"), cell("%s", k.Bottleneck), k.Name)
 			})...)...)
-		launches := fmt.Sprintf("%d, with %s in gaps under 100 us", t.Launch.Kernels, brief(t.Launch.ShortGapSeconds))
-		if t.Launch.CallSeconds != nil {
-			launches += "; the calls take the host " + brief(*t.Launch.CallSeconds)
-		}
-		p.entry("Launches", launches)
+		p.entry("Launches", t.Launch.text())
 	}
 	p.table("Copies", each(t.Copies, func(c Copies) string {
 		text := fmt.Sprintf("%s: %d, %s in %s", c.Direction, c.Count, humanize.Bytes(uint64(c.Bytes)), brief(c.Seconds))
@@ -49,6 +45,14 @@ func (p *page) profile(profile *Profile) {
 		}
 		return text
 	})...)
+}
+
+func (l Launch) text() string {
+	text := fmt.Sprintf("%d, with %s in gaps under 100 us", l.Kernels, brief(l.ShortGapSeconds))
+	if l.CallSeconds != nil {
+		text += "; the calls take the host " + brief(*l.CallSeconds)
+	}
+	return text
 }
 
 func (k Kernel) counter(name string) string {
