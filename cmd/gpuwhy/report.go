@@ -18,6 +18,7 @@ type reportFlags struct {
 	live   liveFlags
 	triton []string
 	json   bool
+	html   htmlFile
 }
 
 func init() { commands = append(commands, newReportCommand) }
@@ -39,6 +40,7 @@ func newReportCommand() *cobra.Command {
 	}
 	f.files.register(command.Flags())
 	f.live.register(command.Flags())
+	f.html.register(command.Flags())
 	// Not a slice flag, whose errors would repeat a URL's password.
 	command.Flags().StringArrayVar(&f.triton, "triton", nil, "judge the models of the Triton server whose metrics are at this `URL`; may be repeated")
 	command.Flags().BoolVar(&f.json, "json", false, "print JSON: an object for one GPU or for Triton, an array for several GPUs")
@@ -47,7 +49,7 @@ func newReportCommand() *cobra.Command {
 
 // run reports on all that can be read, and then fails if anything could not.
 func (f *reportFlags) run(ctx context.Context, out io.Writer, paths []string, triton bool) error {
-	if err := f.files.validate(); err != nil {
+	if err := errors.Join(f.files.validate(), f.html.validate(paths)); err != nil {
 		return err
 	}
 	switch {
@@ -90,7 +92,8 @@ func (f *reportFlags) reportFiles(ctx context.Context, out io.Writer, paths []st
 	return errors.Join(failures...)
 }
 
-func (f *reportFlags) writeGPUs(out io.Writer, gpus []report.GPU) error {
+func (f *reportFlags) writeGPUs(out io.Writer, gpus []report.GPU) (err error) {
+	defer func() { err = errors.Join(err, f.html.writeGPUs(gpus)) }()
 	switch {
 	case len(gpus) == 0:
 		return nil
@@ -100,7 +103,8 @@ func (f *reportFlags) writeGPUs(out io.Writer, gpus []report.GPU) error {
 	return report.WriteText(out, gpus)
 }
 
-func (f *reportFlags) writeServing(out io.Writer, serving *report.Serving) error {
+func (f *reportFlags) writeServing(out io.Writer, serving *report.Serving) (err error) {
+	defer func() { err = errors.Join(err, f.html.writeServing(serving)) }()
 	switch {
 	case serving == nil:
 		return nil

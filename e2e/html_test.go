@@ -1,0 +1,183 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gpuwhy/gpuwhy/internal/source/nsys/nsystest"
+	"github.com/gpuwhy/gpuwhy/internal/source/triton/tritontest"
+	"github.com/gpuwhy/gpuwhy/internal/standin"
+	"github.com/gpuwhy/gpuwhy/internal/testtools"
+)
+
+// markup would end the title, an attribute or a picture, and reverse the text after it.
+const (
+	markup      = "</title></svg>'><img src=x onerror=alert(1)>&amp;\u202e"
+	markupShown = "</title></svg>'><img src=x onerror=alert(1)>&amp;\ufffd"
+)
+
+// showReport opens the page of a report, and checks what must hold for every page.
+func (b *browser) showReport(variables []string, args ...string) {
+	t := b.t
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "report.html")
+	r := gpuwhy(t, variables, append([]string{"report", "--html", path}, args...)...)
+	require.Zero(t, r.exit, r.stderr)
+	b.open(path)
+	assert.Empty(t, b.texts("script, img, link, iframe, [style], [onerror]"))
+	assert.NotContains(t, ofEach[bool](b, "a", `!!document.querySelector(e.getAttribute("href"))`), false, "a link leads nowhere")
+	assert.NotContains(t, ofEach[bool](b, "[fill]", `!!document.querySelector(e.getAttribute("fill").slice(4, -1))`), false, "a paint is missing")
+	for _, detail := range b.texts(".detail") {
+		assert.Contains(t, strings.Join(strings.Fields(r.stdout), " "), detail, "the text says the same")
+	}
+	b.resize(360)
+	assert.Zero(t, evaluate[int](b, "document.documentElement.scrollWidth - document.documentElement.clientWidth"), "too wide for a phone")
+	b.resize(1100)
+	assert.Empty(t, b.seen("Log.entryAdded"), "the browser objects to nothing")
+	assert.Len(t, b.seen("Network.requestWillBeSent"), 1, "only the page is loaded")
+}
+
+func TestThePageInABrowser(t *testing.T) {
+	t.Parallel()
+	b := newBrowser(t)
+	for name, check := range map[string]func(*testing.T, *browser){
+		"several GPUs": pageOfSeveralGPUs, "gaps and phases": pageWithGaps, "a trace": pageOfATrace,
+		"Triton": pageOfTriton, "live": pageOfALiveGPU, "a real job": pageOfARealJob,
+	} {
+		t.Run(name, func(t *testing.T) {
+			b.t = t
+			check(t, b)
+		})
+	}
+}
+
+func pageOfSeveralGPUs(t *testing.T, b *browser) {
+	log := inRepo(t, "testdata/synthetic.csv")
+	b.showReport(nil, log)
+	gpus, rows := reportOf(t, nil, log), b.texts("section:first-of-type tbody tr")
+	require.Len(t, rows, len(gpus))
+	for i, g := range gpus {
+		assert.Contains(t, rows[i], fmt.Sprintf("GPU %d %s", i, g.Analysis.Bottleneck))
+	}
+	assert.Regexp(t, `^GPU 0 A100 \(synthetic\) data_starved confidence 0\.\d+ .* Evidence gpu_utilization .* What to do P1 Feed the GPU faster`, b.texts("#gpu-0")[0])
+
+	const ink = "getComputedStyle(document.body).color"
+	light := evaluate[string](b, ink)
+	b.emulate("screen", "dark")
+	assert.NotEqual(t, light, evaluate[string](b, ink))
+	b.emulate("print", "dark")
+	assert.Equal(t, light, evaluate[string](b, ink), "paper is white")
+
+	assert.False(t, evaluate[bool](b, `document.body.append(Object.assign(document.createElement("script"), {text: "ran = true"})), "ran" in window`),
+		"the policy lets no script run")
+}
+
+// The log has 100 s of rest, 100 s of work, a hole of 100 s, and 100 s of work with no power reading.
+func pageWithGaps(t *testing.T, b *browser) {
+	log := "timestamp, name, utilization.gpu [%], utilization.memory [%], power.draw [W], power.limit [W], temperature.gpu\n"
+	for second := range 400 {
+		if readings := []string{"0, 0, 50", "100, 95, 250", "", "100, 95, [N/A]"}[second/100]; readings != "" {
+			log += fmt.Sprintf("2026/01/01 00:%02d:%02d, %s, %s, 300, [N/A]\n", second/60, second%60, markup, readings)
+		}
+	}
+	b.showReport(nil, testtools.WriteFile(t, "<b>log.csv", log))
+	assert.Equal(t, "gpuwhy: <b>log.csv", evaluate[string](b, "document.title"))
+	assert.Contains(t, b.texts("h1")[0], "/<b>log.csv: nvidia-smi log")
+	assert.Equal(t, []string{"GPU 0 " + markupShown}, b.texts("h2"))
+	assert.Equal(t, []string{"Utilisation % busy 0 to 100 memory busy 0 to 95", "Power W draw 50 to 250 limit 300"}, b.texts(".caption"))
+	assert.Equal(t, []string{"memory_bandwidth_bound 3.3 min (67%)", "idle 100 s (33%)"}, b.texts(".division li"))
+
+	// What is drawn in the middle of each quarter of the time.
+	const quarters = "[75, 225, 375, 525].map(x => %s)"
+	height := fmt.Sprintf(quarters, "[...Array(101).keys()].reverse().map(y => e.isPointInStroke({x, y})).indexOf(true)")
+	const gap = -100
+	lines := ofEach[[]float64](b, ".plot .first .mean", height+".map(h => h < 0 ? -100 : h)")
+	require.Len(t, lines, 2)
+	assert.InDeltaSlice(t, []float64{0, 100, gap, 100}, lines[0], 2)
+	assert.InDeltaSlice(t, []float64{12.5, 62.5, gap, gap}, lines[1], 2, "in % of 400 W")
+	assert.Equal(t, "400 200 0", b.texts(".scale")[1])
+	shaded := fmt.Sprintf(quarters, `[...e.children].find(p => p.isPointInFill({x, y: 50}))?.getAttribute("class")`)
+	assert.Equal(t, []string{"grey,blue,,blue", "grey,blue,,blue"}, ofEach[string](b, ".plot .shade", shaded+".join()"))
+	assert.Equal(t, []string{"0 min at 0%", "1 min at 15%"}, ofEach[string](b, ".axis text", `e.textContent + " at " + e.getAttribute("x")`)[:2])
+}
+
+func pageOfATrace(t *testing.T, b *browser) {
+	step := func(start, took time.Duration) nsystest.Repeat {
+		return nsystest.Repeat{Start: start * time.Microsecond, Took: took * time.Microsecond, Period: time.Millisecond, Count: 100}
+	}
+	long := markup + strings.Repeat("x", 150)
+	b.showReport(nil, nsystest.New(t, 1).Counters(0, 0, 100*time.Microsecond, 1000, nsystest.Work("98", "80", "10")...).
+		Kernels(long, 1000, step(10, 800)).Copies(nsystest.HostToDevice, nsystest.Pageable, 1e6, step(850, 100)).Ranges(markup, step(0, 900)).Done())
+	assert.Equal(t, []string{markupShown + strings.Repeat("x", 150) + " 80% 80 ms 100 98% 80% 10% compute_bound"}, b.texts(".kernels tbody tr"))
+	assert.Equal(t, []string{"host_to_device 100 100 MB 100 MB 10 ms"}, b.texts(".copies tbody tr"))
+	assert.Equal(t, []string{markupShown + " 100 90 ms 80 ms"}, b.texts(".ranges tbody tr"))
+	assert.Subset(t, b.texts(".caption b"), []string{"SMs", "Compute", "Memory bandwidth"})
+	assert.Contains(t, b.texts(".division li"), "kernels 80 ms (80%)")
+}
+
+func pageOfTriton(t *testing.T, b *browser) {
+	queued, unused := tritontest.Model{Name: markup, Queue: 75, Input: 5, Infer: 20}, tritontest.Model{Name: "unused"}
+	b.showReport(nil, testtools.WriteFile(t, "before", queued.After(100)+unused.After(0)), testtools.WriteFile(t, "after", queued.After(300)+unused.After(0)))
+	assert.Equal(t, []string{markupShown + " v1 queue_bound 200 100.00 75.00 5.00 20.00 0.00 1.0", "unused v1 idle 0 - - - - - -"}, b.texts(".models tbody tr"))
+	assert.Equal(t, []string{markupShown + " v1"}, b.texts("h2"))
+	assert.InDeltaSlice(t, []float64{0.75, 0.05, 0.2}, ofEach[float64](b, ".division .bar rect", "e.getBBox().width / e.parentNode.clientWidth"), 0.005)
+}
+
+func pageOfALiveGPU(t *testing.T, b *browser) {
+	b.showReport(standin.New(t, standin.Scenario(t, "t4")).Env(), "--duration=1s", "--kernel-log=")
+	assert.Contains(t, b.texts("h2")[0], "T4")
+	assert.Regexp(t, "Power W draw [^,]* limit 70,", strings.Join(b.texts(".caption"), ","))
+}
+
+func pageOfARealJob(t *testing.T, b *browser) {
+	b.showReport(nil, testtools.Corpus(t, "smi", "h100-1.csv"))
+	assert.Contains(t, b.texts(".summary tbody tr")[0], "straggler")
+	assert.Contains(t, b.texts("#gpu-7")[0], "As for GPU 1")
+	const shown = `document.querySelector("#gpu-7 .plot").checkVisibility()`
+	assert.False(t, evaluate[bool](b, shown))
+	b.emulate("print", "light")
+	assert.True(t, evaluate[bool](b, shown), "paper cannot be unfolded")
+}
+
+func TestThePageComesBesideTheReportAndReplacesAnOlderOne(t *testing.T) {
+	t.Parallel()
+	log, page := inRepo(t, "testdata/synthetic.csv"), testtools.WriteFile(t, "report.html", "<!DOCTYPE html>older")
+	assert.Equal(t, 1, gpuwhy(t, nil, "report", "--html", page, "missing.csv").exit)
+	assert.Equal(t, "<!DOCTYPE html>older", contentOf(t, page), "with nothing to report")
+
+	assert.Equal(t, gpuwhy(t, nil, "report", "--json", log), gpuwhy(t, nil, "report", "--json", "--html", page, log))
+	assert.True(t, strings.HasSuffix(contentOf(t, page), "</html>\n"))
+	beside, err := os.ReadDir(filepath.Dir(page))
+	require.NoError(t, err)
+	assert.Len(t, beside, 1)
+}
+
+func TestThePageOverwritesNoRecording(t *testing.T) {
+	t.Parallel()
+	content := contentOf(t, inRepo(t, "testdata/synthetic.csv"))
+	log, other, link := testtools.WriteFile(t, "a.csv", content), testtools.WriteFile(t, "b.csv", content), filepath.Join(t.TempDir(), "link")
+	require.NoError(t, os.Symlink(log, link))
+	for _, c := range []struct{ page, input, cause string }{
+		{log, log, "one of the inputs"}, {log, link, "one of the inputs"}, {link, log, "a link"}, {other, log, "not a page"},
+		{t.TempDir(), log, "a folder"}, {filepath.Join(t.TempDir(), "no", "page.html"), log, "folder does not exist"}, {"--json", log, "no file name"},
+	} {
+		r := gpuwhy(t, nil, "report", "--html", c.page, c.input)
+		assert.Equal(t, 2, r.exit, c.cause)
+		assert.Regexp(t, "^Error: --html [^\n]*"+c.cause+"[^\n]*\n$", r.stderr)
+	}
+	assert.True(t, contentOf(t, log) == content && contentOf(t, other) == content)
+}
+
+func contentOf(t *testing.T, path string) string {
+	t.Helper()
+	content, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return string(content)
+}
