@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -19,6 +20,7 @@ type reportFlags struct {
 	triton []string
 	gpus   selection
 	failOn conditions
+	html htmlFile
 
 	json, csv, plain bool
 }
@@ -46,6 +48,7 @@ func newReportCommand() *cobra.Command {
 	f.live.register(flags)
 	f.gpus.register(flags)
 	f.failOn.register(command)
+	f.html.register(flags)
 	// Not a slice flag, whose errors would repeat a URL's password.
 	flags.StringArrayVar(&f.triton, "triton", nil, "judge the models of the Triton server whose metrics are at this `URL`; may be repeated")
 	flags.BoolVar(&f.json, "json", false, "print JSON: an object for one GPU or for Triton, an array for several GPUs")
@@ -56,7 +59,7 @@ func newReportCommand() *cobra.Command {
 
 // run reports on all that can be read, and then fails if anything could not.
 func (f *reportFlags) run(ctx context.Context, out io.Writer, paths []string, triton bool) error {
-	if err := f.files.validate(); err != nil {
+	if err := cmp.Or(f.files.validate(), f.html.validate(paths)); err != nil {
 		return err
 	}
 	switch {
@@ -122,7 +125,7 @@ func (f *reportFlags) writeGPUs(out io.Writer, gpus []report.GPU) error {
 	case f.plain:
 		write = report.WritePlain
 	}
-	return errors.Join(write(out, gpus), f.failOn.check(report.Outcomes(gpus)))
+	return errors.Join(write(out, gpus), f.html.writeGPUs(gpus), f.failOn.check(report.Outcomes(gpus)))
 }
 
 func (f *reportFlags) writeServing(out io.Writer, serving *report.Serving) error {
@@ -138,5 +141,5 @@ func (f *reportFlags) writeServing(out io.Writer, serving *report.Serving) error
 	case f.csv:
 		write = serving.WriteCSV
 	}
-	return errors.Join(write(out), f.failOn.check(serving.Outcomes()))
+	return errors.Join(write(out), f.html.writeServing(serving), f.failOn.check(serving.Outcomes()))
 }
