@@ -10,7 +10,7 @@ TOOLS := .build/tools
 
 build: bin/otelcol-gpuwhy bin/gpuwhy
 
-bin/gpuwhy: $(SOURCES)
+bin/gpuwhy: $(SOURCES) internal/bench/kernels.ptx
 	go build -trimpath -ldflags='-s -w' -o $@ ./cmd/gpuwhy
 	@touch $@
 
