@@ -12,7 +12,7 @@ DIST ?= dist
 
 build: bin/otelcol-gpuwhy bin/gpuwhy
 
-bin/gpuwhy: $(SOURCES)
+bin/gpuwhy: $(SOURCES) internal/bench/kernels.ptx
 	go build -trimpath -ldflags='-s -w' -o $@ ./cmd/gpuwhy
 	@touch $@
 
