@@ -41,11 +41,12 @@ func inRepo(tb testing.TB, path string) string {
 	return path
 }
 
-// environment keeps the developer's own PORT or driver out of a test.
+// environment keeps the developer's own PORT, driver or history out of a test.
 func environment(tb testing.TB, variables ...string) []string {
 	tb.Helper()
 	noDriver := filepath.Dir(testtools.WriteFile(tb, "libnvidia-ml.so.1", ""))
-	return append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + tb.TempDir(), "LD_LIBRARY_PATH=" + noDriver}, variables...)
+	history := "GPUWHY_HISTORY=" + filepath.Join(tb.TempDir(), "history.sqlite")
+	return append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + tb.TempDir(), history, "LD_LIBRARY_PATH=" + noDriver}, variables...)
 }
 
 type result struct {

@@ -31,6 +31,8 @@ type Config struct {
 	Replay ReplayConfig `mapstructure:"replay"`
 	Nsys   NsysConfig   `mapstructure:"nsys"`
 	Triton TritonConfig `mapstructure:"triton"`
+
+	History HistoryConfig `mapstructure:"history"`
 }
 
 // NVMLConfig configures the live GPUs.
@@ -85,6 +87,9 @@ func (c *Config) Validate() error {
 	}
 	if c.Nsys.Trigger.Enabled && !c.NVML.Enabled {
 		errs = append(errs, errors.New("nsys.trigger needs nvml"))
+	}
+	if c.History.enabled() && !c.NVML.Enabled {
+		errs = append(errs, errors.New("history needs nvml: only live GPUs are stored"))
 	}
 	return errors.Join(errs...)
 }

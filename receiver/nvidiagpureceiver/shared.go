@@ -24,7 +24,8 @@ var (
 
 type sharedMonitor struct {
 	*monitor.Monitor
-	users int
+	historian *historian
+	users     int
 }
 
 // watch is one component's hold on the monitor.
@@ -45,7 +46,8 @@ func (w *watch) start(ctx context.Context, host component.Host) error {
 				return fmt.Errorf("triton: %w", err)
 			}
 		}
-		shared[w.config] = &sharedMonitor{Monitor: monitor.Start(config, w.Logger)}
+		historian := startHistorian(w.config.History, config.NVML, w.Logger)
+		shared[w.config] = &sharedMonitor{Monitor: monitor.Start(config, w.Logger), historian: historian}
 	}
 	shared[w.config].users++
 	w.monitor = shared[w.config].Monitor
@@ -68,6 +70,7 @@ func (w *watch) shutdown(ctx context.Context) error {
 	delete(shared, w.config)
 	ctx, cancel := context.WithTimeout(ctx, stopTimeout)
 	defer cancel()
+	defer s.historian.stop(ctx)
 	return s.Stop(ctx)
 }
 

@@ -1,0 +1,38 @@
+package main
+
+import (
+	"context"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+	"github.com/gpuwhy/gpuwhy/internal/history"
+	"github.com/gpuwhy/gpuwhy/internal/testtools"
+)
+
+func TestStoringOutlivesAnInterruptAndOnlyWarns(t *testing.T) {
+	t.Chdir(t.TempDir())
+	interrupted, cancel := context.WithCancel(t.Context())
+	cancel()
+	entry := history.Entry{Time: time.Now(), Device: gpu.Device{UUID: "GPU-a"}}
+	var warnings strings.Builder
+	f := historyFlags{filepath.Join(t.TempDir(), "history.sqlite")}
+	f.store(interrupted, &warnings, entry)
+	f.storeScores(interrupted, &warnings, history.Scores{Time: entry.Time, Device: entry.Device, Values: []history.Score{{ID: "fp32", Value: 50, Unit: "TFLOPS"}}})
+	text, err := historyText(t.Context(), f, nil, defaultHistoryDays)
+	require.NoError(t, err)
+	assert.Contains(t, text, "1 entry")
+	assert.Contains(t, text, "fp32 in TFLOPS: 50.0")
+
+	(&historyFlags{history.Off}).store(t.Context(), &warnings, entry)
+	assert.NoFileExists(t, history.Off)
+	assert.Empty(t, warnings.String())
+
+	(&historyFlags{testtools.WriteFile(t, "notes", "mine")}).store(t.Context(), &warnings, entry)
+	assert.Regexp(t, `^Warning: .*not a gpuwhy history.*\n$`, warnings.String())
+}
