@@ -155,12 +155,13 @@ func blameCopy(t *gpu.Trace, priority int) []Advice {
 	return []Advice{advice}
 }
 
-// blameRange names a range that takes much of the time and gives the GPU little to do.
+// blameRange names a range that gives the GPU little to do, and in which it waits. Few launches
+// alone prove nothing: the host may be waiting for the GPU, or another thread launching for it.
 func blameRange(t *gpu.Trace) []Advice {
 	for _, r := range t.Ranges {
-		if r.KernelTime != nil && *r.KernelTime < r.Time/10 && r.Time >= t.Division.Gaps/3 && r.Time <= t.Span {
+		if r.KernelTime != nil && *r.KernelTime < r.Time/10 && r.Waits >= max(t.Waits/3, r.Time/2) && r.Time <= t.Span {
 			return []Advice{{Title: "Start with the NVTX range " + r.Name,
-				Explanation: fmt.Sprintf("The host spends %s in it, and launches only %s of kernels.", Brief(r.Time), Brief(*r.KernelTime)),
+				Explanation: fmt.Sprintf("The host spends %s in it, and the GPU waits for %s of that.", Brief(r.Time), Brief(r.Waits)),
 				Actions:     []string{"Move its work off the loop, or run it while the GPU works"}}}
 		}
 	}

@@ -11,6 +11,8 @@ type Trace struct {
 	Copies  []Copies
 	Ranges  []Range
 	Launch  Launch
+	// Waits is the time in gaps longer than a launch, without those of set-up.
+	Waits time.Duration
 }
 
 // Division parts a trace's span with no overlap. Time in which several things
@@ -82,6 +84,8 @@ type Range struct {
 	// KernelTime is that of the kernels launched inside the range on this GPU.
 	// It is nil where the trace lacks the launch calls.
 	KernelTime *time.Duration
+	// Waits is the part of Trace.Waits that passed inside the range.
+	Waits time.Duration
 }
 
 // Launch is what it costs to start the kernels.

@@ -95,3 +95,26 @@ func TestAGlobLeavesAReportThatIsOpenAndOneThatIsUnchanged(t *testing.T) {
 	require.NoError(t, os.Remove(path("run-3")))
 	assert.Equal(t, 300*time.Millisecond, awaitMean(t, m, 92))
 }
+
+func TestOnlyAWholeAndLaterExportStandsInForItsReport(t *testing.T) {
+	t.Parallel()
+	export, recorded := reportFrom(t, 0, "91"), time.Now().Add(-time.Hour)
+	listed := func(export []byte, exported time.Time) (names []string) {
+		dir := t.TempDir()
+		write := func(name string, content []byte, at time.Time) {
+			require.NoError(t, os.WriteFile(filepath.Join(dir, name), content, 0o600))
+			require.NoError(t, os.Chtimes(filepath.Join(dir, name), at, at))
+		}
+		write("run.nsys-rep", []byte("NVIDIA Tegra Profiler Report"), recorded)
+		write("run.sqlite", export, exported)
+		files, _, err := nsys.List(dir)
+		require.NoError(t, err)
+		for _, file := range files {
+			names = append(names, file.Name())
+		}
+		return names
+	}
+	assert.Equal(t, []string{"run.sqlite"}, listed(export, recorded.Add(time.Minute)))
+	assert.Equal(t, []string{"run.sqlite", "run.nsys-rep"}, listed(export, recorded.Add(-time.Minute)))
+	assert.Equal(t, []string{"run.nsys-rep", "run.sqlite"}, listed(export[:len(export)/2], recorded.Add(time.Minute)))
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -95,4 +96,20 @@ func TestRandomDamageNeverCrashesOrAltersTheFile(t *testing.T) {
 		require.Equal(t, damaged, contentOf(t, path))
 	}
 	assert.Positive(t, refused)
+}
+
+func TestADamagedRowNumberNeverGivesAPartialMean(t *testing.T) {
+	const samples, metrics = 30_000, 7 // enough for two workers
+	whole := string(contentOf(t, nsystest.New(t, 1).Counters(0, 0, 100*us, samples, nsystest.Work("i / 300", "70", "10")...).Done()))
+	// A row starts with its number, 7 bits to a byte, and the size of its header.
+	start := func(n int) string { return string([]byte{byte(n>>14) | 0x80, byte(n>>7) | 0x80, byte(n) & 0x7F, 6}) }
+	for number, damaged := range map[int]int{20_000: 2_000_000, samples * metrics: 20_000} {
+		require.Equal(t, 1, strings.Count(whole, start(number)))
+		path := testtools.WriteFile(t, "r", strings.Replace(whole, start(number), start(damaged), 1))
+		if report, err := ReadExport(t.Context(), path, defaults); err != nil {
+			assert.ErrorContains(t, err, "it is damaged")
+		} else {
+			assert.InDelta(t, 49.5, report.Means[0].Value, 1e-9, number)
+		}
+	}
 }

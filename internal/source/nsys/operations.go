@@ -49,7 +49,8 @@ const (
 	graphName = "(CUDA graph)"
 )
 
-var collectiveName = regexp.MustCompile(`(?i)^nccl|nvshmem|cross_device_reduce|all_?reduce|all_?gather|reduce_?scatter|all_?to_?all`)
+// The "all" of "small" is none.
+var collectiveName = regexp.MustCompile(`(?i)^nccl|nvshmem|cross_device_reduce|reduce_?scatter|(^|[^m]|[^s]m)all_?(reduce|gather|to_?all)`)
 
 type operation struct {
 	start, end int64

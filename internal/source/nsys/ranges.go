@@ -54,6 +54,7 @@ func readHostSide(ctx context.Context, db *database, devices *devices, sweeps ma
 				}
 			}
 			total.Count, total.Time = total.Count+1, total.Time+time.Duration(end-start)
+			total.Waits += sweeps[id].waitedBefore(end) - sweeps[id].waitedBefore(start)
 			if total.KernelTime != nil {
 				*total.KernelTime += time.Duration(kernelTimeBefore(all[id][thread], end) - kernelTimeBefore(all[id][thread], start))
 			}
@@ -85,6 +86,15 @@ func kernelTimeBefore(list []launch, at int64) int64 {
 		return list[i-1].kernels
 	}
 	return 0
+}
+
+func (s *sweep) waitedBefore(at int64) time.Duration {
+	i := sort.Search(len(s.waits), func(i int) bool { return s.waits[i].end > at })
+	if i == len(s.waits) {
+		return s.Waits
+	}
+	w := s.waits[i]
+	return w.total - min(w.took, time.Duration(w.end-at))
 }
 
 func readLaunches(ctx context.Context, db *database, devices *devices, sweeps map[int]*sweep) (launches, error) {

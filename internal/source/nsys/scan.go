@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"runtime"
 	"slices"
 	"strconv"
@@ -102,7 +103,7 @@ func (s *scanner) split(ctx context.Context) ([]int64, error) {
 	}
 	rows := last.Int64 - first.Int64
 	workers := max(1, min(int64(runtime.GOMAXPROCS(0)), maxWorkers, rows/rowsPerWorker))
-	bounds := []int64{first.Int64}
+	bounds := []int64{-math.MaxInt64} // the ends are left open, as the first and last rowid may be damaged
 	for i := int64(1); i < workers; i++ {
 		var bound int64
 		err := s.db.QueryRowContext(ctx, `SELECT rowid FROM GPU_METRICS WHERE rowid > ?1 AND
@@ -114,7 +115,7 @@ func (s *scanner) split(ctx context.Context) ([]int64, error) {
 		}
 		bounds = append(bounds, bound)
 	}
-	return append(bounds, last.Int64+1), nil
+	return append(bounds, math.MaxInt64), nil
 }
 
 func (s *scanner) scanRows(ctx context.Context, from, to int64, filter string, into *tallies) error {
@@ -134,9 +135,13 @@ func (s *scanner) scanRows(ctx context.Context, from, to int64, filter string, i
 	if err != nil {
 		return err
 	}
+	const columns = "timestamp, typeId & 0xFFFFFFFF, metricId, value"
+	rows := "GPU_METRICS WHERE rowid >= ? AND rowid < ?" + filter
 	var bad error
-	err = s.db.each(ctx, "timestamp, typeId & 0xFFFFFFFF, metricId, value", "GPU_METRICS WHERE rowid >= ? AND rowid < ?"+filter, func(r row) {
+	var reached [3]int64
+	err = s.db.each(ctx, columns, rows, func(r row) {
 		id, metricID := r.integer(1), r.integer(2)
+		reached = [3]int64{r.integer(0), id, metricID}
 		if id >= maxGPUs || metricID < 0 || metricID >= int64(len(slots[id])) || slots[id][metricID] == 0 {
 			return
 		}
@@ -144,7 +149,15 @@ func (s *scanner) scanRows(ctx context.Context, from, to int64, filter string, i
 			bad = errBadValue
 		}
 	}, from, to)
-	into.flush()
+	if into.flush(); err != nil {
+		return err
+	}
+	// SQLite ends a range with no complaint at a damaged rowid that lies past it.
+	err = s.db.each(ctx, columns, "(SELECT * FROM "+rows+" ORDER BY rowid DESC LIMIT 1)", func(r row) {
+		if reached != [3]int64{r.integer(0), r.integer(1), r.integer(2)} {
+			bad = errors.New("its samples break off")
+		}
+	}, from, to)
 	return cmp.Or(err, bad)
 }
 

@@ -31,6 +31,14 @@ type sweep struct {
 	shift                   int
 	bins                    []traceBin
 	alone                   []aloneRun // in order of time
+	waits                   []wait     // in order of time
+}
+
+// wait is a long gap.
+type wait struct {
+	end   int64
+	took  time.Duration
+	total time.Duration // of this one and all before it
 }
 
 // traceBin is in ns.
@@ -170,6 +178,9 @@ func (s *sweep) account(from, to int64, r *running, ranks map[int32]int) {
 	if lead < 0 {
 		if d.Gaps += took; took < launchGap {
 			s.Launch.ShortGaps += took
+		} else if from >= s.start && to <= s.end {
+			s.Waits += took
+			s.waits = append(s.waits, wait{to, took, s.Waits})
 		}
 		return
 	}

@@ -34,7 +34,7 @@ func TestTimeIsDividedWithNoOverlap(t *testing.T) {
 	}, trace.Copies)
 	assert.Equal(t, gpu.Launch{Kernels: 20, ShortGaps: 500 * us, CallTime: new(80 * us)}, trace.Launch)
 	assert.Equal(t, []gpu.Range{
-		{Name: "step", Count: 10, Time: 90 * ms, KernelTime: new(70 * ms)}, {Name: "forward", Count: 10, Time: 20 * ms, KernelTime: new(40 * ms)},
+		{Name: "step", Count: 10, Time: 90 * ms, KernelTime: new(70 * ms), Waits: 9 * ms}, {Name: "forward", Count: 10, Time: 20 * ms, KernelTime: new(40 * ms)},
 	}, trace.Ranges)
 	require.Len(t, trace.Kernels, 2)
 	assert.Equal(t, []bool{false, true}, []bool{trace.Kernels[0].Collective, trace.Kernels[1].Collective})
@@ -76,6 +76,12 @@ func TestVerdictsOfSyntheticProfiles(t *testing.T) {
 		"collectives": {func(e *export) *export {
 			return e.Kernels("ncclKernel_AllReduce", 8, everyStep(0, 7*ms)).Kernels("gemm", 500, everyStep(7*ms, 3*ms))
 		}, diagnose.TransferBound, ""},
+		"a name that only sounds like a collective's": {func(e *export) *export {
+			return e.Kernels("small_gather", 500, everyStep(0, 9900*us))
+		}, diagnose.Unknown, ""},
+		"a slow start": {func(e *export) *export {
+			return e.Kernels("gemm", 500, nsystest.Repeat{Took: ms, Period: 60 * ms, Count: 3}).Kernels("gemm", 500, everyStep(200*ms, 9900*us))
+		}, diagnose.DataStarved, "nsys profile --delay"},
 		"a hung collective": {func(e *export) *export {
 			return e.Kernels("ncclKernel_AllReduce", 8, nsystest.Repeat{Took: 20 * time.Second})
 		}, diagnose.Stalled, ""},
@@ -105,4 +111,19 @@ func TestVerdictsOfSyntheticProfiles(t *testing.T) {
 			assert.Equal(t, c.note == "", len(report.Notes) == 0, report.Notes)
 		})
 	}
+}
+
+func TestTheRangeToBlameIsOneInWhichTheGPUWaits(t *testing.T) {
+	// In each 10 ms the GPU works for the last 4. The host has launched that work by then, and waits for it.
+	loop := func() *nsystest.Export {
+		return nsystest.New(t, 1).Kernels("gemm", 500, everyStep(6*ms, 4*ms)).
+			Ranges("load model", nsystest.Repeat{Start: -80 * ms, Took: 70 * ms}).Ranges("synchronize", everyStep(6*ms, 4*ms))
+	}
+	firstAdvice := func(e *nsystest.Export) string {
+		a := diagnose.Recording(&readAll(t, e.Done()).Recording, diagnose.DefaultWindow)[0]
+		require.Equal(t, diagnose.DataStarved, a.Verdict)
+		return a.Advice[0].Title
+	}
+	assert.NotContains(t, firstAdvice(loop()), "NVTX")
+	assert.Equal(t, "Start with the NVTX range load batch", firstAdvice(loop().Ranges("load batch", everyStep(0, 3*ms))))
 }

@@ -53,8 +53,26 @@ func (p *profile) track() (track gpu.Track, notes []string) {
 		notes = append(notes, fmt.Sprintf("%s: the verdict is about the %.3g s from the first kernel to the last. "+
 			"Copies before and after take another %.3g s, and count as set-up.", p.device.Label(), loop.Seconds(), p.trace.setUpCopies.Seconds()))
 	}
+	if p.trace.startsSlowly() {
+		notes = append(notes, p.device.Label()+": the GPU waits early on, and hardly at all in the second half of its work. "+
+			"If that was start-up, leave it out with nsys profile --delay.")
+	}
 	track.Samples = p.traceSamples(withCounters)
 	return track, notes
+}
+
+// startsSlowly sees a loop that keeps the GPU busy once it runs, after loading, compiling or tuning that did not.
+func (s *sweep) startsSlowly() bool {
+	if len(s.Kernels) == 0 || s.Kernels[0].Launches < loopLaunches {
+		return false
+	}
+	all, late, from := int64(s.Division.Kernels), int64(0), len(s.bins)
+	for from > 0 && late < all/2 {
+		from--
+		late += s.bins[from].byKind[kernelOp]
+	}
+	span := float64(s.end - s.start)
+	return float64(all) < 0.7*span && float64(late) >= 0.9*(span-float64(int64(from)<<s.shift))
 }
 
 func (p *profile) sampleAt(ns, span int64) gpu.Sample {

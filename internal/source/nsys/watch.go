@@ -48,9 +48,7 @@ func List(pattern string) (files []File, single bool, err error) {
 		}
 	}
 	for _, path := range paths {
-		// A report's export says the same and needs no nsys.
-		_, exported := slices.BinarySearch(paths, strings.TrimSuffix(path, filepath.Ext(path))+exportSuffix)
-		if info, head, err := readHead(path); err == nil && (FormOf(head) == Export || (FormOf(head) == Native && (!exported || filepath.Ext(path) == exportSuffix))) {
+		if info, head, err := readHead(path); err == nil && (FormOf(head) == Export || (FormOf(head) == Native && !(File{path, info}).exportedIn(paths))) {
 			files = append(files, File{path, info})
 		}
 	}
@@ -59,6 +57,17 @@ func List(pattern string) (files []File, single bool, err error) {
 	}
 	slices.SortFunc(files, func(a, b File) int { return cmp.Or(a.ModTime().Compare(b.ModTime()), cmp.Compare(a.Path, b.Path)) })
 	return files[max(0, len(files)-MaxFiles):], false, nil
+}
+
+// exportedIn reports whether one of the paths is the report's export, which says
+// the same and needs no nsys. An older one is left from an earlier run of that name.
+func (f File) exportedIn(paths []string) bool {
+	path := strings.TrimSuffix(f.Path, filepath.Ext(f.Path)) + exportSuffix
+	if _, listed := slices.BinarySearch(paths, path); !listed {
+		return false
+	}
+	export, err := checkExport(path)
+	return err == nil && !export.ModTime().Before(f.ModTime())
 }
 
 const (
