@@ -175,3 +175,14 @@ func TestCompareSaysWhatChanged(t *testing.T) {
 	assert.Contains(t, mixed.stderr, "compare two nsys reports or two")
 	assert.Equal(t, 2, gpuwhy(t, nil, "compare", before).exit)
 }
+
+func TestCompareFollowsAJobToAnotherGPU(t *testing.T) {
+	t.Parallel()
+	on := func(id int, tensor, dram string) string {
+		return nsystest.New(t, 2).Counters(id, 0, time.Millisecond, 100, nsystest.Work("99", tensor, dram)...).
+			Counters(1-id, 0, time.Millisecond, 100, nsystest.Work("0", "0", "0")...).Done()
+	}
+	before := on(0, "5", "85")
+	assert.Regexp(t, `(?s)GPU 1: memory_bandwidth_bound -> compute_bound.*Before, this was GPU 0`, gpuwhy(t, nil, "compare", before, on(1, "85", "10")).stdout)
+	assert.Regexp(t, `(?s)GPU 0: memory_bandwidth_bound -> compute_bound.*GPU 1: still idle`, gpuwhy(t, nil, "compare", before, on(0, "85", "10")).stdout)
+}

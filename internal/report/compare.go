@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+
+	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 )
 
 // Comparison is what changed on one GPU between two recordings.
@@ -41,8 +43,11 @@ type KernelChange struct {
 	After  *Kernel `json:"after"`
 }
 
-// Compare pairs the GPUs of two recordings by UUID, or else by index.
+// Compare pairs the GPUs of two recordings by UUID, or else by index. It follows a job that moved.
 func Compare(before, after []GPU) ([]Comparison, error) {
+	if comparisons := followMove(working(before), working(after)); comparisons != nil {
+		return comparisons, nil
+	}
 	for _, same := range []func(a, b Identity) bool{
 		func(a, b Identity) bool { return a.UUID != "" && a.UUID == b.UUID },
 		func(a, b Identity) bool { return a.Index == b.Index || (len(before) == 1 && len(after) == 1) },
@@ -58,6 +63,25 @@ func Compare(before, after []GPU) ([]Comparison, error) {
 		}
 	}
 	return nil, errors.New("the two have no GPU in common, by UUID or by index; record the same GPUs both times")
+}
+
+func working(gpus []GPU) []GPU {
+	return slices.DeleteFunc(slices.Clone(gpus), func(g GPU) bool { return g.Analysis.Bottleneck == string(diagnose.Idle) })
+}
+
+// followMove pairs the GPUs in order where as many work as before, but not the same: a scheduler gives a job any that are free.
+func followMove(before, after []GPU) (comparisons []Comparison) {
+	left := func(b GPU) bool {
+		return !slices.ContainsFunc(after, func(a GPU) bool {
+			return a.Identity.Index == b.Identity.Index || (a.Identity.UUID != "" && a.Identity.UUID == b.Identity.UUID)
+		})
+	}
+	if len(before) == len(after) && slices.ContainsFunc(before, left) {
+		for i := range before {
+			comparisons = append(comparisons, compare(before[i], after[i]))
+		}
+	}
+	return comparisons
 }
 
 func compare(before, after GPU) Comparison {
@@ -141,6 +165,9 @@ func WriteComparisonText(w io.Writer, comparisons []Comparison) error {
 		}
 		p.entry("Before", c.Before.Analysis.Detail)
 		p.entry("After", c.After.Analysis.Detail)
+		if c.Before.Identity.Index != c.After.Identity.Index {
+			p.entry("Note", fmt.Sprintf("Before, this was GPU %d.", c.Before.Identity.Index))
+		}
 		if c.Before.Identity.Name != c.After.Identity.Name {
 			p.entry("Note", fmt.Sprintf("The cards differ: %q and %q.", c.Before.Identity.Name, c.After.Identity.Name))
 		}
