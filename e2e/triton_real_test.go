@@ -90,7 +90,7 @@ func TestARealTriton(t *testing.T) {
 	testtools.Program(t, "tritonserver")
 	s := &realTriton{t: t, repository: t.TempDir(), httpPort: freePort(t), metrics: "127.0.0.1:" + freePort(t)}
 	s.writeModel("crowded", 0.05, "")
-	s.writeModel("slow", 0.15, "")
+	s.writeModel("slow", 0.15, `metric_tags { key: "team" value: "vision" }`)
 	s.writeModel("raising", -1, "")
 	s.writeModel("delayed", 0.001, "dynamic_batching { max_queue_delay_microseconds: 100000 }")
 	s.writeModel("cached", 0.05, "response_cache { enable: true }")
@@ -104,10 +104,11 @@ func TestARealTriton(t *testing.T) {
 	for model, verdict := range map[string]string{"crowded": "queue_bound", "pipeline": "queue_bound", "slow": "infer_bound", "raising": "failing"} {
 		c.await(1, "gpuwhy_model_bottleneck", "model="+model, "verdict="+verdict, "server="+s.metrics)
 	}
+	assert.Len(t, c.scrape(t).series("gpuwhy_triton_requests_succeeded_total", "model=slow", "_team=vision"), 1, "a tag keeps its underscore")
 	c.await(1, "gpuwhy_model_cache_hits_ratio", "model=cached")
 	c.await(1, "gpuwhy_model_finding", "model=crowded", "finding=unbatched")
 	all := servingOf(t, nil, "--triton", s.metrics, "--duration=3s", "--kernel-log=")
-	assert.Equal(t, "Tune the steps, not the ensemble", modelNamed(t, all, "pipeline").Recommendations[0].Title)
+	assert.Equal(t, "Tune the steps, not the ensemble", modelNamed(t, all, "pipeline").Recommendations[0].Title, modelNamed(t, all, "pipeline").Analysis)
 	assert.Equal(t, "Shorten the batcher's delay", modelNamed(t, all, "delayed").Recommendations[0].Title)
 	assert.NotEqual(t, "infer_bound", modelNamed(t, all, "cached").Analysis.Bottleneck)
 

@@ -210,6 +210,13 @@ func TestCapturesAsText(t *testing.T) {
 	assert.Regexp(t, `(?s)over 10 s.*queue_bound +1000 +50\.00.*rate 100 a second.*instance_group`, text)
 	assert.NotContains(t, text, "\x1b")
 
+	unended := func(text string) report.Serving {
+		return servingOf(t, nil, testtools.WriteFile(t, "c", strings.TrimSpace(text)))
+	}
+	assert.Equal(t, servingOf(t, nil, after).Models, unended(m.After(1100)).Models)
+	assert.Contains(t, unended(m.After(1100)).Source.Notes[0], "no final line end")
+	assert.Empty(t, unended(m.After(1100)+"nv_cpu_memory_used_bytes 1").Source.Notes)
+
 	missing := gpuwhy(t, nil, "report", "missing.prom", after)
 	assert.Equal(t, []any{1, ""}, []any{missing.exit, missing.stdout})
 	assert.Equal(t, 2, gpuwhy(t, nil, "report", after, inRepo(t, "testdata/synthetic.csv")).exit)

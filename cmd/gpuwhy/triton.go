@@ -33,6 +33,11 @@ func judgeCaptures(paths []string, files []*input.File, interval time.Duration) 
 			load.Notes = append(load.Notes, "The captures do not say how far apart they are, so there are no rates; --interval gives that.")
 		}
 	}
+	for i, file := range files {
+		if file.Capture.Unended {
+			load.Notes = append(load.Notes, paths[i]+" has no final line end. If it was cut off, its last figure is too small.")
+		}
+	}
 	s := report.NewServing(kind, paths...)
 	s.Add("", &load, serving.Judge(&load, nil))
 	return s

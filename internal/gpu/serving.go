@@ -28,6 +28,8 @@ const (
 	CacheMisses
 	CacheHitTime
 	CacheMissTime
+	FirstResponses
+	FirstResponseTime
 
 	// An LLM engine's own count of its requests.
 	EngineRequests

@@ -2,6 +2,7 @@ package serving
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
@@ -38,10 +39,14 @@ func (e *evidence) advise(v diagnose.Verdict) diagnose.Advice {
 	return a
 }
 
-const (
-	addInstances = "Raise the count in config.pbtxt, doubling it while the queue shrinks: instance_group [{ count: 2 }]"
-	boundTheWait = "Bound the wait in config.pbtxt: dynamic_batching { default_queue_policy { max_queue_size: 64 } }"
-)
+const boundTheWait = "Bound the wait in config.pbtxt: dynamic_batching { default_queue_policy { max_queue_size: 64 } }"
+
+// addInstances doubles the executions that run at once, which the instances cannot be fewer than. The count is for each GPU.
+func (e *evidence) addInstances() string {
+	running := orZero(per(per(computeOf(&e.Tallies), e.merged()), e.server.Seconds))
+	return fmt.Sprintf("Raise the count in config.pbtxt, doubling it while the queue shrinks: instance_group [{ count: %.0f }]",
+		2*max(1, math.Round(running/float64(max(1, len(e.gpus))))))
+}
 
 func (e *evidence) adviseQueue() diagnose.Advice {
 	switch {
@@ -54,7 +59,13 @@ func (e *evidence) adviseQueue() diagnose.Advice {
 	case e.room.state >= saturated:
 		return e.adviseFullGPU()
 	}
-	a := advice(1, "Run more instances", "Requests wait for an instance while the GPU has room.", addInstances)
+	a := advice(1, "Run more instances", "Requests wait for an instance while the GPU has room.", e.addInstances())
+	lowerDelay := fmt.Sprintf("If config.pbtxt sets max_queue_delay_microseconds near %.0f, the wait is the batcher's: lower that instead", 1e6*e.Queue)
+	if e.seldomOverlap() {
+		a.Actions = append([]string{lowerDelay}, a.Actions...)
+	} else if !known(e.Concurrency) {
+		a.Actions = append(a.Actions, lowerDelay)
+	}
 	switch {
 	case e.room.state == unclear:
 		a.Title, a.Explanation = "Run more instances if the GPU has room", "Requests wait for an instance, and the readings do not show whether the GPU could take more."
@@ -88,9 +99,12 @@ func (e *evidence) adviseFullGPU() diagnose.Advice {
 func (e *evidence) waitsForBatcher() bool {
 	perExecution := per(computeOf(&e.Tallies)+overheadOf(&e.Tallies), e.Successes-orZero(e.Tallies[gpu.CacheHits]))
 	occupied := per(perExecution*e.Tallies[gpu.Executions], e.server.Seconds)
-	// In a burst requests queue behind each other, and then are not alone in the server.
-	alone := e.Concurrency <= 1.1*e.merged() && e.Queue <= per(e.server.Seconds, e.Tallies[gpu.Executions])
-	return !e.Engine && occupied < 0.3 && alone && e.Queue > 2*perExecution && !(e.Levels[gpu.Pending] > 2*e.merged())
+	return !e.Engine && occupied < 0.3 && e.seldomOverlap() && e.Queue > 2*perExecution
+}
+
+// seldomOverlap sees one batch in the server at a time, on average. A wait is then the batcher's, or a rare burst's.
+func (e *evidence) seldomOverlap() bool {
+	return e.Concurrency <= 1.1*e.merged() && e.Queue <= per(e.server.Seconds, e.Tallies[gpu.Executions]) && !(e.Levels[gpu.Pending] > 2*e.merged())
 }
 
 // merged is the number of requests that the server put into each execution.

@@ -14,6 +14,9 @@ var needEngine = diagnose.Missing{Reading: "the engine's waiting requests and KV
 // server counts the time as inference or, if the request is handed off, not at all.
 func (e *evidence) judgeEngine() *diagnose.Diagnosis {
 	t, used, waiting := &e.Tallies, e.Levels[gpu.KVCacheUsed], e.Levels[gpu.EngineWaiting]
+	handedOff := !(t[gpu.RequestTime] >= t[gpu.EngineTime]/2)
+	// The time to the first token holds the engine's queue, which only its count of waiting requests can rule out.
+	mayQueue := !known(waiting) && t[gpu.FirstTokenTime] >= t[gpu.EngineTime]/2 && t[gpu.QueueTime] < t[gpu.EngineTime]
 	held := orZero(waiting) + orZero(e.Levels[gpu.Pending])
 	switch {
 	case used >= fullKVCache && held >= 1:
@@ -23,7 +26,9 @@ func (e *evidence) judgeEngine() *diagnose.Diagnosis {
 	// A request or two is always on its way in.
 	case waiting >= max(2, orZero(e.Levels[gpu.EngineActive])/4):
 		return advising(verdict(QueueBound, 0.75, "%.0f requests wait inside the engine.%s", waiting, e.room.sentence), adviseEngineQueue)
-	case t[gpu.EngineRequests] > 0 && !(t[gpu.RequestTime] >= t[gpu.EngineTime]/2):
+	case t[gpu.EngineRequests] == 0 && t[gpu.GeneratedTokens] > 0:
+		return unknown(needFinished, "The engine generates tokens, and has finished no request.")
+	case t[gpu.EngineRequests] > 0 && (handedOff || mayQueue):
 		firstToken := per(t[gpu.FirstTokenTime], t[gpu.EngineTime])
 		if !(firstToken < 0.5) {
 			return unknown(needEngine, "The engine takes %s a request, and nothing shows whether that goes to its queue or to the prompts.", brief(t[gpu.EngineTime]/t[gpu.EngineRequests]))

@@ -2,6 +2,7 @@ package serving
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
@@ -18,8 +19,13 @@ func (e *evidence) findings(v diagnose.Verdict, all []diagnose.Advice) ([]diagno
 	overlap := e.Concurrency >= 2 || (t[gpu.QueueTime] >= computeOf(t) && e.Queue >= negligible)
 	if overlap && e.merged() < 1.1 && e.Successes >= fewRequests && !e.Engine && !e.looksLikeEnsemble() && !e.waitsForBatcher() {
 		detail := "Requests overlap, yet each runs alone."
+		if e.seldomOverlap() || !known(e.Concurrency) {
+			detail = "Requests wait, yet each runs alone: they overlap, or the batcher holds them for nothing."
+		}
+		// A limit under the clients' own batches would refuse their requests.
+		size := max(8, 4*math.Ceil(orZero(e.BatchSize)))
 		add("unbatched", diagnose.Warning, detail, advice(2, "Batch the requests", detail,
-			"In config.pbtxt: max_batch_size: 8 and dynamic_batching { max_queue_delay_microseconds: 100 }",
+			fmt.Sprintf("In config.pbtxt: max_batch_size: %.0f or more, and dynamic_batching { max_queue_delay_microseconds: 100 }", size),
 			"Inputs of mixed shapes also need allow_ragged_batch, or padding"))
 	}
 	if e.Failures > 0 && v != Failing {

@@ -16,6 +16,7 @@ type evidence struct {
 	*gpu.ModelLoad
 	Figures
 	server *server
+	gpus   []string
 	room   room
 }
 
@@ -34,11 +35,11 @@ func Judge(load *gpu.ServerLoad, watched map[string]diagnose.Diagnosis) []Model 
 	models := make([]Model, len(load.Models))
 	for i := range load.Models {
 		e := &evidence{ModelLoad: &load.Models[i], Figures: figuresOf(&load.Models[i], load.Seconds), server: s, room: s.allRoom}
-		gpus := s.allGPUs // where a model runs unless its config says otherwise
+		e.gpus = s.allGPUs // where a model runs unless its config says otherwise
 		if len(e.GPUs) > 0 {
-			gpus, e.room = e.GPUs, s.roomOn(e.GPUs)
+			e.gpus, e.room = e.GPUs, s.roomOn(e.GPUs)
 		}
-		m := Model{ModelID: e.ModelID, Figures: e.Figures, Diagnosis: e.judge(), GPUs: gpus}
+		m := Model{ModelID: e.ModelID, Figures: e.Figures, Diagnosis: e.judge(), GPUs: e.gpus}
 		m.Findings, m.Advice = e.findings(m.Verdict, m.Advice)
 		slices.SortStableFunc(m.Advice, func(a, b diagnose.Advice) int { return cmp.Compare(a.Priority, b.Priority) })
 		models[i] = m
@@ -71,9 +72,10 @@ func advising(d *diagnose.Diagnosis, advice ...diagnose.Advice) *diagnose.Diagno
 }
 
 var (
-	needInterval  = diagnose.Missing{Reading: "a second scrape", How: "wait for the next one, or judge two captures"}
-	needLatencies = diagnose.Missing{Reading: "the request count and all five durations", How: "run Triton with --metrics-config counter_latencies=true, and save its whole answer"}
-	needFinished  = diagnose.Missing{Reading: "finished requests", How: "watch for longer than a request takes, and read the server's log"}
+	needInterval    = diagnose.Missing{Reading: "a second scrape", How: "wait for the next one, or judge two captures"}
+	needLatencies   = diagnose.Missing{Reading: "the request count and all five durations", How: "run Triton with --metrics-config counter_latencies=true, and save its whole answer"}
+	needStreamTimes = diagnose.Missing{Reading: "durations that cover the whole stream", How: "time the stages inside the model, or run gpuwhy report on its GPU under load"}
+	needFinished    = diagnose.Missing{Reading: "finished requests", How: "watch for longer than a request takes, and read the server's log"}
 )
 
 func (e *evidence) judge() diagnose.Diagnosis {
@@ -113,6 +115,10 @@ func (e *evidence) judgeLoad() *diagnose.Diagnosis {
 	}
 	if e.Successes == 0 || (!known(e.Successes) && e.Tallies[gpu.Executions] == 0) {
 		return e.judgeQuiet()
+	}
+	// A request's time holds its first response, unless the model handed the request off.
+	if first := per(e.Tallies[gpu.FirstResponseTime], e.Tallies[gpu.FirstResponses]); first > 2*e.Request+negligible {
+		return unknown(needStreamTimes, "A first response takes %s, and Triton's durations end after %s: the model streams out of their sight.", brief(first), brief(e.Request))
 	}
 	return e.judgeLatency()
 }

@@ -82,7 +82,7 @@ func (e *evidence) looksLikeEnsemble() bool {
 	t := &e.Tallies
 	parallel := computeOf(t) > 1.01*t[gpu.RequestTime]
 	return len(e.server.Models) > 1 && e.Version == "1" && len(e.GPUs) == 0 && !e.Engine &&
-		(parallel || (e.Queue < noQueue && !(t[gpu.CacheHits] > 0) && !(t[gpu.Inferences] < e.Successes) && e.hasSteps()))
+		(parallel || (!(t[gpu.CacheHits] > 0) && !(t[gpu.Inferences] < e.Successes) && e.hasSteps()))
 }
 
 // steps yields the models that served at least as many requests, as every step must.
@@ -95,9 +95,17 @@ func (e *evidence) steps(yield func(*gpu.ModelLoad) bool) {
 	}
 }
 
+// hasSteps allows for a busy host, where one pause of the thread gives an ensemble some
+// queue time. A step must then fit inside the model, with its queue as much of the overhead.
 func (e *evidence) hasSteps() bool {
-	for range e.steps {
-		return true
+	if !(e.Queue < max(noQueue, orZero(e.Overhead)/20)) {
+		return false
+	}
+	for m := range e.steps {
+		fits := meanOf(m, gpu.RequestTime) <= 1.2*e.Request && meanOf(m, gpu.InferTime) <= 1.2*e.Infer
+		if e.Queue < noQueue || (fits && meanOf(m, gpu.QueueTime) >= e.Overhead/2) {
+			return true
+		}
 	}
 	return false
 }

@@ -37,6 +37,9 @@ type Capture struct {
 	Time time.Time
 	// Families is in order of name, without the leftovers of unloaded models.
 	Families []*dto.MetricFamily
+	// Unended says that the last line has no line end and holds a figure that is
+	// judged. It is taken as whole, though a number that was cut off looks the same.
+	Unended bool
 
 	models  map[gpu.ModelID]*gpu.ModelLoad // totals since each loaded
 	ghosts  map[gpu.ModelID]*gpu.ModelLoad // unloaded, with their failure counters left
@@ -47,7 +50,9 @@ type Capture struct {
 // ModelCount is the number of loaded models.
 func (c *Capture) ModelCount() int { return len(c.models) }
 
-var prometheusLine = regexp.MustCompile(`(?m)^\W{0,3}(# (HELP|TYPE) [\w:]+ |nv_\w+[{ ]|vllm:\w+)`)
+var prometheusLine = regexp.MustCompile(`(?m)^\W{0,3}[ \t]*(# (HELP|TYPE) [\w:]+ |nv_\w+[{ ]|vllm:\w+)`)
+
+var seriesName = regexp.MustCompile(`[\w:]+`)
 
 // LooksLike reports whether the start of a file is Prometheus text, in UTF-8 or UTF-16.
 func LooksLike(head []byte) bool { return prometheusLine.Match(bytes.ReplaceAll(head, []byte{0}, nil)) }
@@ -68,7 +73,8 @@ func Parse(input io.Reader, maxBytes int64) (*Capture, error) {
 	if err != nil {
 		return nil, explain(err, text)
 	}
-	c := &Capture{}
+	_, judged := tallies[string(seriesName.Find(text[bytes.LastIndexByte(text, '\n')+1:]))]
+	c := &Capture{Unended: judged}
 	for _, name := range slices.Sorted(maps.Keys(families)) {
 		c.Families = append(c.Families, families[name])
 	}
@@ -81,13 +87,12 @@ func Parse(input io.Reader, maxBytes int64) (*Capture, error) {
 	return c, nil
 }
 
-// trimLines drops the CR and the spaces that Windows and a terminal leave at a line's end.
+// trimLines drops the CR and the spaces that Windows and a terminal leave at a
+// line's end, and ends the last line, which a paste or $(curl) leaves open.
 func trimLines(text []byte) []byte {
-	trimmed := make([]byte, 0, len(text))
+	trimmed := make([]byte, 0, len(text)+1)
 	for line := range bytes.Lines(text) {
-		if trimmed = append(trimmed, bytes.TrimRight(line, " \t\r\n")...); bytes.HasSuffix(line, []byte("\n")) {
-			trimmed = append(trimmed, '\n')
-		}
+		trimmed = append(append(trimmed, bytes.TrimRight(line, " \t\r\n")...), '\n')
 	}
 	return trimmed
 }
@@ -105,7 +110,7 @@ func explain(err error, text []byte) error {
 	case strings.HasPrefix(syntax.Msg, "second "):
 		return fmt.Errorf("line %d declares a family again, as when two scrapes share a file; give each its own", syntax.Line)
 	case syntax.Line > bytes.Count(text, []byte("\n")):
-		return fmt.Errorf("its last line, %d, has no line end, so it may be cut off; add one if it is whole, or %s", syntax.Line, howToCapture)
+		return fmt.Errorf("it is cut off in line %d; %s", syntax.Line, howToCapture)
 	}
 	return fmt.Errorf("line %d is not Prometheus text; %s", syntax.Line, howToCapture)
 }

@@ -43,6 +43,9 @@ var tallies = map[string]counted{
 	"nv_inference_compute_infer_summary_us_sum":  {gpu.InferTime, microseconds, true},
 	"nv_inference_compute_output_summary_us_sum": {gpu.OutputTime, microseconds, true},
 
+	"nv_inference_first_response_histogram_ms_count": {gpu.FirstResponses, 1, false},
+	"nv_inference_first_response_histogram_ms_sum":   {gpu.FirstResponseTime, 1e-3, false},
+
 	"nv_cache_num_hits_per_model":                {gpu.CacheHits, 1, false},
 	"nv_cache_num_misses_per_model":              {gpu.CacheMisses, 1, false},
 	"nv_cache_hit_duration_per_model":            {gpu.CacheHitTime, microseconds, false},

@@ -90,7 +90,10 @@ func TestACaptureAsWindowsSavesIt(t *testing.T) {
 	crlf := strings.ReplaceAll(clean, "\n", "\r\n")
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)
 	require.NoError(t, err)
-	for _, text := range []string{crlf, strings.ReplaceAll(clean, "\n", "  \n"), "\ufeff" + clean, utf16, "\n\n" + clean + "\n"} {
+	for _, text := range []string{
+		crlf, strings.ReplaceAll(clean, "\n", "  \n"), "\ufeff" + clean, utf16, "\n\n" + clean + "\n",
+		strings.TrimSpace(clean), strings.TrimSpace(crlf), "      " + strings.ReplaceAll(clean, "\n", "\n      "),
+	} {
 		assert.True(t, LooksLike([]byte(text)))
 		assert.Equal(t, fmt.Sprint(parse(t, 0, clean).Lifetime()), fmt.Sprint(parse(t, 0, text).Lifetime()))
 	}
@@ -104,7 +107,7 @@ func TestEachRefusalNamesItsCause(t *testing.T) {
 	}
 	for cause, text := range map[string]string{
 		"it is empty": " \n", "not Prometheus text; use": "<html>\n", "none of Triton's": "vllm:prompt_tokens_total{model_name=\"m\"} 1\n",
-		"may be cut off": strings.TrimSuffix(m.After(10), "\n"), "line 10 declares a family again": typed + m.After(1) + typed + m.After(2),
+		"cut off in line 9": m.After(10) + `nv_inference_count{model="secret`, "line 10 declares a family again": typed + m.After(1) + typed + m.After(2),
 		"line 9 is not Prometheus text": m.After(1) + "secret\n", "more than 10000 models": many.String(), "longer than 1 MiB": strings.Repeat("#\n", 1<<20),
 	} {
 		_, err := Parse(strings.NewReader(text), 1<<20)
