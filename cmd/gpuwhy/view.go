@@ -1,19 +1,76 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/charmbracelet/x/term"
+	"github.com/spf13/cobra"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+	"github.com/gpuwhy/gpuwhy/internal/input"
+	"github.com/gpuwhy/gpuwhy/internal/tui"
+)
+
+type viewFlags struct {
+	report reportFlags
+	gpus   selection
+	replay string
+}
 
 // addView makes gpuwhy with no command show the GPUs.
 func addView(root *cobra.Command) {
-	var f reportFlags
-	var replay string
-	f.files.register(root.Flags())
-	f.live.register(root.Flags())
-	root.Flags().StringVar(&replay, "replay", "", "show this recording in place of the live GPUs")
+	var f viewFlags
+	f.report.files.register(root.Flags())
+	f.report.live.register(root.Flags())
+	f.gpus.register(root.Flags())
+	root.Flags().StringVar(&f.replay, "replay", "", "show the recording in this `file` in place of the live GPUs")
+	root.Example = `  gpuwhy
+  gpuwhy --gpu 0,1
+  gpuwhy --replay gpu.csv`
 	root.RunE = func(c *cobra.Command, _ []string) error {
 		var paths []string
-		if replay != "" {
-			paths = []string{replay}
+		if c.Flags().Changed("replay") {
+			paths = []string{f.replay}
 		}
-		return f.run(c.Context(), c.OutOrStdout(), paths, false)
+		if !term.IsTerminal(os.Stdout.Fd()) || os.Getenv("TERM") == "dumb" {
+			return f.report.run(c.Context(), c.OutOrStdout(), paths, false)
+		}
+		return f.show(c.Context(), len(paths) > 0)
 	}
+}
+
+func (f *viewFlags) show(ctx context.Context, replay bool) (err error) {
+	if err := f.report.files.validate(); err != nil {
+		return err
+	}
+	config := tui.Config{
+		NVML: f.report.live.Options, Window: f.report.files.window, GPUs: f.gpus,
+		Check: func(present []int) error {
+			_, err := choose(f.gpus, present, func(index int) int { return index })
+			return err
+		},
+	}
+	if replay {
+		if config.Replay, err = f.recording(ctx); err != nil {
+			return err
+		}
+	}
+	return tui.Run(ctx, config)
+}
+
+func (f *viewFlags) recording(ctx context.Context) (*tui.Recording, error) {
+	file, err := input.Read(ctx, f.replay, f.report.files.Options)
+	if err != nil {
+		return nil, err
+	}
+	if file.Kind == input.Capture {
+		return nil, input.Named(f.replay, errors.New("it is a Triton capture, which has no GPU to replay; judge it with gpuwhy report"))
+	}
+	if _, err := choose(f.gpus, file.Tracks, func(t gpu.Track) int { return t.Device.Index }); err != nil {
+		return nil, fmt.Errorf("%s: %w", f.replay, err)
+	}
+	return &tui.Recording{Path: f.replay, File: file, Reports: f.report.files.judge(f.replay, file)}, nil
 }

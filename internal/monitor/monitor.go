@@ -23,6 +23,11 @@ type Config struct {
 	Replay *ReplayConfig
 	Nsys   *NsysConfig
 	Triton *TritonConfig
+
+	// Playback takes the place of Replay for a log that was read already.
+	Playback *PlaybackConfig
+	// OnPanic, if set, runs before a panic in a source's loop ends the process.
+	OnPanic func()
 }
 
 // Monitor runs each source in a goroutine of its own.
@@ -31,6 +36,7 @@ type Monitor struct {
 	logger  *zap.Logger
 	cancel  context.CancelFunc
 	running sync.WaitGroup
+	onPanic func()
 
 	mutex   sync.Mutex
 	sources map[SourceID]Source
@@ -44,12 +50,15 @@ type Monitor struct {
 // Start begins to watch. No source's failure is an error: it shows as Source.Err and is retried.
 func Start(config Config, logger *zap.Logger) *Monitor {
 	ctx, cancel := context.WithCancel(context.Background())
-	m := &Monitor{window: config.Window, logger: logger, cancel: cancel, sources: map[SourceID]Source{},
+	m := &Monitor{window: config.Window, logger: logger, cancel: cancel, onPanic: config.OnPanic, sources: map[SourceID]Source{},
 		unsure: make(chan struct{}), profiles: make(chan []diagnose.Profile, 1)}
 	if c := config.NVML; c != nil {
 		m.supervise(ctx, SourceID{Name: NVML}, quickRetry, c.run)
 	}
 	if c := config.Replay; c != nil {
+		m.supervise(ctx, SourceID{Name: Replay}, quickRetry, c.run)
+	}
+	if c := config.Playback; c != nil {
 		m.supervise(ctx, SourceID{Name: Replay}, quickRetry, c.run)
 	}
 	if c := config.Nsys; c != nil && c.Path != "" {
@@ -104,6 +113,7 @@ func (b backOff) after(failures int) time.Duration {
 func (m *Monitor) supervise(ctx context.Context, id SourceID, retry backOff, run func(context.Context, *feed) error) {
 	f := newFeed(m, id)
 	m.running.Go(func() {
+		defer m.announcePanic()
 		for {
 			err := run(ctx, f)
 			if ctx.Err() != nil {
@@ -114,6 +124,16 @@ func (m *Monitor) supervise(ctx context.Context, id SourceID, retry backOff, run
 			}
 		}
 	})
+}
+
+func (m *Monitor) announcePanic() {
+	if m.onPanic == nil {
+		return
+	}
+	if cause := recover(); cause != nil {
+		m.onPanic()
+		panic(cause)
+	}
 }
 
 // sleep reports whether it was left to finish.

@@ -54,7 +54,7 @@ func (c *ReplayConfig) run(ctx context.Context, f *feed) error {
 			}
 			p, seen = newPlayer(file, f.monitor.window), info
 		}
-		p.play(ctx, f)
+		p.play(f, func(_ playedRound, _ []GPU, wait time.Duration) bool { return sleep(ctx, wait) })
 	}
 	return nil
 }
@@ -108,6 +108,7 @@ type playedRound struct {
 	assessments  []diagnose.Assessment
 	step         time.Duration
 	opening      bool
+	at           time.Duration // since the log's start
 }
 
 func (p *player) rounds(yield func(playedRound) bool) {
@@ -123,19 +124,21 @@ func (p *player) rounds(yield func(playedRound) bool) {
 		clock = clock.Add(step)
 		round := roundAt(p.Tracks, previous, sample.Time, p.step, clock)
 		previous = sample.Time
-		if !yield(playedRound{round, live.Observe(clock, round), step, sample.Time.Before(p.openingEnd)}) {
+		if !yield(playedRound{round, live.Observe(clock, round), step, sample.Time.Before(p.openingEnd), sample.Time.Sub(p.lead[0].Time)}) {
 			return
 		}
 	}
 }
 
-func (p *player) play(ctx context.Context, f *feed) {
+// play makes one pass, and holds each round until hold returns. False ends the pass.
+func (p *player) play(f *feed, hold func(playedRound, []GPU, time.Duration) bool) {
 	for r := range p.rounds {
 		for i := 0; r.opening && i < len(r.observations); i++ {
 			r.assessments[i] = p.opening[r.observations[i].Device.ID()]
 		}
 		wait := min(r.step, longestWait)
-		if f.publish(Source{GPUs: f.judged(r.observations, r.assessments, wait), Skipped: &p.Skipped}); !sleep(ctx, wait) {
+		gpus := f.judged(r.observations, r.assessments, wait)
+		if f.publish(Source{GPUs: gpus, Skipped: &p.Skipped}); !hold(r, gpus, wait) {
 			return
 		}
 	}

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -18,7 +19,10 @@ const (
 )
 
 // page is text for a terminal. All that goes on it is made printable first.
-type page struct{ strings.Builder }
+type page struct {
+	strings.Builder
+	width int // 0 for pageWidth
+}
 
 // Printable replaces what could move the cursor, or reorder text, in a terminal.
 func Printable(text string) string { return inert.Line(text) }
@@ -29,7 +33,7 @@ func (p *page) line(format string, args ...any) {
 
 // wrapped writes prose after a lead, and indents the lines that follow as far.
 func (p *page) wrapped(lead, text string) {
-	for line := range strings.SplitSeq(wordwrap.WrapString(Printable(text), uint(max(20, pageWidth-len(lead)))), "\n") {
+	for line := range strings.SplitSeq(wordwrap.WrapString(Printable(text), uint(max(20, cmp.Or(p.width, pageWidth)-len(lead)))), "\n") {
 		p.line("%s%s", lead, line)
 		lead = strings.Repeat(" ", len(lead))
 	}
