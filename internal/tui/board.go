@@ -32,15 +32,16 @@ type board struct {
 
 	mutex  sync.Mutex
 	latest frame
-	// known outlives a round, so that a GPU that comes back keeps its peaks.
-	known map[string]row
+	known  map[string]row // the last round, by id
+	// peaks outlives a round, for a GPU that comes back.
+	peaks map[string]gpu.Sample
 }
 
 // Presses of the key that may wait while a skip plays.
 const waitingSkips = 10
 
 func newBoard(config Config) *board {
-	return &board{config: config, fresh: make(chan struct{}, 1), skip: make(chan struct{}, waitingSkips), known: map[string]row{}}
+	return &board{config: config, fresh: make(chan struct{}, 1), skip: make(chan struct{}, waitingSkips), peaks: map[string]gpu.Sample{}}
 }
 
 func (b *board) sources() monitor.Config {
@@ -63,15 +64,16 @@ func (b *board) sources() monitor.Config {
 func (b *board) take(round []monitor.GPU, at, length time.Duration) {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	rows := make([]row, len(round))
-	for i, g := range round {
-		before := b.known[g.Device.ID()]
-		if at < b.latest.at { // the replay starts over
-			before.samples = nil
-		}
-		rows[i] = before.with(g)
-		b.known[g.Device.ID()] = rows[i]
+	if at < b.latest.at { // the replay starts over
+		clear(b.known)
 	}
+	rows, known := make([]row, len(round)), make(map[string]row, len(round))
+	for i, g := range round {
+		id := g.Device.ID()
+		rows[i] = newRow(g, b.known[id].samples, b.peaks[id])
+		known[id], b.peaks[id] = rows[i], rows[i].peaks
+	}
+	b.known = known
 	b.publish(rows, at, length)
 }
 
@@ -117,16 +119,4 @@ func signal(c chan<- struct{}) {
 	case c <- struct{}{}:
 	default:
 	}
-}
-
-// report is about the samples that the verdict is about.
-func (r *row) report(source report.Source, window time.Duration) report.GPU {
-	if r.whole != nil {
-		return *r.whole
-	}
-	recent := slices.DeleteFunc(slices.Clone(r.samples), func(s gpu.Sample) bool { return s.Empty() })
-	for len(recent) > 0 && recent[len(recent)-1].Time.Sub(recent[0].Time) > window {
-		recent = recent[1:]
-	}
-	return report.New(source, gpu.Track{Device: r.device, Samples: recent}, r.assessment, r.processes)
 }

@@ -1,12 +1,14 @@
 package tui
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
 
 	"charm.land/lipgloss/v2"
 
+	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
@@ -15,7 +17,7 @@ type gauge struct {
 	title, short string
 	of           []gpu.Reading // the first that was read
 	limit        []gpu.Reading
-	// top is the height of a chart with no limit. A higher peak takes its place.
+	// top is the height of a chart with no limit; 0 to go by the peak.
 	top   float64
 	unit  string
 	scale float64
@@ -71,13 +73,22 @@ func (g gauge) number(value float64) string {
 
 var blocks = []rune(" ▁▂▃▄▅▆▇█")
 
-// chart draws bars from zero. A missing reading is a gap, and a zero the lowest bar.
-func (g gauge) chart(r *row, width, height int) []string {
-	top := max(g.top, r.peaks.Value(g.of...))
+const (
+	lineEighths = 8
+	// A sparkline stops short of the line above, or those of busy GPUs would merge.
+	sparkEighths = 6
+	// With no known limit a chart is never full, which would read as being at one.
+	headroom = 1.25
+)
+
+// chart draws bars from zero, up to a height in eighths of a line. A missing
+// reading is a gap, and a zero the lowest bar.
+func (g gauge) chart(r *row, width, eighths int) []string {
+	top := cmp.Or(g.top, headroom*r.peaks.Value(g.of...))
 	if limit := r.peaks.Value(g.limit...); limit > 0 {
 		top = limit
 	}
-	steps := len(blocks) - 1
+	height := (eighths-1)/lineEighths + 1
 	values, lines := r.series(width, g.of...), make([]string, height)
 	for y := range lines {
 		var line strings.Builder
@@ -87,11 +98,11 @@ func (g gauge) chart(r *row, width, height int) []string {
 				level = 1
 			}
 			if value > 0 {
-				level = max(1, int(math.Round(min(1, value/top)*float64(steps*height))))
+				level = max(1, int(math.Round(min(1, value/top)*float64(eighths))))
 			}
-			line.WriteRune(blocks[min(steps, max(0, level-steps*(height-1-y)))])
+			line.WriteRune(blocks[min(lineEighths, max(0, level-lineEighths*(height-1-y)))])
 		}
-		lines[y] = g.style.Render(line.String())
+		lines[y] = line.String()
 	}
 	return lines
 }
@@ -122,7 +133,10 @@ func charts(r *row, width, lines int) []string {
 		if g.readIn(&r.now) {
 			title = faint.Render(g.title) + " " + bold.Render(g.figure(&r.now)+g.unit)
 		}
-		for y, line := range append([]string{title}, g.chart(r, each, height)...) {
+		if span := r.span(each); i == 0 && span > 0 {
+			title = spread(title, faint.Render(" "+diagnose.Brief(span)), each)
+		}
+		for y, line := range append([]string{title}, styled(g.style, g.chart(r, each, height*lineEighths))...) {
 			grid[i/across*(height+1)+y] += strings.Repeat(" ", chartGap) + fit(line, each)
 		}
 	}

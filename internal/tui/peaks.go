@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
@@ -26,16 +28,21 @@ var peakColumns = []column{
 	gaugeColumn(power, 3, 0, peak),
 	gaugeColumn(temperature, 4, 0, peak),
 	gaugeColumn(clock, 5, 0, peak),
-	{title: "Time by verdict", rank: 6, least: 22, most: 22, cell: timeByVerdict,
-		stretch: func(s shown, _ int) string { return timeByVerdict(s) }},
+	{title: "Time by verdict", rank: 6, least: 22, stretch: timeByVerdict,
+		cell: func(s shown) string { return timeByVerdict(s, 0) }},
 }
 
 func (m *model) peaks() (fixed, scrolling []string) {
 	lines := table(peakColumns, m.show(m.frame.rows), -1, m.width)
-	return []string{"  The highest readings since the view opened.", lines[0]}, lines[1:]
+	title := "  The highest readings since the view opened."
+	if m.Replay != nil {
+		title = "  The highest readings of what has been replayed."
+	}
+	return []string{title, lines[0]}, lines[1:]
 }
 
-func timeByVerdict(s shown) string {
+// timeByVerdict has the longest verdict, and as many others as fit.
+func timeByVerdict(s shown, width int) string {
 	var total time.Duration
 	for _, spent := range s.spent {
 		total += spent
@@ -47,6 +54,9 @@ func timeByVerdict(s shown) string {
 		if percent := 100 * s.spent[v].Seconds() / total.Seconds(); percent >= 1 {
 			parts = append(parts, fmt.Sprintf("%.0f%% %s", percent, verdicts[v]))
 		}
+	}
+	for len(parts) > 1 && ansi.StringWidth(strings.Join(parts, ", ")) > width {
+		parts = parts[:len(parts)-1]
 	}
 	return strings.Join(parts, ", ")
 }

@@ -2,6 +2,7 @@ package tui
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
@@ -29,15 +30,15 @@ type row struct {
 	whole *report.GPU
 }
 
-// with returns the row one round later. It only appends, so earlier rows stay as they were.
-func (r row) with(g monitor.GPU) row {
+// newRow only appends to the earlier samples, so the rows that hold them stay as they were.
+func newRow(g monitor.GPU, earlier []gpu.Sample, peaks gpu.Sample) row {
 	sample := g.Sample
 	if g.Err != nil {
 		sample = gpu.Sample{Time: g.Sample.Time}
 	}
 	next := row{
 		device: g.Device, assessment: g.Assessment, processes: g.Processes, failed: g.Err != nil, spent: g.Time,
-		samples: append(r.samples[max(0, len(r.samples)+1-keptSamples):], sample), now: sample, peaks: r.peaks.Clone(),
+		samples: append(earlier[max(0, len(earlier)+1-keptSamples):], sample), now: sample, peaks: peaks.Clone(),
 	}
 	raise(&next.peaks, &sample)
 	return next
@@ -89,6 +90,30 @@ func (r *row) series(cells int, of ...gpu.Reading) []float64 {
 		values[i] = mean(r.samples[max(0, from):max(0, to)], of...)
 	}
 	return values
+}
+
+// span is the time that the samples of such a series cover.
+func (r *row) span(cells int) time.Duration {
+	if r.whole != nil {
+		cells = len(r.samples)
+	}
+	covered := slices.DeleteFunc(slices.Clone(r.samples[max(0, len(r.samples)-cells):]), func(s gpu.Sample) bool { return s.Empty() })
+	if len(covered) == 0 {
+		return 0
+	}
+	return covered[len(covered)-1].Time.Sub(covered[0].Time)
+}
+
+// report is about the samples that the verdict is about.
+func (r *row) report(source report.Source, window time.Duration) report.GPU {
+	if r.whole != nil {
+		return *r.whole
+	}
+	recent := slices.DeleteFunc(slices.Clone(r.samples), func(s gpu.Sample) bool { return s.Empty() })
+	for len(recent) > 0 && recent[len(recent)-1].Time.Sub(recent[0].Time) > window {
+		recent = recent[1:]
+	}
+	return report.New(source, gpu.Track{Device: r.device, Samples: recent}, r.assessment, r.processes)
 }
 
 // shown is a row with its report, made only for the rows on the screen.

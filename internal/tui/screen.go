@@ -139,7 +139,7 @@ func (m *model) footer(linesBelow int) string {
 	offer(m.tab == historyTab && m.History != nil, "r", "read again")
 	offer(m.frame.length > 0, "f", "forward")
 	offer(!m.frozen && (m.Replay == nil || m.frame.length > 0), "p", "freeze")
-	offer(m.frozen, "p", "thaw")
+	offer(m.frozen, "p", "resume")
 	var more string
 	switch {
 	case linesBelow > 0:
