@@ -11,12 +11,12 @@ import (
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/input"
+	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	"github.com/gpuwhy/gpuwhy/internal/tui"
 )
 
 type viewFlags struct {
 	report reportFlags
-	gpus   selection
 	replay string
 }
 
@@ -25,7 +25,7 @@ func addView(root *cobra.Command) {
 	var f viewFlags
 	f.report.files.register(root.Flags())
 	f.report.live.register(root.Flags())
-	f.gpus.register(root.Flags())
+	f.report.gpus.register(root.Flags())
 	root.Flags().StringVar(&f.replay, "replay", "", "show the recording in this `file` in place of the live GPUs")
 	root.Example = `  gpuwhy
   gpuwhy --gpu 0,1
@@ -47,9 +47,10 @@ func (f *viewFlags) show(ctx context.Context, replay bool) (err error) {
 		return err
 	}
 	config := tui.Config{
-		NVML: f.report.live.Options, Window: f.report.files.window, GPUs: f.gpus,
+		NVML: f.report.live.Options, Window: f.report.files.window, GPUs: f.report.gpus,
+		Notes: func(source monitor.Source) []string { return notesOn(source, f.report.live.Options) },
 		Check: func(present []int) error {
-			_, err := choose(f.gpus, present, func(index int) int { return index })
+			_, err := choose(f.report.gpus, present, func(index int) int { return index })
 			return err
 		},
 	}
@@ -62,14 +63,14 @@ func (f *viewFlags) show(ctx context.Context, replay bool) (err error) {
 }
 
 func (f *viewFlags) recording(ctx context.Context) (*tui.Recording, error) {
-	file, err := input.Read(ctx, f.replay, f.report.files.Options)
+	file, err := f.report.files.read(ctx, f.replay)
 	if err != nil {
 		return nil, err
 	}
 	if file.Kind == input.Capture {
 		return nil, input.Named(f.replay, errors.New("it is a Triton capture, which has no GPU to replay; judge it with gpuwhy report"))
 	}
-	if _, err := choose(f.gpus, file.Tracks, func(t gpu.Track) int { return t.Device.Index }); err != nil {
+	if _, err := choose(f.report.gpus, file.Tracks, func(t gpu.Track) int { return t.Device.Index }); err != nil {
 		return nil, fmt.Errorf("%s: %w", f.replay, err)
 	}
 	return &tui.Recording{Path: f.replay, File: file, Reports: f.report.files.judge(f.replay, file)}, nil

@@ -97,8 +97,8 @@ func (b *board) next(ctx context.Context) frame {
 	b.mutex.Unlock()
 	f.source.Kind = "live GPUs"
 	for _, source := range b.monitor.Snapshot() {
-		if f.err = source.Err; source.KernelLog != nil && !*source.KernelLog {
-			f.source.Notes = []string{"The kernel log, " + b.config.NVML.KernelLog + ", cannot be read, so some XIDs may be missed."}
+		if f.err = source.Err; b.config.Notes != nil {
+			f.source.Notes = b.config.Notes(source)
 		}
 	}
 	return f

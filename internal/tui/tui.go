@@ -22,6 +22,8 @@ import (
 type Config struct {
 	NVML   nvml.Options
 	Window time.Duration
+	// Notes, if set, gives the notes at the head of the live report.
+	Notes func(monitor.Source) []string
 	// Replay, if set, is shown in place of the live GPUs.
 	Replay *Recording
 
