@@ -3,7 +3,7 @@ export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 export CGO_ENABLED = 1
 
 # Folders are listed too, so that deleting a file counts as a change.
-SOURCES := go.mod go.sum $(shell find cmd internal receiver \( -type d -o -name '*.go' \) ! -name '*_test.go')
+SOURCES := go.mod go.sum $(shell find cmd internal receiver ! -name '*_test.go' ! -path '*/testdata/*')
 TOOLS := .build/tools
 
 DIST ?= dist
@@ -12,7 +12,7 @@ DIST ?= dist
 
 build: bin/otelcol-gpuwhy bin/gpuwhy
 
-bin/gpuwhy: $(SOURCES) internal/bench/kernels.ptx
+bin/gpuwhy: $(SOURCES)
 	go build -trimpath -ldflags='-s -w' -o $@ ./cmd/gpuwhy
 	@touch $@
 
@@ -26,7 +26,7 @@ $(TOOLS)/builder $(TOOLS)/mdatagen: tools/go.mod tools/go.sum
 	@touch $@
 
 run: build
-	@if [ -z "$$REPLAY$$SQLITE$$COMMAND$$TRITON" ] && ! bin/gpuwhy report --duration 1s >/dev/null; then \
+	@if [ -z "$$REPLAY$$SQLITE$$COMMAND$$TRITON" ] && ! bin/gpuwhy report --duration 1s --history off >/dev/null; then \
 		echo "*** No GPU to watch. Replaying testdata/synthetic.csv: SYNTHETIC data, not this machine's. ***"; \
 		export REPLAY=testdata/synthetic.csv; \
 	fi; \

@@ -54,7 +54,7 @@ func twoGPUs(tb testing.TB) *standin.Driver {
 func TestPythonPackage(t *testing.T) {
 	t.Parallel()
 	inRepo(t, "python/tests/test_gpuwhy.py")
-	variables := append(twoGPUs(t).Env(), "PYTHONPATH="+inRepo(t, "python"), "GPUWHY_BINARY="+inRepo(t, "bin/gpuwhy"), "GPUWHY_HISTORY=off")
+	variables := append(twoGPUs(t).Env(), "PYTHONPATH="+inRepo(t, "python"), "GPUWHY_BINARY="+inRepo(t, "bin/gpuwhy"))
 	succeed(t, t.TempDir(), variables, testtools.Program(t, "python3"), "-W", "error::ResourceWarning", "-m", "unittest", "discover", "-s", inRepo(t, "python/tests"))
 }
 
@@ -75,7 +75,7 @@ func TestPythonInstalls(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			bin, outside := newVirtualEnvironment(t), t.TempDir()
 			succeed(t, outside, nil, bin+"/pip", "install", source(t))
-			assert.Equal(t, version.Number+" NVIDIA H100 80GB HBM3", succeed(t, outside, append(twoGPUs(t).Env(), "GPUWHY_HISTORY=off"), bin+"/python", "-c", script))
+			assert.Equal(t, version.Number+" NVIDIA H100 80GB HBM3", succeed(t, outside, twoGPUs(t).Env(), bin+"/python", "-c", script))
 			assert.Equal(t, "gpuwhy "+version.Number, succeed(t, outside, nil, bin+"/gpuwhy", "--version"))
 		})
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
+	"github.com/gpuwhy/gpuwhy/internal/history"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	"github.com/gpuwhy/gpuwhy/internal/report"
 	"github.com/gpuwhy/gpuwhy/internal/source/nvml"
@@ -20,11 +22,13 @@ import (
 type liveFlags struct {
 	nvml.Options
 	duration time.Duration
+	history  historyFlags
 }
 
 func (f *liveFlags) register(flags *pflag.FlagSet) {
 	flags.DurationVar(&f.duration, "duration", 5*time.Second, "how long to watch the live GPUs or Triton")
 	registerDriver(flags, &f.Options)
+	f.history.register(flags)
 }
 
 func registerDriver(flags *pflag.FlagSet, f *nvml.Options) {
@@ -55,7 +59,9 @@ func (f *liveFlags) watch(ctx context.Context) ([]report.GPU, error) {
 	defer cancel()
 	w := &watcher{duration: f.duration, done: cancel, tracks: map[string]*gpu.TrackBuilder{}}
 	m := monitor.Start(monitor.Config{Window: f.duration, NVML: f.nvml(w.take)}, zap.NewNop())
+	done := showWaiting("Watching the GPUs", f.duration)
 	source := awaitFailure(ctx, m)
+	done()
 	if err := errors.Join(m.Stop(context.WithoutCancel(ctx)), source.Err); err != nil {
 		return nil, fmt.Errorf("%w; or judge a recording with gpuwhy report FILE", err)
 	}
@@ -64,9 +70,13 @@ func (f *liveFlags) watch(ctx context.Context) ([]report.GPU, error) {
 	}
 	origin := report.Source{Kind: "live GPUs", Notes: notesOn(source, f.Options)}
 	gpus := make([]report.GPU, len(source.GPUs))
+	entries := make([]history.Entry, len(source.GPUs))
 	for i, g := range source.GPUs {
-		gpus[i] = report.New(origin, gpu.Track{Device: g.Device, Samples: w.samplesOf(g.Device)}, g.Assessment, g.Processes)
+		samples := w.samplesOf(g.Device)
+		gpus[i] = report.New(origin, gpu.Track{Device: g.Device, Samples: samples}, g.Assessment, g.Processes)
+		entries[i] = history.Entry{Time: time.Now(), Device: g.Device, Samples: samples, Assessment: g.Assessment}
 	}
+	f.history.store(ctx, os.Stderr, entries...)
 	return gpus, nil
 }
 

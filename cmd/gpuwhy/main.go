@@ -46,6 +46,7 @@ func run() int {
 		Use:   "gpuwhy",
 		Short: "Say why a GPU is slow and what to change",
 		Example: `  gpuwhy                          # the live view
+  gpuwhy --replay gpu.csv         # the same, on a recording
   gpuwhy report                   # a verdict on each GPU, now
   gpuwhy run -- python train.py   # where a job's GPU time went
   gpuwhy report profile.nsys-rep  # which kernel is to blame

@@ -20,7 +20,7 @@ type reportFlags struct {
 	triton []string
 	gpus   selection
 	failOn conditions
-	html htmlFile
+	html   htmlFile
 
 	json, csv, plain bool
 }
@@ -75,9 +75,7 @@ func (f *reportFlags) run(ctx context.Context, out io.Writer, paths []string, tr
 		done()
 		return errors.Join(err, f.writeServing(out, serving))
 	case len(paths) == 0:
-		done := showWaiting("Watching the GPUs", f.live.duration)
 		gpus, err := f.live.watch(ctx)
-		done()
 		return errors.Join(err, f.writeGPUs(out, gpus))
 	}
 	return f.reportFiles(ctx, out, paths)

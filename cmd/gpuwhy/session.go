@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
+	"github.com/gpuwhy/gpuwhy/internal/history"
 	"github.com/gpuwhy/gpuwhy/internal/job"
 	"github.com/gpuwhy/gpuwhy/internal/report"
 )
@@ -22,6 +23,7 @@ import (
 // It reads requests and writes replies, as JSON, one a line.
 type sessionFlags struct {
 	samplingFlags
+	history  historyFlags
 	jobsGPUs bool
 }
 
@@ -57,6 +59,7 @@ func newSessionCommand() *cobra.Command {
 
 func (f *sessionFlags) register(flags *pflag.FlagSet) {
 	f.samplingFlags.register(flags, 500*time.Millisecond)
+	f.history.register(flags)
 }
 
 func (f *sessionFlags) run(ctx context.Context, in io.Reader, replies *json.Encoder) error {
@@ -89,6 +92,11 @@ func (f *sessionFlags) run(ctx context.Context, in io.Reader, replies *json.Enco
 		result.Notes = append(result.Notes, "No process of the job was seen on a GPU, as is usual in a container, so this may include others' work; --gpu narrows it.")
 	}
 	var text, object strings.Builder
+	var entries []history.Entry
+	for _, g := range result.GPUs {
+		entries = append(entries, history.Entry{Time: time.Now(), Device: g.Device, Samples: g.Samples, Assessment: g.Assessment})
+	}
+	f.history.store(ctx, &text, entries...)
 	summary := report.NewJob(result)
 	if err := errors.Join(summary.WriteText(&text), summary.WriteJSON(&object)); err != nil {
 		return err

@@ -5,13 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
-	"github.com/charmbracelet/x/term"
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
+	"github.com/gpuwhy/gpuwhy/internal/bench"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/input"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
+	"github.com/gpuwhy/gpuwhy/internal/source/nvml"
 	"github.com/gpuwhy/gpuwhy/internal/tui"
 )
 
@@ -27,15 +30,12 @@ func addView(root *cobra.Command) {
 	f.report.live.register(root.Flags())
 	f.report.gpus.register(root.Flags())
 	root.Flags().StringVar(&f.replay, "replay", "", "show the recording in this `file` in place of the live GPUs")
-	root.Example = `  gpuwhy
-  gpuwhy --gpu 0,1
-  gpuwhy --replay gpu.csv`
 	root.RunE = func(c *cobra.Command, _ []string) error {
 		var paths []string
 		if c.Flags().Changed("replay") {
 			paths = []string{f.replay}
 		}
-		if !term.IsTerminal(os.Stdout.Fd()) || os.Getenv("TERM") == "dumb" {
+		if !term.IsTerminal(int(os.Stdout.Fd())) || os.Getenv("TERM") == "dumb" {
 			return f.report.run(c.Context(), c.OutOrStdout(), paths, false)
 		}
 		return f.show(c.Context(), len(paths) > 0)
@@ -53,6 +53,10 @@ func (f *viewFlags) show(ctx context.Context, replay bool) (err error) {
 			_, err := choose(f.report.gpus, present, func(index int) int { return index })
 			return err
 		},
+		History: func(ctx context.Context) (string, error) {
+			return historyText(ctx, f.report.live.history, f.report.gpus, defaultHistoryDays)
+		},
+		Benchmark: f.benchmark,
 	}
 	if replay {
 		if config.Replay, err = f.recording(ctx); err != nil {
@@ -60,6 +64,17 @@ func (f *viewFlags) show(ctx context.Context, replay bool) (err error) {
 		}
 	}
 	return tui.Run(ctx, config)
+}
+
+func (f *viewFlags) benchmark(ctx context.Context, index int) (string, error) {
+	results, err := runBenchmarks(ctx, selection{index}, bench.Config{NVML: nvml.Options{LibraryPath: f.report.live.LibraryPath}})
+	if err != nil {
+		return "", err
+	}
+	var text strings.Builder
+	err = bench.WriteText(&text, results)
+	f.report.live.history.storeScores(ctx, &text, scoresOf(results)...)
+	return text.String(), err
 }
 
 func (f *viewFlags) recording(ctx context.Context) (*tui.Recording, error) {

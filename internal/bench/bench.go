@@ -76,7 +76,9 @@ type Result struct {
 	Throttled       *bool
 	ThrottleReasons []string
 	ClockMHz        *int
-	Warnings        []string
+	// PowerLimit is in watts, and 0 if unknown.
+	PowerLimit float64
+	Warnings   []string
 }
 
 // Run tests one GPU after another, as GPUs may share a link or a power supply. A test that fails has Err
@@ -176,7 +178,9 @@ func (r *runner) test(ctx context.Context, t test, cudaDevice int32, result *Res
 	}
 	card := cmp.Or(result.Device.Parent, result.Device.UUID) // clocks and the link belong to the whole card
 	result.Value = m.value
-	result.Theoretical, result.Basis = t.theory(hardware{m.attributes, result.Device, findGPU(r.before, card).Sample, m.value})
+	readings := findGPU(r.before, card).Sample
+	result.PowerLimit, _ = readings.Get(gpu.PowerLimit)
+	result.Theoretical, result.Basis = t.theory(hardware{m.attributes, result.Device, readings, m.value})
 	result.noteConditions(t.suite, r.watch.during(ctx, card, m.from, m.until))
 	return nil
 }

@@ -63,15 +63,10 @@ func fp32Theory(h hardware) (*float64, string) {
 	return new(float64(a[smCount]*lanes) * 2 * clock * 1000 / tera), fmt.Sprintf("%d SMs x %d lanes x 2 x %.0f MHz", a[smCount], lanes, clock/1000)
 }
 
-// laneGigabits is a PCIe lane's rate each way, less its line code, by generation.
-var laneGigabits = map[float64]float64{
-	1: 2.5 * 8 / 10, 2: 5.0 * 8 / 10, 3: 8.0 * 128 / 130, 4: 16.0 * 128 / 130, 5: 32.0 * 128 / 130, 6: 64.0 * 242 / 256,
-}
-
 // pcieTheory takes the best link that card and slot allow, so that a degraded one scores low.
 func pcieTheory(h hardware) (*float64, string) {
 	generation, width := h.card.Value(gpu.PCIeMaxGen), h.card.Value(gpu.PCIeMaxWidth)
-	figure, link := laneGigabits[generation]*width/8, fmt.Sprintf("PCIe Gen %.0f x%.0f", generation, width)
+	figure, link := gpu.PCIeRate(generation, width)/giga, fmt.Sprintf("PCIe Gen %.0f x%.0f", generation, width)
 	switch {
 	case !(figure > 0):
 		return nil, "NVML gives no PCIe link of a known generation and width"

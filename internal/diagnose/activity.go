@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"math"
 	"slices"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
@@ -103,9 +102,8 @@ func pcieLoad(s moment) float64 {
 // pcieCapacity is in bytes/s each way. Where the link is not logged it takes
 // Gen 4 x16, the middle of what is in use.
 func pcieCapacity(s moment) float64 {
-	const gen3Lane = 0.985e9
 	generation := firstKnown(s.Value(gpu.PCIeMaxGen, gpu.PCIeGen), 4)
-	return math.Ldexp(gen3Lane, int(generation)-3) * firstKnown(s.Value(gpu.PCIeWidth), 16)
+	return gpu.PCIeRate(generation, firstKnown(s.Value(gpu.PCIeWidth), 16))
 }
 
 func nvlinkLoad(s moment) float64 {

@@ -102,3 +102,6 @@ func markLoneECC(assessments []*Assessment) {
 			Detail: "The only GPU here with uncorrected memory errors. Likely cause: failing memory on this card."})
 	}
 }
+
+// Lags tells an outlier that holds its job back from one that is only faulty.
+func (o Outlier) Lags() bool { return o.Metric != outlierECC }

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -106,6 +107,11 @@ func creepIn(s stretch) *Finding {
 	loading := s.seconds() < 300 && s.mean(activity) < steadyJob.at
 	if slices.Min(steps) <= 0 || slices.Min(steps[1:]) < growth/12 || steps[3] < 0.6*steps[1] || loading ||
 		growth < greatest(64*gpu.MiB, 0.005*total) {
+		return nil
+	}
+	// Where memory swings widely, five floors can line up by chance.
+	last := s.last(s.seconds() / parts)
+	if swing := last.quantile(memoryUsed, 0.75) - last.quantile(memoryUsed, 0.25); growth < 6*swing/math.Sqrt(float64(len(last))) {
 		return nil
 	}
 	// The last part must still rise within itself, or the cache has just filled.

@@ -25,7 +25,7 @@ func Outcomes(gpus []GPU) []Outcome {
 		if g.Source.Path != "" {
 			o.Subject = g.Source.Path + ": " + o.Subject
 		}
-		if len(g.Outliers) > 0 {
+		if g.Lags {
 			o.Holds = append(o.Holds, Straggler)
 		}
 		return o

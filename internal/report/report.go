@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"io"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
@@ -29,7 +30,9 @@ type GPU struct {
 	Recommendations []Recommendation `json:"recommendations"`
 	Processes       []Process        `json:"processes"`
 	Profile         *Profile         `json:"profile,omitempty"`
-	Usage           *Usage           `json:"usage,omitempty"`
+	// Lags marks a straggler.
+	Lags  bool   `json:"-"`
+	Usage *Usage `json:"usage,omitempty"`
 
 	device  gpu.Device
 	samples []gpu.Sample
@@ -76,7 +79,7 @@ func New(source Source, track gpu.Track, a diagnose.Assessment, processes []gpu.
 		Metrics: newMetrics(samples), Throttle: newThrottle(samples), PCIe: newPCIe(samples, a), ECC: newECC(track.Samples),
 		Phases: newPhases(a.Phases), Patterns: each(a.Patterns, newFinding), Faults: each(a.Faults, newFinding),
 		Outliers: each(a.Outliers, newOutlier), Recommendations: each(a.Recommendations, newRecommendation),
-		Profile: newProfile(track, a.Kernels), device: d, samples: track.Samples,
+		Profile: newProfile(track, a.Kernels), Lags: slices.ContainsFunc(a.Outliers, diagnose.Outlier.Lags), device: d, samples: track.Samples,
 	}
 	if processes != nil {
 		g.processCount = new(len(processes))

@@ -47,7 +47,11 @@ func (p *page) source(gpus []GPU) {
 	if len(gpus) > 1 {
 		p.line("")
 		for _, g := range gpus {
-			p.line("%-8s %-23s %s%s", g.device.Label(), g.Analysis.Bottleneck, g.healthBrief(), strings.Repeat("  straggler", min(1, len(g.Outliers))))
+			mark := ""
+			if g.Lags {
+				mark = Straggler
+			}
+			p.line("%-8s %-23s %s  %s", g.device.Label(), g.Analysis.Bottleneck, g.healthBrief(), mark)
 		}
 	}
 	for i, g := range gpus {

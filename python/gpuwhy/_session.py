@@ -19,7 +19,7 @@ class Session:
         try:
             # In a session of its own, Ctrl-C reaches the script alone, which can then still ask for the result.
             self._process = subprocess.Popen(
-                [_binary.path(), "session", *arguments],
+                [_binary.path(), "session", "--history=off", *arguments],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,

@@ -39,6 +39,7 @@ type clock struct {
 	layouts []string    // those that have fitted every stamp so far
 	last    []time.Time // the last stamp under each
 	now     time.Time
+	stamp   string
 	shifted bool
 }
 
@@ -50,6 +51,9 @@ func (c *clock) dated() bool {
 func (c *clock) read(stamp string) (time.Time, bool) {
 	if c.layouts == nil {
 		return c.start(stamp)
+	}
+	if stamp == c.stamp && stamp != "" { // the next GPU of the round
+		return c.now, true
 	}
 	step, kept := time.Duration(math.MaxInt64), 0
 	for i, layout := range c.layouts {
@@ -77,7 +81,7 @@ func (c *clock) read(stamp string) (time.Time, bool) {
 	case step > clockReset && c.shifted && back.Abs() < clockReset:
 		step = back // the reset was one torn stamp
 	}
-	c.now = c.now.Add(step)
+	c.now, c.stamp = c.now.Add(step), stamp
 	c.shifted = !c.now.Equal(c.last[0])
 	return c.now, true
 }

@@ -56,6 +56,9 @@ type column struct {
 	// Every row repeats the unit, which is slow to look up.
 	lastUnit  string
 	lastScale float64
+	// Limits, totals and clocks also repeat the value.
+	lastText  string
+	lastValue float64
 }
 
 func (c *column) scaleOf(unit string) (float64, bool) {

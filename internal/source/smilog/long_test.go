@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -14,7 +12,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
@@ -51,22 +48,4 @@ func TestManyGPUsShareTheMemory(t *testing.T) {
 		kept += len(track.Samples)
 	}
 	assert.LessOrEqual(t, kept, gpu.MaxSamplesAll)
-}
-
-func BenchmarkReadAndJudge(b *testing.B) {
-	for _, c := range []struct{ rows, gpus int }{{1e6, 1}, {1e6, 8}, {1e6, 64}, {2e6, 8}} {
-		b.Run(fmt.Sprintf("rows=%d/gpus=%d", c.rows, c.gpus), func(b *testing.B) {
-			file, err := os.Create(filepath.Join(b.TempDir(), "log.csv"))
-			require.NoError(b, err)
-			writeLongLog(b, file, c.rows, c.gpus)
-			for b.Loop() {
-				_, err := file.Seek(0, io.SeekStart)
-				require.NoError(b, err)
-				log, err := ReadAll(file, Options{})
-				require.NoError(b, err)
-				require.Equal(b, diagnose.ComputeBound, diagnose.Recording(&log.Recording, diagnose.DefaultWindow)[0].Verdict)
-			}
-			require.NoError(b, file.Close())
-		})
-	}
 }

@@ -34,6 +34,7 @@ func ReadAll(input io.Reader, options Options) (*Log, error) {
 	}
 	builders := map[gpu.Device]*gpu.TrackBuilder{}
 	limit, most, anyReading := reader.samplesEach(), 0, false
+	var failure error
 	for {
 		o, err := reader.Next()
 		if errors.Is(err, io.EOF) {
@@ -47,9 +48,12 @@ func ReadAll(input io.Reader, options Options) (*Log, error) {
 			builders[o.Device] = builder
 		}
 		builder.Observe(&o)
+		failure = cmp.Or(o.Err, failure)
 		most, anyReading = max(most, builder.Added()), anyReading || !o.Sample.Empty()
 	}
-	if !anyReading {
+	if !anyReading && failure != nil {
+		return nil, fmt.Errorf("no GPU could be read while it was recorded: %w", failure)
+	} else if !anyReading {
 		return nil, errors.New("it holds no whole round of readings: its rows are cut off or all N/A; " + howToRecord)
 	}
 

@@ -116,6 +116,9 @@ var flagShares = map[string]float64{"active": 100, "not active": 0, "1": 100, "0
 var thousands = regexp.MustCompile(`^[1-9]\d{0,2}(,\d{3})+(\.\d+)?$`)
 
 func parseNumber(c *column, text string) (float64, bool) {
+	if text == c.lastText && text != "" {
+		return c.lastValue, true
+	}
 	end := len(text)
 	for end > 0 && !startsWithDigit(text[end-1:]) {
 		end--
@@ -123,7 +126,10 @@ func parseNumber(c *column, text string) (float64, bool) {
 	scale, ok := c.scaleOf(text[end:])
 	value, err := parseDigits(text[:end], c.quantity)
 	value *= scale
-	return value, ok && err == nil && value >= c.quantity.min && value <= c.quantity.max
+	if ok = ok && err == nil && value >= c.quantity.min && value <= c.quantity.max; ok {
+		c.lastText, c.lastValue = text, value
+	}
+	return value, ok
 }
 
 func parseDigits(digits string, q *quantity) (float64, error) {
