@@ -17,13 +17,16 @@ type feed struct {
 	id      SourceID
 	logger  *zap.Logger
 
-	failures int
+	since       time.Time
+	allFailures int64
+
+	failures int               // in a row
 	known    map[string]GPU    // as last published, by id
 	said     map[string]string // the last warning on each subject
 }
 
 func newFeed(m *Monitor, id SourceID) *feed {
-	return &feed{monitor: m, id: id, logger: m.logger.With(zap.String("source", string(id.Name))), said: map[string]string{}}
+	return &feed{monitor: m, id: id, since: time.Now(), logger: m.logger.With(zap.String("source", string(id.Name))), said: map[string]string{}}
 }
 
 // warn logs a lasting trouble once, and reports whether an earlier one just ended.
@@ -41,6 +44,7 @@ func (f *feed) warn(subject, message string, err error) (ended bool) {
 
 func (f *feed) fail(err error) {
 	f.failures++
+	f.allFailures++
 	f.warn("source", "The source is down and will be retried", err)
 	f.store(Source{Err: err}, nil)
 }
@@ -65,7 +69,7 @@ func (f *feed) publish(source Source) {
 }
 
 func (f *feed) store(source Source, events []Event) {
-	source.SourceID = f.id
+	source.SourceID, source.Failures, source.Since = f.id, f.allFailures, f.since
 	f.monitor.mutex.Lock()
 	defer f.monitor.mutex.Unlock()
 	f.monitor.sources[f.id] = source

@@ -3,12 +3,12 @@ package monitor
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
-	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/source/nvml"
 )
 
@@ -16,6 +16,9 @@ import (
 type NVMLConfig struct {
 	nvml.Options
 	Interval time.Duration
+	// GPUs holds the indexes to report, or none for all. The others are still
+	// read, as a verdict can rest on a GPU's peers.
+	GPUs []int
 	// OnRound, if set, gets every round. It must not block.
 	OnRound func([]GPU)
 }
@@ -39,13 +42,14 @@ func (c *NVMLConfig) run(ctx context.Context, f *feed) error {
 		if err != nil || ctx.Err() != nil {
 			return err
 		}
+		state := Source{PollTime: time.Since(now)}
 		f.monitor.inform(live)
-		state := Source{GPUs: f.judged(round, live.Observe(now, round), min(now.Sub(previous), longestRound*(c.Interval+c.Timeout)))}
+		state.GPUs = c.chosen(f.judged(round, live.Observe(now, round), min(now.Sub(previous), longestRound*(c.Interval+c.Timeout))))
 		if c.KernelLog != "" {
 			state.KernelLog = new(source.KernelLogError() == nil)
 			f.warn("kernel log", "The kernel log cannot be read, so XIDs that NVML does not deliver (79, 119, 120) may be missed", source.KernelLogError())
 		}
-		f.warnOfDevices(round)
+		f.warnOfDevices(state.GPUs)
 		if f.publish(state); c.OnRound != nil {
 			c.OnRound(state.GPUs)
 		}
@@ -59,10 +63,15 @@ func (c *NVMLConfig) run(ctx context.Context, f *feed) error {
 	}
 }
 
-func (f *feed) warnOfDevices(round []gpu.Observation) {
+func (c *NVMLConfig) chosen(gpus []GPU) []GPU {
+	return slices.DeleteFunc(gpus, func(g GPU) bool { return len(c.GPUs) > 0 && !slices.Contains(c.GPUs, g.Device.Index) })
+}
+
+func (f *feed) warnOfDevices(round []GPU) {
 	for _, o := range round {
 		err := o.Err
 		if err != nil {
+			f.allFailures++
 			err = fmt.Errorf("%s: %w", o.Device.Label(), err)
 		}
 		if f.warn(o.Device.ID(), "A GPU cannot be read", err) {

@@ -32,6 +32,11 @@ type Source struct {
 	Err  error
 	GPUs []GPU
 
+	// Failures counts the times that the source, or one of the live GPUs, could not be read since Since.
+	Failures int64
+	Since    time.Time
+	// PollTime is how long NVML's last poll took.
+	PollTime time.Duration
 	// KernelLog says whether NVML's source can read the kernel log; nil where it does not try.
 	KernelLog *bool
 	// Skipped counts the torn lines of a replayed log.

@@ -43,6 +43,8 @@ type NVMLConfig struct {
 	Timeout time.Duration `mapstructure:"timeout"`
 	// KernelLog is read for the XIDs that NVML does not deliver. Empty turns that off.
 	KernelLog string `mapstructure:"kernel_log"`
+	// GPUs holds the indexes of the GPUs to report, or none for all.
+	GPUs []int `mapstructure:"gpus"`
 }
 
 // ReplayConfig plays an nvidia-smi log in a loop. It is off while Path is empty.
@@ -96,6 +98,8 @@ func (c *NVMLConfig) Validate() error {
 		return fmt.Errorf("sample_interval must be 100ms or more, and have a unit; it is %s", c.SampleInterval)
 	case c.Timeout < shortestSampleInterval:
 		return fmt.Errorf("timeout must be 100ms or more, and have a unit; it is %s", c.Timeout)
+	case len(c.GPUs) > 0 && slices.Min(c.GPUs) < 0:
+		return fmt.Errorf("gpus must hold indexes from 0 on, or be empty for all; it is %v", c.GPUs)
 	}
 	return nil
 }
@@ -120,7 +124,7 @@ func (c *Config) monitor() monitor.Config {
 	config := monitor.Config{Window: c.Window, Nsys: c.Nsys.monitor(), Triton: c.Triton.monitor()}
 	if n := c.NVML; n.Enabled {
 		config.NVML = &monitor.NVMLConfig{
-			Options: nvml.Options{LibraryPath: n.LibraryPath, Timeout: n.Timeout, KernelLog: n.KernelLog}, Interval: n.SampleInterval,
+			Options: nvml.Options{LibraryPath: n.LibraryPath, Timeout: n.Timeout, KernelLog: n.KernelLog}, Interval: n.SampleInterval, GPUs: n.GPUs,
 		}
 	}
 	if c.Replay.Path != "" {

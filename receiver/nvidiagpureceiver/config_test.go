@@ -50,6 +50,7 @@ func TestABadSettingIsNamed(t *testing.T) {
 		`{names: [dcgm2]}`:                                           `"dcgm2"; the choices are gpuwhy, nsys_exporter`,
 		`{nvml: {sample_interval: 1}}`:                               "sample_interval must be",
 		`{nvml: {timeout: 0s}}`:                                      "timeout must be",
+		`{nvml: {gpus: [0, -1]}}`:                                    "gpus must hold indexes",
 		`{nvml: {enabled: false}}`:                                   "no other source",
 		`{nvml: {lib_path: x}}`:                                      "lib_path",
 		`{replay: {columns: "a,b"}}`:                                 "name no reading",

@@ -38,6 +38,20 @@ func (d *dynamicMetrics) gauge(name, help string, value float64, attributes ...s
 		metric.SetDescription(help)
 		metric.SetEmptyGauge()
 	}).Gauge().DataPoints().AppendEmpty()
+	d.fill(point, value, attributes)
+}
+
+// counter is gauge for a value that has only grown since start.
+func (d *dynamicMetrics) counter(name, help string, start pcommon.Timestamp, value float64, attributes ...string) {
+	point := d.metric(name, func(metric pmetric.Metric) {
+		metric.SetDescription(help)
+		setType(metric, pmetric.MetricTypeSum, true)
+	}).Sum().DataPoints().AppendEmpty()
+	point.SetStartTimestamp(start)
+	d.fill(point, value, attributes)
+}
+
+func (d *dynamicMetrics) fill(point pmetric.NumberDataPoint, value float64, attributes []string) {
 	point.SetTimestamp(d.now)
 	point.SetDoubleValue(value)
 	for i := 0; i < len(attributes); i += 2 {

@@ -17,6 +17,7 @@ const (
 // no unit, as the Prometheus exporter would append it to the name.
 var otherNames = map[string]func(*dynamicMetrics, []monitor.Source){
 	"nsys_exporter": recordNsysExporter,
+	"nvsonar":       recordNVSonar,
 }
 
 func nameSets() []string {

@@ -16,7 +16,7 @@ var causes = []struct {
 	words *regexp.Regexp
 	text  string
 }{
-	{regexp.MustCompile(`ERR_NVGPUCTRPERM|(?i)insufficient privilege`), "it has no permission to read the GPU's counters; run as root (in a container, " +
+	{noPrivilege, "it has no permission to read the GPU's counters; run as root (in a container, " +
 		"with CAP_SYS_ADMIN), or load the driver with NVreg_RestrictProfilingToAdminUsers=0"},
 	{regexp.MustCompile(`(?i)already under profiling`), "another program holds the GPU's counters, such as DCGM, dcgm-exporter or Nsight Compute; " +
 		"stop it, or pause it with dcgmi profile --pause"},
@@ -27,6 +27,8 @@ var causes = []struct {
 	{regexp.MustCompile(`(?i)no space left|disk is full|quota exceeded`), diskFull},
 	{regexp.MustCompile(`Executable .* not found`), "the command to profile was not found; check COMMAND (nsys.command) and PATH"},
 }
+
+var noPrivilege = regexp.MustCompile(`ERR_NVGPUCTRPERM|(?i)insufficient privilege`)
 
 const diskFull = "the disk is full; free space in the temporary folder, or set TMPDIR to another"
 

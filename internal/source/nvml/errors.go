@@ -11,6 +11,8 @@ var (
 	errStuck  = errors.New("the NVIDIA driver does not answer: if this lasts, look for NVRM lines in the kernel log, then reset the GPU or reboot")
 	errNoGPUs = errors.New("the NVIDIA driver lists no GPUs: check nvidia-smi -L, and give a container its GPUs (--gpus all, or NVIDIA_VISIBLE_DEVICES=all)")
 	errClosed = errors.New("the NVML source is closed")
+
+	errNoLibrary = errors.New("cannot load the NVML library")
 )
 
 // driverError has its own words, as go-nvml's change once the library is loaded

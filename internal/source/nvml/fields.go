@@ -46,6 +46,9 @@ func fields(h ml.Device, wanted ...field) reader {
 				return ret
 			case !wanted[i].worked && (unsupported(ret) || ret == ml.ERROR_INVALID_ARGUMENT): // an id that this driver does not know
 				wanted = slices.Delete(wanted, i, i+1)
+				if ret == ml.ERROR_NO_PERMISSION && outcome == ml.ERROR_NOT_SUPPORTED {
+					outcome = ret // as final, but it has a remedy
+				}
 			case outcome != ml.SUCCESS:
 				outcome = ret
 			}

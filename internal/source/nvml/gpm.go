@@ -112,12 +112,16 @@ func (g *gpm) compare(s *gpu.Sample) ml.Return {
 	if ret := invoke("nvmlGpmMetricsGet", func() ml.Return { return library.api.GpmMetricsGet(g.request) }); ret != ml.SUCCESS {
 		return ret
 	}
+	g.store(s)
+	return ml.SUCCESS
+}
+
+func (g *gpm) store(s *gpu.Sample) {
 	for i, metric := range g.metrics {
 		if result := g.request.Metrics[i]; ml.Return(result.NvmlReturn) == ml.SUCCESS && result.Value >= 0 {
 			s.Set(metric.reading, result.Value*metric.scale)
 		}
 	}
-	return ml.SUCCESS
 }
 
 func (g *gpm) free() {

@@ -77,7 +77,7 @@ func (l *sharedLibrary) load(path string) error {
 	}
 	file := dl.New(path, dl.RTLD_LAZY|dl.RTLD_LOCAL)
 	if err := file.Open(); err != nil {
-		return fmt.Errorf("cannot load the NVML library (%w): install the NVIDIA driver or give the library's path; a container needs the NVIDIA runtime and NVIDIA_DRIVER_CAPABILITIES=utility", err)
+		return fmt.Errorf("%w (%w): install the NVIDIA driver or give the library's path; a container needs the NVIDIA runtime and NVIDIA_DRIVER_CAPABILITIES=utility", errNoLibrary, err)
 	}
 	for _, name := range []string{"nvmlInit_v2", "nvmlShutdown", "nvmlDeviceGetCount_v2", "nvmlDeviceGetHandleByIndex_v2"} {
 		if file.Lookup(name) != nil {

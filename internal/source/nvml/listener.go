@@ -54,6 +54,16 @@ func (l *listener) register() bool {
 	if l.set != nil && !l.broken && h == l.handle {
 		return false
 	}
+	set, ret := subscribe(h)
+	if l.unsupported = unsupported(ret); ret != ml.SUCCESS {
+		return false
+	}
+	l.close()
+	l.handle, l.set, l.broken = h, set, false
+	return true
+}
+
+func subscribe(h ml.Device) (ml.EventSet, ml.Return) {
 	set, ret := get("nvmlEventSetCreate", library.api.EventSetCreate)
 	if ret == ml.SUCCESS {
 		ret = invoke("nvmlDeviceRegisterEvents", func() ml.Return { return h.RegisterEvents(ml.EventTypeXidCriticalError, set) })
@@ -61,12 +71,7 @@ func (l *listener) register() bool {
 			letGo("nvmlEventSetFree", set.Free)
 		}
 	}
-	if l.unsupported = unsupported(ret); ret != ml.SUCCESS {
-		return false
-	}
-	l.close()
-	l.handle, l.set, l.broken = h, set, false
-	return true
+	return set, ret
 }
 
 func (l *listener) take() []int {

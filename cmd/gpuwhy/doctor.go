@@ -1,0 +1,61 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpuwhy/gpuwhy/internal/doctor"
+	"github.com/gpuwhy/gpuwhy/internal/source/triton"
+)
+
+type doctorFlags struct {
+	doctor.Options
+	live   liveFlags
+	triton []string
+	json   bool
+}
+
+func init() { commands = append(commands, newDoctorCommand) }
+
+func newDoctorCommand() *cobra.Command {
+	var f doctorFlags
+	command := &cobra.Command{
+		Use:   "doctor",
+		Short: "Say which sources and readings work here, and why the others don't",
+		Example: `  gpuwhy doctor
+  gpuwhy doctor --json
+  gpuwhy doctor --triton localhost:8002`,
+		Args: cobra.NoArgs,
+		RunE: func(c *cobra.Command, _ []string) error { return f.run(c.Context(), c.OutOrStdout()) },
+	}
+	flags := command.Flags()
+	f.live.registerDriver(flags)
+	flags.StringVar(&f.Nsys, "nsys", "", "the `path` of nsys (default: the one on PATH)")
+	flags.StringVar(&f.CUDALibrary, "cuda-library", "", "the `path` of the driver's libcuda.so.1 (default: the system's)")
+	flags.StringArrayVar(&f.triton, "triton", nil, "also check the Triton server whose metrics are at this `URL`; may be repeated")
+	flags.BoolVar(&f.json, "json", false, "print JSON")
+	return command
+}
+
+func (f *doctorFlags) run(ctx context.Context, out io.Writer) (err error) {
+	f.NVML = f.live.Options
+	if f.Triton, err = triton.ParseEndpoints(strings.Split(strings.Join(f.triton, ","), ",")); err != nil {
+		return usageError{err}
+	}
+	if len(f.triton) > 0 && len(f.Triton) == 0 {
+		return usageError{errors.New("--triton needs a URL")}
+	}
+	found := doctor.Examine(ctx, f.Options)
+	if ctx.Err() != nil { // the checks that were cut short would read as timeouts
+		return errors.New("interrupted")
+	}
+	write := found.WriteText
+	if f.json {
+		write = found.WriteJSON
+	}
+	return errors.Join(write(out), found.Err())
+}

@@ -1,0 +1,129 @@
+package nvml
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+)
+
+// initPatience is for a caller that asks only once: without persistence mode, a large node's Init is slow.
+const initPatience = 30 * time.Second
+
+func connectOnce(ctx context.Context, libraryPath string) (versions, int, error) {
+	ctx, cancel := context.WithTimeout(ctx, initPatience)
+	defer cancel()
+	return library.acquire(ctx, cmp.Or(libraryPath, defaultLibrary))
+}
+
+// Count returns the number of GPUs, or the error that Open would.
+func Count(ctx context.Context, libraryPath string) (int, error) {
+	_, count, err := connectOnce(ctx, libraryPath)
+	if err == nil {
+		library.release()
+	}
+	return count, err
+}
+
+// CheckKernelLog says why the kernel log cannot be read. It needs no driver.
+func CheckKernelLog(path string) error {
+	log := openKernelLog(path)
+	defer log.close()
+	return log.problem()
+}
+
+// Surveyed is what one GPU or MIG instance answered.
+type Surveyed struct {
+	Device  gpu.Device
+	Replies []Reply
+	// Err says why the source would give no readings of the device.
+	Err error
+}
+
+// Reply is the driver's answer on one topic.
+type Reply struct {
+	Topic Topic
+	Outcome
+}
+
+// Survey asks every GPU, and then its MIG instances, for each topic apart, and keeps
+// the answers that a Source drops. Options.Timeout bounds each question.
+func Survey(ctx context.Context, options Options) ([]Surveyed, error) {
+	found, count, err := connectOnce(ctx, options.LibraryPath)
+	if err != nil {
+		return nil, err
+	}
+	defer library.release()
+	slots, bySlot := make([]*slot, count), make([][]Surveyed, count)
+	var workers sync.WaitGroup
+	for i := range slots {
+		slots[i] = newSlot(i, found)
+		workers.Go(func() {
+			bySlot[i] = (&surveyor{slot: slots[i], timeout: cmp.Or(options.Timeout, defaultTimeout)}).survey(ctx)
+		})
+	}
+	workers.Wait()
+	closeSlots(slots)
+	return slices.Concat(bySlot...), ctx.Err()
+}
+
+// surveyor asks one GPU, until a call hangs or the GPU is lost.
+type surveyor struct {
+	*slot
+	timeout time.Duration
+	err     error
+}
+
+func (s *surveyor) survey(ctx context.Context) []Surveyed {
+	var questions [][]question
+	s.call(ctx, func() (outcome Outcome) {
+		if outcome = outcomeOf(s.card.attach()); outcome.Status == Works {
+			questions = s.card.questions()
+		}
+		return outcome
+	}, true)
+	var surveyed []Surveyed
+	for i, device := range *s.card.known.Load() {
+		var replies []Reply
+		if s.err == nil {
+			replies = s.askAll(ctx, questions[i])
+		}
+		surveyed = append(surveyed, Surveyed{device, replies, s.err})
+	}
+	return surveyed
+}
+
+// askAll asks again where the first answer had no value, as a rate takes two.
+func (s *surveyor) askAll(ctx context.Context, questions []question) []Reply {
+	replies := make([]Reply, len(questions))
+	for i, q := range questions {
+		replies[i] = Reply{q.topic, s.call(ctx, q.ask, false)}
+	}
+	time.Sleep(gpmEvery)
+	for i, q := range questions {
+		if replies[i].Status == NoValue {
+			replies[i].Outcome = s.call(ctx, q.ask, false)
+		}
+	}
+	return replies
+}
+
+// call ends the survey of the GPU where it hangs or is lost, or where an essential job fails.
+func (s *surveyor) call(ctx context.Context, job func() Outcome, essential bool) Outcome {
+	if s.err != nil {
+		return Outcome{Status: NotAsked}
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.timeout)
+	defer cancel()
+	outcome, err := ask(ctx, s.lanes.readings, func() (Outcome, error) { return job(), nil })
+	switch {
+	case err != nil:
+		s.err, outcome = err, OutcomeOf(err)
+	case outcome.endsDevice() || essential && outcome.Status != Works:
+		s.err = driverError(outcome.Code)
+	}
+	return outcome
+}
