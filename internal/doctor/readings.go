@@ -10,7 +10,7 @@ import (
 
 type topic struct {
 	title, adds string
-	// gap says which GPUs lack it by design, and instead what to do on those.
+	// gap says where it is commonly absent, as the driver gives no reason; instead is what to do there.
 	gap, instead string
 }
 
@@ -22,16 +22,16 @@ var topics = map[nvml.Topic]topic{
 	nvml.MemoryUtilization:  {title: "memory utilization", adds: "compute_bound told from memory_bandwidth_bound without counters"},
 	nvml.MemoryUse:          {title: "memory use", adds: "memory_capacity_bound, and leaks"},
 	nvml.Counters: {
-		title: "GPM counters", gap: "GPUs before Hopper, and GeForce up to RTX 40, have none", instead: profileInstead,
+		title: "GPM counters", gap: "usual before Hopper, and on GeForce up to RTX 40", instead: profileInstead,
 		adds: "SM, tensor and DRAM activity, with which compute_bound, memory_bandwidth_bound, underutilized and stalled are measured and not inferred",
 	},
 	nvml.Power:             {title: "power", adds: "power_limited, and real work told from underutilized and stalled without counters"},
 	nvml.PowerLimit:        {title: "power limit", adds: "the scale for power, and so a surer power_limited, underutilized and stalled"},
-	nvml.Energy:            {title: "energy", adds: "the energy used; no verdict needs it", gap: "GPUs before Volta do not count it"},
+	nvml.Energy:            {title: "energy", adds: "the energy used; no verdict needs it", gap: "usual before Volta"},
 	nvml.Temperature:       {title: "temperature", adds: "thermal_throttled where the driver sets no flag, and overheating in the health score"},
-	nvml.MemoryTemperature: {title: "memory temperature", adds: "thermal_throttled where the memory is hot and the chip is not", gap: "most cards without HBM give none"},
+	nvml.MemoryTemperature: {title: "memory temperature", adds: "thermal_throttled where the memory is hot and the chip is not", gap: "usual on a card without HBM"},
 	nvml.ThermalLimits:     {title: "thermal limits", adds: "this card's own limits in place of typical ones"},
-	nvml.Fan:               {title: "fan", adds: "a fan that has stopped or has no reserve; no verdict needs it", gap: "a card that the chassis cools has no fan"},
+	nvml.Fan:               {title: "fan", adds: "a fan that has stopped or has no reserve; no verdict needs it", gap: "usual on a card that the chassis cools"},
 	nvml.Clocks:            {title: "clocks", adds: "clock_limited, and what power and heat cost"},
 	nvml.MaxClocks:         {title: "maximum clocks", adds: "a mild clock lock, and the cost of throttling without an estimate"},
 	nvml.PerformanceState:  {title: "P-state", adds: "a desktop's drawing told from work, for idle"},
@@ -40,14 +40,14 @@ var topics = map[nvml.Topic]topic{
 	nvml.PCIeLink:          {title: "PCIe link", adds: "a degraded link in the health score, and the scale for transfer_bound"},
 	nvml.PCIeTraffic:       {title: "PCIe traffic", adds: "transfer_bound, and memory that spills to the host"},
 	nvml.PCIeReplays:       {title: "PCIe replays", adds: "an unreliable link in the health score"},
-	nvml.NVLinkState:       {title: "NVLink state", adds: "links that are down or failing, in the health score", gap: "normal on a card with no NVLink"},
-	nvml.NVLinkTraffic:     {title: "NVLink traffic", adds: "transfer_bound between GPUs", gap: "normal on a card with no NVLink"},
+	nvml.NVLinkState:       {title: "NVLink state", adds: "links that are down or failing, in the health score", gap: "usual on a card without NVLink"},
+	nvml.NVLinkTraffic:     {title: "NVLink traffic", adds: "transfer_bound between GPUs", gap: "usual on a card without NVLink"},
 	nvml.ECCErrors: {
 		title: "ECC errors", adds: "failing memory in the health score",
 		gap: "ECC is off, or the card has none", instead: "on a card that has ECC, run nvidia-smi -e 1 and reboot",
 	},
-	nvml.MemoryRepairs:  {title: "memory repairs", adds: "remapped rows or retired pages, for memory that needs a reset or is worn out", gap: "they come with ECC"},
-	nvml.RecoveryAction: {title: "recovery action", adds: "the driver's call for a reset or a reboot, in the health score", gap: "older drivers do not give it"},
+	nvml.MemoryRepairs:  {title: "memory repairs", adds: "remapped rows or retired pages, for memory that needs a reset or is worn out", gap: "usual on a card without ECC"},
+	nvml.RecoveryAction: {title: "recovery action", adds: "the driver's call for a reset or a reboot, in the health score", gap: "usual with an older driver"},
 	nvml.XIDEvents:      {title: "XID events", adds: "XID errors, without the kernel log"},
 	nvml.Processes:      {title: "processes", adds: "who holds the GPU; no verdict needs it"},
 }
@@ -81,7 +81,7 @@ func (t topic) whyUnsupported(name nvml.Topic, device gpu.Device) (why, remedy s
 	const traceInstead = "profile the job with nsys profile --trace=cuda, and give the file to gpuwhy report"
 	switch {
 	case device.Partitioned && busyTime:
-		return "MIG is on", "from Hopper on, each instance's GPM counters take its place"
+		return "MIG is on; from Hopper on, each instance's GPM counters take its place", ""
 	case name == nvml.Counters && (device.Partitioned || device.Instance != ""):
 		return t.gap, traceInstead
 	}

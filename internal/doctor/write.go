@@ -28,7 +28,7 @@ func (r *Report) WriteJSON(w io.Writer) error {
 
 // WriteText writes the answer, then the sources, then the GPUs.
 func (r *Report) WriteText(w io.Writer) error {
-	var p page
+	p := page{explained: map[[2]string]bool{}}
 	p.wrapped("", r.Summary)
 	p.WriteString("\nSources\n")
 	for _, source := range r.Sources {
@@ -41,7 +41,11 @@ func (r *Report) WriteText(w io.Writer) error {
 	return err
 }
 
-type page struct{ strings.Builder }
+type page struct {
+	strings.Builder
+	// explained keeps a remedy and its gain from being spelt out for each group again.
+	explained map[[2]string]bool
+}
 
 func (p *page) wrapped(lead, text string) {
 	for line := range strings.SplitSeq(wordwrap.WrapString(report.Printable(text), uint(pageWidth-len(lead))), "\n") {
@@ -58,7 +62,8 @@ func (p *page) entry(label, lead, text string) {
 
 func (p *page) check(c Check) {
 	p.entry(c.title, "", strings.ReplaceAll(string(c.Status), "_", " ")+": "+c.Detail)
-	if c.Status != nvml.Works {
+	if advice := [2]string{c.Remedy, c.Adds}; c.Status != nvml.Works && !p.explained[advice] {
+		p.explained[advice] = true
 		p.entry("", "Do: ", c.Remedy)
 		p.entry("", "Would add: ", c.Adds)
 	}

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	ml "github.com/NVIDIA/go-nvml/pkg/nvml"
+
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
@@ -87,13 +89,28 @@ func (s *surveyor) survey(ctx context.Context) []Surveyed {
 	}, true)
 	var surveyed []Surveyed
 	for i, device := range *s.card.known.Load() {
-		var replies []Reply
+		result := Surveyed{Device: device, Err: s.err}
 		if s.err == nil {
-			replies = s.askAll(ctx, questions[i])
+			result.Replies = s.askAll(ctx, questions[i])
+			result.Err = cmp.Or(s.err, whyUnread(questions[i], result.Replies))
 		}
-		surveyed = append(surveyed, Surveyed{device, replies, s.err})
+		surveyed = append(surveyed, result)
 	}
 	return surveyed
+}
+
+// whyUnread is nil if the device gave any reading.
+func whyUnread(questions []question, replies []Reply) error {
+	failure := ml.ERROR_NOT_SUPPORTED
+	for i, reply := range replies {
+		switch {
+		case reply.Status == Works && questions[i].proof != nil:
+			return nil
+		case reply.Status == Failed || reply.Status == NoPermission:
+			failure = ml.Return(reply.Code)
+		}
+	}
+	return driverError(failure)
 }
 
 // askAll asks again where the first answer had no value, as a rate takes two.
