@@ -12,6 +12,7 @@ import (
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/diagnose/serving"
+	"github.com/gpuwhy/gpuwhy/internal/inert"
 	"github.com/gpuwhy/gpuwhy/internal/report"
 )
 
@@ -66,7 +67,7 @@ func (c *conditions) check(outcomes []report.Outcome) error {
 			held = append(held, fmt.Sprint("health ", o.Health.Score))
 		}
 		if len(held) > 0 {
-			fmt.Fprintln(os.Stderr, report.Printable("Failed: "+o.Subject+": "+strings.Join(held, ", ")))
+			fmt.Fprintln(os.Stderr, inert.Line("Failed: "+o.Subject+": "+strings.Join(held, ", ")))
 			found = exitStatus(exitFound)
 		}
 	}

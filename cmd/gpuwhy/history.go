@@ -18,7 +18,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/gpuwhy/gpuwhy/internal/history"
-	"github.com/gpuwhy/gpuwhy/internal/report"
+	"github.com/gpuwhy/gpuwhy/internal/inert"
 )
 
 // historyFlags says where the history is.
@@ -50,7 +50,7 @@ func storeInHistory[T any](ctx context.Context, path string, warnings io.Writer,
 		err = errors.Join(add(store, ctx, items...), store.Close())
 	}
 	if err != nil {
-		_, _ = fmt.Fprintln(warnings, "Warning: not stored:", report.Printable(err.Error()))
+		_, _ = fmt.Fprintln(warnings, "Warning: not stored:", inert.Line(err.Error()))
 	}
 }
 
@@ -89,7 +89,7 @@ func historyText(ctx context.Context, f historyFlags, gpus selection, days int) 
 		of = " of GPU " + gpus.String()
 	}
 	return fmt.Sprintf("No history%s for the last %s in %s.\ngpuwhy report, run and benchmark add to it.\n",
-		of, english.Plural(days, "day", ""), report.Printable(f.resolved())), nil
+		of, english.Plural(days, "day", ""), inert.Line(f.resolved())), nil
 }
 
 type historyCommand struct {
@@ -178,7 +178,7 @@ func (f *historyCommand) importNVSonar(ctx context.Context, notes io.Writer) err
 	}
 	in, err := store.ImportNVSonar(ctx, files)
 	for _, problem := range in.Problems {
-		_, _ = fmt.Fprintln(notes, "Warning:", report.Printable(problem))
+		_, _ = fmt.Fprintln(notes, "Warning:", inert.Line(problem))
 	}
 	if err := errors.Join(err, store.Close()); err != nil {
 		return err

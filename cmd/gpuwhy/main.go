@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpuwhy/gpuwhy/internal/report"
+	"github.com/gpuwhy/gpuwhy/internal/inert"
 	"github.com/gpuwhy/gpuwhy/internal/version"
 )
 
@@ -76,7 +76,7 @@ func run() int {
 	status, failed := exitStatus(0), false
 	for _, failure := range unjoin(err) {
 		if !errors.As(failure, &status) {
-			fmt.Fprintln(os.Stderr, "Error:", report.Printable(failure.Error()))
+			fmt.Fprintln(os.Stderr, "Error:", inert.Line(failure.Error()))
 			failed = true
 		}
 	}

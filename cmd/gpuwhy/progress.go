@@ -10,8 +10,8 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/term"
 
+	"github.com/gpuwhy/gpuwhy/internal/inert"
 	"github.com/gpuwhy/gpuwhy/internal/input"
-	"github.com/gpuwhy/gpuwhy/internal/report"
 )
 
 const progressStep = 300 * time.Millisecond
@@ -31,7 +31,7 @@ func showProgress(line func(elapsed time.Duration) string) (done func()) {
 				fmt.Fprint(os.Stderr, erase)
 				return
 			case <-time.After(progressStep):
-				text := report.Printable(line(time.Since(start)))
+				text := inert.Line(line(time.Since(start)))
 				if width, _, _ := term.GetSize(terminal); width > 1 { // a wrapped line cannot be erased
 					text = ansi.Truncate(text, width-1, "")
 				}

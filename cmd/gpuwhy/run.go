@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/gpuwhy/gpuwhy/internal/report"
+	"github.com/gpuwhy/gpuwhy/internal/inert"
 )
 
 type runFlags struct {
@@ -83,7 +83,7 @@ func (f *runFlags) run(handedOn *pflag.FlagSet, argv []string) error {
 
 func warn(consequence string, err error) {
 	if err != nil {
-		fmt.Fprintln(os.Stderr, report.Printable("gpuwhy: "+consequence+": "+err.Error()))
+		fmt.Fprintln(os.Stderr, inert.Line("gpuwhy: "+consequence+": "+err.Error()))
 	}
 }
 

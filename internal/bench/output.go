@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
+	"github.com/gpuwhy/gpuwhy/internal/inert"
 	"github.com/gpuwhy/gpuwhy/internal/report"
 )
 
@@ -31,7 +32,7 @@ func WriteText(w io.Writer, results []Result) error {
 		}
 		var table strings.Builder
 		for _, line := range linesOf(results[:count]) {
-			table.WriteString(strings.TrimRight(report.Printable(line), " ") + "\n")
+			table.WriteString(strings.TrimRight(inert.Line(line), " ") + "\n")
 		}
 		tables, results = append(tables, table.String()), results[count:]
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/mitchellh/go-wordwrap"
 
-	"github.com/gpuwhy/gpuwhy/internal/report"
+	"github.com/gpuwhy/gpuwhy/internal/inert"
 	"github.com/gpuwhy/gpuwhy/internal/source/nvml"
 )
 
@@ -48,7 +48,7 @@ type page struct {
 }
 
 func (p *page) wrapped(lead, text string) {
-	for line := range strings.SplitSeq(wordwrap.WrapString(report.Printable(text), uint(pageWidth-len(lead))), "\n") {
+	for line := range strings.SplitSeq(wordwrap.WrapString(inert.Line(text), uint(pageWidth-len(lead))), "\n") {
 		p.WriteString(lead + line + "\n")
 		lead = strings.Repeat(" ", len(lead))
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/mitchellh/go-wordwrap"
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose/drift"
-	"github.com/gpuwhy/gpuwhy/internal/report"
+	"github.com/gpuwhy/gpuwhy/internal/inert"
 )
 
 // The live view shows this text too, so it fits 80 columns.
@@ -41,12 +41,12 @@ func Text(gpus []GPU) string {
 type text struct{ strings.Builder }
 
 func (t *text) line(format string, args ...any) {
-	t.WriteString(strings.TrimRight(report.Printable(fmt.Sprintf(format, args...)), " ") + "\n")
+	t.WriteString(strings.TrimRight(inert.Line(fmt.Sprintf(format, args...)), " ") + "\n")
 }
 
 func (t *text) entry(label string, items ...string) {
 	for _, item := range items {
-		for line := range strings.Lines(wordwrap.WrapString(report.Printable(item), textWidth-2-labelWidth)) {
+		for line := range strings.Lines(wordwrap.WrapString(inert.Line(item), textWidth-2-labelWidth)) {
 			t.line("  %-*s%s", labelWidth, label, strings.TrimSuffix(line, "\n"))
 			label = ""
 		}

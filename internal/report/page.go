@@ -24,16 +24,13 @@ type page struct {
 	width int // 0 for pageWidth
 }
 
-// Printable replaces what could move the cursor, or reorder text, in a terminal.
-func Printable(text string) string { return inert.Line(text) }
-
 func (p *page) line(format string, args ...any) {
-	p.WriteString(strings.TrimRight(Printable(fmt.Sprintf(format, args...)), " ") + "\n")
+	p.WriteString(strings.TrimRight(inert.Line(fmt.Sprintf(format, args...)), " ") + "\n")
 }
 
 // wrapped writes prose after a lead, and indents the lines that follow as far.
 func (p *page) wrapped(lead, text string) {
-	for line := range strings.SplitSeq(wordwrap.WrapString(Printable(text), uint(max(20, cmp.Or(p.width, pageWidth)-len(lead)))), "\n") {
+	for line := range strings.SplitSeq(wordwrap.WrapString(inert.Line(text), uint(max(20, cmp.Or(p.width, pageWidth)-len(lead)))), "\n") {
 		p.line("%s%s", lead, line)
 		lead = strings.Repeat(" ", len(lead))
 	}

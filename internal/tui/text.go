@@ -9,7 +9,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"github.com/mitchellh/go-wordwrap"
 
-	"github.com/gpuwhy/gpuwhy/internal/report"
+	"github.com/gpuwhy/gpuwhy/internal/inert"
 )
 
 // The terminal's own colours suit a light theme and a dark one. Nothing is told by colour alone.
@@ -36,7 +36,7 @@ func clean(text string) string {
 			return -1
 		}
 		return r
-	}, report.Printable(text))
+	}, inert.Line(text))
 }
 
 // fit cuts or pads a styled line to a width.
