@@ -47,6 +47,7 @@ type Process struct {
 	Name   string   // empty where the process cannot be seen
 	Memory *float64 // bytes
 	Busy   *float64 // %
+	Owner  Owner
 }
 
 // XID is an error that the driver reported for a GPU.
@@ -61,7 +62,9 @@ type Observation struct {
 	Sample Sample
 	// Processes is nil when the list could not be read.
 	Processes []Process
-	XIDs      []XID
+	// Owners holds several for a shared GPU, in a fixed order.
+	Owners []Owner
+	XIDs   []XID
 	// Err says why the device gave no readings.
 	Err error
 }
