@@ -14,6 +14,8 @@ receivers:
       interval_seconds: ${env:INTERVAL:-60}
     triton:
       endpoints: ${env:TRITON:-}
+    owners:
+      kubelet_socket: ${env:KUBELET_SOCKET:-}
 
 exporters:
   prometheus:

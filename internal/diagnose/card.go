@@ -10,6 +10,8 @@ import (
 // card is what a GPU has shown of itself at other times than the one judged.
 type card struct {
 	gpu.Device
+	// owners holds those of a live GPU, where they are known.
+	owners       []gpu.Owner
 	highestClock float64 // MHz
 	// freeClock is the highest clock seen while power was off its limit: one
 	// that the cap did not set.

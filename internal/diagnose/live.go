@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
@@ -53,6 +54,8 @@ type followed struct {
 	failure  error
 
 	profile *borrowed
+	// handedOver is when the GPU's owners came. What it did before says nothing of their work.
+	handedOver time.Time
 
 	confirmed  time.Time // when the verdict last held
 	patternsAt time.Time
@@ -78,7 +81,7 @@ func (l *Live) Observe(now time.Time, round []gpu.Observation) []Assessment {
 		}
 		g.take(now, o, l.window)
 		current[o.Device.ID()], gpus[i] = g, g
-		urgent = urgent || g.failures > 0 || len(o.XIDs) > 0 || len(g.history) <= fewestSamples
+		urgent = urgent || g.failures > 0 || len(o.XIDs) > 0 || len(g.ownersPart()) <= fewestSamples
 	}
 	l.gpus = current
 	if due(&l.lastTurn, now, l.window/turnsPerWindow) || urgent {
@@ -104,7 +107,7 @@ func (l *Live) assess(now time.Time, gpus []*followed) {
 	var peers []peer
 	for _, g := range gpus {
 		if len(gpus) > 1 && len(g.history) > 0 && g.failures == 0 {
-			peers = append(peers, newPeer(&g.card, g.history.last(g.window(l.window)/blocksPerWindow)))
+			peers = append(peers, newPeer(&g.card, g.ownersPart().last(g.window(l.window)/blocksPerWindow)))
 		}
 	}
 	if len(gpus) > 0 && due(&l.blockStart, now, duration(gpus[0].window(l.window)/blocksPerWindow)) {
@@ -122,6 +125,11 @@ func (l *Live) assess(now time.Time, gpus []*followed) {
 	}
 }
 
+// ownersPart is the history since the hand-over, and at least its last sample.
+func (g *followed) ownersPart() stretch {
+	return g.history[sort.Search(max(0, len(g.history)-1), func(i int) bool { return !g.history[i].Time.Before(g.handedOver) }):]
+}
+
 // window is in seconds, and grows with slow sampling.
 func (g *followed) window(asked time.Duration) float64 {
 	latest := g.history[max(0, len(g.history)-windowSamples):]
@@ -130,6 +138,10 @@ func (g *followed) window(asked time.Duration) float64 {
 
 func (g *followed) take(now time.Time, o *gpu.Observation, window time.Duration) {
 	g.card.Device = o.Device
+	if len(o.Owners)+len(g.card.owners) > 0 && !slices.ContainsFunc(o.Owners, func(owner gpu.Owner) bool { return slices.Contains(g.card.owners, owner) }) {
+		g.handedOver, g.profile, g.patternsAt = now, nil, time.Time{}
+	}
+	g.card.owners = o.Owners
 	for _, xid := range o.XIDs {
 		g.xids[xid.Code] = now
 	}
@@ -140,7 +152,7 @@ func (g *followed) take(now time.Time, o *gpu.Observation, window time.Duration)
 	}
 	// What it did before it failed, or before the clock was set back, says nothing now.
 	if g.failures >= failuresToUnreadable || (len(g.history) > 0 && o.Sample.Time.Before(g.history[len(g.history)-1].Time)) {
-		g.history, g.slimmed = nil, 0
+		g.history, g.slimmed, g.handedOver = nil, 0, time.Time{}
 	}
 	g.failures = 0
 	g.remember(o.Sample, duration(g.window(window)))
@@ -180,6 +192,7 @@ func (g *followed) assess(now time.Time, set setting, window float64) {
 		return
 	}
 	a.Faults, a.Health = examine(&hardware{card: &g.card, now: history.last(window), past: history}, faults)
+	history = g.ownersPart()
 	if due(&g.patternsAt, now, patternTurn) {
 		a.Patterns = currentPatterns(&g.card, history)
 	}

@@ -9,8 +9,9 @@ import (
 
 // peer is a GPU over one stretch of time, in the few numbers by which GPUs are compared.
 type peer struct {
-	card *card
-	busy float64 // mean
+	card   *card
+	owners []gpu.Owner // at that time
+	busy   float64     // mean
 	// Medians.
 	memoryBusy, memory, power, powerShare, clock, temperature float64
 	// % of the time.
@@ -21,7 +22,7 @@ type peer struct {
 
 func newPeer(c *card, s stretch) peer {
 	p := peer{
-		card: c, busy: s.mean(kernelBusy), memoryBusy: s.mean(reading(gpu.MemoryBusy)),
+		card: c, owners: c.owners, busy: s.mean(kernelBusy), memoryBusy: s.mean(reading(gpu.MemoryBusy)),
 		memory: s.median(memoryUsed), power: s.median(power), temperature: s.median(heat),
 		clock:    s.where(notQuiet).median(smClock),
 		heatFlag: s.mean(anyReason(thermalReasons...)), capFlag: s.mean(reading(gpu.EventPowerCap)),
@@ -44,13 +45,15 @@ const (
 
 func alike(a, b, tolerance float64) bool { return math.Abs(a-b) <= tolerance*max(a, b) }
 
-func (p peer) sameModel(other peer) bool {
-	return p.card.Name == other.card.Name && p.card.Instance == "" && other.card.Instance == ""
+// comparable holds for whole cards of one model, unless they are known to work for different jobs.
+func (p peer) comparable(other peer) bool {
+	return p.card.Name == other.card.Name && p.card.Instance == "" && other.card.Instance == "" &&
+		slices.EqualFunc(p.owners, other.owners, func(a, b gpu.Owner) bool { return a.Job() == b.Job() })
 }
 
 // sameJob is as near as a monitor gets to knowing: like cards that hold a model of like size.
 func (p peer) sameJob(other peer) bool {
-	return p.sameModel(other) && p.memory > bareContext && (alike(p.memory, other.memory, sameJobMemory) ||
+	return p.comparable(other) && p.memory > bareContext && (alike(p.memory, other.memory, sameJobMemory) ||
 		(math.Abs(p.memory-other.memory) <= rankZeroExtra && alike(p.memory, other.memory, rankZeroShare)))
 }
 
@@ -70,7 +73,7 @@ func (p peer) spinsFor(other peer) bool {
 		p.clock < (1-clockFarDown.at)*other.clock {
 		return false
 	}
-	if !p.sameJob(other) && (known(p.memory) || !p.sameModel(other) || other.busy < 1) {
+	if !p.sameJob(other) && (known(p.memory) || !p.comparable(other) || other.busy < 1) {
 		return false
 	}
 	if other.busy <= steadyJob.at {

@@ -85,7 +85,7 @@ func (p peer) sameWork(other peer) bool {
 	if known(p.memory) {
 		return p.sameJob(other)
 	}
-	return p.sameModel(other) && alike(p.busy, other.busy, 0.3)
+	return p.comparable(other) && alike(p.busy, other.busy, 0.3)
 }
 
 func filter(peers []peer, keep func(peer) bool) []peer {

@@ -5,3 +5,11 @@ type Owner struct {
 	Namespace, Pod, Container string
 	SlurmJob                  string
 }
+
+// Job is the same for the owners that work together: a Slurm job's, or a pod's containers.
+func (o Owner) Job() Owner {
+	if o.SlurmJob != "" {
+		return Owner{SlurmJob: o.SlurmJob}
+	}
+	return Owner{Namespace: o.Namespace, Pod: o.Pod}
+}

@@ -13,6 +13,7 @@ type Event struct {
 	Time   time.Time
 	Source SourceName
 	Device gpu.Device
+	Owners []gpu.Owner
 
 	// Diagnosis is a new verdict; Previous is empty for a GPU's first.
 	Diagnosis *diagnose.Diagnosis
@@ -36,7 +37,7 @@ const Straggler = "straggler"
 func changes(source SourceName, before, now GPU) []Event {
 	var events []Event
 	add := func(e Event) {
-		e.Time, e.Source, e.Device, e.Evidence = time.Now(), source, now.Device, now.Evidence
+		e.Time, e.Source, e.Device, e.Owners, e.Evidence = time.Now(), source, now.Device, now.Owners, now.Evidence
 		events = append(events, e)
 	}
 	for _, xid := range now.XIDs {

@@ -91,6 +91,7 @@ func (f *feed) judged(round []gpu.Observation, assessments []diagnose.Assessment
 		g := GPU{Observation: o, Assessment: assessments[i], Totals: Totals{XIDCounts: before.XIDCounts}, rounds: before.rounds + 1}
 		if !parents[o.Device.ID()] {
 			g.Time = plus(before.Time, map[diagnose.Verdict]time.Duration{g.Verdict: elapsed})
+			g.Accounts = charge(before.Accounts, &o, g.Verdict, elapsed)
 		}
 		for _, xid := range o.XIDs {
 			if g.XIDCounts[xid.Code] > 0 || len(g.XIDCounts) < maxXIDKinds {

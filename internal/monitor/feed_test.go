@@ -37,7 +37,10 @@ func TestTotalsOutliveAFailureAndPublishedOnesNeverChange(t *testing.T) {
 	assert.Empty(t, f.monitor.Snapshot()[0].GPUs)
 	f.oneSecond(verdictOf(diagnose.Idle), gpu.XID{Code: 13})
 
-	assert.Equal(t, Totals{map[diagnose.Verdict]time.Duration{diagnose.Idle: 2 * time.Second}, map[int]int64{13: 2}}, f.monitor.Snapshot()[0].GPUs[0].Totals)
+	totals := f.monitor.Snapshot()[0].GPUs[0].Totals
+	assert.Equal(t, map[diagnose.Verdict]time.Duration{diagnose.Idle: 2 * time.Second}, totals.Time)
+	assert.Equal(t, totals.Time, totals.Accounts[0].Time)
+	assert.Equal(t, map[int]int64{13: 2}, totals.XIDCounts)
 	assert.Equal(t, time.Second, first.GPUs[0].Time[diagnose.Idle])
 }
 

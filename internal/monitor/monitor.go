@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -42,6 +43,8 @@ type Monitor struct {
 	sources map[SourceID]Source
 	events  eventQueue
 
+	pods atomic.Pointer[kubeletAnswer]
+
 	// Between NVML's source and the profiler. Neither ever waits for the other.
 	unsure   chan struct{}
 	profiles chan []diagnose.Profile
@@ -54,6 +57,9 @@ func Start(config Config, logger *zap.Logger) *Monitor {
 		unsure: make(chan struct{}), profiles: make(chan []diagnose.Profile, 1)}
 	if c := config.NVML; c != nil {
 		m.supervise(ctx, SourceID{Name: NVML}, quickRetry, c.run)
+		if c.Owners.KubeletSocket != "" {
+			m.supervise(ctx, SourceID{Name: Kubelet}, quickRetry, c.Owners.askKubelet)
+		}
 	}
 	if c := config.Replay; c != nil {
 		m.supervise(ctx, SourceID{Name: Replay}, quickRetry, c.run)

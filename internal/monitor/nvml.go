@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
+	"github.com/gpuwhy/gpuwhy/internal/owner"
 	"github.com/gpuwhy/gpuwhy/internal/source/nvml"
 )
 
@@ -18,7 +19,8 @@ type NVMLConfig struct {
 	Interval time.Duration
 	// GPUs holds the indexes to report, or none for all. The others are still
 	// read, as a verdict can rest on a GPU's peers.
-	GPUs []int
+	GPUs   []int
+	Owners OwnersConfig
 	// OnRound, if set, gets every round. It must not block.
 	OnRound func([]GPU)
 }
@@ -34,7 +36,7 @@ func (c *NVMLConfig) run(ctx context.Context, f *feed) error {
 	defer source.Close()
 	live, ticker := diagnose.NewLive(f.monitor.window), time.NewTicker(c.Interval)
 	defer ticker.Stop()
-	doubt := doubts{}
+	doubt, owners := doubts{}, owner.NewTracker(c.Owners.ProcRoot, c.Owners.Slurm)
 	// These times carry the monotonic clock, so a step of the wall clock changes nothing.
 	for previous := time.Now(); ; {
 		now := time.Now()
@@ -43,6 +45,7 @@ func (c *NVMLConfig) run(ctx context.Context, f *feed) error {
 			return err
 		}
 		state := Source{PollTime: time.Since(now)}
+		owners.Assign(round, f.monitor.allocations(now))
 		f.monitor.inform(live)
 		state.GPUs = c.chosen(f.judged(round, live.Observe(now, round), min(now.Sub(previous), longestRound*(c.Interval+c.Timeout))))
 		if c.KernelLog != "" {

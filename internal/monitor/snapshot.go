@@ -13,10 +13,11 @@ type SourceName string
 
 // The sources.
 const (
-	NVML   SourceName = "nvml"
-	Replay SourceName = "replay"
-	Nsys   SourceName = "nsys"
-	Triton SourceName = "triton"
+	NVML    SourceName = "nvml"
+	Replay  SourceName = "replay"
+	Nsys    SourceName = "nsys"
+	Triton  SourceName = "triton"
+	Kubelet SourceName = "kubelet"
 )
 
 // SourceID tells sources apart. Server is empty but for Triton.
@@ -62,6 +63,8 @@ type GPU struct {
 // Totals only grow.
 type Totals struct {
 	// Time is nil for a GPU whose time is counted in its MIG instances.
-	Time      map[diagnose.Verdict]time.Duration
+	Time map[diagnose.Verdict]time.Duration
+	// Accounts divides the recent part of Time among its owners.
+	Accounts  []Account
 	XIDCounts map[int]int64
 }

@@ -32,6 +32,7 @@ type Config struct {
 	Nsys   NsysConfig   `mapstructure:"nsys"`
 	Triton TritonConfig `mapstructure:"triton"`
 
+	Owners  OwnersConfig  `mapstructure:"owners"`
 	History HistoryConfig `mapstructure:"history"`
 }
 
@@ -130,6 +131,7 @@ func (c *Config) monitor() monitor.Config {
 	if n := c.NVML; n.Enabled {
 		config.NVML = &monitor.NVMLConfig{
 			Options: nvml.Options{LibraryPath: n.LibraryPath, Timeout: n.Timeout, KernelLog: n.KernelLog}, Interval: n.SampleInterval, GPUs: n.GPUs,
+			Owners: monitor.OwnersConfig(c.Owners),
 		}
 	}
 	if c.Replay.Path != "" {

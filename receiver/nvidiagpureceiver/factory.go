@@ -32,6 +32,7 @@ func createDefaultConfig() component.Config {
 		NVML:                 NVMLConfig{Enabled: true, SampleInterval: time.Second, Timeout: 2 * time.Second, KernelLog: "/dev/kmsg"},
 		Nsys:                 defaultNsysConfig(),
 		Triton:               defaultTritonConfig(),
+		Owners:               defaultOwnersConfig(),
 		History:              defaultHistoryConfig(),
 	}
 }

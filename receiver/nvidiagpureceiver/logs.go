@@ -49,6 +49,14 @@ func newRecord(e monitor.Event) plog.LogRecord {
 	attributes.PutStr("hw.id", e.Device.ID())
 	attributes.PutStr("hw.name", e.Device.Name)
 	attributes.PutStr("source", string(e.Source))
+	if len(e.Owners) == 1 {
+		putOwner(attributes, e.Owners[0])
+	} else if len(e.Owners) > 1 {
+		list := attributes.PutEmptySlice("owners")
+		for _, owner := range e.Owners {
+			putOwner(list.AppendEmpty().SetEmptyMap(), owner)
+		}
+	}
 
 	if d := e.Diagnosis; d != nil {
 		record.SetEventName("gpuwhy.verdict")

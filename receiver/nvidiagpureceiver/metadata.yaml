@@ -89,6 +89,18 @@ attributes:
   hw.type:
     description: Always `gpu`.
     type: string
+  k8s.container.name:
+    description: The container that holds the GPU.
+    type: string
+    requirement_level: conditionally_required
+  k8s.namespace.name:
+    description: The namespace of the pod that holds the GPU.
+    type: string
+    requirement_level: conditionally_required
+  k8s.pod.name:
+    description: The pod that holds the GPU.
+    type: string
+    requirement_level: conditionally_required
   kernel:
     description: The kernel's name, cut at 256 bytes.
     type: string
@@ -144,8 +156,12 @@ attributes:
   severity:
     description: "`info`, `warning` or `critical`."
     type: string
+  slurm.job.id:
+    description: The Slurm job that has a process on the GPU.
+    type: string
+    requirement_level: conditionally_required
   source:
-    description: "Where the reading came from: `nvml`, `replay`, `nsys` or `triton`."
+    description: "Where the reading came from: `nvml`, `replay`, `nsys`, `triton` or `kubelet`."
     type: string
   span:
     description: The whole recording, or the time that the GPU worked.
@@ -206,13 +222,13 @@ metrics:
   gpuwhy.bottleneck.time:
     enabled: true
     stability: alpha
-    description: GPU time spent under each verdict. A saved report adds its time once.
+    description: GPU time spent under each verdict, by owner. A saved report adds its time once.
     unit: "s"
     sum:
       value_type: double
       monotonic: true
       aggregation_temporality: cumulative
-    attributes: [gpu, hw.id, hw.name, source, verdict]
+    attributes: [gpu, hw.id, hw.name, source, verdict, k8s.namespace.name, k8s.pod.name, k8s.container.name, slurm.job.id]
   gpuwhy.clock.frequency:
     enabled: true
     stability: alpha
@@ -279,6 +295,14 @@ metrics:
     gauge:
       value_type: int
     attributes: [gpu, hw.id, hw.name, source, hw.driver_version, hw.parent, mig.instance, pci.bus_id]
+  gpuwhy.gpu.owner:
+    enabled: true
+    stability: alpha
+    description: An owner's share of the GPU. A GPU with one owner has these attributes on its other gauges too.
+    unit: ""
+    gauge:
+      value_type: double
+    attributes: [gpu, hw.id, hw.name, source, k8s.namespace.name, k8s.pod.name, k8s.container.name, slurm.job.id]
   gpuwhy.health.deduction:
     enabled: true
     stability: alpha

@@ -49,6 +49,7 @@ func (s *metricsScraper) convert(sources []monitor.Source) pmetric.Metrics {
 		resource.ScopeMetrics().AppendEmpty().Scope().SetName(metadata.ScopeName)
 	}
 	out := newDynamicMetrics(metrics.ResourceMetrics().At(0).ScopeMetrics().At(0).Metrics(), s.last)
+	labelOwners(out.list, sources)
 	for name, record := range otherNames {
 		if slices.Contains(s.config.Names, name) {
 			record(out, sources)
@@ -79,6 +80,7 @@ func (s *metricsScraper) recordSource(source monitor.Source) {
 		r := newGPURecorder(s.builder, s.last, source.Name, g.Device)
 		r.recordReadings(g)
 		r.recordAssessment(g)
+		r.recordTime(g, s.config.CollectionInterval)
 		r.recordProfile(g, source.Means, s.config.Nsys.AllCounters)
 	}
 }

@@ -11,10 +11,6 @@ import (
 func (r *gpuRecorder) recordAssessment(g *monitor.GPU) {
 	for _, verdict := range diagnose.Verdicts {
 		put1(r, r.RecordGpuwhyBottleneckDataPoint, oneIf(verdict == g.Verdict), string(verdict))
-		// Every counter starts at 0, or increase() would miss a verdict's first stretch.
-		if g.Time != nil {
-			put1(r, r.RecordGpuwhyBottleneckTimeDataPoint, g.Time[verdict].Seconds(), string(verdict))
-		}
 	}
 	put(r, r.RecordGpuwhyBottleneckConfidenceDataPoint, g.Confidence)
 	for _, verdict := range g.Also {

@@ -168,11 +168,15 @@ func (ms *GpuwhyBottleneckSecondaryMetricConfig) Validate() error {
 type GpuwhyBottleneckTimeMetricAttributeKey string
 
 const (
-	GpuwhyBottleneckTimeMetricAttributeKeyGpu     GpuwhyBottleneckTimeMetricAttributeKey = "gpu"
-	GpuwhyBottleneckTimeMetricAttributeKeyHwID    GpuwhyBottleneckTimeMetricAttributeKey = "hw.id"
-	GpuwhyBottleneckTimeMetricAttributeKeyHwName  GpuwhyBottleneckTimeMetricAttributeKey = "hw.name"
-	GpuwhyBottleneckTimeMetricAttributeKeySource  GpuwhyBottleneckTimeMetricAttributeKey = "source"
-	GpuwhyBottleneckTimeMetricAttributeKeyVerdict GpuwhyBottleneckTimeMetricAttributeKey = "verdict"
+	GpuwhyBottleneckTimeMetricAttributeKeyGpu              GpuwhyBottleneckTimeMetricAttributeKey = "gpu"
+	GpuwhyBottleneckTimeMetricAttributeKeyHwID             GpuwhyBottleneckTimeMetricAttributeKey = "hw.id"
+	GpuwhyBottleneckTimeMetricAttributeKeyHwName           GpuwhyBottleneckTimeMetricAttributeKey = "hw.name"
+	GpuwhyBottleneckTimeMetricAttributeKeySource           GpuwhyBottleneckTimeMetricAttributeKey = "source"
+	GpuwhyBottleneckTimeMetricAttributeKeyVerdict          GpuwhyBottleneckTimeMetricAttributeKey = "verdict"
+	GpuwhyBottleneckTimeMetricAttributeKeyK8sNamespaceName GpuwhyBottleneckTimeMetricAttributeKey = "k8s.namespace.name"
+	GpuwhyBottleneckTimeMetricAttributeKeyK8sPodName       GpuwhyBottleneckTimeMetricAttributeKey = "k8s.pod.name"
+	GpuwhyBottleneckTimeMetricAttributeKeyK8sContainerName GpuwhyBottleneckTimeMetricAttributeKey = "k8s.container.name"
+	GpuwhyBottleneckTimeMetricAttributeKeySlurmJobID       GpuwhyBottleneckTimeMetricAttributeKey = "slurm.job.id"
 )
 
 // GpuwhyBottleneckTimeMetricConfig provides config for the gpuwhy.bottleneck.time metric.
@@ -201,9 +205,9 @@ func (ms *GpuwhyBottleneckTimeMetricConfig) Unmarshal(parser *confmap.Conf) erro
 func (ms *GpuwhyBottleneckTimeMetricConfig) Validate() error {
 	for _, val := range ms.EnabledAttributes {
 		switch val {
-		case GpuwhyBottleneckTimeMetricAttributeKeyGpu, GpuwhyBottleneckTimeMetricAttributeKeyHwID, GpuwhyBottleneckTimeMetricAttributeKeyHwName, GpuwhyBottleneckTimeMetricAttributeKeySource, GpuwhyBottleneckTimeMetricAttributeKeyVerdict:
+		case GpuwhyBottleneckTimeMetricAttributeKeyGpu, GpuwhyBottleneckTimeMetricAttributeKeyHwID, GpuwhyBottleneckTimeMetricAttributeKeyHwName, GpuwhyBottleneckTimeMetricAttributeKeySource, GpuwhyBottleneckTimeMetricAttributeKeyVerdict, GpuwhyBottleneckTimeMetricAttributeKeyK8sNamespaceName, GpuwhyBottleneckTimeMetricAttributeKeyK8sPodName, GpuwhyBottleneckTimeMetricAttributeKeyK8sContainerName, GpuwhyBottleneckTimeMetricAttributeKeySlurmJobID:
 		default:
-			return fmt.Errorf("metric gpuwhy.bottleneck.time doesn't have an attribute %v, valid attributes: [gpu, hw.id, hw.name, source, verdict]", val)
+			return fmt.Errorf("metric gpuwhy.bottleneck.time doesn't have an attribute %v, valid attributes: [gpu, hw.id, hw.name, source, verdict, k8s.namespace.name, k8s.pod.name, k8s.container.name, slurm.job.id]", val)
 		}
 	}
 
@@ -624,6 +628,61 @@ func (ms *GpuwhyGpuInfoMetricConfig) Validate() error {
 		case GpuwhyGpuInfoMetricAttributeKeyGpu, GpuwhyGpuInfoMetricAttributeKeyHwID, GpuwhyGpuInfoMetricAttributeKeyHwName, GpuwhyGpuInfoMetricAttributeKeySource, GpuwhyGpuInfoMetricAttributeKeyHwDriverVersion, GpuwhyGpuInfoMetricAttributeKeyHwParent, GpuwhyGpuInfoMetricAttributeKeyMigInstance, GpuwhyGpuInfoMetricAttributeKeyPciBusID:
 		default:
 			return fmt.Errorf("metric gpuwhy.gpu.info doesn't have an attribute %v, valid attributes: [gpu, hw.id, hw.name, source, hw.driver_version, hw.parent, mig.instance, pci.bus_id]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyGpuOwnerMetricAttributeKey specifies the key of an attribute for the gpuwhy.gpu.owner metric.
+type GpuwhyGpuOwnerMetricAttributeKey string
+
+const (
+	GpuwhyGpuOwnerMetricAttributeKeyGpu              GpuwhyGpuOwnerMetricAttributeKey = "gpu"
+	GpuwhyGpuOwnerMetricAttributeKeyHwID             GpuwhyGpuOwnerMetricAttributeKey = "hw.id"
+	GpuwhyGpuOwnerMetricAttributeKeyHwName           GpuwhyGpuOwnerMetricAttributeKey = "hw.name"
+	GpuwhyGpuOwnerMetricAttributeKeySource           GpuwhyGpuOwnerMetricAttributeKey = "source"
+	GpuwhyGpuOwnerMetricAttributeKeyK8sNamespaceName GpuwhyGpuOwnerMetricAttributeKey = "k8s.namespace.name"
+	GpuwhyGpuOwnerMetricAttributeKeyK8sPodName       GpuwhyGpuOwnerMetricAttributeKey = "k8s.pod.name"
+	GpuwhyGpuOwnerMetricAttributeKeyK8sContainerName GpuwhyGpuOwnerMetricAttributeKey = "k8s.container.name"
+	GpuwhyGpuOwnerMetricAttributeKeySlurmJobID       GpuwhyGpuOwnerMetricAttributeKey = "slurm.job.id"
+)
+
+// GpuwhyGpuOwnerMetricConfig provides config for the gpuwhy.gpu.owner metric.
+type GpuwhyGpuOwnerMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                             `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyGpuOwnerMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyGpuOwnerMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyGpuOwnerMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyGpuOwnerMetricAttributeKeyGpu, GpuwhyGpuOwnerMetricAttributeKeyHwID, GpuwhyGpuOwnerMetricAttributeKeyHwName, GpuwhyGpuOwnerMetricAttributeKeySource, GpuwhyGpuOwnerMetricAttributeKeyK8sNamespaceName, GpuwhyGpuOwnerMetricAttributeKeyK8sPodName, GpuwhyGpuOwnerMetricAttributeKeyK8sContainerName, GpuwhyGpuOwnerMetricAttributeKeySlurmJobID:
+		default:
+			return fmt.Errorf("metric gpuwhy.gpu.owner doesn't have an attribute %v, valid attributes: [gpu, hw.id, hw.name, source, k8s.namespace.name, k8s.pod.name, k8s.container.name, slurm.job.id]", val)
 		}
 	}
 
@@ -3345,6 +3404,7 @@ type MetricsConfig struct {
 	GpuwhyFindingPeriod             GpuwhyFindingPeriodMetricConfig             `mapstructure:"gpuwhy.finding.period"`
 	GpuwhyFindingTimeLeft           GpuwhyFindingTimeLeftMetricConfig           `mapstructure:"gpuwhy.finding.time_left"`
 	GpuwhyGpuInfo                   GpuwhyGpuInfoMetricConfig                   `mapstructure:"gpuwhy.gpu.info"`
+	GpuwhyGpuOwner                  GpuwhyGpuOwnerMetricConfig                  `mapstructure:"gpuwhy.gpu.owner"`
 	GpuwhyHealthDeduction           GpuwhyHealthDeductionMetricConfig           `mapstructure:"gpuwhy.health.deduction"`
 	GpuwhyHealthScore               GpuwhyHealthScoreMetricConfig               `mapstructure:"gpuwhy.health.score"`
 	GpuwhyKernelLogUp               GpuwhyKernelLogUpMetricConfig               `mapstructure:"gpuwhy.kernel_log.up"`
@@ -3420,7 +3480,7 @@ func DefaultMetricsConfig() MetricsConfig {
 		GpuwhyBottleneckTime: GpuwhyBottleneckTimeMetricConfig{
 			Enabled:             true,
 			AggregationStrategy: AggregationStrategySum,
-			EnabledAttributes:   []GpuwhyBottleneckTimeMetricAttributeKey{GpuwhyBottleneckTimeMetricAttributeKeyGpu, GpuwhyBottleneckTimeMetricAttributeKeyHwID, GpuwhyBottleneckTimeMetricAttributeKeyHwName, GpuwhyBottleneckTimeMetricAttributeKeySource, GpuwhyBottleneckTimeMetricAttributeKeyVerdict},
+			EnabledAttributes:   []GpuwhyBottleneckTimeMetricAttributeKey{GpuwhyBottleneckTimeMetricAttributeKeyGpu, GpuwhyBottleneckTimeMetricAttributeKeyHwID, GpuwhyBottleneckTimeMetricAttributeKeyHwName, GpuwhyBottleneckTimeMetricAttributeKeySource, GpuwhyBottleneckTimeMetricAttributeKeyVerdict, GpuwhyBottleneckTimeMetricAttributeKeyK8sNamespaceName, GpuwhyBottleneckTimeMetricAttributeKeyK8sPodName, GpuwhyBottleneckTimeMetricAttributeKeyK8sContainerName, GpuwhyBottleneckTimeMetricAttributeKeySlurmJobID},
 		},
 		GpuwhyClockFrequency: GpuwhyClockFrequencyMetricConfig{
 			Enabled:             true,
@@ -3461,6 +3521,11 @@ func DefaultMetricsConfig() MetricsConfig {
 			Enabled:             true,
 			AggregationStrategy: AggregationStrategyAvg,
 			EnabledAttributes:   []GpuwhyGpuInfoMetricAttributeKey{GpuwhyGpuInfoMetricAttributeKeyGpu, GpuwhyGpuInfoMetricAttributeKeyHwID, GpuwhyGpuInfoMetricAttributeKeyHwName, GpuwhyGpuInfoMetricAttributeKeySource, GpuwhyGpuInfoMetricAttributeKeyHwDriverVersion, GpuwhyGpuInfoMetricAttributeKeyHwParent, GpuwhyGpuInfoMetricAttributeKeyMigInstance, GpuwhyGpuInfoMetricAttributeKeyPciBusID},
+		},
+		GpuwhyGpuOwner: GpuwhyGpuOwnerMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyGpuOwnerMetricAttributeKey{GpuwhyGpuOwnerMetricAttributeKeyGpu, GpuwhyGpuOwnerMetricAttributeKeyHwID, GpuwhyGpuOwnerMetricAttributeKeyHwName, GpuwhyGpuOwnerMetricAttributeKeySource, GpuwhyGpuOwnerMetricAttributeKeyK8sNamespaceName, GpuwhyGpuOwnerMetricAttributeKeyK8sPodName, GpuwhyGpuOwnerMetricAttributeKeyK8sContainerName, GpuwhyGpuOwnerMetricAttributeKeySlurmJobID},
 		},
 		GpuwhyHealthDeduction: GpuwhyHealthDeductionMetricConfig{
 			Enabled:             true,

@@ -44,7 +44,7 @@ func TestMetricsBuilderConfig(t *testing.T) {
 					GpuwhyBottleneckTime: GpuwhyBottleneckTimeMetricConfig{
 						Enabled:             true,
 						AggregationStrategy: AggregationStrategySum,
-						EnabledAttributes:   []GpuwhyBottleneckTimeMetricAttributeKey{GpuwhyBottleneckTimeMetricAttributeKeyGpu, GpuwhyBottleneckTimeMetricAttributeKeyHwID, GpuwhyBottleneckTimeMetricAttributeKeyHwName, GpuwhyBottleneckTimeMetricAttributeKeySource, GpuwhyBottleneckTimeMetricAttributeKeyVerdict},
+						EnabledAttributes:   []GpuwhyBottleneckTimeMetricAttributeKey{GpuwhyBottleneckTimeMetricAttributeKeyGpu, GpuwhyBottleneckTimeMetricAttributeKeyHwID, GpuwhyBottleneckTimeMetricAttributeKeyHwName, GpuwhyBottleneckTimeMetricAttributeKeySource, GpuwhyBottleneckTimeMetricAttributeKeyVerdict, GpuwhyBottleneckTimeMetricAttributeKeyK8sNamespaceName, GpuwhyBottleneckTimeMetricAttributeKeyK8sPodName, GpuwhyBottleneckTimeMetricAttributeKeyK8sContainerName, GpuwhyBottleneckTimeMetricAttributeKeySlurmJobID},
 					},
 					GpuwhyClockFrequency: GpuwhyClockFrequencyMetricConfig{
 						Enabled:             true,
@@ -85,6 +85,11 @@ func TestMetricsBuilderConfig(t *testing.T) {
 						Enabled:             true,
 						AggregationStrategy: AggregationStrategyAvg,
 						EnabledAttributes:   []GpuwhyGpuInfoMetricAttributeKey{GpuwhyGpuInfoMetricAttributeKeyGpu, GpuwhyGpuInfoMetricAttributeKeyHwID, GpuwhyGpuInfoMetricAttributeKeyHwName, GpuwhyGpuInfoMetricAttributeKeySource, GpuwhyGpuInfoMetricAttributeKeyHwDriverVersion, GpuwhyGpuInfoMetricAttributeKeyHwParent, GpuwhyGpuInfoMetricAttributeKeyMigInstance, GpuwhyGpuInfoMetricAttributeKeyPciBusID},
+					},
+					GpuwhyGpuOwner: GpuwhyGpuOwnerMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyGpuOwnerMetricAttributeKey{GpuwhyGpuOwnerMetricAttributeKeyGpu, GpuwhyGpuOwnerMetricAttributeKeyHwID, GpuwhyGpuOwnerMetricAttributeKeyHwName, GpuwhyGpuOwnerMetricAttributeKeySource, GpuwhyGpuOwnerMetricAttributeKeyK8sNamespaceName, GpuwhyGpuOwnerMetricAttributeKeyK8sPodName, GpuwhyGpuOwnerMetricAttributeKeyK8sContainerName, GpuwhyGpuOwnerMetricAttributeKeySlurmJobID},
 					},
 					GpuwhyHealthDeduction: GpuwhyHealthDeductionMetricConfig{
 						Enabled:             true,
@@ -377,7 +382,7 @@ func TestMetricsBuilderConfig(t *testing.T) {
 					GpuwhyBottleneckTime: GpuwhyBottleneckTimeMetricConfig{
 						Enabled:             false,
 						AggregationStrategy: AggregationStrategySum,
-						EnabledAttributes:   []GpuwhyBottleneckTimeMetricAttributeKey{GpuwhyBottleneckTimeMetricAttributeKeyGpu, GpuwhyBottleneckTimeMetricAttributeKeyHwID, GpuwhyBottleneckTimeMetricAttributeKeyHwName, GpuwhyBottleneckTimeMetricAttributeKeySource, GpuwhyBottleneckTimeMetricAttributeKeyVerdict},
+						EnabledAttributes:   []GpuwhyBottleneckTimeMetricAttributeKey{GpuwhyBottleneckTimeMetricAttributeKeyGpu, GpuwhyBottleneckTimeMetricAttributeKeyHwID, GpuwhyBottleneckTimeMetricAttributeKeyHwName, GpuwhyBottleneckTimeMetricAttributeKeySource, GpuwhyBottleneckTimeMetricAttributeKeyVerdict, GpuwhyBottleneckTimeMetricAttributeKeyK8sNamespaceName, GpuwhyBottleneckTimeMetricAttributeKeyK8sPodName, GpuwhyBottleneckTimeMetricAttributeKeyK8sContainerName, GpuwhyBottleneckTimeMetricAttributeKeySlurmJobID},
 					},
 					GpuwhyClockFrequency: GpuwhyClockFrequencyMetricConfig{
 						Enabled:             false,
@@ -418,6 +423,11 @@ func TestMetricsBuilderConfig(t *testing.T) {
 						Enabled:             false,
 						AggregationStrategy: AggregationStrategyAvg,
 						EnabledAttributes:   []GpuwhyGpuInfoMetricAttributeKey{GpuwhyGpuInfoMetricAttributeKeyGpu, GpuwhyGpuInfoMetricAttributeKeyHwID, GpuwhyGpuInfoMetricAttributeKeyHwName, GpuwhyGpuInfoMetricAttributeKeySource, GpuwhyGpuInfoMetricAttributeKeyHwDriverVersion, GpuwhyGpuInfoMetricAttributeKeyHwParent, GpuwhyGpuInfoMetricAttributeKeyMigInstance, GpuwhyGpuInfoMetricAttributeKeyPciBusID},
+					},
+					GpuwhyGpuOwner: GpuwhyGpuOwnerMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyGpuOwnerMetricAttributeKey{GpuwhyGpuOwnerMetricAttributeKeyGpu, GpuwhyGpuOwnerMetricAttributeKeyHwID, GpuwhyGpuOwnerMetricAttributeKeyHwName, GpuwhyGpuOwnerMetricAttributeKeySource, GpuwhyGpuOwnerMetricAttributeKeyK8sNamespaceName, GpuwhyGpuOwnerMetricAttributeKeyK8sPodName, GpuwhyGpuOwnerMetricAttributeKeyK8sContainerName, GpuwhyGpuOwnerMetricAttributeKeySlurmJobID},
 					},
 					GpuwhyHealthDeduction: GpuwhyHealthDeductionMetricConfig{
 						Enabled:             false,
@@ -692,7 +702,7 @@ func TestMetricsBuilderConfig(t *testing.T) {
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
 			cfg := loadMetricsBuilderConfig(t, tt.name)
-			diff := cmp.Diff(tt.want, cfg, cmpopts.IgnoreUnexported(GpuwhyBottleneckMetricConfig{}, GpuwhyBottleneckConfidenceMetricConfig{}, GpuwhyBottleneckSecondaryMetricConfig{}, GpuwhyBottleneckTimeMetricConfig{}, GpuwhyClockFrequencyMetricConfig{}, GpuwhyClockLimitMetricConfig{}, GpuwhyClockEventActivityMetricConfig{}, GpuwhyClockEventTimeMetricConfig{}, GpuwhyFindingMetricConfig{}, GpuwhyFindingPeriodMetricConfig{}, GpuwhyFindingTimeLeftMetricConfig{}, GpuwhyGpuInfoMetricConfig{}, GpuwhyHealthDeductionMetricConfig{}, GpuwhyHealthScoreMetricConfig{}, GpuwhyKernelLogUpMetricConfig{}, GpuwhyLinkThroughputMetricConfig{}, GpuwhyLossMetricConfig{}, GpuwhyMemoryActivityMetricConfig{}, GpuwhyMemoryRemappedRowsMetricConfig{}, GpuwhyMemoryRetiredPagesMetricConfig{}, GpuwhyModelBatchSizeMetricConfig{}, GpuwhyModelBottleneckMetricConfig{}, GpuwhyModelBottleneckConfidenceMetricConfig{}, GpuwhyModelCacheHitsMetricConfig{}, GpuwhyModelFailuresMetricConfig{}, GpuwhyModelFindingMetricConfig{}, GpuwhyModelGpuMetricConfig{}, GpuwhyModelLatencyMetricConfig{}, GpuwhyModelRequestsMetricConfig{}, GpuwhyNsysCopyPageableMetricConfig{}, GpuwhyNsysCopySizeMetricConfig{}, GpuwhyNsysFrequencyMetricConfig{}, GpuwhyNsysKernelTimeMetricConfig{}, GpuwhyNsysLaunchGapsMetricConfig{}, GpuwhyNsysLevelMetricConfig{}, GpuwhyNsysRangeTimeMetricConfig{}, GpuwhyNsysTimeMetricConfig{}, GpuwhyNsysUtilizationMetricConfig{}, GpuwhyNvlinkErrorsMetricConfig{}, GpuwhyNvlinkLinksMetricConfig{}, GpuwhyPcieGenerationMetricConfig{}, GpuwhyPcieReplaysMetricConfig{}, GpuwhyPcieWidthMetricConfig{}, GpuwhyPerformanceStateMetricConfig{}, GpuwhyPowerLimitMetricConfig{}, GpuwhyProcessMemoryMetricConfig{}, GpuwhyProcessUtilizationMetricConfig{}, GpuwhyProcessesMetricConfig{}, GpuwhyRecoveryActionMetricConfig{}, GpuwhyReplaySkippedLinesMetricConfig{}, GpuwhySourceUpMetricConfig{}, GpuwhyStragglerMetricConfig{}, GpuwhyUnitActivityMetricConfig{}, GpuwhyXidErrorsMetricConfig{}, HwEnergyMetricConfig{}, HwErrorsMetricConfig{}, HwFanSpeedRatioMetricConfig{}, HwGpuMemoryLimitMetricConfig{}, HwGpuMemoryUsageMetricConfig{}, HwGpuMemoryUtilizationMetricConfig{}, HwGpuUtilizationMetricConfig{}, HwPowerMetricConfig{}, HwStatusMetricConfig{}, HwTemperatureMetricConfig{}, HwTemperatureLimitMetricConfig{}, ResourceAttributeConfig{}))
+			diff := cmp.Diff(tt.want, cfg, cmpopts.IgnoreUnexported(GpuwhyBottleneckMetricConfig{}, GpuwhyBottleneckConfidenceMetricConfig{}, GpuwhyBottleneckSecondaryMetricConfig{}, GpuwhyBottleneckTimeMetricConfig{}, GpuwhyClockFrequencyMetricConfig{}, GpuwhyClockLimitMetricConfig{}, GpuwhyClockEventActivityMetricConfig{}, GpuwhyClockEventTimeMetricConfig{}, GpuwhyFindingMetricConfig{}, GpuwhyFindingPeriodMetricConfig{}, GpuwhyFindingTimeLeftMetricConfig{}, GpuwhyGpuInfoMetricConfig{}, GpuwhyGpuOwnerMetricConfig{}, GpuwhyHealthDeductionMetricConfig{}, GpuwhyHealthScoreMetricConfig{}, GpuwhyKernelLogUpMetricConfig{}, GpuwhyLinkThroughputMetricConfig{}, GpuwhyLossMetricConfig{}, GpuwhyMemoryActivityMetricConfig{}, GpuwhyMemoryRemappedRowsMetricConfig{}, GpuwhyMemoryRetiredPagesMetricConfig{}, GpuwhyModelBatchSizeMetricConfig{}, GpuwhyModelBottleneckMetricConfig{}, GpuwhyModelBottleneckConfidenceMetricConfig{}, GpuwhyModelCacheHitsMetricConfig{}, GpuwhyModelFailuresMetricConfig{}, GpuwhyModelFindingMetricConfig{}, GpuwhyModelGpuMetricConfig{}, GpuwhyModelLatencyMetricConfig{}, GpuwhyModelRequestsMetricConfig{}, GpuwhyNsysCopyPageableMetricConfig{}, GpuwhyNsysCopySizeMetricConfig{}, GpuwhyNsysFrequencyMetricConfig{}, GpuwhyNsysKernelTimeMetricConfig{}, GpuwhyNsysLaunchGapsMetricConfig{}, GpuwhyNsysLevelMetricConfig{}, GpuwhyNsysRangeTimeMetricConfig{}, GpuwhyNsysTimeMetricConfig{}, GpuwhyNsysUtilizationMetricConfig{}, GpuwhyNvlinkErrorsMetricConfig{}, GpuwhyNvlinkLinksMetricConfig{}, GpuwhyPcieGenerationMetricConfig{}, GpuwhyPcieReplaysMetricConfig{}, GpuwhyPcieWidthMetricConfig{}, GpuwhyPerformanceStateMetricConfig{}, GpuwhyPowerLimitMetricConfig{}, GpuwhyProcessMemoryMetricConfig{}, GpuwhyProcessUtilizationMetricConfig{}, GpuwhyProcessesMetricConfig{}, GpuwhyRecoveryActionMetricConfig{}, GpuwhyReplaySkippedLinesMetricConfig{}, GpuwhySourceUpMetricConfig{}, GpuwhyStragglerMetricConfig{}, GpuwhyUnitActivityMetricConfig{}, GpuwhyXidErrorsMetricConfig{}, HwEnergyMetricConfig{}, HwErrorsMetricConfig{}, HwFanSpeedRatioMetricConfig{}, HwGpuMemoryLimitMetricConfig{}, HwGpuMemoryUsageMetricConfig{}, HwGpuMemoryUtilizationMetricConfig{}, HwGpuUtilizationMetricConfig{}, HwPowerMetricConfig{}, HwStatusMetricConfig{}, HwTemperatureMetricConfig{}, HwTemperatureLimitMetricConfig{}, ResourceAttributeConfig{}))
 			require.Emptyf(t, diff, "Config mismatch (-expected +actual):\n%s", diff)
 		})
 	}
@@ -738,7 +748,7 @@ func TestGpuwhyBottleneckTimeMetricsConfig_Validate(t *testing.T) {
 	require.NoError(t, cfg.Validate())
 
 	cfg.EnabledAttributes = []GpuwhyBottleneckTimeMetricAttributeKey{"invalid"}
-	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.bottleneck.time doesn't have an attribute invalid, valid attributes: [gpu, hw.id, hw.name, source, verdict]")
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.bottleneck.time doesn't have an attribute invalid, valid attributes: [gpu, hw.id, hw.name, source, verdict, k8s.namespace.name, k8s.pod.name, k8s.container.name, slurm.job.id]")
 
 	cfg = DefaultMetricsConfig().GpuwhyBottleneckTime
 	cfg.AggregationStrategy = "invalid"
@@ -837,6 +847,18 @@ func TestGpuwhyGpuInfoMetricsConfig_Validate(t *testing.T) {
 	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.gpu.info doesn't have an attribute invalid, valid attributes: [gpu, hw.id, hw.name, source, hw.driver_version, hw.parent, mig.instance, pci.bus_id]")
 
 	cfg = DefaultMetricsConfig().GpuwhyGpuInfo
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyGpuOwnerMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyGpuOwner
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyGpuOwnerMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.gpu.owner doesn't have an attribute invalid, valid attributes: [gpu, hw.id, hw.name, source, k8s.namespace.name, k8s.pod.name, k8s.container.name, slurm.job.id]")
+
+	cfg = DefaultMetricsConfig().GpuwhyGpuOwner
 	cfg.AggregationStrategy = "invalid"
 	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
 }

@@ -536,7 +536,7 @@ var MetricsInfo = metricsInfo{
 	},
 	GpuwhyBottleneckTime: metricInfo{
 		Name:       "gpuwhy.bottleneck.time",
-		Attributes: []string{"gpu", "hw.id", "hw.name", "source", "verdict"},
+		Attributes: []string{"gpu", "hw.id", "hw.name", "source", "verdict", "k8s.namespace.name", "k8s.pod.name", "k8s.container.name", "slurm.job.id"},
 	},
 	GpuwhyClockFrequency: metricInfo{
 		Name:       "gpuwhy.clock.frequency",
@@ -569,6 +569,10 @@ var MetricsInfo = metricsInfo{
 	GpuwhyGpuInfo: metricInfo{
 		Name:       "gpuwhy.gpu.info",
 		Attributes: []string{"gpu", "hw.id", "hw.name", "source", "hw.driver_version", "hw.parent", "mig.instance", "pci.bus_id"},
+	},
+	GpuwhyGpuOwner: metricInfo{
+		Name:       "gpuwhy.gpu.owner",
+		Attributes: []string{"gpu", "hw.id", "hw.name", "source", "k8s.namespace.name", "k8s.pod.name", "k8s.container.name", "slurm.job.id"},
 	},
 	GpuwhyHealthDeduction: metricInfo{
 		Name:       "gpuwhy.health.deduction",
@@ -795,6 +799,7 @@ type metricsInfo struct {
 	GpuwhyFindingPeriod             metricInfo
 	GpuwhyFindingTimeLeft           metricInfo
 	GpuwhyGpuInfo                   metricInfo
+	GpuwhyGpuOwner                  metricInfo
 	GpuwhyHealthDeduction           metricInfo
 	GpuwhyHealthScore               metricInfo
 	GpuwhyKernelLogUp               metricInfo
@@ -863,6 +868,30 @@ type metricAttributeOptionFunc func(pmetric.NumberDataPoint)
 
 func (maof metricAttributeOptionFunc) apply(dp pmetric.NumberDataPoint) {
 	maof(dp)
+}
+
+func WithK8sContainerNameMetricAttribute(k8sContainerNameAttributeValue string) MetricAttributeOption {
+	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
+		dp.Attributes().PutStr("k8s.container.name", k8sContainerNameAttributeValue)
+	})
+}
+
+func WithK8sNamespaceNameMetricAttribute(k8sNamespaceNameAttributeValue string) MetricAttributeOption {
+	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
+		dp.Attributes().PutStr("k8s.namespace.name", k8sNamespaceNameAttributeValue)
+	})
+}
+
+func WithK8sPodNameMetricAttribute(k8sPodNameAttributeValue string) MetricAttributeOption {
+	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
+		dp.Attributes().PutStr("k8s.pod.name", k8sPodNameAttributeValue)
+	})
+}
+
+func WithSlurmJobIDMetricAttribute(slurmJobIDAttributeValue string) MetricAttributeOption {
+	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
+		dp.Attributes().PutStr("slurm.job.id", slurmJobIDAttributeValue)
+	})
 }
 
 func WithTritonServerMetricAttribute(tritonServerAttributeValue string) MetricAttributeOption {
@@ -1188,7 +1217,7 @@ type metricGpuwhyBottleneckTime struct {
 // init fills gpuwhy.bottleneck.time metric with initial data.
 func (m *metricGpuwhyBottleneckTime) init() {
 	m.data.SetName("gpuwhy.bottleneck.time")
-	m.data.SetDescription("GPU time spent under each verdict. A saved report adds its time once.")
+	m.data.SetDescription("GPU time spent under each verdict, by owner. A saved report adds its time once.")
 	m.data.SetUnit("s")
 	m.data.SetEmptySum()
 	m.data.Sum().SetIsMonotonic(true)
@@ -1198,7 +1227,7 @@ func (m *metricGpuwhyBottleneckTime) init() {
 	m.dpIndex = make(map[uint64]int, m.capacity)
 }
 
-func (m *metricGpuwhyBottleneckTime) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string, verdictAttributeValue string) {
+func (m *metricGpuwhyBottleneckTime) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string, verdictAttributeValue string, options ...MetricAttributeOption) {
 	if !m.config.Enabled {
 		return
 	}
@@ -1220,6 +1249,9 @@ func (m *metricGpuwhyBottleneckTime) recordDataPoint(start pcommon.Timestamp, ts
 	}
 	if slices.Contains(m.config.EnabledAttributes, GpuwhyBottleneckTimeMetricAttributeKeyVerdict) {
 		dp.Attributes().PutStr("verdict", verdictAttributeValue)
+	}
+	for _, op := range options {
+		op.apply(dp)
 	}
 
 	var s string
@@ -2112,6 +2144,109 @@ func (m *metricGpuwhyGpuInfo) emit(metrics pmetric.MetricSlice) {
 
 func newMetricGpuwhyGpuInfo(cfg GpuwhyGpuInfoMetricConfig) metricGpuwhyGpuInfo {
 	m := metricGpuwhyGpuInfo{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyGpuOwner struct {
+	data          pmetric.Metric             // data buffer for generated metric.
+	config        GpuwhyGpuOwnerMetricConfig // metric config provided by user.
+	capacity      int                        // max observed number of data points added to the metric.
+	aggDataPoints []float64                  // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int             // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.gpu.owner metric with initial data.
+func (m *metricGpuwhyGpuOwner) init() {
+	m.data.SetName("gpuwhy.gpu.owner")
+	m.data.SetDescription("An owner's share of the GPU. A GPU with one owner has these attributes on its other gauges too.")
+	m.data.SetUnit("")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyGpuOwner) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string, options ...MetricAttributeOption) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyGpuOwnerMetricAttributeKeyGpu) {
+		dp.Attributes().PutStr("gpu", gpuAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyGpuOwnerMetricAttributeKeyHwID) {
+		dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyGpuOwnerMetricAttributeKeyHwName) {
+		dp.Attributes().PutStr("hw.name", hwNameAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyGpuOwnerMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+	for _, op := range options {
+		op.apply(dp)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyGpuOwner) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyGpuOwner) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetDoubleValue(m.data.Gauge().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyGpuOwner(cfg GpuwhyGpuOwnerMetricConfig) metricGpuwhyGpuOwner {
+	m := metricGpuwhyGpuOwner{config: cfg}
 
 	if cfg.Enabled {
 		m.data = pmetric.NewMetric()
@@ -7524,6 +7659,7 @@ type MetricsBuilder struct {
 	metricGpuwhyFindingPeriod             metricGpuwhyFindingPeriod
 	metricGpuwhyFindingTimeLeft           metricGpuwhyFindingTimeLeft
 	metricGpuwhyGpuInfo                   metricGpuwhyGpuInfo
+	metricGpuwhyGpuOwner                  metricGpuwhyGpuOwner
 	metricGpuwhyHealthDeduction           metricGpuwhyHealthDeduction
 	metricGpuwhyHealthScore               metricGpuwhyHealthScore
 	metricGpuwhyKernelLogUp               metricGpuwhyKernelLogUp
@@ -7614,6 +7750,7 @@ func NewMetricsBuilder(mbc MetricsBuilderConfig, settings receiver.Settings, opt
 		metricGpuwhyFindingPeriod:             newMetricGpuwhyFindingPeriod(mbc.Metrics.GpuwhyFindingPeriod),
 		metricGpuwhyFindingTimeLeft:           newMetricGpuwhyFindingTimeLeft(mbc.Metrics.GpuwhyFindingTimeLeft),
 		metricGpuwhyGpuInfo:                   newMetricGpuwhyGpuInfo(mbc.Metrics.GpuwhyGpuInfo),
+		metricGpuwhyGpuOwner:                  newMetricGpuwhyGpuOwner(mbc.Metrics.GpuwhyGpuOwner),
 		metricGpuwhyHealthDeduction:           newMetricGpuwhyHealthDeduction(mbc.Metrics.GpuwhyHealthDeduction),
 		metricGpuwhyHealthScore:               newMetricGpuwhyHealthScore(mbc.Metrics.GpuwhyHealthScore),
 		metricGpuwhyKernelLogUp:               newMetricGpuwhyKernelLogUp(mbc.Metrics.GpuwhyKernelLogUp),
@@ -7769,6 +7906,7 @@ func (mb *MetricsBuilder) EmitForResource(options ...ResourceMetricsOption) {
 	mb.metricGpuwhyFindingPeriod.emit(ils.Metrics())
 	mb.metricGpuwhyFindingTimeLeft.emit(ils.Metrics())
 	mb.metricGpuwhyGpuInfo.emit(ils.Metrics())
+	mb.metricGpuwhyGpuOwner.emit(ils.Metrics())
 	mb.metricGpuwhyHealthDeduction.emit(ils.Metrics())
 	mb.metricGpuwhyHealthScore.emit(ils.Metrics())
 	mb.metricGpuwhyKernelLogUp.emit(ils.Metrics())
@@ -7869,8 +8007,8 @@ func (mb *MetricsBuilder) RecordGpuwhyBottleneckSecondaryDataPoint(ts pcommon.Ti
 }
 
 // RecordGpuwhyBottleneckTimeDataPoint adds a data point to gpuwhy.bottleneck.time metric.
-func (mb *MetricsBuilder) RecordGpuwhyBottleneckTimeDataPoint(ts pcommon.Timestamp, val float64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string, verdictAttributeValue string) {
-	mb.metricGpuwhyBottleneckTime.recordDataPoint(mb.startTime, ts, val, gpuAttributeValue, hwIDAttributeValue, hwNameAttributeValue, sourceAttributeValue, verdictAttributeValue)
+func (mb *MetricsBuilder) RecordGpuwhyBottleneckTimeDataPoint(ts pcommon.Timestamp, val float64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string, verdictAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricGpuwhyBottleneckTime.recordDataPoint(mb.startTime, ts, val, gpuAttributeValue, hwIDAttributeValue, hwNameAttributeValue, sourceAttributeValue, verdictAttributeValue, options...)
 }
 
 // RecordGpuwhyClockFrequencyDataPoint adds a data point to gpuwhy.clock.frequency metric.
@@ -7911,6 +8049,11 @@ func (mb *MetricsBuilder) RecordGpuwhyFindingTimeLeftDataPoint(ts pcommon.Timest
 // RecordGpuwhyGpuInfoDataPoint adds a data point to gpuwhy.gpu.info metric.
 func (mb *MetricsBuilder) RecordGpuwhyGpuInfoDataPoint(ts pcommon.Timestamp, val int64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string, hwDriverVersionAttributeValue string, hwParentAttributeValue string, migInstanceAttributeValue string, pciBusIDAttributeValue string) {
 	mb.metricGpuwhyGpuInfo.recordDataPoint(mb.startTime, ts, val, gpuAttributeValue, hwIDAttributeValue, hwNameAttributeValue, sourceAttributeValue, hwDriverVersionAttributeValue, hwParentAttributeValue, migInstanceAttributeValue, pciBusIDAttributeValue)
+}
+
+// RecordGpuwhyGpuOwnerDataPoint adds a data point to gpuwhy.gpu.owner metric.
+func (mb *MetricsBuilder) RecordGpuwhyGpuOwnerDataPoint(ts pcommon.Timestamp, val float64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricGpuwhyGpuOwner.recordDataPoint(mb.startTime, ts, val, gpuAttributeValue, hwIDAttributeValue, hwNameAttributeValue, sourceAttributeValue, options...)
 }
 
 // RecordGpuwhyHealthDeductionDataPoint adds a data point to gpuwhy.health.deduction metric.

@@ -79,6 +79,7 @@ func TestMetricsBuilder(t *testing.T) {
 			aggMap["gpuwhy.finding.period"] = mb.metricGpuwhyFindingPeriod.config.AggregationStrategy
 			aggMap["gpuwhy.finding.time_left"] = mb.metricGpuwhyFindingTimeLeft.config.AggregationStrategy
 			aggMap["gpuwhy.gpu.info"] = mb.metricGpuwhyGpuInfo.config.AggregationStrategy
+			aggMap["gpuwhy.gpu.owner"] = mb.metricGpuwhyGpuOwner.config.AggregationStrategy
 			aggMap["gpuwhy.health.deduction"] = mb.metricGpuwhyHealthDeduction.config.AggregationStrategy
 			aggMap["gpuwhy.health.score"] = mb.metricGpuwhyHealthScore.config.AggregationStrategy
 			aggMap["gpuwhy.link.throughput"] = mb.metricGpuwhyLinkThroughput.config.AggregationStrategy
@@ -167,11 +168,11 @@ func TestMetricsBuilder(t *testing.T) {
 			}
 			defaultMetricsCount++
 			allMetricsCount++
-			mb.RecordGpuwhyBottleneckTimeDataPoint(ts, 1, "gpu-val", "hw.id-val", "hw.name-val", "source-val", "verdict-val")
+			mb.RecordGpuwhyBottleneckTimeDataPoint(ts, 1, "gpu-val", "hw.id-val", "hw.name-val", "source-val", "verdict-val", WithK8sNamespaceNameMetricAttribute("k8s.namespace.name-val"), WithK8sPodNameMetricAttribute("k8s.pod.name-val"), WithK8sContainerNameMetricAttribute("k8s.container.name-val"), WithSlurmJobIDMetricAttribute("slurm.job.id-val"))
 			if tt.name == "reaggregate_set" {
-				mb.RecordGpuwhyBottleneckTimeDataPoint(ts, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "verdict-val-2")
+				mb.RecordGpuwhyBottleneckTimeDataPoint(ts, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "verdict-val-2", WithK8sNamespaceNameMetricAttribute("k8s.namespace.name-val"), WithK8sPodNameMetricAttribute("k8s.pod.name-val"), WithK8sContainerNameMetricAttribute("k8s.container.name-val"), WithSlurmJobIDMetricAttribute("slurm.job.id-val"))
 				// a different timestamp is a different key: must not merge with the above.
-				mb.RecordGpuwhyBottleneckTimeDataPoint(ts+1, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "verdict-val-2")
+				mb.RecordGpuwhyBottleneckTimeDataPoint(ts+1, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "verdict-val-2", WithK8sNamespaceNameMetricAttribute("k8s.namespace.name-val"), WithK8sPodNameMetricAttribute("k8s.pod.name-val"), WithK8sContainerNameMetricAttribute("k8s.container.name-val"), WithSlurmJobIDMetricAttribute("slurm.job.id-val"))
 				assert.Equal(t, 2, mb.metricGpuwhyBottleneckTime.data.Sum().DataPoints().Len())
 			}
 			defaultMetricsCount++
@@ -245,6 +246,15 @@ func TestMetricsBuilder(t *testing.T) {
 				// a different timestamp is a different key: must not merge with the above.
 				mb.RecordGpuwhyGpuInfoDataPoint(ts+1, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "hw.driver_version-val-2", "hw.parent-val-2", "mig.instance-val-2", "pci.bus_id-val-2")
 				assert.Equal(t, 2, mb.metricGpuwhyGpuInfo.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyGpuOwnerDataPoint(ts, 1, "gpu-val", "hw.id-val", "hw.name-val", "source-val", WithK8sNamespaceNameMetricAttribute("k8s.namespace.name-val"), WithK8sPodNameMetricAttribute("k8s.pod.name-val"), WithK8sContainerNameMetricAttribute("k8s.container.name-val"), WithSlurmJobIDMetricAttribute("slurm.job.id-val"))
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyGpuOwnerDataPoint(ts, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", WithK8sNamespaceNameMetricAttribute("k8s.namespace.name-val"), WithK8sPodNameMetricAttribute("k8s.pod.name-val"), WithK8sContainerNameMetricAttribute("k8s.container.name-val"), WithSlurmJobIDMetricAttribute("slurm.job.id-val"))
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyGpuOwnerDataPoint(ts+1, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", WithK8sNamespaceNameMetricAttribute("k8s.namespace.name-val"), WithK8sPodNameMetricAttribute("k8s.pod.name-val"), WithK8sContainerNameMetricAttribute("k8s.container.name-val"), WithSlurmJobIDMetricAttribute("slurm.job.id-val"))
+				assert.Equal(t, 2, mb.metricGpuwhyGpuOwner.data.Gauge().DataPoints().Len())
 			}
 			defaultMetricsCount++
 			allMetricsCount++
@@ -731,6 +741,7 @@ func TestMetricsBuilder(t *testing.T) {
 				assert.Empty(t, mb.metricGpuwhyFindingPeriod.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyFindingTimeLeft.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyGpuInfo.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyGpuOwner.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyHealthDeduction.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyHealthScore.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyLinkThroughput.aggDataPoints)
@@ -996,7 +1007,7 @@ func TestMetricsBuilder(t *testing.T) {
 						validatedMetrics["gpuwhy.bottleneck.time"] = true
 						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
 						assert.Equal(t, 1, mi.Sum().DataPoints().Len())
-						assert.Equal(t, "GPU time spent under each verdict. A saved report adds its time once.", mi.Description())
+						assert.Equal(t, "GPU time spent under each verdict, by owner. A saved report adds its time once.", mi.Description())
 						assert.Equal(t, "s", mi.Unit())
 						assert.True(t, mi.Sum().IsMonotonic())
 						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
@@ -1020,6 +1031,18 @@ func TestMetricsBuilder(t *testing.T) {
 						verdictAttrVal, ok := dp.Attributes().Get("verdict")
 						assert.True(t, ok)
 						assert.Equal(t, "verdict-val", verdictAttrVal.Str())
+						k8sNamespaceNameAttrVal, ok := dp.Attributes().Get("k8s.namespace.name")
+						assert.True(t, ok)
+						assert.Equal(t, "k8s.namespace.name-val", k8sNamespaceNameAttrVal.Str())
+						k8sPodNameAttrVal, ok := dp.Attributes().Get("k8s.pod.name")
+						assert.True(t, ok)
+						assert.Equal(t, "k8s.pod.name-val", k8sPodNameAttrVal.Str())
+						k8sContainerNameAttrVal, ok := dp.Attributes().Get("k8s.container.name")
+						assert.True(t, ok)
+						assert.Equal(t, "k8s.container.name-val", k8sContainerNameAttrVal.Str())
+						slurmJobIDAttrVal, ok := dp.Attributes().Get("slurm.job.id")
+						assert.True(t, ok)
+						assert.Equal(t, "slurm.job.id-val", slurmJobIDAttrVal.Str())
 					} else {
 						assert.False(t, validatedMetrics["gpuwhy.bottleneck.time"], "Found a duplicate in the metrics slice: gpuwhy.bottleneck.time")
 						validatedMetrics["gpuwhy.bottleneck.time"] = true
@@ -1027,7 +1050,7 @@ func TestMetricsBuilder(t *testing.T) {
 						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
 						assert.Equal(t, 2, mi.Sum().DataPoints().Len())
 						assert.Equal(t, ts+1, mi.Sum().DataPoints().At(1).Timestamp())
-						assert.Equal(t, "GPU time spent under each verdict. A saved report adds its time once.", mi.Description())
+						assert.Equal(t, "GPU time spent under each verdict, by owner. A saved report adds its time once.", mi.Description())
 						assert.Equal(t, "s", mi.Unit())
 						assert.True(t, mi.Sum().IsMonotonic())
 						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
@@ -1055,6 +1078,18 @@ func TestMetricsBuilder(t *testing.T) {
 						assert.False(t, ok)
 						_, ok = dp.Attributes().Get("verdict")
 						assert.False(t, ok)
+						k8sNamespaceNameAttrVal, ok := dp.Attributes().Get("k8s.namespace.name")
+						assert.True(t, ok)
+						assert.Equal(t, "k8s.namespace.name-val", k8sNamespaceNameAttrVal.Str())
+						k8sPodNameAttrVal, ok := dp.Attributes().Get("k8s.pod.name")
+						assert.True(t, ok)
+						assert.Equal(t, "k8s.pod.name-val", k8sPodNameAttrVal.Str())
+						k8sContainerNameAttrVal, ok := dp.Attributes().Get("k8s.container.name")
+						assert.True(t, ok)
+						assert.Equal(t, "k8s.container.name-val", k8sContainerNameAttrVal.Str())
+						slurmJobIDAttrVal, ok := dp.Attributes().Get("slurm.job.id")
+						assert.True(t, ok)
+						assert.Equal(t, "slurm.job.id-val", slurmJobIDAttrVal.Str())
 					}
 				case "gpuwhy.clock.frequency":
 					if tt.name != "reaggregate_set" {
@@ -1575,6 +1610,87 @@ func TestMetricsBuilder(t *testing.T) {
 						assert.False(t, ok)
 						_, ok = dp.Attributes().Get("pci.bus_id")
 						assert.False(t, ok)
+					}
+				case "gpuwhy.gpu.owner":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.gpu.owner"], "Found a duplicate in the metrics slice: gpuwhy.gpu.owner")
+						validatedMetrics["gpuwhy.gpu.owner"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "An owner's share of the GPU. A GPU with one owner has these attributes on its other gauges too.", mi.Description())
+						assert.Empty(t, mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						gpuAttrVal, ok := dp.Attributes().Get("gpu")
+						assert.True(t, ok)
+						assert.Equal(t, "gpu-val", gpuAttrVal.Str())
+						hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+						hwNameAttrVal, ok := dp.Attributes().Get("hw.name")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.name-val", hwNameAttrVal.Str())
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+						k8sNamespaceNameAttrVal, ok := dp.Attributes().Get("k8s.namespace.name")
+						assert.True(t, ok)
+						assert.Equal(t, "k8s.namespace.name-val", k8sNamespaceNameAttrVal.Str())
+						k8sPodNameAttrVal, ok := dp.Attributes().Get("k8s.pod.name")
+						assert.True(t, ok)
+						assert.Equal(t, "k8s.pod.name-val", k8sPodNameAttrVal.Str())
+						k8sContainerNameAttrVal, ok := dp.Attributes().Get("k8s.container.name")
+						assert.True(t, ok)
+						assert.Equal(t, "k8s.container.name-val", k8sContainerNameAttrVal.Str())
+						slurmJobIDAttrVal, ok := dp.Attributes().Get("slurm.job.id")
+						assert.True(t, ok)
+						assert.Equal(t, "slurm.job.id-val", slurmJobIDAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.gpu.owner"], "Found a duplicate in the metrics slice: gpuwhy.gpu.owner")
+						validatedMetrics["gpuwhy.gpu.owner"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "An owner's share of the GPU. A GPU with one owner has these attributes on its other gauges too.", mi.Description())
+						assert.Empty(t, mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.gpu.owner"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("gpu")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.id")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.name")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("source")
+						assert.False(t, ok)
+						k8sNamespaceNameAttrVal, ok := dp.Attributes().Get("k8s.namespace.name")
+						assert.True(t, ok)
+						assert.Equal(t, "k8s.namespace.name-val", k8sNamespaceNameAttrVal.Str())
+						k8sPodNameAttrVal, ok := dp.Attributes().Get("k8s.pod.name")
+						assert.True(t, ok)
+						assert.Equal(t, "k8s.pod.name-val", k8sPodNameAttrVal.Str())
+						k8sContainerNameAttrVal, ok := dp.Attributes().Get("k8s.container.name")
+						assert.True(t, ok)
+						assert.Equal(t, "k8s.container.name-val", k8sContainerNameAttrVal.Str())
+						slurmJobIDAttrVal, ok := dp.Attributes().Get("slurm.job.id")
+						assert.True(t, ok)
+						assert.Equal(t, "slurm.job.id-val", slurmJobIDAttrVal.Str())
 					}
 				case "gpuwhy.health.deduction":
 					if tt.name != "reaggregate_set" {

@@ -12,7 +12,7 @@ all_set:
       attributes: ["gpu","hw.id","hw.name","source","verdict"]
     gpuwhy.bottleneck.time:
       enabled: true
-      attributes: ["gpu","hw.id","hw.name","source","verdict"]
+      attributes: ["gpu","hw.id","hw.name","source","verdict","k8s.namespace.name","k8s.pod.name","k8s.container.name","slurm.job.id"]
     gpuwhy.clock.frequency:
       enabled: true
       attributes: ["gpu","hw.id","hw.name","source","clock"]
@@ -37,6 +37,9 @@ all_set:
     gpuwhy.gpu.info:
       enabled: true
       attributes: ["gpu","hw.id","hw.name","source","hw.driver_version","hw.parent","mig.instance","pci.bus_id"]
+    gpuwhy.gpu.owner:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","k8s.namespace.name","k8s.pod.name","k8s.container.name","slurm.job.id"]
     gpuwhy.health.deduction:
       enabled: true
       attributes: ["gpu","hw.id","hw.name","source","finding"]
@@ -239,6 +242,9 @@ reaggregate_set:
     gpuwhy.gpu.info:
       enabled: true
       attributes: []
+    gpuwhy.gpu.owner:
+      enabled: true
+      attributes: []
     gpuwhy.health.deduction:
       enabled: true
       attributes: []
@@ -416,7 +422,7 @@ none_set:
       attributes: ["gpu","hw.id","hw.name","source","verdict"]
     gpuwhy.bottleneck.time:
       enabled: false
-      attributes: ["gpu","hw.id","hw.name","source","verdict"]
+      attributes: ["gpu","hw.id","hw.name","source","verdict","k8s.namespace.name","k8s.pod.name","k8s.container.name","slurm.job.id"]
     gpuwhy.clock.frequency:
       enabled: false
       attributes: ["gpu","hw.id","hw.name","source","clock"]
@@ -441,6 +447,9 @@ none_set:
     gpuwhy.gpu.info:
       enabled: false
       attributes: ["gpu","hw.id","hw.name","source","hw.driver_version","hw.parent","mig.instance","pci.bus_id"]
+    gpuwhy.gpu.owner:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","k8s.namespace.name","k8s.pod.name","k8s.container.name","slurm.job.id"]
     gpuwhy.health.deduction:
       enabled: false
       attributes: ["gpu","hw.id","hw.name","source","finding"]

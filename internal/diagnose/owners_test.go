@@ -1,0 +1,47 @@
+package diagnose
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+)
+
+func ownedAt(second, index int, pod string, busy, clock float64) gpu.Observation {
+	o := gpu.Observation{Device: gpu.Device{Index: index}, Sample: gpu.Sample{Time: time.Unix(int64(second), 0)}}
+	if pod != "" {
+		o.Owners = []gpu.Owner{{Pod: pod, Container: string(rune('a' + index))}}
+	}
+	for r, value := range map[gpu.Reading]float64{gpu.Busy: busy, gpu.MemoryBusy: 0.4 * busy, gpu.MemoryUsed: 30e9, gpu.MemoryTotal: 80e9,
+		gpu.Power: 60 + 5*busy, gpu.PowerLimit: 700, gpu.SMClock: clock, gpu.MaxSMClock: 1980} {
+		o.Sample.Set(r, value)
+	}
+	return o
+}
+
+func TestOnlyGPUsOfOneJobAreCompared(t *testing.T) {
+	for slowOnesPod, straggles := range map[string]bool{"train": true, "other": false, "": false} {
+		live := NewLive(DefaultWindow)
+		var latest []Assessment
+		for s := range 90 {
+			round := []gpu.Observation{ownedAt(s, 0, "train", 99, 1980), ownedAt(s, 1, "train", 99, 1980), ownedAt(s, 2, slowOnesPod, 99, 1300)}
+			latest = live.Observe(round[0].Sample.Time, round)
+		}
+		assert.Equal(t, straggles, len(latest[2].Outliers) > 0, slowOnesPod)
+	}
+}
+
+func TestANewOwnerDoesNotInheritTheVerdict(t *testing.T) {
+	live := NewLive(DefaultWindow)
+	observe := func(o gpu.Observation) Verdict { return live.Observe(o.Sample.Time, []gpu.Observation{o})[0].Verdict }
+	for s := range 60 {
+		observe(ownedAt(s, 0, "first", 99, 1980))
+	}
+	seen := map[Verdict]int{}
+	for s := 60; s < 70; s++ {
+		seen[observe(ownedAt(s, 0, "second", 0, 1980))]++
+	}
+	assert.Equal(t, map[Verdict]int{Idle: 10}, seen)
+}
