@@ -48,6 +48,7 @@ bench: build
 generate: $(TOOLS)/mdatagen
 	cd receiver/nvidiagpureceiver && ../../$(TOOLS)/mdatagen metadata.yaml
 	go run ./internal/simulate/demo > testdata/synthetic.csv
+	go run -C tools ./dashboards ../deploy/dashboards
 
 clean:
 	rm -rf bin .build dist

@@ -613,6 +613,24 @@ metrics:
     unit: "{line}"
     gauge:
       value_type: int
+  gpuwhy.source.errors:
+    enabled: true
+    stability: alpha
+    description: The times that the source, or one of the live GPUs, could not be read.
+    unit: "{error}"
+    sum:
+      value_type: int
+      monotonic: true
+      aggregation_temporality: cumulative
+    attributes: [source, triton.server]
+  gpuwhy.source.poll.duration:
+    enabled: true
+    stability: alpha
+    description: How long the last poll of all live GPUs took.
+    unit: "s"
+    gauge:
+      value_type: double
+    attributes: [source]
   gpuwhy.source.up:
     enabled: true
     stability: alpha

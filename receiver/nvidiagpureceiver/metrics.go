@@ -66,6 +66,10 @@ func (s *metricsScraper) recordSource(source monitor.Source) {
 		server = append(server, metadata.WithTritonServerMetricAttribute(source.Server))
 	}
 	s.builder.RecordGpuwhySourceUpDataPoint(s.last, int64(oneIf(source.Err == nil)), string(source.Name), server...)
+	s.builder.RecordGpuwhySourceErrorsDataPoint(s.last, source.Failures, string(source.Name), server...)
+	if source.PollTime > 0 {
+		s.builder.RecordGpuwhySourcePollDurationDataPoint(s.last, source.PollTime.Seconds(), string(source.Name))
+	}
 	if source.Triton != nil {
 		recordModels(s.builder, s.last, source)
 	}

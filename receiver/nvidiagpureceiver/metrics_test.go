@@ -54,7 +54,16 @@ func TestASeriesThatGoesAwayIsEndedOnce(t *testing.T) {
 	assert.Equal(t, map[string]any{"gpu": "3", "hw.id": "GPU-a", "hw.name": "", "hw.type": "gpu", "source": "nvml"},
 		pointsNamed(metrics, "hw.power")[0].Attributes().AsRaw())
 	assert.False(t, pointsNamed(metrics, "gpuwhy.source.up")[0].Flags().NoRecordedValue())
-	assert.Equal(t, 1, s.convert(down).DataPointCount())
+	assert.Equal(t, 2, s.convert(down).DataPointCount(), "the source's state and its errors")
+}
+
+func TestASourceGivesItsErrorsAndItsPollTime(t *testing.T) {
+	sources := oneGPU(func(*monitor.GPU) {})
+	assert.Empty(t, pointsNamed(scraperFor(t, "{}").convert(sources), "gpuwhy.source.poll.duration"))
+	sources[0].Failures, sources[0].PollTime = 3, 250*time.Millisecond
+	metrics := scraperFor(t, "{}").convert(sources)
+	assert.EqualValues(t, 3, pointsNamed(metrics, "gpuwhy.source.errors")[0].IntValue())
+	assert.InDelta(t, 0.25, pointsNamed(metrics, "gpuwhy.source.poll.duration")[0].DoubleValue(), 0)
 }
 
 func TestTimestampsNeverGoBack(t *testing.T) {

@@ -2614,6 +2614,103 @@ func (ms *GpuwhyReplaySkippedLinesMetricConfig) Unmarshal(parser *confmap.Conf) 
 	return nil
 }
 
+// GpuwhySourceErrorsMetricAttributeKey specifies the key of an attribute for the gpuwhy.source.errors metric.
+type GpuwhySourceErrorsMetricAttributeKey string
+
+const (
+	GpuwhySourceErrorsMetricAttributeKeySource       GpuwhySourceErrorsMetricAttributeKey = "source"
+	GpuwhySourceErrorsMetricAttributeKeyTritonServer GpuwhySourceErrorsMetricAttributeKey = "server"
+)
+
+// GpuwhySourceErrorsMetricConfig provides config for the gpuwhy.source.errors metric.
+type GpuwhySourceErrorsMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                 `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhySourceErrorsMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhySourceErrorsMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhySourceErrorsMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhySourceErrorsMetricAttributeKeySource, GpuwhySourceErrorsMetricAttributeKeyTritonServer:
+		default:
+			return fmt.Errorf("metric gpuwhy.source.errors doesn't have an attribute %v, valid attributes: [source, server]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhySourcePollDurationMetricAttributeKey specifies the key of an attribute for the gpuwhy.source.poll.duration metric.
+type GpuwhySourcePollDurationMetricAttributeKey string
+
+const (
+	GpuwhySourcePollDurationMetricAttributeKeySource GpuwhySourcePollDurationMetricAttributeKey = "source"
+)
+
+// GpuwhySourcePollDurationMetricConfig provides config for the gpuwhy.source.poll.duration metric.
+type GpuwhySourcePollDurationMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                       `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhySourcePollDurationMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhySourcePollDurationMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhySourcePollDurationMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhySourcePollDurationMetricAttributeKeySource:
+		default:
+			return fmt.Errorf("metric gpuwhy.source.poll.duration doesn't have an attribute %v, valid attributes: [source]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
 // GpuwhySourceUpMetricAttributeKey specifies the key of an attribute for the gpuwhy.source.up metric.
 type GpuwhySourceUpMetricAttributeKey string
 
@@ -3443,6 +3540,8 @@ type MetricsConfig struct {
 	GpuwhyProcesses                 GpuwhyProcessesMetricConfig                 `mapstructure:"gpuwhy.processes"`
 	GpuwhyRecoveryAction            GpuwhyRecoveryActionMetricConfig            `mapstructure:"gpuwhy.recovery_action"`
 	GpuwhyReplaySkippedLines        GpuwhyReplaySkippedLinesMetricConfig        `mapstructure:"gpuwhy.replay.skipped_lines"`
+	GpuwhySourceErrors              GpuwhySourceErrorsMetricConfig              `mapstructure:"gpuwhy.source.errors"`
+	GpuwhySourcePollDuration        GpuwhySourcePollDurationMetricConfig        `mapstructure:"gpuwhy.source.poll.duration"`
 	GpuwhySourceUp                  GpuwhySourceUpMetricConfig                  `mapstructure:"gpuwhy.source.up"`
 	GpuwhyStraggler                 GpuwhyStragglerMetricConfig                 `mapstructure:"gpuwhy.straggler"`
 	GpuwhyUnitActivity              GpuwhyUnitActivityMetricConfig              `mapstructure:"gpuwhy.unit.activity"`
@@ -3712,6 +3811,16 @@ func DefaultMetricsConfig() MetricsConfig {
 		},
 		GpuwhyReplaySkippedLines: GpuwhyReplaySkippedLinesMetricConfig{
 			Enabled: true,
+		},
+		GpuwhySourceErrors: GpuwhySourceErrorsMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategySum,
+			EnabledAttributes:   []GpuwhySourceErrorsMetricAttributeKey{GpuwhySourceErrorsMetricAttributeKeySource, GpuwhySourceErrorsMetricAttributeKeyTritonServer},
+		},
+		GpuwhySourcePollDuration: GpuwhySourcePollDurationMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhySourcePollDurationMetricAttributeKey{GpuwhySourcePollDurationMetricAttributeKeySource},
 		},
 		GpuwhySourceUp: GpuwhySourceUpMetricConfig{
 			Enabled:             true,

@@ -724,6 +724,14 @@ var MetricsInfo = metricsInfo{
 	GpuwhyReplaySkippedLines: metricInfo{
 		Name: "gpuwhy.replay.skipped_lines",
 	},
+	GpuwhySourceErrors: metricInfo{
+		Name:       "gpuwhy.source.errors",
+		Attributes: []string{"source", "triton.server"},
+	},
+	GpuwhySourcePollDuration: metricInfo{
+		Name:       "gpuwhy.source.poll.duration",
+		Attributes: []string{"source"},
+	},
 	GpuwhySourceUp: metricInfo{
 		Name:       "gpuwhy.source.up",
 		Attributes: []string{"source", "triton.server"},
@@ -838,6 +846,8 @@ type metricsInfo struct {
 	GpuwhyProcesses                 metricInfo
 	GpuwhyRecoveryAction            metricInfo
 	GpuwhyReplaySkippedLines        metricInfo
+	GpuwhySourceErrors              metricInfo
+	GpuwhySourcePollDuration        metricInfo
 	GpuwhySourceUp                  metricInfo
 	GpuwhyStraggler                 metricInfo
 	GpuwhyUnitActivity              metricInfo
@@ -6092,6 +6102,193 @@ func newMetricGpuwhyReplaySkippedLines(cfg GpuwhyReplaySkippedLinesMetricConfig)
 	return m
 }
 
+type metricGpuwhySourceErrors struct {
+	data          pmetric.Metric                 // data buffer for generated metric.
+	config        GpuwhySourceErrorsMetricConfig // metric config provided by user.
+	capacity      int                            // max observed number of data points added to the metric.
+	aggDataPoints []int64                        // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                 // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.source.errors metric with initial data.
+func (m *metricGpuwhySourceErrors) init() {
+	m.data.SetName("gpuwhy.source.errors")
+	m.data.SetDescription("The times that the source, or one of the live GPUs, could not be read.")
+	m.data.SetUnit("{error}")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(true)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhySourceErrors) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, sourceAttributeValue string, options ...MetricAttributeOption) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhySourceErrorsMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+	for _, op := range options {
+		op.apply(dp)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Sum().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetIntValue(dpi.IntValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.IntValue() > val {
+				dpi.SetIntValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.IntValue() < val {
+				dpi.SetIntValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetIntValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhySourceErrors) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhySourceErrors) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Sum().DataPoints().At(i).SetIntValue(m.data.Sum().DataPoints().At(i).IntValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhySourceErrors(cfg GpuwhySourceErrorsMetricConfig) metricGpuwhySourceErrors {
+	m := metricGpuwhySourceErrors{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhySourcePollDuration struct {
+	data          pmetric.Metric                       // data buffer for generated metric.
+	config        GpuwhySourcePollDurationMetricConfig // metric config provided by user.
+	capacity      int                                  // max observed number of data points added to the metric.
+	aggDataPoints []float64                            // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                       // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.source.poll.duration metric with initial data.
+func (m *metricGpuwhySourcePollDuration) init() {
+	m.data.SetName("gpuwhy.source.poll.duration")
+	m.data.SetDescription("How long the last poll of all live GPUs took.")
+	m.data.SetUnit("s")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhySourcePollDuration) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, sourceAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhySourcePollDurationMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhySourcePollDuration) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhySourcePollDuration) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetDoubleValue(m.data.Gauge().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhySourcePollDuration(cfg GpuwhySourcePollDurationMetricConfig) metricGpuwhySourcePollDuration {
+	m := metricGpuwhySourcePollDuration{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
 type metricGpuwhySourceUp struct {
 	data          pmetric.Metric             // data buffer for generated metric.
 	config        GpuwhySourceUpMetricConfig // metric config provided by user.
@@ -7698,6 +7895,8 @@ type MetricsBuilder struct {
 	metricGpuwhyProcesses                 metricGpuwhyProcesses
 	metricGpuwhyRecoveryAction            metricGpuwhyRecoveryAction
 	metricGpuwhyReplaySkippedLines        metricGpuwhyReplaySkippedLines
+	metricGpuwhySourceErrors              metricGpuwhySourceErrors
+	metricGpuwhySourcePollDuration        metricGpuwhySourcePollDuration
 	metricGpuwhySourceUp                  metricGpuwhySourceUp
 	metricGpuwhyStraggler                 metricGpuwhyStraggler
 	metricGpuwhyUnitActivity              metricGpuwhyUnitActivity
@@ -7789,6 +7988,8 @@ func NewMetricsBuilder(mbc MetricsBuilderConfig, settings receiver.Settings, opt
 		metricGpuwhyProcesses:                 newMetricGpuwhyProcesses(mbc.Metrics.GpuwhyProcesses),
 		metricGpuwhyRecoveryAction:            newMetricGpuwhyRecoveryAction(mbc.Metrics.GpuwhyRecoveryAction),
 		metricGpuwhyReplaySkippedLines:        newMetricGpuwhyReplaySkippedLines(mbc.Metrics.GpuwhyReplaySkippedLines),
+		metricGpuwhySourceErrors:              newMetricGpuwhySourceErrors(mbc.Metrics.GpuwhySourceErrors),
+		metricGpuwhySourcePollDuration:        newMetricGpuwhySourcePollDuration(mbc.Metrics.GpuwhySourcePollDuration),
 		metricGpuwhySourceUp:                  newMetricGpuwhySourceUp(mbc.Metrics.GpuwhySourceUp),
 		metricGpuwhyStraggler:                 newMetricGpuwhyStraggler(mbc.Metrics.GpuwhyStraggler),
 		metricGpuwhyUnitActivity:              newMetricGpuwhyUnitActivity(mbc.Metrics.GpuwhyUnitActivity),
@@ -7945,6 +8146,8 @@ func (mb *MetricsBuilder) EmitForResource(options ...ResourceMetricsOption) {
 	mb.metricGpuwhyProcesses.emit(ils.Metrics())
 	mb.metricGpuwhyRecoveryAction.emit(ils.Metrics())
 	mb.metricGpuwhyReplaySkippedLines.emit(ils.Metrics())
+	mb.metricGpuwhySourceErrors.emit(ils.Metrics())
+	mb.metricGpuwhySourcePollDuration.emit(ils.Metrics())
 	mb.metricGpuwhySourceUp.emit(ils.Metrics())
 	mb.metricGpuwhyStraggler.emit(ils.Metrics())
 	mb.metricGpuwhyUnitActivity.emit(ils.Metrics())
@@ -8244,6 +8447,16 @@ func (mb *MetricsBuilder) RecordGpuwhyRecoveryActionDataPoint(ts pcommon.Timesta
 // RecordGpuwhyReplaySkippedLinesDataPoint adds a data point to gpuwhy.replay.skipped_lines metric.
 func (mb *MetricsBuilder) RecordGpuwhyReplaySkippedLinesDataPoint(ts pcommon.Timestamp, val int64) {
 	mb.metricGpuwhyReplaySkippedLines.recordDataPoint(mb.startTime, ts, val)
+}
+
+// RecordGpuwhySourceErrorsDataPoint adds a data point to gpuwhy.source.errors metric.
+func (mb *MetricsBuilder) RecordGpuwhySourceErrorsDataPoint(ts pcommon.Timestamp, val int64, sourceAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricGpuwhySourceErrors.recordDataPoint(mb.startTime, ts, val, sourceAttributeValue, options...)
+}
+
+// RecordGpuwhySourcePollDurationDataPoint adds a data point to gpuwhy.source.poll.duration metric.
+func (mb *MetricsBuilder) RecordGpuwhySourcePollDurationDataPoint(ts pcommon.Timestamp, val float64, sourceAttributeValue string) {
+	mb.metricGpuwhySourcePollDuration.recordDataPoint(mb.startTime, ts, val, sourceAttributeValue)
 }
 
 // RecordGpuwhySourceUpDataPoint adds a data point to gpuwhy.source.up metric.

@@ -116,6 +116,8 @@ func TestMetricsBuilder(t *testing.T) {
 			aggMap["gpuwhy.process.utilization"] = mb.metricGpuwhyProcessUtilization.config.AggregationStrategy
 			aggMap["gpuwhy.processes"] = mb.metricGpuwhyProcesses.config.AggregationStrategy
 			aggMap["gpuwhy.recovery_action"] = mb.metricGpuwhyRecoveryAction.config.AggregationStrategy
+			aggMap["gpuwhy.source.errors"] = mb.metricGpuwhySourceErrors.config.AggregationStrategy
+			aggMap["gpuwhy.source.poll.duration"] = mb.metricGpuwhySourcePollDuration.config.AggregationStrategy
 			aggMap["gpuwhy.source.up"] = mb.metricGpuwhySourceUp.config.AggregationStrategy
 			aggMap["gpuwhy.straggler"] = mb.metricGpuwhyStraggler.config.AggregationStrategy
 			aggMap["gpuwhy.unit.activity"] = mb.metricGpuwhyUnitActivity.config.AggregationStrategy
@@ -588,6 +590,24 @@ func TestMetricsBuilder(t *testing.T) {
 			mb.RecordGpuwhyReplaySkippedLinesDataPoint(ts, 1)
 			defaultMetricsCount++
 			allMetricsCount++
+			mb.RecordGpuwhySourceErrorsDataPoint(ts, 1, "source-val", WithTritonServerMetricAttribute("triton.server-val"))
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhySourceErrorsDataPoint(ts, 3, "source-val-2", WithTritonServerMetricAttribute("triton.server-val"))
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhySourceErrorsDataPoint(ts+1, 3, "source-val-2", WithTritonServerMetricAttribute("triton.server-val"))
+				assert.Equal(t, 2, mb.metricGpuwhySourceErrors.data.Sum().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhySourcePollDurationDataPoint(ts, 1, "source-val")
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhySourcePollDurationDataPoint(ts, 3, "source-val-2")
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhySourcePollDurationDataPoint(ts+1, 3, "source-val-2")
+				assert.Equal(t, 2, mb.metricGpuwhySourcePollDuration.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
 			mb.RecordGpuwhySourceUpDataPoint(ts, 1, "source-val", WithTritonServerMetricAttribute("triton.server-val"))
 			if tt.name == "reaggregate_set" {
 				mb.RecordGpuwhySourceUpDataPoint(ts, 3, "source-val-2", WithTritonServerMetricAttribute("triton.server-val"))
@@ -778,6 +798,8 @@ func TestMetricsBuilder(t *testing.T) {
 				assert.Empty(t, mb.metricGpuwhyProcessUtilization.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyProcesses.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyRecoveryAction.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhySourceErrors.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhySourcePollDuration.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhySourceUp.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyStraggler.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyUnitActivity.aggDataPoints)
@@ -3999,6 +4021,100 @@ func TestMetricsBuilder(t *testing.T) {
 					assert.Equal(t, ts, dp.Timestamp())
 					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
 					assert.Equal(t, int64(1), dp.IntValue())
+				case "gpuwhy.source.errors":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.source.errors"], "Found a duplicate in the metrics slice: gpuwhy.source.errors")
+						validatedMetrics["gpuwhy.source.errors"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+						assert.Equal(t, "The times that the source, or one of the live GPUs, could not be read.", mi.Description())
+						assert.Equal(t, "{error}", mi.Unit())
+						assert.True(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+						assert.Equal(t, int64(1), dp.IntValue())
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+						tritonServerAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.server-val", tritonServerAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.source.errors"], "Found a duplicate in the metrics slice: gpuwhy.source.errors")
+						validatedMetrics["gpuwhy.source.errors"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Sum().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Sum().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "The times that the source, or one of the live GPUs, could not be read.", mi.Description())
+						assert.Equal(t, "{error}", mi.Unit())
+						assert.True(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+						switch aggMap["gpuwhy.source.errors"] {
+						case "sum":
+							assert.Equal(t, int64(4), dp.IntValue())
+						case "avg":
+							assert.Equal(t, int64(2), dp.IntValue())
+						case "min":
+							assert.Equal(t, int64(1), dp.IntValue())
+						case "max":
+							assert.Equal(t, int64(3), dp.IntValue())
+						}
+						_, ok := dp.Attributes().Get("source")
+						assert.False(t, ok)
+						tritonServerAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.server-val", tritonServerAttrVal.Str())
+					}
+				case "gpuwhy.source.poll.duration":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.source.poll.duration"], "Found a duplicate in the metrics slice: gpuwhy.source.poll.duration")
+						validatedMetrics["gpuwhy.source.poll.duration"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "How long the last poll of all live GPUs took.", mi.Description())
+						assert.Equal(t, "s", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.source.poll.duration"], "Found a duplicate in the metrics slice: gpuwhy.source.poll.duration")
+						validatedMetrics["gpuwhy.source.poll.duration"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "How long the last poll of all live GPUs took.", mi.Description())
+						assert.Equal(t, "s", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.source.poll.duration"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("source")
+						assert.False(t, ok)
+					}
 				case "gpuwhy.source.up":
 					if tt.name != "reaggregate_set" {
 						assert.False(t, validatedMetrics["gpuwhy.source.up"], "Found a duplicate in the metrics slice: gpuwhy.source.up")

@@ -152,6 +152,12 @@ all_set:
       attributes: ["gpu","hw.id","hw.name","source"]
     gpuwhy.replay.skipped_lines:
       enabled: true
+    gpuwhy.source.errors:
+      enabled: true
+      attributes: ["source","server"]
+    gpuwhy.source.poll.duration:
+      enabled: true
+      attributes: ["source"]
     gpuwhy.source.up:
       enabled: true
       attributes: ["source","server"]
@@ -357,6 +363,12 @@ reaggregate_set:
       attributes: []
     gpuwhy.replay.skipped_lines:
       enabled: true
+    gpuwhy.source.errors:
+      enabled: true
+      attributes: []
+    gpuwhy.source.poll.duration:
+      enabled: true
+      attributes: []
     gpuwhy.source.up:
       enabled: true
       attributes: []
@@ -562,6 +574,12 @@ none_set:
       attributes: ["gpu","hw.id","hw.name","source"]
     gpuwhy.replay.skipped_lines:
       enabled: false
+    gpuwhy.source.errors:
+      enabled: false
+      attributes: ["source","server"]
+    gpuwhy.source.poll.duration:
+      enabled: false
+      attributes: ["source"]
     gpuwhy.source.up:
       enabled: false
       attributes: ["source","server"]

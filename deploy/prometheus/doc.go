@@ -1,0 +1,2 @@
+// Package prometheus holds gpuwhy's Prometheus rules, and their tests.
+package prometheus

@@ -1,0 +1,75 @@
+# Names the workload of each pod or Slurm job. The other rules need this file.
+# docs/fleet.md explains them all.
+groups:
+  - name: gpuwhy-workloads
+    interval: 1m
+    rules:
+      # The time counters outlive their owner, so the shortest pod is seen.
+      - record: owner:gpuwhy_owner:info
+        expr: |
+          group by (k8s_namespace_name, k8s_pod_name, slurm_job_id) (
+            last_over_time(gpuwhy_bottleneck_time_seconds_total{source="nvml", verdict="idle"}[5m]))
+
+      # topk keeps one answer where a name was used again: two would fail a join.
+      - record: pod_controller:gpuwhy_owner:info
+        expr: |
+          topk by (k8s_namespace_name, k8s_pod_name) (1,
+            group by (k8s_namespace_name, k8s_pod_name, controller) (
+              label_join(label_join(label_join(
+                last_over_time(kube_pod_owner{owner_is_controller="true"}[10m]),
+                "controller", "/", "owner_kind", "owner_name"),
+                "k8s_namespace_name", "", "namespace"),
+                "k8s_pod_name", "", "pod"))
+            and on (k8s_namespace_name, k8s_pod_name) owner:gpuwhy_owner:info)
+
+      # One level up: a ReplicaSet's Deployment, a Job's JobSet or CronJob.
+      - record: controller_workload:gpuwhy_owner:info
+        expr: |
+          topk by (k8s_namespace_name, controller) (1,
+            group by (k8s_namespace_name, controller, workload) (
+              label_join(label_join(
+                label_replace(last_over_time(kube_replicaset_owner{owner_is_controller="true"}[10m]),
+                  "controller", "ReplicaSet/$1", "replicaset", "(.+)")
+                or
+                label_replace(last_over_time(kube_job_owner{owner_is_controller="true"}[10m]),
+                  "controller", "Job/$1", "job_name", "(.+)"),
+                "workload", "/", "owner_kind", "owner_name"),
+                "k8s_namespace_name", "", "namespace"))
+            and on (k8s_namespace_name, controller) pod_controller:gpuwhy_owner:info)
+
+      # To group pods by a label of your own, replace label_gpuwhy_workload, twice.
+      - record: pod_workload:gpuwhy_owner:info
+        expr: |
+          topk by (k8s_namespace_name, k8s_pod_name) (1,
+            group by (k8s_namespace_name, k8s_pod_name, workload) (
+              label_join(label_join(label_replace(
+                last_over_time(kube_pod_labels{label_gpuwhy_workload!=""}[10m]),
+                "workload", "label/$1", "label_gpuwhy_workload", "(.+)"),
+                "k8s_namespace_name", "", "namespace"),
+                "k8s_pod_name", "", "pod"))
+            and on (k8s_namespace_name, k8s_pod_name) owner:gpuwhy_owner:info)
+
+      # The first branch that knows an owner names it. The value is the time, so
+      # that a rule that looks back can take the latest name.
+      - record: owner_workload:gpuwhy_owner:timestamp
+        expr: |
+          time() * group by (k8s_namespace_name, k8s_pod_name, slurm_job_id, workload) (
+              label_replace(owner:gpuwhy_owner:info{slurm_job_id!=""}, "workload", "slurm/$1", "slurm_job_id", "(.+)")
+            or on (k8s_namespace_name, k8s_pod_name, slurm_job_id)
+              pod_workload:gpuwhy_owner:info
+            or on (k8s_namespace_name, k8s_pod_name, slurm_job_id)
+              pod_controller:gpuwhy_owner:info
+              * on (k8s_namespace_name, controller) group_left (workload) controller_workload:gpuwhy_owner:info
+            or on (k8s_namespace_name, k8s_pod_name, slurm_job_id)
+              label_join(pod_controller:gpuwhy_owner:info, "workload", "", "controller")
+            or on (k8s_namespace_name, k8s_pod_name, slurm_job_id)
+              label_replace(owner:gpuwhy_owner:info{k8s_pod_name!=""}, "workload", "Pod/$1", "k8s_pod_name", "(.+)")
+            or on (k8s_namespace_name, k8s_pod_name, slurm_job_id)
+              label_replace(vector(1), "workload", "none", "", ""))
+
+      # Looking back keeps a failed scrape from starting an alert's wait again.
+      - record: gpu_workload:gpuwhy_gpu:info
+        expr: |
+          group by (instance, gpu, hw_id, hw_name, mig_instance, k8s_namespace_name, k8s_pod_name, slurm_job_id, workload) (
+            last_over_time(gpuwhy_gpu_info{source="nvml"}[2m])
+            * on (k8s_namespace_name, k8s_pod_name, slurm_job_id) group_left (workload) owner_workload:gpuwhy_owner:timestamp)

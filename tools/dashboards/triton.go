@@ -1,0 +1,32 @@
+package main
+
+import "fmt"
+
+func triton() *board {
+	const (
+		// Each node's collector may call its own server localhost, so the node is part of a server's name.
+		server = `instance="$node", server="$server"`
+		models = "{" + server + `, model=~"$model"}`
+		labels = "model_namespace, model, version"
+		name   = "{{model_namespace}} {{model}} v{{version}}"
+	)
+	perModel := func(metric string) query {
+		return overTime(fmt.Sprintf("sum by (%s) (%s%s)", labels, metric, models), name)
+	}
+	rate := "gpuwhy_model_requests_per_second" + models
+	return newBoard("triton", "Triton", "Where the time of a Triton server's requests goes.", "now-1h", "30s").
+		WithVariable(oneOf("node", "Node", "label_values(gpuwhy_model_bottleneck, instance)")).
+		WithVariable(oneOf("server", "Server", `label_values(gpuwhy_model_bottleneck{instance="$node"}, server)`)).
+		WithVariable(anyOf("model", "Model", "label_values(gpuwhy_model_bottleneck{"+server+"}, model)")).
+		WithPanel(modelVerdicts.timeline("What limited each model.", "gpuwhy_model_bottleneck"+models, labels, name)).
+		WithPanel(stacked("Division of latency", "The mean request of the chosen models. An ensemble's time includes that of its steps.", "s", overTime(
+			fmt.Sprintf("sum by (phase) (gpuwhy_model_latency_seconds%s * ignoring (phase) group_left () %s) / scalar(sum(%[2]s) > 0)", models, rate), "{{phase}}"))).
+		WithPanel(lines("Latency", "The mean time of a successful request.", "s", perModel("gpuwhy_model_latency_seconds"))).
+		WithPanel(lines("Requests", "Those that succeed.", "reqps", perModel("gpuwhy_model_requests_per_second")).Span(8)).
+		WithPanel(lines("Batch size", "The mean number of inferences in an execution.", "short", perModel("gpuwhy_model_batch_size")).Span(8)).
+		WithPanel(lines("Failures", "The share of requests that fail.", "percentunit", perModel("gpuwhy_model_failures_ratio")).AxisSoftMax(0.05).Span(8)).
+		WithPanel(list("Findings", "Those that hold now.", "group by ("+labels+", finding, severity) (gpuwhy_model_finding"+models+")",
+			column{"model_namespace", "Namespace"}, column{"model", "Model"}, column{"version", "Version"}, findingColumn, severityColumn)).
+		WithPanel(list("The models' GPUs", "The verdict on each GPU that the models may run on. A queue before a free GPU needs instances, not GPUs.",
+			`group by (instance, gpu, verdict) (gpuwhy_bottleneck{source="nvml"} == 1 and on (hw_id) gpuwhy_model_gpu`+models+")", nodeColumn, gpuColumn, verdictColumn))
+}
