@@ -1,0 +1,28 @@
+# A gateway: takes OTLP from the collectors of many nodes and serves it to
+# Prometheus. Scrape it with honor_labels: true, or all nodes get the gateway's
+# instance label. docs/kubernetes.md explains it.
+receivers:
+  otlp:
+    protocols:
+      grpc:
+        endpoint: ${env:LISTEN_ADDRESS:-localhost}:${env:OTLP_GRPC_PORT:-4317}
+      http:
+        endpoint: ${env:LISTEN_ADDRESS:-localhost}:${env:OTLP_HTTP_PORT:-4318}
+
+exporters:
+  prometheus:
+    endpoint: ${env:LISTEN_ADDRESS:-localhost}:${env:PORT:-9401}
+    translation_strategy: UnderscoreEscapingWithSuffixes
+    without_scope_info: true
+    metric_expiration: 1m # a node that dies cannot end its own series
+
+service:
+  telemetry:
+    logs:
+      disable_stacktrace: true
+    metrics:
+      level: none # or the collector would also listen on port 8888
+  pipelines:
+    metrics:
+      receivers: [otlp]
+      exporters: [prometheus]
