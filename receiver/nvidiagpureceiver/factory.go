@@ -43,7 +43,8 @@ func createMetrics(_ context.Context, settings receiver.Settings, c component.Co
 	if err != nil {
 		return nil, err
 	}
-	return scraperhelper.NewMetricsController(&config.ControllerConfig, settings, next, scraperhelper.AddMetricsScraper(metadata.Type, metrics))
+	controller, err := scraperhelper.NewMetricsController(&config.ControllerConfig, settings, next, scraperhelper.AddMetricsScraper(metadata.Type, metrics))
+	return withLiveness(controller, config, settings.Logger), err
 }
 
 func createLogs(_ context.Context, settings receiver.Settings, c component.Config, next consumer.Logs) (receiver.Logs, error) {
@@ -52,5 +53,6 @@ func createLogs(_ context.Context, settings receiver.Settings, c component.Confi
 	factory := scraper.NewFactory(metadata.Type, nil, scraper.WithLogs(func(context.Context, scraper.Settings, component.Config) (scraper.Logs, error) {
 		return scraper.NewLogs(s.scrape, scraper.WithStart(s.start), scraper.WithShutdown(s.shutdown))
 	}, metadata.LogsStability))
-	return scraperhelper.NewLogsController(&config.ControllerConfig, settings, next, scraperhelper.AddFactoryWithConfig(factory, nil))
+	controller, err := scraperhelper.NewLogsController(&config.ControllerConfig, settings, next, scraperhelper.AddFactoryWithConfig(factory, nil))
+	return withLiveness(controller, config, settings.Logger), err
 }

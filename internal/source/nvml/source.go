@@ -44,6 +44,7 @@ type Source struct {
 	versions    versions
 	slots       []*slot
 	rediscovery pace
+	countErr    error
 	closed      bool
 }
 
@@ -55,6 +56,7 @@ func Open(options Options) (*Source, error) {
 	defer cancel()
 	found, count, err := library.acquire(ctx, cmp.Or(options.LibraryPath, defaultLibrary))
 	if err != nil {
+		restart.openFailed(err)
 		return nil, err
 	}
 	s := &Source{timeout: timeout, kernelLog: openKernelLog(options.KernelLog), versions: found}
@@ -86,6 +88,7 @@ func (s *Source) Poll(ctx context.Context, now time.Time) ([]gpu.Observation, er
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	restart.polled(bySlot, s.countErr)
 	observations := slices.Concat(bySlot...)
 	if !slices.ContainsFunc(observations, func(o gpu.Observation) bool { return !driverGone(o.Err) }) {
 		return nil, observations[0].Err
@@ -118,6 +121,7 @@ func (s *Source) recount(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
 	count, err := ask(ctx, library.system, library.count)
+	s.countErr = err
 	switch {
 	case err == nil:
 		s.resize(count)

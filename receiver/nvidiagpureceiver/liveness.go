@@ -1,0 +1,65 @@
+package nvidiagpureceiver
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/component/componentstatus"
+	"go.uber.org/zap"
+
+	"github.com/gpuwhy/gpuwhy/internal/source/nvml"
+)
+
+// A permanent error cannot be taken back, so a fault must first last this long,
+// or a window where that is shorter.
+const restartPatience = 30 * time.Second
+
+// liveness gives a receiver the status "permanent error" when only a restart can
+// bring its GPUs back. Unlike a fatal error, that leaves the process running; the
+// health_check extension can turn it into a failed probe.
+type liveness struct {
+	component.Component
+	patience time.Duration
+	logger   *zap.Logger
+	stop     context.CancelFunc
+	watching sync.WaitGroup
+}
+
+func withLiveness(receiver component.Component, config *Config, logger *zap.Logger) component.Component {
+	if !config.NVML.Enabled {
+		return receiver
+	}
+	return &liveness{Component: receiver, patience: min(restartPatience, config.Window), logger: logger, stop: func() {}}
+}
+
+func (l *liveness) Start(ctx context.Context, host component.Host) error {
+	if err := l.Component.Start(ctx, host); err != nil {
+		return err
+	}
+	ctx, l.stop = context.WithCancel(context.WithoutCancel(ctx))
+	l.watching.Go(func() { l.watch(ctx, host) })
+	return nil
+}
+
+func (l *liveness) watch(ctx context.Context, host component.Host) {
+	for tick := time.Tick(time.Second); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		}
+		if fault := nvml.NeedsRestart(l.patience); fault != nil {
+			l.logger.Error("Restart the collector, or its container, to read the GPUs again", zap.String("cause", fault.Error()))
+			componentstatus.ReportStatus(host, componentstatus.NewPermanentErrorEvent(fault))
+			return
+		}
+	}
+}
+
+func (l *liveness) Shutdown(ctx context.Context) error {
+	l.stop()
+	l.watching.Wait()
+	return l.Component.Shutdown(ctx)
+}
