@@ -15,6 +15,9 @@ exporters:
     translation_strategy: UnderscoreEscapingWithSuffixes
     without_scope_info: true
     metric_expiration: 1m # a node that dies cannot end its own series
+  debug: # prints the log records; put your log store's exporter in its place
+    verbosity: normal
+    use_internal_logger: false
 
 service:
   telemetry:
@@ -26,3 +29,6 @@ service:
     metrics:
       receivers: [otlp]
       exporters: [prometheus]
+    logs:
+      receivers: [otlp]
+      exporters: [debug]
