@@ -13,7 +13,6 @@ alternateConfig:
 extraEnvs:
   - {name: NVIDIA_VISIBLE_DEVICES, value: all}
   - {name: NVIDIA_DRIVER_CAPABILITIES, value: "compute,utility"} # compute adds libcuda
-  - {name: HOME, value: /tmp} # nsys writes there, and the root is read-only
 
 # The driver keeps the counters for CAP_SYS_ADMIN, and Kubernetes gives an added
 # capability to root alone.
