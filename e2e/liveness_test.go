@@ -70,10 +70,11 @@ func TestTheProbePassesOnWhatARestartCannotCure(t *testing.T) {
 			p.staysAlive(c.failures)
 		})
 	}
-	t.Run("no driver, no Triton, no kubelet", func(t *testing.T) {
+	t.Run("no driver, Triton, kubelet or gateway", func(t *testing.T) {
 		t.Parallel()
 		triton := "{receivers: {nvidia_gpu: {triton: {endpoints: ['http://localhost:" + freePort(t) + "/metrics']}}}}"
-		p := newCluster(t).values("values.yaml", "overlays/owners.yaml").run(nil, countFailures, triton)
+		p := newCluster(t).values("values.yaml", "overlays/owners.yaml", "overlays/otlp.yaml").run(nil, countFailures, triton,
+			"{service: {pipelines: {metrics: {exporters: [prometheus, otlp_grpc]}}}}")
 		p.await(0, "gpuwhy_source_up", "source=triton")
 		p.await(0, "gpuwhy_source_up", "source=kubelet")
 		p.staysAlive(retriesToOutlast)
