@@ -42,6 +42,19 @@ print("again:", signal.sigtimedwait([signal.SIGINT], 1))
 	assert.Contains(t, screen, "the job ran for")
 }
 
+func TestAnInterruptThatMissedTheJobIsHandedOn(t *testing.T) {
+	t.Parallel()
+	python := testtools.Program(t, "python3")
+	for name, cause := range map[string]string{
+		"in a group of its own, as under timeout": `os.setpgid(0, 0); os.write(1, b"ready")`,
+		"sent to gpuwhy alone":                    `os.kill(os.getppid(), 2)`,
+	} {
+		job := "import os, signal; signal.pthread_sigmask(signal.SIG_BLOCK, [2]); " + cause + "; print('interrupted:', bool(signal.sigtimedwait([2], 30)))"
+		screen := succeed(t, t.TempDir(), append(twoGPUs(t).Env(), "GPUWHY_HISTORY=off"), python, "-c", onTerminal, inRepo(t, "bin/gpuwhy"), "run", python, "-c", job)
+		assert.Contains(t, screen, "interrupted: True", name)
+	}
+}
+
 func TestProgressShowsOnATerminalAndIsErased(t *testing.T) {
 	t.Parallel()
 	screen := succeed(t, t.TempDir(), append(twoGPUs(t).Env(), "GPUWHY_HISTORY=off"),

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gpuwhy/gpuwhy/internal/bench/cudatest"
 	"github.com/gpuwhy/gpuwhy/internal/input"
 	"github.com/gpuwhy/gpuwhy/internal/standin"
 	"github.com/gpuwhy/gpuwhy/internal/testtools"
@@ -132,6 +134,42 @@ func TestTheViewOutlivesTheDriverAndLeavesAStuckOne(t *testing.T) {
 	term.await(`> 0 +Compute-bound.*\n  1 +Cannot be read`)
 	term.signal(syscall.SIGTERM)
 	term.awaitExit(0)
+}
+
+func TestTheViewsBenchmarkAndTheCommandsShareTheHistory(t *testing.T) {
+	t.Parallel()
+	driver, cuda := standin.New(t, restingCard+"gpus 2\n"), cudatest.Library(t, "devices 2\ndevice 1 fp32 1.25\ndevice 1 wrong pcie_to_host")
+	variables := append(driver.Env(), "LD_LIBRARY_PATH="+filepath.Dir(driver.Library)+":"+filepath.Dir(cuda), "GPUWHY_HISTORY="+t.TempDir()+"/history.sqlite")
+	term := viewIn(t, variables)
+	term.await("Idle")
+	term.await("No history for the last 7 days", "4")
+	term.await(`(?s)GPU 1: Stand-in GPU.*Memory copy +270.0 GB/s.*PCIe to host +Failed`, "3", "Down", "b")
+	term.await(`(?s)History\].*\nGPU 1 \(Stand-in GPU\).*fp32 in TFLOPS: 1\.\d *\n.*pcie_to_device in GB/s: 12.0\s+q quit`, "4")
+
+	driver.Play(restingCard + "gpus 2\nbusy 99\n")
+	require.Zero(t, gpuwhy(t, variables, "benchmark", "--compute", "--gpu", "1").exit)
+	term.await(`fp32 in TFLOPS: 1\.\d, 1\.\d \(shared GPU\)`, "r")
+	term.await(`(?s)live.*\n  0 .* 99%.*\n> 1 .* 99%`, "1")
+	term.awaitExit(0, "q")
+}
+
+// Without persistence mode, a large node's driver takes longer to start than one poll may.
+func TestEveryCommandWaitsForADriverThatStartsSlowly(t *testing.T) {
+	t.Parallel()
+	driver := standin.New(t, standin.Scenario(t, "h100")+"latency nvmlInit_v2 4500\n")
+	term := viewIn(t, driver.Env())
+	var commands sync.WaitGroup
+	for args, want := range map[string]string{
+		"report --duration 1s": "compute_bound", "record --duration 1s -": "H100", "run sleep 6": "H100",
+		"benchmark --cuda-library absent.so": "absent.so",
+	} {
+		commands.Go(func() {
+			r := gpuwhy(t, driver.Env(), strings.Fields(args)...)
+			assert.Contains(t, r.stdout+r.stderr, want, args)
+		})
+	}
+	commands.Wait()
+	term.await("Compute-bound")
 }
 
 func TestTheViewWithNoDriverSaysSo(t *testing.T) {

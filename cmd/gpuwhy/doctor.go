@@ -9,12 +9,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuwhy/gpuwhy/internal/doctor"
+	"github.com/gpuwhy/gpuwhy/internal/source/nvml"
 	"github.com/gpuwhy/gpuwhy/internal/source/triton"
 )
 
 type doctorFlags struct {
 	doctor.Options
-	live   liveFlags
+	driver nvml.Options
 	triton []string
 	json   bool
 }
@@ -33,7 +34,7 @@ func newDoctorCommand() *cobra.Command {
 		RunE: func(c *cobra.Command, _ []string) error { return f.run(c.Context(), c.OutOrStdout()) },
 	}
 	flags := command.Flags()
-	f.live.registerDriver(flags)
+	registerDriver(flags, &f.driver)
 	flags.StringVar(&f.Nsys, "nsys", "", "the `path` of nsys (default: the one on PATH)")
 	flags.StringVar(&f.CUDALibrary, "cuda-library", "", "the `path` of the driver's libcuda.so.1 (default: the system's)")
 	flags.StringArrayVar(&f.triton, "triton", nil, "also check the Triton server whose metrics are at this `URL`; may be repeated")
@@ -42,7 +43,7 @@ func newDoctorCommand() *cobra.Command {
 }
 
 func (f *doctorFlags) run(ctx context.Context, out io.Writer) (err error) {
-	f.NVML = f.live.Options
+	f.NVML = f.driver
 	if f.Triton, err = triton.ParseEndpoints(strings.Split(strings.Join(f.triton, ","), ",")); err != nil {
 		return usageError{err}
 	}

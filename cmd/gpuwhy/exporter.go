@@ -12,13 +12,12 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/gpuwhy/gpuwhy/internal/source/nvml"
 )
 
 type exporterFlags struct {
-	live     liveFlags
+	driver   nvml.Options
 	gpus     selection
 	port     uint16
 	address  string
@@ -43,16 +42,8 @@ func newExporterCommand() *cobra.Command {
 	flags.StringVar(&f.address, "listen-address", "0.0.0.0", "the `address` to listen on, such as localhost; 0.0.0.0 is all")
 	flags.Var(&f.interval, "interval", "the time between polls of the GPUs, in seconds (2.0) or with a unit (2s)")
 	f.gpus.register(flags)
-	f.live.registerDriver(flags)
+	registerDriver(flags, &f.driver)
 	return command
-}
-
-// registerDriver adds the flags that say where the driver is, for a command that takes no --duration.
-func (f *liveFlags) registerDriver(flags *pflag.FlagSet) {
-	var all pflag.FlagSet
-	f.register(&all)
-	flags.AddFlag(all.Lookup("nvml-library"))
-	flags.AddFlag(all.Lookup("kernel-log"))
 }
 
 func (f *exporterFlags) run(ctx context.Context, out, log io.Writer) error {
@@ -60,7 +51,7 @@ func (f *exporterFlags) run(ctx context.Context, out, log io.Writer) error {
 	if err != nil {
 		return usageError{err}
 	}
-	count, err := nvml.Count(ctx, f.live.LibraryPath)
+	count, err := nvml.Count(ctx, f.driver.LibraryPath)
 	if ctx.Err() != nil {
 		return nil
 	}

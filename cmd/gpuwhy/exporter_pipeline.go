@@ -75,7 +75,7 @@ func (f *exporterFlags) newReceiver(ctx context.Context, telemetry component.Tel
 		"initial_delay":       0,
 		// These would become job and instance labels, which NVSonar's series do not have.
 		"resource_attributes": map[string]any{"service.name": off, "service.instance.id": off},
-		"nvml":                map[string]any{"library_path": f.live.LibraryPath, "kernel_log": f.live.KernelLog, "sample_interval": interval, "gpus": f.gpus},
+		"nvml":                map[string]any{"library_path": f.driver.LibraryPath, "kernel_log": f.driver.KernelLog, "sample_interval": interval, "gpus": f.gpus},
 	})
 	next, nextErr := consumer.NewMetrics(consume)
 	if err := errors.Join(err, nextErr); err != nil {

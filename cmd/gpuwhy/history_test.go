@@ -10,10 +10,26 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gpuwhy/gpuwhy/internal/bench"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/history"
 	"github.com/gpuwhy/gpuwhy/internal/testtools"
 )
+
+func TestTheViewKeepsTheTestsOfAStoppedBenchmark(t *testing.T) {
+	stopped, cancel := context.WithCancel(t.Context())
+	cancel()
+	var f viewFlags
+	f.report.live.history.path = filepath.Join(t.TempDir(), "history.sqlite")
+	device := gpu.Device{UUID: "GPU-a"}
+	assert.Contains(t, f.keepScores(stopped, []bench.Result{
+		{Device: device, ID: "memory_read", Value: 300, Unit: "GB/s"}, {Device: device, ID: "memory_write", Value: 280, Unit: "GB/s"},
+	}), "300.0 GB/s")
+	text, err := historyText(t.Context(), f.report.live.history, nil, defaultHistoryDays)
+	require.NoError(t, err)
+	assert.Contains(t, text, "memory_read in GB/s: 300.0")
+	assert.Equal(t, 1, strings.Count(text, "Needs 4"), text)
+}
 
 func TestStoringOutlivesAnInterruptAndOnlyWarns(t *testing.T) {
 	t.Chdir(t.TempDir())

@@ -54,16 +54,25 @@ func (f *liveFlags) nvml(onRound func([]monitor.GPU)) *monitor.NVMLConfig {
 }
 
 // watch ends early, with what it has, when the user interrupts it.
-func (f *liveFlags) watch(ctx context.Context) ([]report.GPU, error) {
+func (f *liveFlags) watch(ctx context.Context, wanted selection) ([]report.GPU, error) {
+	const otherwise = "%w; or judge a recording with gpuwhy report FILE"
+	release, err := nvml.Connect(ctx, f.LibraryPath)
+	if err != nil {
+		return nil, fmt.Errorf(otherwise, err)
+	}
+	defer release()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	w := &watcher{duration: f.duration, done: cancel, tracks: map[string]*gpu.TrackBuilder{}}
+	w := &watcher{duration: f.duration, wanted: wanted, done: cancel, tracks: map[string]*gpu.TrackBuilder{}}
 	m := monitor.Start(monitor.Config{Window: f.duration, NVML: f.nvml(w.take)}, zap.NewNop())
 	done := showWaiting("Watching the GPUs", f.duration)
 	source := awaitFailure(ctx, m)
 	done()
 	if err := errors.Join(m.Stop(context.WithoutCancel(ctx)), source.Err); err != nil {
-		return nil, fmt.Errorf("%w; or judge a recording with gpuwhy report FILE", err)
+		return nil, fmt.Errorf(otherwise, err)
+	}
+	if w.refusal != nil {
+		return nil, w.refusal
 	}
 	if len(source.GPUs) == 0 {
 		return nil, errors.New("interrupted before the first sample")
@@ -105,12 +114,14 @@ func awaitFailure(ctx context.Context, m *monitor.Monitor) (latest monitor.Sourc
 
 type watcher struct {
 	duration time.Duration
+	wanted   selection
 	done     func()
 
-	mutex  sync.Mutex
-	start  time.Time
-	rounds int
-	tracks map[string]*gpu.TrackBuilder
+	mutex   sync.Mutex
+	start   time.Time
+	rounds  int
+	refusal error
+	tracks  map[string]*gpu.TrackBuilder
 }
 
 // take asks for a few rounds even past the duration: a GPU that hangs makes the first ones slow.
@@ -118,7 +129,7 @@ func (w *watcher) take(round []monitor.GPU) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	if w.rounds++; w.rounds == 1 {
-		w.start = time.Now()
+		w.start, w.refusal = time.Now(), w.wanted.check(round)
 	}
 	for _, g := range round {
 		if w.tracks[g.Device.ID()] == nil {
@@ -126,7 +137,7 @@ func (w *watcher) take(round []monitor.GPU) {
 		}
 		w.tracks[g.Device.ID()].Observe(&g.Observation)
 	}
-	if time.Since(w.start) >= w.duration && w.rounds > liveRounds/2 {
+	if w.refusal != nil || (time.Since(w.start) >= w.duration && w.rounds > liveRounds/2) {
 		w.done()
 	}
 }

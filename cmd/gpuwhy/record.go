@@ -31,7 +31,7 @@ func newRecordCommand() *cobra.Command {
 		Short: "Save every reading of the live GPUs, for report and REPLAY",
 		Example: `  gpuwhy record slow.csv                 # until Ctrl-C
   gpuwhy record --duration 5m --gpu 3 slow.csv
-  gpuwhy record - | gzip > week.csv.gz`,
+  gpuwhy record --duration 24h - | gzip > day.csv.gz`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(c *cobra.Command, paths []string) error { return f.run(c.Context(), paths[0]) },
 	}

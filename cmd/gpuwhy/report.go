@@ -75,7 +75,7 @@ func (f *reportFlags) run(ctx context.Context, out io.Writer, paths []string, tr
 		done()
 		return errors.Join(err, f.writeServing(out, serving))
 	case len(paths) == 0:
-		gpus, err := f.live.watch(ctx)
+		gpus, err := f.live.watch(ctx, f.gpus)
 		return errors.Join(err, f.writeGPUs(out, gpus))
 	}
 	return f.reportFiles(ctx, out, paths)

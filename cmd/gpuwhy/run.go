@@ -67,15 +67,16 @@ func (f *runFlags) run(handedOn *pflag.FlagSet, argv []string) error {
 	signals := catchSignals()
 	watcher := startWatcher(args)
 	defer watcher.kill()
-	if first, ok := watcher.await(startPatience, nil); ok && first.Usage {
+	first, began := watcher.await(startPatience, nil)
+	if began && first.Usage {
 		return usageError{errors.New(first.Error)}
-	} else if ok && first.Error != "" {
+	} else if began && first.Error != "" {
 		warn("the job runs unwatched", errors.New(first.Error))
 		return runJob(argv, signals).pass()
 	}
 	end := runJob(argv, signals)
 	if end.started {
-		warn("no report", f.write(watcher.finish(signals)))
+		warn("no report", f.write(watcher.finish(began, signals)))
 	}
 	watcher.kill()
 	return end.pass()
@@ -91,6 +92,7 @@ func (f *runFlags) write(reply sessionReply) error {
 	if reply.Error != "" {
 		return errors.New(reply.Error)
 	}
+	fmt.Fprint(os.Stderr, reply.Warning)
 	content := []byte(reply.Text)
 	if f.json {
 		var indented bytes.Buffer
@@ -155,13 +157,15 @@ func (w *watcherProcess) await(patience time.Duration, signals <-chan os.Signal)
 	}
 }
 
-func (w *watcherProcess) finish(signals <-chan os.Signal) sessionReply {
+func (w *watcherProcess) finish(began bool, signals <-chan os.Signal) sessionReply {
 	_ = w.requests.Encode(sessionRequest{Stop: true}) // if it is dead, the next reply says so
-	for {
-		if reply, _ := w.await(reportPatience, signals); reply.Error != "" || reply.Report != nil {
-			return reply
+	if !began {
+		if first, _ := w.await(startPatience, signals); first.Error != "" {
+			return first
 		}
 	}
+	reply, _ := w.await(reportPatience, signals)
+	return reply
 }
 
 // kill does not wait: a process that is stuck in the driver cannot die.

@@ -8,8 +8,6 @@ import (
 	"os/signal"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // A shell's statuses.
@@ -19,12 +17,14 @@ const (
 	exitSignalBase  = 128
 )
 
+const shell = "/bin/sh"
+
 // catchSignals keeps us alive for as long as the job, and through a closed standard error.
 func catchSignals() <-chan os.Signal {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	signals := make(chan os.Signal, 16)
 	signal.Notify(signals, heeded(syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM,
-		syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGXCPU)...)
+		syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGABRT, syscall.SIGALRM, syscall.SIGXCPU)...)
 	return signals
 }
 
@@ -36,12 +36,14 @@ type jobEnd struct {
 
 // runJob leaves the job in our process group, so that it has the terminal and job control as it would alone.
 func runJob(argv []string, signals <-chan os.Signal) jobEnd {
-	job := exec.Command(argv[0], argv[1:]...)
-	if errors.Is(job.Err, exec.ErrDot) { // the user's PATH says so
-		job.Err = nil
+	witness := startWitness()
+	select {
+	case s := <-signals: // it came while we kept the job waiting
+		return endBy(s.(syscall.Signal))
+	default:
 	}
-	job.Stdin, job.Stdout, job.Stderr = os.Stdin, os.Stdout, os.Stderr
-	if err := job.Start(); err != nil {
+	job, err := startJob(argv)
+	if err != nil {
 		warn("the job cannot start", err)
 		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 			return jobEnd{status: exitNotFound}
@@ -53,31 +55,34 @@ func runJob(argv []string, signals <-chan os.Signal) jobEnd {
 	for {
 		select {
 		case s := <-signals:
-			if !fromKeyboard(s) {
+			if group, _ := syscall.Getpgid(job.Process.Pid); !witness.saw(s.(syscall.Signal)) || group != syscall.Getpgrp() {
 				_ = job.Process.Signal(s) // it may just have ended
 			}
 		case <-ended:
 			state := job.ProcessState.Sys().(syscall.WaitStatus)
 			if state.Signaled() {
-				return jobEnd{true, exitStatus(exitSignalBase + state.Signal()), state.Signal()}
+				end := endBy(state.Signal())
+				end.started = true
+				return end
 			}
 			return jobEnd{started: true, status: exitStatus(state.ExitStatus())}
 		}
 	}
 }
 
-// fromKeyboard tells the signals that the terminal sent to the job too. A second Ctrl-C makes many jobs skip their clean-up.
-func fromKeyboard(s os.Signal) bool {
-	if s != syscall.SIGINT && s != syscall.SIGQUIT {
-		return false
+func endBy(s syscall.Signal) jobEnd { return jobEnd{status: exitStatus(exitSignalBase + s), signal: s} }
+
+func startJob(argv []string) (*exec.Cmd, error) {
+	job := exec.Command(argv[0], argv[1:]...)
+	if errors.Is(job.Err, exec.ErrDot) { // the user's PATH says so
+		job.Err = nil
 	}
-	terminal, err := os.Open("/dev/tty")
-	if err != nil {
-		return false
+	job.Stdin, job.Stdout, job.Stderr = os.Stdin, os.Stdout, os.Stderr
+	err := job.Start()
+	if errors.Is(err, syscall.ENOEXEC) && job.Path != shell { // a script with no #! line, as a shell or env takes it
+		return startJob(append([]string{shell, "--", job.Path}, argv[1:]...))
 	}
-	defer terminal.Close()
-	foreground, err := unix.IoctlGetInt(int(terminal.Fd()), unix.TIOCGPGRP)
-	return err == nil && foreground == unix.Getpgrp()
+	return job, err
 }
 
 // pass ends us as the job ended. A shell leaves a loop only if its command died of the interrupt.

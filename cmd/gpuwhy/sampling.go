@@ -39,6 +39,11 @@ func (f *samplingFlags) validate() error {
 
 // start returns once the first round is taken. A driver that fails after that is retried.
 func (f *samplingFlags) start(ctx context.Context, take func([]gpu.Observation)) (*monitor.Monitor, error) {
+	release, err := nvml.Connect(ctx, f.driver.LibraryPath)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
 	first, arrived := context.WithCancel(ctx)
 	defer arrived()
 	var once sync.Once
@@ -46,19 +51,22 @@ func (f *samplingFlags) start(ctx context.Context, take func([]gpu.Observation))
 	m := monitor.Start(monitor.Config{Window: diagnose.DefaultWindow, NVML: &monitor.NVMLConfig{
 		Options: f.driver, Interval: f.interval, OnRound: func(gpus []monitor.GPU) {
 			defer arrived()
-			once.Do(func() { _, refusal = choose(f.gpus, gpus, func(g monitor.GPU) int { return g.Device.Index }) })
+			once.Do(func() { refusal = f.gpus.check(gpus) })
 			var round []gpu.Observation
 			for _, g := range gpus {
 				if len(f.gpus) == 0 || slices.Contains(f.gpus, g.Device.Index) {
 					round = append(round, g.Observation)
 				}
 			}
+			slices.SortStableFunc(round, func(a, b gpu.Observation) int {
+				return slices.Index(f.gpus, a.Device.Index) - slices.Index(f.gpus, b.Device.Index)
+			})
 			if refusal == nil {
 				take(round)
 			}
 		},
 	}}, zap.NewNop())
-	err := awaitFailure(first, m).Err
+	err = awaitFailure(first, m).Err
 	if once.Do(func() {}); err == nil {
 		err = refusal
 	}

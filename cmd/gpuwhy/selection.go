@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+
+	"github.com/gpuwhy/gpuwhy/internal/monitor"
 )
 
 // selection is --gpu: indexes in the order given, or none for all GPUs.
@@ -27,16 +29,29 @@ func (s *selection) Set(text string) error {
 	if *s, text = nil, strings.TrimSpace(text); text == "" || text == "-1" || strings.EqualFold(text, "all") {
 		return nil
 	}
+	refusal := errors.New("give all, an index, or a list such as 0,1,2")
 	for item := range strings.SplitSeq(text, ",") {
-		index, err := strconv.Atoi(strings.TrimSpace(item))
+		if item = strings.TrimSpace(item); item == "" { // as tr leaves a list, and NVSonar takes it
+			continue
+		}
+		index, err := strconv.Atoi(item)
 		if err != nil || index < 0 {
-			return errors.New("give all, an index, or a list such as 0,1,2")
+			return refusal
 		}
 		if !slices.Contains(*s, index) {
 			*s = append(*s, index)
 		}
 	}
+	if len(*s) == 0 {
+		return refusal
+	}
 	return nil
+}
+
+// check refuses an index that a round lacks.
+func (s *selection) check(round []monitor.GPU) error {
+	_, err := choose(*s, round, func(g monitor.GPU) int { return g.Device.Index })
+	return err
 }
 
 // choose keeps the selected items. An index that none has is a mistake of usage.

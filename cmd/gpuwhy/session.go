@@ -39,6 +39,8 @@ type sessionReply struct {
 	Usage  bool            `json:"usage,omitempty"`
 	Report json.RawMessage `json:"report,omitempty"`
 	Text   string          `json:"text,omitempty"`
+	// Warning is for standard error, wherever the report goes.
+	Warning string `json:"warning,omitempty"`
 }
 
 func init() { commands = append(commands, newSessionCommand) }
@@ -72,7 +74,8 @@ func (f *sessionFlags) run(ctx context.Context, in io.Reader, replies *json.Enco
 	if f.jobsGPUs {
 		isJobs = func(pid int) bool { return job.Descends(pid, parent) }
 	}
-	// A scheduler sends SIGTERM to every process of a job, whose report is still wanted.
+	// A scheduler signals every process of a job, whose report is still wanted.
+	catchSignals()
 	ctx = context.WithoutCancel(ctx)
 	watch := job.NewWatch(time.Now())
 	m, err := f.start(ctx, func(round []gpu.Observation) { watch.Take(time.Now(), round, isJobs) })
@@ -91,17 +94,17 @@ func (f *sessionFlags) run(ctx context.Context, in io.Reader, replies *json.Enco
 	if f.jobsGPUs && !watch.Seen() {
 		result.Notes = append(result.Notes, "No process of the job was seen on a GPU, as is usual in a container, so this may include others' work; --gpu narrows it.")
 	}
-	var text, object strings.Builder
+	var text, object, warning strings.Builder
 	var entries []history.Entry
 	for _, g := range result.GPUs {
 		entries = append(entries, history.Entry{Time: time.Now(), Device: g.Device, Samples: g.Samples, Assessment: g.Assessment})
 	}
-	f.history.store(ctx, &text, entries...)
+	f.history.store(ctx, &warning, entries...)
 	summary := report.NewJob(result)
 	if err := errors.Join(summary.WriteText(&text), summary.WriteJSON(&object)); err != nil {
 		return err
 	}
-	return replies.Encode(sessionReply{Report: json.RawMessage(object.String()), Text: text.String()})
+	return replies.Encode(sessionReply{Report: json.RawMessage(object.String()), Text: text.String(), Warning: warning.String()})
 }
 
 func serve(requests *json.Decoder, watch *job.Watch) error {

@@ -68,13 +68,15 @@ func (f *viewFlags) show(ctx context.Context, replay bool) (err error) {
 
 func (f *viewFlags) benchmark(ctx context.Context, index int) (string, error) {
 	results, err := runBenchmarks(ctx, selection{index}, bench.Config{NVML: nvml.Options{LibraryPath: f.report.live.LibraryPath}})
-	if err != nil {
-		return "", err
-	}
+	return f.keepScores(ctx, results), err
+}
+
+// keepScores stores and renders the tests that ended, also those of a run that was stopped.
+func (f *viewFlags) keepScores(ctx context.Context, results []bench.Result) string {
 	var text strings.Builder
-	err = bench.WriteText(&text, results)
+	_ = bench.WriteText(&text, results) // a Builder does not fail
 	f.report.live.history.storeScores(ctx, &text, scoresOf(results)...)
-	return text.String(), err
+	return text.String()
 }
 
 func (f *viewFlags) recording(ctx context.Context) (*tui.Recording, error) {

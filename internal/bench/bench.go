@@ -84,6 +84,11 @@ type Result struct {
 // Run tests one GPU after another, as GPUs may share a link or a power supply. A test that fails has Err
 // in its result. Run itself fails when nothing can be tested, or with the results so far when ctx ends.
 func Run(ctx context.Context, config Config) ([]Result, error) {
+	release, err := nvml.Connect(ctx, config.NVML.LibraryPath)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
 	r := &runner{Config: config, watch: startWatch(config.NVML)}
 	r.Timeout = cmp.Or(r.Timeout, 2*time.Minute)
 	defer func() { _ = r.watch.Stop(context.WithoutCancel(ctx)) }() // only its context could fail it

@@ -82,16 +82,23 @@ func (t *text) checks(checks []drift.Check) {
 		label  string
 		status drift.Status
 	}{{"Degraded", drift.Degraded}, {"Steady", drift.Steady}, {"Unknown", drift.Unknown}} {
-		var items []string
+		// Each thing is said once: six benchmarks mostly lack the same.
+		var sayings []string
+		names := map[string][]string{}
 		for _, c := range checks {
 			if c.Status == drift.Degraded {
 				c.Name += " (" + string(c.Severity) + ")"
 			}
-			if c.Status == group.status {
-				items = append(items, strings.TrimSpace(c.Name+": "+c.Detail+" "+c.Action))
+			if saying := strings.TrimSpace(c.Detail + " " + c.Action); c.Status == group.status {
+				if names[saying] = append(names[saying], c.Name); len(names[saying]) == 1 {
+					sayings = append(sayings, saying)
+				}
 			}
 		}
-		t.entry(group.label, items...)
+		for i, saying := range sayings {
+			sayings[i] = strings.Join(names[saying], ", ") + ": " + saying
+		}
+		t.entry(group.label, sayings...)
 	}
 }
 

@@ -41,10 +41,10 @@ func (g GPU) csvFields() []csvField {
 		{"gpu_index", strconv.Itoa(id.Index)}, {"gpu_name", inert.Cell(id.Name)}, {"uuid", inert.Cell(id.UUID)},
 		{"driver_version", inert.Cell(id.Driver)}, {"cuda_version", inert.Cell(id.CUDA)},
 		{"gpu_utilization", numeral(m.GPUUtilization)}, {"memory_utilization", numeral(m.MemoryUtilization)},
-		{"memory_used_mb", numeral(m.MemoryUsedMiB)}, {"memory_total_mb", numeral(m.MemoryTotalMiB)}, {"memory_used_pct", numeral(m.MemoryUsedPercent)},
-		{"gpu_clock_mhz", numeral(m.Clock)}, {"max_gpu_clock_mhz", numeral(m.MaxClock)}, {"clock_reduction_pct", numeral(m.ClockReduction)},
-		{"temperature_c", numeral(m.Temperature)}, {"power_usage_w", numeral(m.Power)}, {"power_limit_w", numeral(m.PowerLimit)},
-		{"power_used_pct", numeral(m.PowerPercent)}, {"fan_speed_pct", numeral(m.Fan)},
+		{"memory_used_mb", numeral(m.MemoryUsedMiB)}, {"memory_total_mb", numeral(m.MemoryTotalMiB)}, {"memory_used_pct", decimal(m.MemoryUsedPercent)},
+		{"gpu_clock_mhz", numeral(m.Clock)}, {"max_gpu_clock_mhz", numeral(m.MaxClock)}, {"clock_reduction_pct", decimal(m.ClockReduction)},
+		{"temperature_c", numeral(m.Temperature)}, {"power_usage_w", decimal(m.Power)}, {"power_limit_w", decimal(m.PowerLimit)},
+		{"power_used_pct", decimal(m.PowerPercent)}, {"fan_speed_pct", numeral(m.Fan)},
 		{"is_throttled", truth(&g.Throttle.IsThrottled)}, {"throttle_severity", g.Throttle.WorstSeverity},
 		{"pcie_gen", outOf("", link.Generation, link.MaxGeneration)}, {"pcie_width", outOf("x", link.Width, link.MaxWidth)},
 		{"pcie_degraded", truth(&link.IsDegraded)},
@@ -72,6 +72,15 @@ func numeral[T int | float64](x *T) string {
 		return ""
 	}
 	return strconv.FormatFloat(float64(*x), 'f', -1, 64)
+}
+
+// decimal keeps the point, by which a data frame knows a column's type.
+func decimal(x *float64) string {
+	text := numeral(x)
+	if strings.Contains(text, ".") {
+		return text
+	}
+	return after(text, ".0")
 }
 
 func truth(x *bool) string {

@@ -4,6 +4,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
@@ -57,7 +58,7 @@ func NewJob(result job.Result) *Job {
 	joules := math.NaN()
 	j.GPUs = each(result.GPUs, func(g job.GPU) GPU {
 		report := New(Source{Kind: "live GPUs", Notes: result.Notes}, g.Track, g.Assessment, g.Processes)
-		report.Usage = newUsage(&g.Usage, g.Phases)
+		report.Usage = newUsage(&g.Usage, g.Phases, result.Duration)
 		if !slices.ContainsFunc(result.GPUs, func(other job.GPU) bool { return other.Device.Parent == g.Device.ID() }) {
 			for verdict, seconds := range report.Usage.Seconds {
 				j.GPUSeconds[verdict] = round(j.GPUSeconds[verdict]+seconds, 3)
@@ -83,10 +84,18 @@ func NewJob(result job.Result) *Job {
 	return j
 }
 
-func newUsage(u *job.Usage, phases []diagnose.Phase) *Usage {
-	seconds := map[string]float64{}
+func newUsage(u *job.Usage, phases []diagnose.Phase, ran time.Duration) *Usage {
+	// Each sample stands for an interval, and the last one's reaches past the job's end.
+	var judged time.Duration
 	for _, p := range phases {
-		seconds[string(p.Verdict)] = round(seconds[string(p.Verdict)]+p.Duration.Seconds(), 3)
+		judged += p.Duration
+	}
+	seconds, scale := map[string]float64{}, 1.0
+	if judged > ran {
+		scale = ran.Seconds() / judged.Seconds()
+	}
+	for _, p := range phases {
+		seconds[string(p.Verdict)] = round(seconds[string(p.Verdict)]+scale*p.Duration.Seconds(), 3)
 	}
 	return &Usage{
 		Samples: u.Samples, Seconds: seconds, Joules: rounded(u.Joules(), 1),

@@ -11,10 +11,7 @@ import (
 // WritePlain writes NVSonar's layout, with one key and value a line and nothing wrapped.
 func WritePlain(w io.Writer, gpus []GPU) error {
 	p := &page{}
-	for i, g := range gpus {
-		if i > 0 {
-			p.line("")
-		}
+	for _, g := range gpus {
 		p.plain(g)
 	}
 	return p.writeTo(w)
@@ -36,24 +33,27 @@ func (p *page) plain(g GPU) {
 	ifRead("File", g.Source.Path)
 	value("GPU utilization", filled("%s%%", numeral(m.GPUUtilization)))
 	value("Memory controller", filled("%s%%", numeral(m.MemoryUtilization)))
-	value("VRAM", cmp.Or(filled("%sGB / %sGB (%s%%)", numeral(m.MemoryUsedGiB), numeral(m.MemoryTotalGiB), numeral(m.MemoryUsedPercent)),
-		filled("%sGB", numeral(m.MemoryUsedGiB))))
-	value("Clocks", cmp.Or(filled("%s / %s MHz", numeral(m.Clock), numeral(m.MaxClock)), filled("%s MHz", numeral(m.Clock))))
+	value("VRAM", after(filled("%sMB", numeral(m.MemoryUsedMiB)), filled(" / %sMB (%s%%)", numeral(m.MemoryTotalMiB), integer(m.MemoryUsedPercent))))
+	clocks := cmp.Or(filled("%s / %s MHz", numeral(m.Clock), numeral(m.MaxClock)), filled("%s MHz", numeral(m.Clock)))
+	if m.ClockReduction != nil && *m.ClockReduction > 1 {
+		clocks += filled(" (%s%% reduced)", integer(m.ClockReduction))
+	}
+	value("Clocks", clocks)
 	value("Temperature", filled("%sC", numeral(m.Temperature)))
 	value("Driver", g.Identity.Driver)
 	value("CUDA", g.Identity.CUDA)
-	ifRead("Power", cmp.Or(filled("%sW / %sW (%s%%)", numeral(m.Power), numeral(m.PowerLimit), numeral(m.PowerPercent)), filled("%sW", numeral(m.Power))))
-	ifRead("PCIe", filled("Gen%s x%s", numeral(g.PCIe.Generation), numeral(g.PCIe.Width)))
-	throttle := strings.Join(each(g.Throttle.Reasons, func(r Reason) string { return r.Name }), ", ")
-	if g.Throttle.read {
-		throttle = cmp.Or(throttle, "none")
+	ifRead("Power", after(filled("%sW", integer(m.Power)), filled(" / %sW (%s%%)", integer(m.PowerLimit), integer(m.PowerPercent))))
+	link := filled("Gen%s x%s", numeral(g.PCIe.Generation), numeral(g.PCIe.Width))
+	if g.PCIe.IsDegraded {
+		link = after(link, filled(" (max Gen%s x%s)", numeral(g.PCIe.MaxGeneration), numeral(g.PCIe.MaxWidth)))
 	}
-	value("Throttle", throttle)
+	ifRead("PCIe", link)
+	value("Throttle", g.Throttle.summary())
 	p.line("")
 	value("Bottleneck", fmt.Sprintf("%s (%.0f%% confidence)", g.Analysis.Bottleneck, 100*g.Analysis.Confidence))
 	p.line("  %s", g.Analysis.Detail)
 
-	p.section("Warnings", each(g.Analysis.Warnings, bullet))
+	p.section("Warnings", g.Analysis.Warnings)
 	var advice []string
 	for _, r := range g.Recommendations {
 		advice = append(advice, fmt.Sprintf("[P%d] %s", r.Priority, r.Title))
@@ -61,7 +61,7 @@ func (p *page) plain(g GPU) {
 	}
 	p.section("Recommendations", advice)
 	processes := each(g.Processes, func(process Process) string {
-		return fmt.Sprintf("PID %d %s %s", process.PID, process.Name, filled("%sMB", numeral(process.MemoryMiB)))
+		return fmt.Sprintf("PID %-8d %-24s %s", process.PID, process.Name, filled("%s MB", numeral(process.MemoryMiB)))
 	})
 	if g.processCount == nil {
 		processes = []string{unread}
@@ -70,6 +70,38 @@ func (p *page) plain(g GPU) {
 	}
 	p.section("Processes", processes)
 	p.section("Notes", each(g.Source.Notes, bullet))
+}
+
+// summary starts with the words for which scripts look in NVSonar's.
+func (t Throttle) summary() string {
+	switch {
+	case !t.read:
+		return ""
+	case len(t.Reasons) == 0:
+		return "No throttling"
+	case !t.IsThrottled:
+		return "Clock state: " + strings.Join(each(t.Reasons, func(r Reason) string { return r.Name }), ", ")
+	}
+	lead, worst := "Throttled", t.Reasons[slices.IndexFunc(t.Reasons, func(r Reason) bool { return r.Severity == t.WorstSeverity })]
+	if t.WorstSeverity == "critical" {
+		lead = "THROTTLED"
+	}
+	return lead + ": " + worst.Name + " — " + worst.Explanation
+}
+
+func integer(x *float64) string {
+	if x == nil {
+		return ""
+	}
+	return numeral(whole(*x))
+}
+
+// after adds to a value that was read.
+func after(value, more string) string {
+	if value == "" {
+		return ""
+	}
+	return value + more
 }
 
 func bullet(text string) string { return "- " + text }

@@ -20,7 +20,7 @@ func (j *Job) WriteText(w io.Writer) error {
 		total += seconds
 	}
 	p.table("GPU time", each(longestFirst(j.GPUSeconds), func(verdict string) string {
-		return fmt.Sprintf("%3.0f%%  %-9s %s", 100*j.GPUSeconds[verdict]/total, brief(j.GPUSeconds[verdict]), verdict)
+		return fmt.Sprintf("%3.0f%%  %-9s %s", 100*j.GPUSeconds[verdict]/cmp.Or(total, 1), brief(j.GPUSeconds[verdict]), verdict)
 	})...)
 	if j.Joules != nil {
 		p.entry("Energy", humanize.SIWithDigits(*j.Joules/3600, 2, "Wh"))

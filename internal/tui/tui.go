@@ -56,6 +56,15 @@ const (
 func Run(ctx context.Context, config Config) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	release := func() {}
+	if config.Replay == nil {
+		var err error
+		if release, err = nvml.Connect(ctx, config.NVML.LibraryPath); ctx.Err() != nil {
+			return nil
+		} else if err != nil {
+			return cannotOpen(err)
+		}
+	}
 	b := newBoard(config)
 	m := newModel(ctx, config, b)
 
@@ -75,13 +84,17 @@ func Run(ctx context.Context, config Config) error {
 	}()
 
 	err := m.open()
-	if err == nil {
+	if release(); err == nil {
 		_, err = program.Run()
 	}
 	if ctx.Err() != nil { // a signal is a way to quit
 		return nil
 	}
 	return err
+}
+
+func cannotOpen(err error) error {
+	return fmt.Errorf("%w; or show a recording with gpuwhy --replay FILE", err)
 }
 
 // open waits for the first readings, so that a failure to start is a plain error.
@@ -91,7 +104,7 @@ func (m *model) open() error {
 			return m.ctx.Err()
 		}
 		if m.frame.err != nil {
-			return fmt.Errorf("%w; or show a recording with gpuwhy --replay FILE", m.frame.err)
+			return cannotOpen(m.frame.err)
 		}
 	}
 	if m.Check == nil || m.Replay != nil {

@@ -6,6 +6,7 @@ with gpuwhy.monitor():
         evaluate()
 """
 
+from . import session
 from ._api import monitor, phase, print_summary, start, stop
 from ._results import GPUSummary, PhaseSummary, PhaseVerdict, SessionResult
 
@@ -18,6 +19,7 @@ __all__ = [
     "monitor",
     "phase",
     "print_summary",
+    "session",
     "start",
     "stop",
 ]

@@ -16,7 +16,7 @@ class GPUSummary:
     throttled_pct: float
     data_starved_pct: float
     peak_temperature: float | None
-    peak_gpu_utilization: float | None
+    peak_gpu_utilization: int | None
     peak_memory_used_pct: float | None
     peak_power_usage: float | None
     avg_gpu_utilization: float | None
@@ -102,7 +102,7 @@ def _read_gpu(gpu: dict[str, Any]) -> GPUSummary:
         throttled_pct=share("thermal_throttled", "power_limited", "clock_limited"),
         data_starved_pct=share("data_starved"),
         peak_temperature=usage["peak_temperature_c"],
-        peak_gpu_utilization=usage["peak_gpu_utilization"],
+        peak_gpu_utilization=usage["peak_gpu_utilization"] and round(usage["peak_gpu_utilization"]),
         peak_memory_used_pct=usage["peak_memory_used_pct"],
         peak_power_usage=usage["peak_power_w"],
         avg_gpu_utilization=usage["mean_gpu_utilization"],

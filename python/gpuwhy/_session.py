@@ -16,20 +16,25 @@ _REQUEST_SECONDS = 1
 
 class Session:
     def __init__(self, arguments: list[str]) -> None:
+        # With the reading end open here too, a dead sampler cannot kill a script that has SIGPIPE at its default.
+        reading, writing = os.pipe()
+        self._unread, self._requests = open(reading, "rb", 0), open(writing, "wb", 0)
         try:
             # In a session of its own, Ctrl-C reaches the script alone, which can then still ask for the result.
             self._process = subprocess.Popen(
                 [_binary.path(), "session", "--history=off", *arguments],
-                stdin=subprocess.PIPE,
+                stdin=self._unread,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
                 bufsize=0,
                 start_new_session=True,
             )
         except OSError as error:
+            self._unread.close()
+            self._requests.close()
             raise RuntimeError(f"cannot start gpuwhy ({error}); install the wheel, or set GPUWHY_BINARY") from error
-        assert self._process.stdin and self._process.stdout
-        self._requests, self._replies = self._process.stdin, self._process.stdout
+        assert self._process.stdout
+        self._replies = self._process.stdout
         os.set_blocking(self._requests.fileno(), False)
         self._broken = False
         try:
@@ -77,6 +82,7 @@ class Session:
 
     def _close(self) -> None:
         self._requests.close()
+        self._unread.close()
         self._replies.close()
 
     def _end(self) -> None:

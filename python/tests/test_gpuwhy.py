@@ -85,6 +85,27 @@ class SessionTest(unittest.TestCase):
         self.assertAlmostEqual(result.energy_joules / gpu.duration_seconds, 613, delta=100)
         self.assertEqual(result.outlier_warnings, [])
 
+    def test_names_order_and_types_are_nvsonars(self):
+        from gpuwhy.session import GPUSummary, SessionResult
+
+        play(BUSY + "busy 51 52 54 every 0.2\n")
+        gpuwhy.start(gpus=[1, 0])
+        time.sleep(1.2)
+        result = gpuwhy.stop()
+        self.assertIsInstance(result, SessionResult)
+        self.assertEqual([gpu.gpu_index for gpu in result.gpu_summaries], [1, 0])
+        self.assertIsInstance(result.gpu_summaries[0], GPUSummary)
+        self.assertIsInstance(result.gpu_summaries[0].peak_gpu_utilization, int)
+        version = subprocess.check_output([sys.executable, "-m", "gpuwhy", "--version"], text=True)
+        self.assertEqual(version, f"gpuwhy {gpuwhy.__version__}\n")
+
+    def test_a_dead_sampler_raises_no_sigpipe(self):
+        self.addCleanup(signal.signal, signal.SIGPIPE, signal.signal(signal.SIGPIPE, signal.SIG_DFL))
+        gpuwhy.start()
+        os.kill(sampler := children()[0], signal.SIGKILL)
+        os.waitid(os.P_PID, sampler, os.WEXITED | os.WNOWAIT)
+        self.assertRaisesRegex(RuntimeError, "died", gpuwhy.stop)
+
     def test_an_unread_value_is_none(self):
         play(BUSY + "temperature NOT_SUPPORTED\npower NOT_SUPPORTED\nenergy NOT_SUPPORTED\n")
         gpuwhy.start()

@@ -21,6 +21,15 @@ func connectOnce(ctx context.Context, libraryPath string) (versions, int, error)
 	return library.acquire(ctx, cmp.Or(libraryPath, defaultLibrary))
 }
 
+// Connect waits for a driver that starts too slowly for Open, and keeps it started
+// until release is called. Call that once a Source is open, or the Source cannot reconnect.
+func Connect(ctx context.Context, libraryPath string) (release func(), err error) {
+	if _, _, err := connectOnce(ctx, libraryPath); err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
+	}
+	return sync.OnceFunc(library.release), nil
+}
+
 // Count returns the number of GPUs, or the error that Open would.
 func Count(ctx context.Context, libraryPath string) (int, error) {
 	_, count, err := connectOnce(ctx, libraryPath)
