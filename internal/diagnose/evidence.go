@@ -10,7 +10,7 @@ import (
 type setting struct {
 	card   *card
 	rhythm rhythm
-	peers  []peer
+	peers  []*peer
 	// profiled: the stretch is one program's profile, not a monitor's samples.
 	profiled bool
 	// amid is set for work that is brief among long silences: the work with its silence.

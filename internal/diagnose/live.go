@@ -38,7 +38,7 @@ type Live struct {
 	window time.Duration
 	gpus   map[string]*followed
 	// blocks holds the GPUs over each of the latest thirds of a window.
-	blocks     [][]peer
+	blocks     [][]*peer
 	blockStart time.Time
 	lastTurn   time.Time
 	stragglers map[*card][]Outlier
@@ -104,7 +104,7 @@ func due(last *time.Time, now time.Time, period time.Duration) bool {
 }
 
 func (l *Live) assess(now time.Time, gpus []*followed) {
-	var peers []peer
+	var peers []*peer
 	for _, g := range gpus {
 		if len(gpus) > 1 && len(g.history) > 0 && g.failures == 0 {
 			peers = append(peers, newPeer(&g.card, g.ownersPart().last(g.window(l.window)/blocksPerWindow)))

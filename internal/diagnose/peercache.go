@@ -9,7 +9,7 @@ import (
 // that comparing them costs one pass however many they are.
 type peerCache struct {
 	starts []time.Time
-	blocks [][]peer
+	blocks [][]*peer
 }
 
 // A block is long enough to hold several steps of a job.
@@ -23,7 +23,7 @@ func newPeerCache(gpus []*recorded) *peerCache {
 	longest := slices.MaxFunc(gpus, func(a, b *recorded) int { return len(a.all) - len(b.all) })
 	count := max(fewestBlocks, int(blocksPerWindow*longest.all.seconds()/longest.window))
 	for _, piece := range longest.all.cut(min(count, max(1, len(longest.all)/fewestSamples))) {
-		var block []peer
+		var block []*peer
 		for _, g := range gpus {
 			if s := g.all.between(piece.start(), piece.end()); len(s) > 0 {
 				block = append(block, newPeer(&g.card, s))
@@ -35,7 +35,7 @@ func newPeerCache(gpus []*recorded) *peerCache {
 }
 
 // over returns the GPUs as they were in the middle of the stretch.
-func (c *peerCache) over(s stretch) []peer {
+func (c *peerCache) over(s stretch) []*peer {
 	if len(c.blocks) == 0 {
 		return nil
 	}

@@ -51,7 +51,7 @@ const (
 // compare scores a value against the others alone: a score that included it
 // could never pass 2 among five GPUs. The floor stands in for the spread of
 // too few GPUs, or of GPUs that agree exactly.
-func compare(self peer, others []peer, of func(peer) float64, floorShare float64) (value, typical, z float64) {
+func compare(self *peer, others []*peer, of func(*peer) float64, floorShare float64) (value, typical, z float64) {
 	values := make([]float64, 0, len(others))
 	for _, other := range others {
 		if known(of(other)) {
@@ -71,7 +71,7 @@ func compare(self peer, others []peer, of func(peer) float64, floorShare float64
 
 // sameWork reports whether two GPUs run the same kernels: the same job where
 // memory tells, and the same memory traffic in a second or in a second of busy time.
-func (p peer) sameWork(other peer) bool {
+func (p *peer) sameWork(other *peer) bool {
 	if !(p.busy >= steadyJob.at && other.busy >= steadyJob.at) {
 		return false
 	}
@@ -88,8 +88,8 @@ func (p peer) sameWork(other peer) bool {
 	return p.comparable(other) && alike(p.busy, other.busy, 0.3)
 }
 
-func filter(peers []peer, keep func(peer) bool) []peer {
-	var kept []peer
+func filter(peers []*peer, keep func(*peer) bool) []*peer {
+	var kept []*peer
 	for i, p := range peers {
 		if keep(p) {
 			kept = append(slices.Grow(kept, len(peers)-i), p)
@@ -99,12 +99,12 @@ func filter(peers []peer, keep func(peer) bool) []peer {
 }
 
 // lagsIn returns how one GPU lags in one block of time, and whether it had any GPU to be compared with.
-func lagsIn(self peer, block []peer) (lags []Outlier, compared bool) {
-	others := filter(block, func(p peer) bool { return p.card != self.card })
-	busy := func(p peer) float64 { return p.busy }
-	watts := func(p peer) float64 { return p.power }
+func lagsIn(self *peer, block []*peer) (lags []Outlier, compared bool) {
+	others := filter(block, func(p *peer) bool { return p.card != self.card })
+	busy := func(p *peer) float64 { return p.busy }
+	watts := func(p *peer) float64 { return p.power }
 
-	if waiters := filter(others, func(p peer) bool { return p.spinsFor(self) }); len(waiters) > 0 {
+	if waiters := filter(others, func(p *peer) bool { return p.spinsFor(self) }); len(waiters) > 0 {
 		// Among GPUs at work, one that spins is the odd one; it does not make stragglers of them all.
 		if 2*len(waiters) < len(filter(others, self.sameJob)) {
 			return nil, true
@@ -133,18 +133,18 @@ func lagsIn(self peer, block []peer) (lags []Outlier, compared bool) {
 		}
 		lags = append(lags, Outlier{metric, severity, z, fmt.Sprintf(format, args...) + " Likely cause: " + cause + ".", advice})
 	}
-	clock, usualClock, z := compare(self, others, func(p peer) float64 { return p.clock }, 0.02)
+	clock, usualClock, z := compare(self, others, func(p *peer) float64 { return p.clock }, 0.02)
 	if lag := 1 - clock/usualClock; lag >= clockLag && z <= -standsOut && self.busy >= clockMattersFrom {
 		add(outlierClock, z, lag >= 0.25, "SM clock %.0f MHz against %.0f on the others, %.0f%% lower.", clock, usualClock, 100*lag)
 	}
 	// A GPU with a slow clock reads busier than those that wait for it: they are not the laggards.
-	slowPeer := slices.ContainsFunc(others, func(p peer) bool { return p.clock < (1-clockLag)*self.clock })
+	slowPeer := slices.ContainsFunc(others, func(p *peer) bool { return p.clock < (1-clockLag)*self.clock })
 	// GPUs that get more done than this one do not wait for it.
 	waitedFor := known(self.memory) && (!known(self.memoryBusy) || slices.ContainsFunc(others, self.inLockstep))
 	if value, usual, z := compare(self, others, busy, 0.03); 1-value/usual >= busyLag && z <= -standsOut && usual >= 70 && !slowPeer && waitedFor {
 		add(outlierUtilization, z, value < usual/2, "Busy %.0f%% against %.0f%% on the others, which wait for it at each step.", value, usual)
 	}
-	if value, usual, z := compare(self, others, func(p peer) float64 { return p.temperature }, 0.04); value-usual >= heatLead && value >= warmFrom && z >= standsOut {
+	if value, usual, z := compare(self, others, func(p *peer) float64 { return p.temperature }, 0.04); value-usual >= heatLead && value >= warmFrom && z >= standsOut {
 		add(outlierTemperature, z, self.heatFlag >= flagged.at, "%.0f C against %.0f C on the others at the same work.", value, usual)
 	}
 	if value, usual, z := compare(self, others, watts, 0.04); len(lags) == 0 && 1-value/usual >= powerLag && z <= -standsOut &&
@@ -161,13 +161,13 @@ func countOthers(n int) string {
 	return fmt.Sprintf("%d other GPUs of its job read", n)
 }
 
-func likelyCause(self peer, others []peer, metric string) (string, Advice) {
-	usual := func(of func(peer) float64) float64 {
+func likelyCause(self *peer, others []*peer, metric string) (string, Advice) {
+	usual := func(of func(*peer) float64) float64 {
 		_, typical, _ := compare(self, others, of, 0)
 		return typical
 	}
-	limit, width := usual(func(p peer) float64 { return p.powerLimit }), usual(func(p peer) float64 { return p.pcieWidth })
-	hotter := self.temperature >= warmFrom && self.temperature-usual(func(p peer) float64 { return p.temperature }) >= heatLead/2
+	limit, width := usual(func(p *peer) float64 { return p.powerLimit }), usual(func(p *peer) float64 { return p.pcieWidth })
+	hotter := self.temperature >= warmFrom && self.temperature-usual(func(p *peer) float64 { return p.temperature }) >= heatLead/2
 	switch {
 	case metric != outlierTemperature && self.brakeFlag >= flagged.at:
 		return "the power brake, which the chassis or the supply asserts", adviseBrake(self.card)
@@ -190,7 +190,7 @@ func likelyCause(self peer, others []peer, metric string) (string, Advice) {
 
 // findStragglers returns the lasting lags of each GPU. Every block holds the
 // GPUs over the same stretch of time.
-func findStragglers(blocks [][]peer) map[*card][]Outlier {
+func findStragglers(blocks [][]*peer) map[*card][]Outlier {
 	type tally struct {
 		lags            []Outlier
 		streak, longest int

@@ -81,16 +81,16 @@ func (b *TrackBuilder) Observe(o *Observation) {
 	b.Add(o.Sample)
 }
 
-// Add offers the next sample.
+// Add offers the next sample, and copies it if it is kept.
 func (b *TrackBuilder) Add(sample Sample) {
 	b.added++
 	if b.inGroup == 0 {
 		if len(b.samples) == b.limit {
 			b.halve()
 		}
-		b.samples = append(b.samples, sample)
+		b.samples = append(b.samples, sample.Clone())
 	} else if b.random.IntN(b.inGroup+1) == 0 {
-		b.samples[len(b.samples)-1] = sample
+		b.samples[len(b.samples)-1].copyFrom(&sample)
 	}
 	b.inGroup = (b.inGroup + 1) % b.stride
 }

@@ -61,6 +61,9 @@ func (s *Sample) Set(r Reading, value float64) {
 	case math.IsNaN(value) || math.IsInf(value, 0):
 	case s.Has(r):
 		s.values[s.slot(r)] = value
+	case s.slot(r) == len(s.values):
+		s.values = append(s.values, value)
+		s.present[r/64] |= 1 << (r % 64)
 	default:
 		s.values = slices.Insert(s.values, s.slot(r), value)
 		s.present[r/64] |= 1 << (r % 64)
@@ -107,6 +110,16 @@ func (s *Sample) Clone() Sample {
 	clone := *s
 	clone.values = slices.Clone(s.values)
 	return clone
+}
+
+// Reset empties the sample and keeps its storage.
+func (s *Sample) Reset() { *s = Sample{values: s.values[:0]} }
+
+// copyFrom is Clone into the sample's own storage.
+func (s *Sample) copyFrom(other *Sample) {
+	values := append(s.values[:0], other.values...)
+	*s = *other
+	s.values = values
 }
 
 // Only returns a copy with no readings but the given ones.

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-
-	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
 // aligned stands for dmon's separator: any run of spaces.
@@ -19,7 +17,6 @@ var separators = []string{",", ";", "\t", "|", aligned}
 type layout struct {
 	separator string
 	columns   []column
-	width     int // the most readings that a row gives
 }
 
 func (l *layout) has(roles ...role) bool {
@@ -49,7 +46,13 @@ func split(fields []string, line, separator string) []string {
 		quoted, _ := reader.Read()
 		fields = append(fields, quoted...)
 	default:
-		fields = slices.AppendSeq(fields, strings.SplitSeq(line, separator))
+		start := 0
+		for i := range len(line) { // fields are too short for strings.Split's search to pay
+			if line[i] == separator[0] {
+				fields, start = append(fields, line[start:i]), i+1
+			}
+		}
+		fields = append(fields, line[start:])
 	}
 	for i, field := range fields {
 		fields[i] = strings.TrimSpace(field)
@@ -103,11 +106,6 @@ func newLayout(known map[string]column, headings []string, separator string) (*l
 			return nil, err
 		}
 		l.columns = append(l.columns, c)
-		if c.role == reasonMask {
-			l.width += len(gpu.Reasons)
-		} else if c.isReading() {
-			l.width++
-		}
 	}
 	return l, nil
 }

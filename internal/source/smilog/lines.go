@@ -27,6 +27,7 @@ type lineReader struct {
 	layout  *layout
 	clock   clock
 	fields  []string
+	row     row // the latest, which the next overwrites
 
 	line       int
 	header     string
@@ -63,7 +64,7 @@ func anyLineEnd(data []byte, atEOF bool) (int, []byte, error) {
 }
 
 // next returns the next sound row, or io.EOF after the last.
-func (r *lineReader) next() (row, error) {
+func (r *lineReader) next() (*row, error) {
 	tornBefore := r.torn
 	for (r.rows > 0 || r.line < maxPreambleLines) && r.scanner.Scan() {
 		r.line++
@@ -86,39 +87,39 @@ func (r *lineReader) next() (row, error) {
 			return parsed, nil
 		}
 		if err := r.passOver(line, fault); err != nil {
-			return row{}, err
+			return nil, err
 		}
 	}
 	switch err := r.scanner.Err(); {
 	case errors.Is(err, bufio.ErrTooLong):
-		return row{}, fmt.Errorf("line %d is longer than 1 MiB, so this is no nvidia-smi log; %s", r.line+1, howToRecord)
+		return nil, fmt.Errorf("line %d is longer than 1 MiB, so this is no nvidia-smi log; %s", r.line+1, howToRecord)
 	case err != nil:
-		return row{}, err
+		return nil, err
 	case r.rows == 0:
-		return row{}, r.whyNoRows()
+		return nil, r.whyNoRows()
 	}
-	return row{}, io.EOF
+	return nil, io.EOF
 }
 
 var errNoHeader = errors.New("no header")
 
-func (r *lineReader) parse(line string) (row, error) {
+func (r *lineReader) parse(line string) (*row, error) {
 	if r.given != nil && r.rows == 0 {
 		r.given.separator = likeliestSeparator(line, len(r.given.columns))
 		r.layout = r.given
 	}
 	if r.layout == nil {
-		return row{}, errNoHeader
+		return nil, errNoHeader
 	}
 	r.fields = split(r.fields, line, r.layout.separator)
-	parsed, err := r.layout.parseRow(r.fields)
-	if err != nil {
-		return row{}, err
+	parsed := &r.row
+	if err := r.layout.parseRow(parsed, r.fields); err != nil {
+		return nil, err
 	}
 	if parsed.stamp == "" {
 		parsed.sample.Time, parsed.timed = r.blockTime, !r.blockTime.IsZero()
 	} else if parsed.sample.Time, parsed.timed = r.clock.read(parsed.stamp); !parsed.timed {
-		return row{}, fmt.Errorf("%.40q is not a time with seconds, such as 2026/11/09 14:52:28.889 "+
+		return nil, fmt.Errorf("%.40q is not a time with seconds, such as 2026/11/09 14:52:28.889 "+
 			"(a spreadsheet may have reformatted it)", parsed.stamp)
 	}
 	return parsed, nil

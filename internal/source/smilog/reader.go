@@ -106,7 +106,7 @@ func NewReader(input io.Reader, options Options) (*Reader, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		r.ahead = append(r.ahead, next)
+		r.ahead = append(r.ahead, next.clone())
 	}
 	r.strayNames = namesSeenOnce(r.ahead)
 	if r.ahead[0].identified() {
@@ -119,7 +119,7 @@ func NewReader(input io.Reader, options Options) (*Reader, error) {
 	return r, nil
 }
 
-// Next returns the next row, or io.EOF after the last.
+// Next returns the next row, or io.EOF after the last. The next call overwrites its sample.
 func (r *Reader) Next() (gpu.Observation, error) {
 	for {
 		for len(r.ready) == 0 {
@@ -155,9 +155,9 @@ func (r *Reader) Next() (gpu.Observation, error) {
 
 // fill takes one more row.
 func (r *Reader) fill() error {
-	var next row
+	var next *row
 	if len(r.ahead) > 0 {
-		next, r.ahead = r.ahead[0], r.ahead[1:]
+		next, r.ahead = &r.ahead[0], r.ahead[1:]
 	} else {
 		var err error
 		if next, err = r.lines.next(); err != nil {
@@ -169,10 +169,10 @@ func (r *Reader) fill() error {
 		}
 	}
 	if next.identified() {
-		r.single[0] = next
+		r.single[0] = *next
 		r.ready = r.single[:]
 	} else {
-		r.ready = r.dealer.take(next)
+		r.ready = r.dealer.take(next.clone())
 	}
 	return nil
 }

@@ -23,30 +23,37 @@ type row struct {
 	afterTorn int  // torn lines since the previous row
 }
 
+func (r *row) clone() row {
+	c := *r
+	c.sample = r.sample.Clone()
+	return c
+}
+
 func (r *row) identified() bool { return r.indexed || r.device.UUID != "" || r.device.BusID != "" }
 
-func (l *layout) parseRow(fields []string) (row, error) {
+// parseRow overwrites r, whose storage it reuses.
+func (l *layout) parseRow(r *row, fields []string) error {
 	for len(fields) > len(l.columns) && fields[len(fields)-1] == "" {
 		fields = fields[:len(fields)-1]
 	}
 	if len(fields) != len(l.columns) {
-		return row{}, fmt.Errorf("it has %d fields where %d columns are named", len(fields), len(l.columns))
+		return fmt.Errorf("it has %d fields where %d columns are named", len(fields), len(l.columns))
 	}
-	var r row
-	r.sample.Reserve(l.width)
+	r.sample.Reset()
+	*r = row{sample: r.sample}
 	for i := range l.columns {
 		c := &l.columns[i]
 		if c.role == ignored || (c.role != timestamp && c.role != index && unread(fields[i])) {
 			continue
 		}
 		if !r.store(c, fields[i]) {
-			return row{}, fmt.Errorf("field %d, %.40q, is no value that its column can have", i+1, fields[i])
+			return fmt.Errorf("field %d, %.40q, is no value that its column can have", i+1, fields[i])
 		}
 	}
 	if !r.sample.Has(gpu.MemoryTotal) {
 		r.sample.Set(gpu.MemoryTotal, r.sample.Value(gpu.MemoryUsed)+r.sample.Value(gpu.MemoryFree))
 	}
-	return r, nil
+	return nil
 }
 
 // unread knows the ways to say "no value": nvidia-smi puts its excuses in
