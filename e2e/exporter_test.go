@@ -82,7 +82,7 @@ func TestEveryQueryOfNVSonarsDashboardAndReadmeReturnsData(t *testing.T) {
 	scenario := hotT4(t) + "gpus 2\n"
 	servers := map[string]*collector{
 		"exporter":  startExporter(t, standin.New(t, scenario), "--interval", "200ms"),
-		"collector": startCollector(t, standin.New(t, scenario).Env(), `{receivers: {nvidia_gpu: {names: [gpuwhy, nsys_exporter, nvsonar, triton]}}}`),
+		"collector": startDropIn(t, "nvsonar", standin.New(t, scenario).Env()),
 	}
 	const f = `{gpu=~"0|1"}`
 	for name, target := range servers {

@@ -61,6 +61,9 @@ func kindOfXID(code int) xidKind {
 	return xidKind{"an error that gpuwhy has no entry for", watch}
 }
 
+// XIDMeaning says in a few words what an XID stands for.
+func XIDMeaning(code int) string { return kindOfXID(code).meaning }
+
 // FindingXID is the name of the finding for XID events.
 const FindingXID = "xid"
 

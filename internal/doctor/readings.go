@@ -48,6 +48,7 @@ var topics = map[nvml.Topic]topic{
 	},
 	nvml.MemoryRepairs:  {title: "memory repairs", adds: "remapped rows or retired pages, for memory that needs a reset or is worn out", gap: "usual on a card without ECC"},
 	nvml.RecoveryAction: {title: "recovery action", adds: "the driver's call for a reset or a reboot, in the health score", gap: "usual with an older driver"},
+	nvml.VGPULicense:    {title: "vGPU license", adds: "dcgm-exporter's series for it; no verdict needs it"},
 	nvml.XIDEvents:      {title: "XID events", adds: "XID errors, without the kernel log"},
 	nvml.Processes:      {title: "processes", adds: "who holds the GPU; no verdict needs it"},
 }

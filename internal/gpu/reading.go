@@ -86,6 +86,7 @@ const (
 	RetiredUncorrectable  // pages
 	RetirementPending     // 0 or 1
 	RecoveryAction        // the driver's code; 0 is none
+	VGPULicensed          // 0 or 1; 0 where there is nothing to license
 
 	// Hardware counters, as % of peak, from nsys or NVML's GPM.
 	SMActive
@@ -96,6 +97,7 @@ const (
 	FP32Active
 	FP16Active
 	IntegerActive
+	GraphicsActive // GPM's own measure of Busy, on a whole GPU
 	DRAMActive
 
 	// From a CUDA trace.

@@ -47,7 +47,7 @@ func TestABadSettingIsNamed(t *testing.T) {
 		`{window: 30}`:                                               "window must be between",
 		`{collection_interval: 0s}`:                                  "collection_interval",
 		`{names: []}`:                                                "names must not be empty",
-		`{names: [dcgm2]}`:                                           `"dcgm2"; the choices are gpuwhy, nsys_exporter`,
+		`{names: [dcgm2]}`:                                           `"dcgm2"; the choices are gpuwhy, dcgm, `,
 		`{nvml: {sample_interval: 1}}`:                               "sample_interval must be",
 		`{nvml: {timeout: 0s}}`:                                      "timeout must be",
 		`{nvml: {gpus: [0, -1]}}`:                                    "gpus must hold indexes",

@@ -1,6 +1,9 @@
 package nvidiagpureceiver
 
 import (
+	"slices"
+	"strings"
+
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/pmetric"
 )
@@ -45,10 +48,17 @@ func (d *dynamicMetrics) gauge(name, help string, value float64, attributes ...s
 func (d *dynamicMetrics) counter(name, help string, start pcommon.Timestamp, value float64, attributes ...string) {
 	point := d.metric(name, func(metric pmetric.Metric) {
 		metric.SetDescription(help)
-		setType(metric, pmetric.MetricTypeSum, true)
+		setType(metric, pmetric.MetricTypeSum, survivesAsCounter(name))
 	}).Sum().DataPoints().AppendEmpty()
 	point.SetStartTimestamp(start)
 	d.fill(point, value, attributes)
+}
+
+// survivesAsCounter reports whether the Prometheus exporter leaves the name of a
+// monotonic sum alone. It moves or adds a "total", so any other is sent as non-monotonic.
+func survivesAsCounter(name string) bool {
+	words := strings.Split(name, "_")
+	return slices.Index(words, "total") == len(words)-1
 }
 
 func (d *dynamicMetrics) fill(point pmetric.NumberDataPoint, value float64, attributes []string) {

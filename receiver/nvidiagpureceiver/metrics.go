@@ -54,6 +54,7 @@ func (s *metricsScraper) convert(sources []monitor.Source) pmetric.Metrics {
 			record(out, sources)
 		}
 	}
+	recordDCGM(out, sources, s.config.Names, s.hostName())
 	recordTriton(out, sources, s.config.Names)
 	s.stale.mark(out)
 	return metrics

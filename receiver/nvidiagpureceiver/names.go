@@ -11,6 +11,11 @@ import (
 const (
 	ownNames    = "gpuwhy"
 	tritonNames = "triton"
+
+	// dcgm-exporter 4.9.0 renamed most of its metrics. The first of these has both generations.
+	dcgmNames    = "dcgm"
+	dcgmOldNames = "dcgm_4_8"
+	dcgmNewNames = "dcgm_4_9"
 )
 
 // otherNames emits the same values as other tools spell them. Their metrics have
@@ -21,7 +26,7 @@ var otherNames = map[string]func(*dynamicMetrics, []monitor.Source){
 }
 
 func nameSets() []string {
-	return slices.Concat([]string{ownNames}, slices.Sorted(maps.Keys(otherNames)), []string{tritonNames})
+	return slices.Concat([]string{ownNames, dcgmNames, dcgmOldNames, dcgmNewNames}, slices.Sorted(maps.Keys(otherNames)), []string{tritonNames})
 }
 
 func recordNsysExporter(out *dynamicMetrics, sources []monitor.Source) {

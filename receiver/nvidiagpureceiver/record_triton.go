@@ -35,11 +35,11 @@ func recordTriton(out *dynamicMetrics, sources []monitor.Source, names []string)
 	}
 }
 
-// asSpelt keeps a name through the Prometheus exporter, which moves or adds the "total" of a monotonic sum.
+// asSpelt keeps a name through the Prometheus exporter.
 func asSpelt(f *dto.MetricFamily, builtIn bool) family {
 	spelt := family{name: f.GetName(), help: f.GetHelp(), scale: 1}
 	if f.GetType() == dto.MetricType_COUNTER {
-		if words := strings.Split(f.GetName(), "_"); slices.Index(words, "total") == len(words)-1 {
+		if survivesAsCounter(f.GetName()) {
 			spelt.kind = counter
 		} else {
 			spelt.kind = upDown

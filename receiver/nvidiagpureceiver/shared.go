@@ -74,9 +74,13 @@ func (w *watch) shutdown(ctx context.Context) error {
 	return s.Stop(ctx)
 }
 
-func (w *watch) resource() pcommon.Resource {
+func (w *watch) hostName() string {
 	own, _ := os.Hostname()
-	host := cmp.Or(w.config.HostName, own, "localhost")
+	return cmp.Or(w.config.HostName, own, "localhost")
+}
+
+func (w *watch) resource() pcommon.Resource {
+	host := w.hostName()
 	builder := metadata.NewResourceBuilder(w.config.ResourceAttributes)
 	builder.SetHostName(host)
 	builder.SetServiceName("gpuwhy")

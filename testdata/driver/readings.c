@@ -114,6 +114,16 @@ nvmlReturn_t nvmlDeviceGetEccMode(nvmlDevice_t asked, nvmlEnableState_t *current
     return NVML_SUCCESS;
 }
 
+nvmlReturn_t nvmlDeviceGetGridLicensableFeatures_v4(nvmlDevice_t asked, nvmlGridLicensableFeatures_t *features) {
+    ENTER_DEVICE(asked);
+    unsigned int licensing;
+    TRY(read_uint(device, "licensing", 1, &licensing));
+    *features = (nvmlGridLicensableFeatures_t){.isGridLicenseSupported = licensing, .licensableFeaturesCount = licensing};
+    features->gridLicensableFeatures[0].featureCode = NVML_GRID_LICENSE_FEATURE_CODE_VGPU;
+    features->gridLicensableFeatures[0].featureState = value_or(device, "licensed", 0);
+    return NVML_SUCCESS;
+}
+
 nvmlReturn_t nvmlDeviceGetTotalEccErrors(nvmlDevice_t asked, nvmlMemoryErrorType_t type, nvmlEccCounterType_t counter,
                                          unsigned long long *count) {
     ENTER_DEVICE(asked);

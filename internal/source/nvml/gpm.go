@@ -36,7 +36,8 @@ var (
 		{ml.GPM_METRIC_NVLINK_TOTAL_TX_PER_SEC, gpu.NVLinkTransmit, gpu.MiB},
 	}
 	// With MIG on, this is the only measure of busy time.
-	busyMetric = []gpmMetric{{ml.GPM_METRIC_GRAPHICS_UTIL, gpu.Busy, 1}}
+	busyMetric     = []gpmMetric{{ml.GPM_METRIC_GRAPHICS_UTIL, gpu.Busy, 1}}
+	graphicsMetric = []gpmMetric{{ml.GPM_METRIC_GRAPHICS_UTIL, gpu.GraphicsActive, 1}}
 )
 
 // gpm reads the hardware counters of Hopper and later. Each round's sample is
@@ -52,11 +53,11 @@ type gpm struct {
 }
 
 func gpuGPM(h ml.Device, device gpu.Device) *gpm {
-	g := &gpm{parent: h, metrics: chipMetrics, fill: func(buffer ml.GpmSample) ml.Return {
+	g := &gpm{parent: h, metrics: slices.Concat(chipMetrics, graphicsMetric), fill: func(buffer ml.GpmSample) ml.Return {
 		return invoke("nvmlGpmSampleGet", func() ml.Return { return h.GpmSampleGet(buffer) })
 	}}
 	if !device.SharedMemory {
-		g.metrics = slices.Concat(chipMetrics, linkMetrics)
+		g.metrics = slices.Concat(g.metrics, linkMetrics)
 	}
 	return g
 }

@@ -31,7 +31,7 @@ func TestT4GivesExactlyItsReadings(t *testing.T) {
 			gpu.PCIeGen: 3, gpu.PCIeWidth: 16, gpu.PCIeMaxGen: 3, gpu.PCIeMaxWidth: 16, gpu.PCIeCardGen: 3,
 			gpu.PCIeReplays: 0, gpu.PCIeReceive: 420e6, gpu.PCIeTransmit: 35e6,
 			gpu.ECCEnabled: 1, gpu.ECCCorrected: 0, gpu.ECCUncorrected: 0,
-			gpu.RetiredCorrectable: 0, gpu.RetiredUncorrectable: 0, gpu.RetirementPending: 0,
+			gpu.RetiredCorrectable: 0, gpu.RetiredUncorrectable: 0, gpu.RetirementPending: 0, gpu.VGPULicensed: 0,
 		}
 		assertReadings(t, want, &o.Sample)
 		assert.Len(t, maps.Collect(o.Sample.All()), len(want))
@@ -57,13 +57,21 @@ func TestH100HasCountersAndLimitsFromMargins(t *testing.T) {
 
 		assertReadings(t, readings{
 			gpu.SMActive: 94.5, gpu.Occupancy: 31, gpu.TensorActive: 73, gpu.DRAMActive: 34.5,
-			gpu.FP64Active: 0, gpu.FP32Active: 6, gpu.FP16Active: 2, gpu.IntegerActive: 4,
+			gpu.FP64Active: 0, gpu.FP32Active: 6, gpu.FP16Active: 2, gpu.IntegerActive: 4, gpu.GraphicsActive: 99.5,
 			gpu.PCIeReceive: 1200e6, gpu.PCIeTransmit: 150e6, gpu.NVLinkReceive: 24000 * gpu.MiB, gpu.NVLinkTransmit: 23000 * gpu.MiB,
 			gpu.NVLinks: 18, gpu.NVLinksUp: 18, gpu.NVLinkErrors: 0,
 			gpu.TemperatureTarget: 87, gpu.TemperatureSlowdown: 89, gpu.TemperatureShutdown: 95,
 		}, r.sample(2))
 		assertReadings(t, readings{gpu.SMActive: 93}, r.sample(3))
 		assert.Zero(t, r.driver.Calls()["nvmlDeviceGetPcieThroughput"])
+	})
+}
+
+func TestAVGPUsLicenseIsReadOnceAMinute(t *testing.T) {
+	play(t, standin.Scenario(t, "t4")+"licensing 1", func(r *rig) {
+		assertReadings(t, readings{gpu.VGPULicensed: 0}, r.sample(0))
+		assertReadings(t, readings{gpu.VGPULicensed: 0}, r.sample(59, "licensed 1"))
+		assertReadings(t, readings{gpu.VGPULicensed: 1}, r.sample(60, "licensed 1"))
 	})
 }
 

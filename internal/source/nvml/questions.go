@@ -38,6 +38,7 @@ const (
 	ECCErrors          Topic = "ecc_errors"
 	MemoryRepairs      Topic = "memory_repairs"
 	RecoveryAction     Topic = "recovery_action"
+	VGPULicense        Topic = "vgpu_license"
 	XIDEvents          Topic = "xid_events"
 	Processes          Topic = "processes"
 )
@@ -132,6 +133,7 @@ func gpuQuestions(m *meter) []question {
 		about(ECCErrors, eccErrors(h, gpu.ECCUncorrected, ml.MEMORY_ERROR_TYPE_UNCORRECTED), gpu.ECCUncorrected),
 		about(MemoryRepairs, remappedRows(h), gpu.RemapFailed, gpu.RetirementPending).or(fields(h, plainField(ml.FI_DEV_RETIRED_PENDING, gpu.RetirementPending))),
 		about(RecoveryAction, fields(h, plainField(ml.FI_DEV_GET_GPU_RECOVERY_ACTION, gpu.RecoveryAction)), gpu.RecoveryAction),
+		about(VGPULicense, vgpuLicense(h), gpu.VGPULicensed),
 		about(XIDEvents, tryEvents(h)),
 		about(Processes, m.processes.read),
 	}

@@ -45,6 +45,7 @@ func gpuProbes(h ml.Device, device gpu.Device, counters *gpm) []*probe {
 				plainField(ml.FI_DEV_GET_GPU_RECOVERY_ACTION, gpu.RecoveryAction)),
 		),
 		each(nvlinkEvery, nvlinkHealth(h)),
+		each(licenseEvery, vgpuLicense(h)),
 		each(once,
 			positive(gpu.PowerLimitDefault, milli, "nvmlDeviceGetPowerManagementDefaultLimit", h.GetPowerManagementDefaultLimit),
 			powerLimitRange(h),

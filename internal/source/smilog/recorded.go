@@ -46,10 +46,11 @@ var recordedReadings = [gpu.Readings]string{
 	gpu.RemappedCorrectable: "remapped_correctable", gpu.RemappedUncorrectable: "remapped_uncorrectable",
 	gpu.RemapPending: "remap_pending", gpu.RemapFailed: "remap_failed", gpu.RetiredCorrectable: "retired_correctable",
 	gpu.RetiredUncorrectable: "retired_uncorrectable", gpu.RetirementPending: "retirement_pending", gpu.RecoveryAction: "recovery_action",
+	gpu.VGPULicensed: "vgpu_licensed",
 
 	gpu.SMActive: "sm_active_pct", gpu.SMIssue: "sm_issue_pct", gpu.Occupancy: "occupancy_pct", gpu.TensorActive: "tensor_active_pct",
 	gpu.FP64Active: "fp64_active_pct", gpu.FP32Active: "fp32_active_pct", gpu.FP16Active: "fp16_active_pct",
-	gpu.IntegerActive: "integer_active_pct", gpu.DRAMActive: "dram_active_pct",
+	gpu.IntegerActive: "integer_active_pct", gpu.DRAMActive: "dram_active_pct", gpu.GraphicsActive: "graphics_active_pct",
 	// The rest come from a CUDA trace, which is not recorded.
 }
 
