@@ -5,6 +5,8 @@ receivers:
     collection_interval: 5s
     names: [gpuwhy, dcgm] # dcgm_4_8 or dcgm_4_9 for one generation of names
     host_name: ${env:NODE_NAME:-}
+    owners:
+      kubelet_socket: ${env:KUBELET_SOCKET:-}
     # These would become job and instance labels, and clash with those of the scrape.
     resource_attributes:
       service.name: {enabled: false}

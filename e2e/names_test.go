@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gpuwhy/gpuwhy/internal/owner/kubelettest"
 	"github.com/gpuwhy/gpuwhy/internal/source/triton/tritontest"
 	"github.com/gpuwhy/gpuwhy/internal/standin"
 	"github.com/gpuwhy/gpuwhy/internal/testtools"
@@ -145,6 +146,23 @@ func TestEveryQueryOfDCGMExportersDashboardReturnsData(t *testing.T) {
 			assert.Len(t, server.query(t, strings.ReplaceAll(query, "%", chosen)), series, query)
 		}
 	}, patience, poll)
+}
+
+func TestDCGMsSeriesNameThePodWhileItHasTheGPU(t *testing.T) {
+	t.Parallel()
+	kubelet := kubelettest.Start(t)
+	kubelet.Set(kubelettest.Container{Namespace: "ml", Pod: "train-0", Name: "worker", Devices: []string{"GPU-00000000-0000-0000-0000-000000000001"}})
+	c := startDropIn(t, "dcgm", append(standin.New(t, steadyH100(t)+"gpus 2\n").Env(), "KUBELET_SOCKET="+kubelet.Socket))
+	c.until(func(t *assert.CollectT, s scrape) {
+		assert.Len(t, s.dcgmNames("gpu=1", "namespace=ml", "pod=train-0", "container=worker"), len(steadyH100AsDCGM))
+		assert.Empty(t, s.dcgmNames("gpu=1", "pod="))
+		assert.Len(t, s.dcgmNames("gpu=0", "pod="), len(steadyH100AsDCGM))
+	})
+	kubelet.Set()
+	c.until(func(t *assert.CollectT, s scrape) {
+		assert.Empty(t, s.dcgmNames("pod=train-0"))
+		assert.Len(t, s.dcgmNames("gpu=1"), len(steadyH100AsDCGM))
+	})
 }
 
 func TestBeforeHopperDCGMsProfilingSeriesAreAbsentButForPCIe(t *testing.T) {

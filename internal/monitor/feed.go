@@ -88,12 +88,13 @@ func (f *feed) judged(round []gpu.Observation, assessments []diagnose.Assessment
 	gpus := make([]GPU, len(round))
 	for i, o := range round {
 		before := f.known[o.Device.ID()]
-		g := GPU{Observation: o, Assessment: assessments[i], Totals: Totals{XIDCounts: before.XIDCounts}, rounds: before.rounds + 1}
+		g := GPU{Observation: o, Assessment: assessments[i], Totals: Totals{XIDCounts: before.XIDCounts}, LastXID: before.LastXID, rounds: before.rounds + 1}
 		if !parents[o.Device.ID()] {
 			g.Time = plus(before.Time, map[diagnose.Verdict]time.Duration{g.Verdict: elapsed})
 			g.Accounts = charge(before.Accounts, &o, g.Verdict, elapsed)
 		}
 		for _, xid := range o.XIDs {
+			g.LastXID = xid.Code
 			if g.XIDCounts[xid.Code] > 0 || len(g.XIDCounts) < maxXIDKinds {
 				g.XIDCounts = plus(g.XIDCounts, map[int]int64{xid.Code: 1})
 			}

@@ -53,6 +53,8 @@ type GPU struct {
 	gpu.Observation
 	diagnose.Assessment
 	Totals
+	// LastXID is the code of the latest XID, or 0.
+	LastXID int
 
 	Counters []gpu.CounterStats
 	Trace    *gpu.Trace
