@@ -19,7 +19,7 @@ static const char *const number_keys[] = {
     "ecc", "ecc_corrected", "ecc_uncorrected", "remapped_correctable", "remapped_uncorrectable", "remap_pending",
     "remap_failed", "retired_correctable", "retired_uncorrectable", "retirement_pending", "recovery_action",
     "gpm", "gpm_busy", "sm_active", "occupancy", "integer", "tensor", "dram", "fp64", "fp32", "fp16",
-    "nvlink_rx", "nvlink_tx",
+    "nvlink_rx", "nvlink_tx", "licensing", "licensed",
 };
 
 #define CODE(name) {#name, NVML_ERROR_##name}
@@ -30,6 +30,7 @@ static const struct {
     CODE(UNINITIALIZED), CODE(INVALID_ARGUMENT), CODE(NOT_SUPPORTED), CODE(NO_PERMISSION), CODE(NOT_FOUND),
     CODE(DRIVER_NOT_LOADED), CODE(TIMEOUT), CODE(GPU_IS_LOST), CODE(RESET_REQUIRED), CODE(GPU_NOT_FOUND),
     CODE(LIB_RM_VERSION_MISMATCH), CODE(ARGUMENT_VERSION_MISMATCH), CODE(INSUFFICIENT_POWER), CODE(UNKNOWN),
+    CODE(OPERATING_SYSTEM),
 };
 
 void die(const char *problem, const char *subject) {
