@@ -80,7 +80,7 @@ func TestStragglersAcrossNodes(t *testing.T) {
 		metric, workload string
 	}{
 		"a slow clock in a Slurm job": {ranks: job(3, 4, slurm), odd: slow, listed: []int{5}, metric: "gpu_clock", workload: "slurm/7"},
-		"one slow node of two":        {ranks: job(2, 4, slurm), odd: slow, listed: []int{4, 5, 6, 7}, metric: "gpu_clock", workload: "slurm/7"},
+		"one slow node of two":        {ranks: job(2, 4, slurm), odd: func(r *rank) { r.clock = 1600 }, listed: []int{4, 5, 6, 7}, metric: "gpu_clock", workload: "slurm/7"},
 		"two GPUs":                    {ranks: job(2, 1, slurm), odd: quiet, listed: []int{1}, metric: "gpu_utilization", workload: "slurm/7"},
 		"the others rest while they wait for a slow clock": {ranks: job(2, 1, slurm), all: quiet, odd: func(r *rank) { r.busy, r.clock = 1, 1400 },
 			listed: []int{1}, metric: "gpu_clock", workload: "slurm/7"},

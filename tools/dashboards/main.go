@@ -11,7 +11,7 @@ import (
 	"github.com/grafana/grafana-foundation-sdk/go/dashboard"
 )
 
-// board is the classic schema, which every Grafana loads; the newer one needs a recent version.
+// board is the classic schema, as the newer one needs a recent Grafana.
 type board = dashboard.DashboardBuilder //nolint:staticcheck // as above
 
 func main() {
@@ -37,6 +37,7 @@ func write(path string, b *board) error {
 			item.RowPanel.Id = id
 		}
 	}
+	built.Links[0].Placement = nil // the SDK's default hides the links in a menu
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetIndent("", "  ")

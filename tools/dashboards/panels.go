@@ -57,7 +57,7 @@ func lastValue() *common.ReduceDataOptionsBuilder {
 func figure(title, description, unit string, q query) *stat.PanelBuilder {
 	return stat.NewPanelBuilder().Title(title).Description(description).Datasource(datasource).Targets(targets(q)).
 		Span(6).Height(4).Unit(unit).ReduceOptions(lastValue()).GraphMode(common.BigValueGraphModeNone).
-		ColorMode(common.BigValueColorModeValue).Thresholds(steps("text"))
+		ColorMode(common.BigValueColorModeValue).Orientation(common.VizOrientationAuto).Thresholds(steps("text"))
 }
 
 func from(value float64, color string) dashboard.Threshold {

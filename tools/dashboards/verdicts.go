@@ -57,6 +57,7 @@ func (all verdicts) timeline(description, selector, labels, rowName string) *sta
 	expr := fmt.Sprintf("max by (%s) ((%s == 1) * on (verdict) group_left () (\n%s))", labels, selector, strings.Join(numbers, " or\n"))
 	return statetimeline.NewPanelBuilder().Title("Verdicts").Description(description).Datasource(datasource).
 		Targets(targets(overTime(expr, rowName))).Span(24).Height(8).MergeValues(true).ShowValue(common.VisibilityModeAuto).Legend(legend()).
+		Tooltip(common.NewVizTooltipOptionsBuilder().Mode(common.TooltipDisplayModeSingle).Sort(common.SortOrderNone)).
 		ColorScheme(dashboard.NewFieldColorBuilder().Mode(dashboard.FieldColorModeIdFixed)).
 		Mappings([]dashboard.ValueMapping{{ValueMap: &dashboard.ValueMap{Type: dashboard.MappingTypeValueToText, Options: names}}})
 }
