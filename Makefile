@@ -7,8 +7,10 @@ SOURCES := go.mod go.sum $(shell find cmd internal receiver ! -name '*_test.go' 
 TOOLS := .build/tools
 
 DIST ?= dist
+ARCHES ?= amd64 arm64
+TOOLCHAIN ?= .build/toolchain
 
-.PHONY: build run wheel test accuracy bench generate clean
+.PHONY: build run wheel cross dist test test-dist accuracy bench generate clean
 
 build: bin/otelcol-gpuwhy bin/gpuwhy
 
@@ -38,6 +40,18 @@ test: build
 
 wheel: bin/gpuwhy
 	python3 -m pip wheel --no-deps --wheel-dir $(DIST) .
+
+# Both binaries for ARCH, compiled with ARCH_CC, in .build/linux-ARCH. The image and the release are made of these.
+cross: $(TOOLS)/builder
+	env GOARCH=$(ARCH) CC='$(ARCH_CC)' dist.output_path=.build/linux-$(ARCH) $(TOOLS)/builder --config builder-config.yaml
+	env GOARCH=$(ARCH) CC='$(ARCH_CC)' go build -trimpath -ldflags='-s -w' -o .build/linux-$(ARCH)/gpuwhy ./cmd/gpuwhy
+
+dist:
+	release/package '$(TOOLCHAIN)' '$(DIST)' $(ARCHES)
+
+test-dist: build dist
+	GPUWHY_CI=1 GPUWHY_DIST='$(abspath $(DIST))' GPUWHY_TOOLCHAIN='$(abspath $(TOOLCHAIN))' \
+		go test -trimpath -count 1 -run '^TestRelease' $(TESTFLAGS) ./e2e
 
 accuracy:
 	@go run -trimpath ./internal/accuracy/score

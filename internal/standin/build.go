@@ -42,6 +42,10 @@ var compile = sync.OnceValues(func() ([]byte, error) {
 	if built := os.Getenv(builtVariable); built != "" {
 		return os.ReadFile(built)
 	}
+	return compileWith("cc")
+})
+
+func compileWith(compiler string) ([]byte, error) {
 	dirs, err := locate()
 	if err != nil {
 		return nil, err
@@ -62,11 +66,19 @@ var compile = sync.OnceValues(func() ([]byte, error) {
 		"-std=gnu11", "-O1", "-shared", "-fPIC", "-pthread", "-Wl,-soname,libnvidia-ml.so.1",
 		"-Wall", "-Wextra", "-Wmissing-prototypes", "-Werror", "-isystem", dirs.header, "-o", built,
 	}
-	if out, err := exec.Command("cc", append(flags, sources...)...).CombinedOutput(); err != nil {
+	if out, err := exec.Command(compiler, append(flags, sources...)...).CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("compiling the stand-in: %w\n%s", err, out)
 	}
 	return os.ReadFile(built)
-})
+}
+
+// Recompile replaces the library with a whole one from another C compiler, such as one for another architecture.
+func (d *Driver) Recompile(compiler string) {
+	d.tb.Helper()
+	library, err := compileWith(compiler)
+	require.NoError(d.tb, err)
+	require.NoError(d.tb, os.WriteFile(d.Library, library, 0o644))
+}
 
 // libraryWithout renames functions in the symbol table, which hides them from
 // the loader as an old driver would, and needs no second compilation.
