@@ -61,8 +61,9 @@ RUN export DEBIAN_FRONTEND=noninteractive && \
 
 # The last stage is the default. It runs as root, since the driver keeps its counters from other users.
 FROM ${NSYS_IMAGE} AS nsys
+# Without libdw, nsys profiles but writes no report.
 RUN apt-get update && \
-    DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends ca-certificates tini && \
+    DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends ca-certificates libdw1 tini && \
     rm -rf /var/lib/apt/lists/* && \
     nsys --version
 COPY --from=build /out /

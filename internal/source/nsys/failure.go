@@ -26,6 +26,8 @@ var causes = []struct {
 	{regexp.MustCompile(`Illegal --gpu-metrics-set`), "nsys.metric_set does not suit these GPUs; nsys profile --gpu-metrics-set=help lists the sets"},
 	{regexp.MustCompile(`(?i)no space left|disk is full|quota exceeded`), diskFull},
 	{regexp.MustCompile(`Executable .* not found`), "the command to profile was not found; check COMMAND (nsys.command) and PATH"},
+	{regexp.MustCompile(`Importer error status: An unknown error`), "its importer did not write the report; if ldd QdstrmImporter, " +
+		"in nsys's host folder, shows a library missing, install that (often libdw1)"},
 }
 
 var noPrivilege = regexp.MustCompile(`ERR_NVGPUCTRPERM|(?i)insufficient privilege`)
