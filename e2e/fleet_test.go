@@ -18,7 +18,7 @@ import (
 const (
 	// The hurried Prometheus has every duration of the rules, and its scrape interval, divided by this.
 	hurry         = 15
-	fleetPatience = 5 * time.Minute
+	fleetPatience = 3 * time.Minute
 	podMinutes    = "instance_owner_verdict:gpuwhy_bottleneck_time_seconds:increase1m"
 )
 
@@ -95,11 +95,10 @@ func TestAFleet(t *testing.T) {
 	a.kubelet.Set(a.pods...)
 	ended := time.Now()
 
-	t.Run("every rule returns data", func(t *testing.T) {
-		for _, r := range hurried.rules(t) {
-			awaitData(t, hurried, r.Query)
-		}
-	})
+	// Every rule returns data. If one does not, the rest would only wait in vain.
+	for _, r := range hurried.rules(t) {
+		awaitData(t, hurried, r.Query)
+	}
 
 	t.Run("every panel and variable returns data", func(t *testing.T) {
 		for _, name := range []string{"fleet", "gpu", "triton"} {
