@@ -2,6 +2,7 @@ package standin
 
 import (
 	"bytes"
+	"cmp"
 	"debug/elf"
 	"fmt"
 	"os"
@@ -42,10 +43,11 @@ var compile = sync.OnceValues(func() ([]byte, error) {
 	if built := os.Getenv(builtVariable); built != "" {
 		return os.ReadFile(built)
 	}
-	return compileWith("cc")
+	return compileWith("cc", "")
 })
 
-func compileWith(compiler string) ([]byte, error) {
+// compileWith takes nvml.h from the folder include, or else from go-nvml.
+func compileWith(compiler, include string) ([]byte, error) {
 	dirs, err := locate()
 	if err != nil {
 		return nil, err
@@ -64,7 +66,7 @@ func compileWith(compiler string) ([]byte, error) {
 	built := filepath.Join(scratch, "libnvidia-ml.so.1")
 	flags := []string{
 		"-std=gnu11", "-O1", "-shared", "-fPIC", "-pthread", "-Wl,-soname,libnvidia-ml.so.1",
-		"-Wall", "-Wextra", "-Wmissing-prototypes", "-Werror", "-isystem", dirs.header, "-o", built,
+		"-Wall", "-Wextra", "-Wmissing-prototypes", "-Werror", "-isystem", cmp.Or(include, dirs.header), "-o", built,
 	}
 	if out, err := exec.Command(compiler, append(flags, sources...)...).CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("compiling the stand-in: %w\n%s", err, out)
@@ -75,7 +77,18 @@ func compileWith(compiler string) ([]byte, error) {
 // Recompile replaces the library with a whole one from another C compiler, such as one for another architecture.
 func (d *Driver) Recompile(compiler string) {
 	d.tb.Helper()
-	library, err := compileWith(compiler)
+	d.rebuild(compiler, "")
+}
+
+// RecompileAgainst replaces the library with a whole one compiled against the nvml.h in a folder.
+func (d *Driver) RecompileAgainst(include string) {
+	d.tb.Helper()
+	d.rebuild("cc", include)
+}
+
+func (d *Driver) rebuild(compiler, include string) {
+	d.tb.Helper()
+	library, err := compileWith(compiler, include)
 	require.NoError(d.tb, err)
 	require.NoError(d.tb, os.WriteFile(d.Library, library, 0o644))
 }

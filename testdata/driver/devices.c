@@ -30,9 +30,18 @@ static nvmlReturn_t copy_text(const char *text, char *out, unsigned int size) {
     return snprintf(out, size, "%s", text) < (int)size ? NVML_SUCCESS : NVML_ERROR_INSUFFICIENT_SIZE;
 }
 
+static const char *driver_version(void) { return text_or(NULL, "driver", "580.95.05"); }
+
+// 580.95.05 is 580095.
+int driver_release(void) {
+    int major = 0, minor = 0;
+    sscanf(driver_version(), "%d.%d", &major, &minor);
+    return major * 1000 + minor;
+}
+
 nvmlReturn_t nvmlSystemGetDriverVersion(char *version, unsigned int length) {
     ENTER(NULL);
-    return copy_text(text_or(NULL, "driver", "580.95.05"), version, length);
+    return copy_text(driver_version(), version, length);
 }
 
 nvmlReturn_t nvmlSystemGetCudaDriverVersion(int *version) {
@@ -49,7 +58,7 @@ nvmlReturn_t nvmlDeviceGetCount_v2(unsigned int *count) {
 
 nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned int index, nvmlDevice_t *device) {
     ENTER(handle_of(index, WHOLE_GPU));
-    device->handle = handle_of(index, WHOLE_GPU);
+    POINTER(*device) = handle_of(index, WHOLE_GPU);
     return NVML_SUCCESS;
 }
 
@@ -87,7 +96,7 @@ nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t asked, unsigned int *current, uns
 
 nvmlReturn_t nvmlDeviceGetMaxMigDeviceCount(nvmlDevice_t asked, unsigned int *count) {
     ENTER_DEVICE(asked);
-    *count = find(device, "mig_mode") ? MIG_SLOTS : 0;
+    *count = partitioned(device) ? MIG_SLOTS : 0;
     return NVML_SUCCESS;
 }
 
@@ -95,7 +104,7 @@ nvmlReturn_t nvmlDeviceGetMigDeviceHandleByIndex(nvmlDevice_t asked, unsigned in
     ENTER_DEVICE(asked);
     if (index >= MIG_SLOTS) return NVML_ERROR_INVALID_ARGUMENT;
     if (!exists(handle_of(device->gpu, index))) return NVML_ERROR_NOT_FOUND;
-    instance->handle = handle_of(device->gpu, index);
+    POINTER(*instance) = handle_of(device->gpu, index);
     return NVML_SUCCESS;
 }
 

@@ -18,13 +18,13 @@ nvmlReturn_t nvmlEventSetCreate(nvmlEventSet_t *made) {
     ENTER(NULL);
     set_t set = calloc(1, sizeof *set);
     set->next = sets;
-    made->handle = sets = set;
+    POINTER(*made) = sets = set;
     return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlEventSetFree(nvmlEventSet_t given) {
     ENTER(NULL);
-    set_t set = given.handle, *link = &sets;
+    set_t set = POINTER(given), *link = &sets;
     while (*link != set) link = &(*link)->next;
     *link = set->next;
     free(set);
@@ -33,7 +33,7 @@ nvmlReturn_t nvmlEventSetFree(nvmlEventSet_t given) {
 
 nvmlReturn_t nvmlDeviceRegisterEvents(nvmlDevice_t asked, unsigned long long types, nvmlEventSet_t given) {
     ENTER_DEVICE(asked);
-    set_t set = given.handle;
+    set_t set = POINTER(given);
     if (types != nvmlEventTypeXidCriticalError) return NVML_ERROR_NOT_SUPPORTED;
     if (set->device) die("not simulated", "two GPUs in one event set");
     set->device = device;
@@ -53,12 +53,14 @@ static void fire(device_t device) {
 }
 
 nvmlReturn_t nvmlEventSetWait_v2(nvmlEventSet_t given, nvmlEventData_t *data, unsigned int timeout) {
-    set_t set = given.handle;
+    set_t set = POINTER(given);
     ENTER(set->device);
     if (timeout || !set->device) die("not simulated", "a wait with a timeout, or on an empty set");
     fire(set->device);
     if (!set->burst_count) return NVML_ERROR_TIMEOUT;
-    *data = (nvmlEventData_t){{set->device}, nvmlEventTypeXidCriticalError, set->bursts[0].code, 0xFFFFFFFF, 0xFFFFFFFF};
+    *data = (nvmlEventData_t){.eventType = nvmlEventTypeXidCriticalError, .eventData = set->bursts[0].code,
+                              .gpuInstanceId = 0xFFFFFFFF, .computeInstanceId = 0xFFFFFFFF};
+    POINTER(data->device) = set->device;
     if (!--set->bursts[0].left) memmove(set->bursts, set->bursts + 1, --set->burst_count * sizeof *set->bursts);
     return NVML_SUCCESS;
 }

@@ -32,10 +32,8 @@ static const struct field {
 };
 
 static unsigned int first_slowdown_id(void) {
-    int major = 0, minor = 0;
-    sscanf(text_or(NULL, "driver", "580.95.05"), "%d.%d", &major, &minor);
-    if (major < 575) return 0;
-    return major * 1000 + minor < 580082 ? FIRST_SLOWDOWN_ID_OF_R575 : NVML_FI_DEV_CLOCKS_EVENT_REASON_SW_THERM_SLOWDOWN;
+    if (driver_release() < 575000) return 0;
+    return driver_release() < 580082 ? FIRST_SLOWDOWN_ID_OF_R575 : NVML_FI_DEV_CLOCKS_EVENT_REASON_SW_THERM_SLOWDOWN;
 }
 
 // Where these ids are not the counters they are settings, and answer all the same.
@@ -78,7 +76,7 @@ static nvmlReturn_t read_field(device_t device, nvmlFieldValue_t *out) {
 nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t asked, int count, nvmlFieldValue_t *values) {
     ENTER_DEVICE(asked);
     for (int i = 0; i < count; i++) {
-        values[i].timestamp = timestamp(now);
+        values[i].timestamp = value_or(device, "field_timestamps", 1) ? timestamp(now) : 0;
         values[i].nvmlReturn = read_field(device, &values[i]);
     }
     return NVML_SUCCESS;

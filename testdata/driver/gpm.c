@@ -3,7 +3,7 @@
 
 enum { POINTS_IN_A_MEAN = 12 };
 
-struct nvmlGpmSample_st {
+struct moment {
     device_t device;
     double time;
 };
@@ -36,20 +36,20 @@ nvmlReturn_t nvmlGpmQueryDeviceSupport(nvmlDevice_t asked, nvmlGpmSupport_t *sup
 
 nvmlReturn_t nvmlGpmSampleAlloc(nvmlGpmSample_t *sample) {
     ENTER(NULL);
-    sample->handle = calloc(1, sizeof *sample->handle);
+    POINTER(*sample) = calloc(1, sizeof(struct moment));
     return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlGpmSampleFree(nvmlGpmSample_t sample) {
     ENTER(NULL);
-    free(sample.handle);
+    free(POINTER(sample));
     return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlGpmSampleGet(nvmlDevice_t asked, nvmlGpmSample_t sample) {
     ENTER_DEVICE(asked);
     if (!value_or(device, "gpm", 0) || partitioned(device)) return NVML_ERROR_NOT_SUPPORTED;
-    *sample.handle = (struct nvmlGpmSample_st){device, now};
+    *(struct moment *)POINTER(sample) = (struct moment){device, now};
     return NVML_SUCCESS;
 }
 
@@ -59,14 +59,16 @@ nvmlReturn_t nvmlGpmMigSampleGet(nvmlDevice_t asked, unsigned int instance_id, n
     for (int slot = 0; slot < MIG_SLOTS; slot++) {
         device_t instance = handle_of(device->gpu, slot);
         if (!exists(instance) || find(instance, "instance")->values[0] != instance_id) continue;
-        *sample.handle = (struct nvmlGpmSample_st){instance, now};
+        *(struct moment *)POINTER(sample) = (struct moment){instance, now};
         return NVML_SUCCESS;
     }
     return NVML_ERROR_INVALID_ARGUMENT;
 }
 
-static nvmlReturn_t mean(const struct nvmlGpmSample_st *from, const struct nvmlGpmSample_st *to, nvmlGpmMetric_t *metric) {
+static nvmlReturn_t mean(const struct moment *from, const struct moment *to, nvmlGpmMetric_t *metric) {
     if (metric->metricId >= COUNT(metrics) || !metrics[metric->metricId].key) return NVML_ERROR_NOT_SUPPORTED;
+    bool of_pcie = !strncmp(metrics[metric->metricId].key, "pcie_", strlen("pcie_"));
+    if (of_pcie && !value_or(to->device, "gpm_pcie", 1)) return NVML_ERROR_NOT_SUPPORTED;
     double sum = 0, value, step = (to->time - from->time) / POINTS_IN_A_MEAN;
     for (int i = 0; i < POINTS_IN_A_MEAN; i++) {
         TRY(value_at(to->device, metrics[metric->metricId].key, from->time + (i + 0.5) * step, &value));
@@ -77,7 +79,7 @@ static nvmlReturn_t mean(const struct nvmlGpmSample_st *from, const struct nvmlG
 }
 
 nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t *get) {
-    const struct nvmlGpmSample_st *from = get->sample1.handle, *to = get->sample2.handle;
+    const struct moment *from = POINTER(get->sample1), *to = POINTER(get->sample2);
     ENTER(to->device);
     if (get->version != NVML_GPM_METRICS_GET_VERSION) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
     if (from->device != to->device || to->time - from->time <= 0.1)

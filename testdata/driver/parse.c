@@ -19,7 +19,7 @@ static const char *const number_keys[] = {
     "ecc", "ecc_corrected", "ecc_uncorrected", "remapped_correctable", "remapped_uncorrectable", "remap_pending",
     "remap_failed", "retired_correctable", "retired_uncorrectable", "retirement_pending", "recovery_action",
     "gpm", "gpm_busy", "sm_active", "occupancy", "integer", "tensor", "dram", "fp64", "fp32", "fp16",
-    "nvlink_rx", "nvlink_tx", "licensing", "licensed",
+    "nvlink_rx", "nvlink_tx", "licensing", "licensed", "gpm_pcie", "field_timestamps",
 };
 
 #define CODE(name) {#name, NVML_ERROR_##name}

@@ -1,5 +1,5 @@
 // A stand-in for libnvidia-ml.so.1 that plays a scenario file (docs/nvml.md).
-// It is compiled against the real nvml.h, which checks every signature.
+// It compiles against go-nvml's nvml.h and NVIDIA's own, which check every signature.
 #pragma once
 
 #define NVML_NO_UNVERSIONED_FUNC_DEFS
@@ -17,7 +17,9 @@ enum { MAX_GPUS = 256, MIG_SLOTS = 7, MAX_WORDS = 64, WHOLE_GPU = -1 };
 #define MIB 1048576.0
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
-// go-nvml's header wraps this pointer, like every handle, in a struct.
+// A handle is a pointer in NVIDIA's header, and a struct around that pointer in go-nvml's copy.
+#define POINTER(handle) (*(void **)&(handle))
+
 typedef struct nvmlDevice_st {
     int gpu, slot;
 } *device_t;
@@ -71,6 +73,7 @@ void leave(nvmlReturn_t *unused);
 device_t handle_of(int gpu, int slot);
 bool exists(device_t device);
 bool partitioned(device_t device);
+int driver_release(void);
 
 // Opens every exported function: it takes the lock until the function returns,
 // and plays the scenario's faults. The device is NULL for a system call.
@@ -79,8 +82,8 @@ bool partitioned(device_t device);
     if (entered != NVML_SUCCESS) return entered
 
 // ENTER for a function that is given a device, which it then knows as `device`.
-#define ENTER_DEVICE(asked)         \
-    device_t device = asked.handle; \
+#define ENTER_DEVICE(asked)           \
+    device_t device = POINTER(asked); \
     ENTER(device)
 
 #define TRY(call)                                  \

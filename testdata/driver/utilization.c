@@ -37,6 +37,7 @@ nvmlReturn_t nvmlDeviceGetSamples(nvmlDevice_t asked, nvmlSamplingType_t type, u
         *count = BUFFERED_SAMPLES;
         return NVML_SUCCESS;
     }
+    if (!*count) return NVML_ERROR_INVALID_ARGUMENT;
     for (long step = now * SAMPLES_PER_SECOND; step >= 0 && filled < *count; step--) {
         unsigned long long ended = timestamp((double)step / SAMPLES_PER_SECOND);
         if (ended <= last_seen) break;

@@ -1,6 +1,7 @@
 package nvml
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math"
 	"slices"
@@ -40,7 +41,8 @@ func fields(h ml.Device, wanted ...field) reader {
 		for i, value := range slices.Backward(values) {
 			switch ret := ml.Return(value.NvmlReturn); {
 			case ret == ml.SUCCESS:
-				wanted[i].store(s, decode(ml.ValueType(value.ValueType), value.Value), float64(value.Timestamp)/1e6)
+				at := cmp.Or(value.Timestamp, s.Time.UnixMicro()) // the driver can leave it 0
+				wanted[i].store(s, decode(ml.ValueType(value.ValueType), value.Value), float64(at)/1e6)
 				outcome, wanted[i].worked = ret, true
 			case endsDevice(ret):
 				return ret

@@ -70,6 +70,12 @@ func instanceGPM(parent ml.Device, gpuInstance int) *gpm {
 
 func (g *gpm) working() bool { return g.primed }
 
+// gives reports whether the reading comes from here. Each metric can be refused on its own.
+func (g *gpm) gives(r gpu.Reading) bool {
+	i := slices.IndexFunc(g.metrics, func(metric gpmMetric) bool { return metric.reading == r })
+	return g.primed && i >= 0 && ml.Return(g.request.Metrics[i].NvmlReturn) == ml.SUCCESS
+}
+
 func (g *gpm) read(s *gpu.Sample) ml.Return {
 	ret := g.allocate()
 	if ret == ml.SUCCESS {

@@ -110,7 +110,7 @@ func TestProcessesAreMergedAndNamed(t *testing.T) {
 		assert.Equal(t, []gpu.Process{
 			{PID: os.Getpid(), Name: "nvml.test", Memory: new(300.0 * gpu.MiB), Busy: new(40.0)},
 			{PID: 5100001},
-			{PID: 5100002, Memory: new(0.0), Busy: new(0.0)},
+			{PID: 5100002, Memory: new(0.0)},
 		}, o.Processes)
 		assert.Equal(t, []gpu.Process{}, r.poll(6)[0].Processes)
 		assert.Nil(t, r.poll(11, "fail nvmlDeviceGetComputeRunningProcesses_v3 UNKNOWN")[0].Processes)

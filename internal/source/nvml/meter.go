@@ -26,7 +26,7 @@ type meter struct {
 const processFootprint = 64 * gpu.MiB
 
 func newMeter(device gpu.Device, h ml.Device, counters *gpm, probes []*probe) *meter {
-	m := &meter{device: device, handle: h, counters: counters, processes: newProcessList(h), memoryUsed: math.NaN()}
+	m := &meter{device: device, handle: h, counters: counters, processes: newProcessList(h, device.Driver), memoryUsed: math.NaN()}
 	m.listing = &probe{every: slowly, read: m.processes.read}
 	m.probes = probeSet{append(probes, m.listing)}
 	return m

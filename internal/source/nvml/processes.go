@@ -2,11 +2,13 @@ package nvml
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	ml "github.com/NVIDIA/go-nvml/pkg/nvml"
 
@@ -18,16 +20,28 @@ type processList struct {
 	handle ml.Device
 	latest []gpu.Process // nil if the last try failed
 
+	overruns bool
 	lacks    map[string]bool // functions that this device does not support
 	lastSeen uint64
+	asked    time.Time // by the wall clock, which stamps the samples
 }
 
-func newProcessList(h ml.Device) *processList {
-	return &processList{handle: h, lacks: map[string]bool{}}
+func newProcessList(h ml.Device, driver string) *processList {
+	return &processList{handle: h, overruns: overrunsProcessLists(driver), lacks: map[string]bool{}}
 }
 
-func (l *processList) read(*gpu.Sample) ml.Return {
-	l.latest = nil
+// overrunsProcessLists is true of R535 before 535.104, whose entries are 8 bytes longer than
+// in every other driver. It would write past go-nvml's list, into this process's heap.
+func overrunsProcessLists(driver string) bool {
+	var release int
+	_, err := fmt.Sscanf(driver, "535.%d", &release)
+	return err == nil && release < 104
+}
+
+func (l *processList) read(s *gpu.Sample) ml.Return {
+	if l.latest = nil; l.overruns {
+		return ml.ERROR_ARGUMENT_VERSION_MISMATCH
+	}
 	held, ret := get("nvmlDeviceGetComputeRunningProcesses_v3", l.handle.GetComputeRunningProcesses)
 	if ret != ml.SUCCESS {
 		return ret
@@ -47,7 +61,7 @@ func (l *processList) read(*gpu.Sample) ml.Return {
 	if len(held) == 0 {
 		return ret
 	}
-	busy := l.meanBusy()
+	busy := l.meanBusy(s.Time.Round(0))
 	for i, info := range held {
 		l.latest[i] = gpu.Process{PID: int(info.Pid), Name: processName(int(info.Pid)), Busy: busy[info.Pid]}
 		if info.UsedGpuMemory != unknownMemory {
@@ -71,9 +85,13 @@ func optionalList[T any](l *processList, symbol string, call func() ([]T, ml.Ret
 
 // meanBusy leaves out a process with no samples. It may be idle, or have
 // another PID in this list: the driver does not always translate namespaces.
-func (l *processList) meanBusy() map[uint32]*float64 {
+func (l *processList) meanBusy(now time.Time) map[uint32]*float64 {
+	// 0 asks for the whole buffer, old load included, so it is only for a clock that has stepped back.
+	if now.Before(l.asked) {
+		l.lastSeen = 0
+	}
+	l.asked = now
 	samples := optionalList(l, "nvmlDeviceGetProcessUtilization", with(l.handle.GetProcessUtilization, l.lastSeen))
-	l.lastSeen = 0 // so that a clock that steps back costs one round
 	counts := map[uint32]float64{}
 	means := map[uint32]*float64{}
 	for _, sample := range samples {

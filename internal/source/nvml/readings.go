@@ -68,7 +68,7 @@ func pcieProbes(h ml.Device, device gpu.Device, counters *gpm) []*probe {
 	throughput := func(r gpu.Reading, direction ml.PcieUtilCounter) reader {
 		read := number(r, 1.0/1000, "nvmlDeviceGetPcieThroughput", with(h.GetPcieThroughput, direction))
 		return func(s *gpu.Sample) ml.Return {
-			if counters.working() {
+			if counters.gives(r) {
 				return notAsked
 			}
 			return read(s)
