@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"fmt"
+	"regexp"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
@@ -155,13 +156,16 @@ func checkPCIe(h *hardware) []Finding {
 // PCIeDegraded is the finding of a link that runs below what card and slot allow.
 const PCIeDegraded = "pcie_degraded"
 
+var bridgedName = regexp.MustCompile(`(?i)\b(PCIe|NVL)\b`)
+
 func checkNVLink(h *hardware) []Finding {
 	var found []Finding
 	const title = "Check the NVLinks"
 	actions := []string{fmt.Sprintf("See which link: nvidia-smi nvlink -i %d -s, and -e for its errors", h.card.Index), resetAction(h.card)}
-	// A card with no bridge has all its links down by design, unless some were up before.
+	// Links are down by design on a card with no bridge, on one whose bridges do not carry
+	// them all (12 of an H100 NVL's 18), and while MIG is on.
 	up, links := h.latest(gpu.NVLinksUp), h.latest(gpu.NVLinks)
-	if up < h.card.mostLinksUp || (up > links/2 && up < links) {
+	if !h.card.Partitioned && (up < h.card.mostLinksUp || (up > links/2 && up < links && !bridgedName.MatchString(h.card.Name))) {
 		found = append(found, fault("nvlink_down", Warning, 25, fmt.Sprintf("Only %.0f of %.0f NVLinks are up.", up, links), title, actions...))
 	}
 	if errs := h.past.growth(reading(gpu.NVLinkErrors)); errs >= max(10, h.past.seconds()/60) {
