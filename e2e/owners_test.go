@@ -53,3 +53,25 @@ func TestSeriesAndRecordsCarryTheirOwner(t *testing.T) {
 		assert.Positive(t, s.sum(counter, "k8s_pod_name=train-0"))
 	})
 }
+
+func TestMIGInstancesHaveTheirOwnOwners(t *testing.T) {
+	t.Parallel()
+	const first, second = "MIG-00000000-0000-0002-0000-000000000000", "MIG-00000000-0000-0003-0000-000000000000"
+	const counter = "gpuwhy_bottleneck_time_seconds_total"
+	driver, kubelet := standin.New(t, standin.Scenario(t, "a100-mig")), kubelettest.Start(t)
+	kubelet.Set(
+		kubelettest.Container{Pod: "a", Resource: "nvidia.com/mig-3g.20gb", Devices: []string{first}},
+		kubelettest.Container{Pod: "b", Resource: "nvidia.com/mig-2g.10gb.shared", Devices: []string{second + "::0"}},
+		kubelettest.Container{Pod: "c", Resource: "nvidia.com/mig-2g.10gb.shared", Devices: []string{second + "::1"}})
+	c := startCollector(t, append(driver.Env(), "KUBELET_SOCKET="+kubelet.Socket))
+
+	s := c.await(1, "gpuwhy_gpu_owner", "hw_id="+first, "k8s_pod_name=a")
+	assert.Equal(t, []float64{0.5, 0.5}, s.values("gpuwhy_gpu_owner", "hw_id="+second))
+	assert.Len(t, s.series("gpuwhy_gpu_owner"), 3)
+	assert.Len(t, s.series("gpuwhy_gpu_info", "hw_id="+first, "k8s_pod_name=a"), 1)
+	assert.Len(t, s.series("hw_power_watts", "k8s_pod_name="), 1, "the parent has no owner")
+	assert.Empty(t, s.series(counter, "hw_id=GPU-00000000-0000-0000-0000-000000000000"), "nor any time")
+
+	driver.Play(standin.Scenario(t, "a100-mig") + "mig 0 instance NOT_FOUND\n")
+	c.until(func(t *assert.CollectT, s scrape) { assert.Empty(t, s.series("gpuwhy_gpu_owner", "k8s_pod_name=a")) })
+}

@@ -79,6 +79,9 @@ func (l *Live) Observe(now time.Time, round []gpu.Observation) []Assessment {
 		if g == nil {
 			g = &followed{card: newCard(o.Device), xids: map[int]time.Time{}}
 		}
+		if g.changesHands(o.Owners) {
+			l.handOver(now, g)
+		}
 		g.take(now, o, l.window)
 		current[o.Device.ID()], gpus[i] = g, g
 		urgent = urgent || g.failures > 0 || len(o.XIDs) > 0 || len(g.ownersPart()) <= fewestSamples
@@ -125,6 +128,19 @@ func (l *Live) assess(now time.Time, gpus []*followed) {
 	}
 }
 
+func (g *followed) changesHands(owners []gpu.Owner) bool {
+	return len(owners)+len(g.card.owners) > 0 && !slices.ContainsFunc(owners, func(owner gpu.Owner) bool { return slices.Contains(g.card.owners, owner) })
+}
+
+// handOver forgets what was found of the last owners' work.
+func (l *Live) handOver(now time.Time, g *followed) {
+	g.handedOver, g.profile, g.patternsAt = now, nil, time.Time{}
+	delete(l.stragglers, &g.card)
+	for i, block := range l.blocks {
+		l.blocks[i] = filter(block, func(p *peer) bool { return p.card != &g.card })
+	}
+}
+
 // ownersPart is the history since the hand-over, and at least its last sample.
 func (g *followed) ownersPart() stretch {
 	return g.history[sort.Search(max(0, len(g.history)-1), func(i int) bool { return !g.history[i].Time.Before(g.handedOver) }):]
@@ -138,9 +154,6 @@ func (g *followed) window(asked time.Duration) float64 {
 
 func (g *followed) take(now time.Time, o *gpu.Observation, window time.Duration) {
 	g.card.Device = o.Device
-	if len(o.Owners)+len(g.card.owners) > 0 && !slices.ContainsFunc(o.Owners, func(owner gpu.Owner) bool { return slices.Contains(g.card.owners, owner) }) {
-		g.handedOver, g.profile, g.patternsAt = now, nil, time.Time{}
-	}
 	g.card.owners = o.Owners
 	for _, xid := range o.XIDs {
 		g.xids[xid.Code] = now

@@ -45,3 +45,17 @@ func TestANewOwnerDoesNotInheritTheVerdict(t *testing.T) {
 	}
 	assert.Equal(t, map[Verdict]int{Idle: 10}, seen)
 }
+
+func TestANewOwnerDoesNotInheritAStraggler(t *testing.T) {
+	live := NewLive(DefaultWindow)
+	for s := range 120 {
+		pod, clock := "first", 1300.0
+		if s >= 90 {
+			pod, clock = "second", 1980
+		}
+		round := []gpu.Observation{ownedAt(s, 0, pod, 99, 1980), ownedAt(s, 1, pod, 99, 1980), ownedAt(s, 2, pod, 99, clock)}
+		if outliers := live.Observe(round[0].Sample.Time, round)[2].Outliers; s >= 89 {
+			assert.Equal(t, pod == "first", len(outliers) > 0, "second %d", s)
+		}
+	}
+}

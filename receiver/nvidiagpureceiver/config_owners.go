@@ -2,6 +2,7 @@ package nvidiagpureceiver
 
 import (
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -24,6 +25,9 @@ func defaultOwnersConfig() OwnersConfig {
 func (c *OwnersConfig) Validate() error {
 	if c.KubeletInterval < shortestSampleInterval || c.KubeletInterval > time.Minute {
 		return fmt.Errorf("kubelet_interval must be between 100ms and 1m, and have a unit; it is %s", c.KubeletInterval)
+	}
+	if strings.Contains(c.KubeletSocket, "://") {
+		return fmt.Errorf("kubelet_socket must be a path, with no scheme; it is %s", c.KubeletSocket)
 	}
 	return nil
 }

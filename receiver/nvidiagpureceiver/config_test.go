@@ -65,6 +65,7 @@ func TestABadSettingIsNamed(t *testing.T) {
 		`{nsys: {frequency: 5}}`:                                     "frequency must be",
 		`{nsys: {devices: "--help"}}`:                                "devices must be",
 		`{nvml: {enabled: false}, nsys: {trigger: {enabled: true}}}`: "trigger needs nvml",
+		`{owners: {kubelet_socket: "unix:///a.sock"}}`:               "with no scheme",
 		`{nsys: {interval_seconds: -1}}`:                             "interval_seconds",
 	} {
 		_, err := load(t, yaml)
