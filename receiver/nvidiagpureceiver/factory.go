@@ -50,7 +50,7 @@ func createMetrics(_ context.Context, settings receiver.Settings, c component.Co
 
 func createLogs(_ context.Context, settings receiver.Settings, c component.Config, next consumer.Logs) (receiver.Logs, error) {
 	config := c.(*Config)
-	s := newLogsScraper(config, settings)
+	s := newLogsScraper(config, settings, next)
 	factory := scraper.NewFactory(metadata.Type, nil, scraper.WithLogs(func(context.Context, scraper.Settings, component.Config) (scraper.Logs, error) {
 		return scraper.NewLogs(s.scrape, scraper.WithStart(s.start), scraper.WithShutdown(s.shutdown))
 	}, metadata.LogsStability))

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"go.opentelemetry.io/collector/consumer"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/plog"
 	"go.opentelemetry.io/collector/receiver"
@@ -19,10 +20,11 @@ import (
 type logsScraper struct {
 	watch
 	builder *metadata.LogsBuilder
+	next    consumer.Logs
 }
 
-func newLogsScraper(config *Config, settings receiver.Settings) *logsScraper {
-	return &logsScraper{watch{config: config, TelemetrySettings: settings.TelemetrySettings}, metadata.NewLogsBuilder(settings)}
+func newLogsScraper(config *Config, settings receiver.Settings, next consumer.Logs) *logsScraper {
+	return &logsScraper{watch{config: config, TelemetrySettings: settings.TelemetrySettings}, metadata.NewLogsBuilder(settings), next}
 }
 
 func (s *logsScraper) scrape(context.Context) (plog.Logs, error) {
@@ -34,6 +36,24 @@ func (s *logsScraper) scrape(context.Context) (plog.Logs, error) {
 		s.builder.AppendLogRecord(newRecord(event))
 	}
 	return s.builder.Emit(metadata.WithLogsResource(s.resource())), nil
+}
+
+// flushTimeout and stopTimeout together stay under the 5 s in which the process is to end.
+const flushTimeout = 500 * time.Millisecond
+
+// shutdown sends the events since the last scrape, as the controller makes no final one.
+// They may hold the XID for which the node is going down.
+func (s *logsScraper) shutdown(ctx context.Context) error {
+	if s.monitor != nil {
+		ctx, cancel := context.WithTimeout(ctx, flushTimeout)
+		defer cancel()
+		if logs, _ := s.scrape(ctx); logs.LogRecordCount() > 0 {
+			if err := s.next.ConsumeLogs(ctx, logs); err != nil {
+				s.Logger.Warn("The last events could not be sent", zap.Error(err))
+			}
+		}
+	}
+	return s.watch.shutdown(ctx)
 }
 
 var severities = map[diagnose.Severity]plog.SeverityNumber{
