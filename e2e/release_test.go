@@ -79,7 +79,7 @@ func TestReleaseArchivesRunOnGlibc228(t *testing.T) {
 			t.Parallel()
 			tree, driver := unpack(t, arch), twoGPUs(t)
 			checked := succeed(t, tree, []string{"LC_ALL=C"}, "sha256sum", "--check", "SHA256SUMS")
-			for _, name := range []string{"bin/gpuwhy", "bin/otelcol-gpuwhy", "otelcol-config.yaml", "LICENSE", "deploy/helm/values.yaml"} {
+			for _, name := range []string{"bin/gpuwhy", "bin/otelcol-gpuwhy", "otelcol-config.yaml", "LICENSE", "THIRD_PARTY_NOTICES", "deploy/helm/values.yaml"} {
 				assert.Contains(t, checked, name+": OK")
 			}
 
