@@ -97,7 +97,7 @@ func judgePace(e *evidence) *claim {
 
 func stall(e *evidence, confidence float64, detail string) *claim {
 	var culprit *card
-	if other, ok := e.waitsFor(); ok {
+	if other, waits := e.waitsFor(); waits {
 		culprit = other.card
 	}
 	c := claimOf(Stalled, confidence, "%s", detail).advising(adviseStall(e, culprit))
