@@ -10,7 +10,7 @@ DIST ?= dist
 ARCHES ?= amd64 arm64
 TOOLCHAIN ?= .build/toolchain
 
-.PHONY: build run wheel cross dist test test-dist accuracy bench generate clean
+.PHONY: build run wheel cross dist test test-dist accuracy bench generate names clean
 
 build: bin/otelcol-gpuwhy bin/gpuwhy
 
@@ -63,6 +63,10 @@ generate: $(TOOLS)/mdatagen
 	cd receiver/nvidiagpureceiver && ../../$(TOOLS)/mdatagen metadata.yaml
 	go run ./internal/simulate/demo > testdata/synthetic.csv
 	go run -C tools ./dashboards ../deploy/dashboards
+
+# Adds new names to testdata/names, and never removes one.
+names: build
+	go test -trimpath -count 1 -run '^TestGolden' ./e2e ./receiver/nvidiagpureceiver -add-names
 
 clean:
 	rm -rf bin .build dist

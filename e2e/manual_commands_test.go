@@ -1,0 +1,203 @@
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gpuwhy/gpuwhy/internal/bench/cudatest"
+	"github.com/gpuwhy/gpuwhy/internal/source/nsys/nsystest"
+	"github.com/gpuwhy/gpuwhy/internal/source/triton/tritontest"
+	"github.com/gpuwhy/gpuwhy/internal/testtools"
+)
+
+func startsWith(programs string) *regexp.Regexp {
+	return regexp.MustCompile(`^(?:\w+=(?:'[^']*'|\S*) )*(?:bin/)?(?:` + programs + `)(?:\s|$)`)
+}
+
+// The first of these that fits a command of the manual decides. One that fits none fails the test.
+var (
+	// These need a GPU, root, a cluster or a container runtime; or the tests of the release and the package run them.
+	passedOver = regexp.MustCompile(`(?:^|\| )(?:nvidia-smi|nsys profile|sudo|docker|helm|kubectl|sha256sum|tar|builder|pip|go test|make wheel &&) `)
+	serves     = startsWith(`make run|otelcol-gpuwhy --config|gpuwhy exporter`)
+	builds     = startsWith(`make`) // tried with --dry-run
+	ends       = startsWith(`gpuwhy|otelcol-gpuwhy|curl|export|python3`)
+)
+
+func TestManualCommandsWork(t *testing.T) {
+	eachBlock(t, []string{"sh", "console", "python", ""}, func(t *testing.T, language, code string) {
+		t.Parallel()
+		switch language {
+		case "":
+			assert.NotRegexp(t, `(?m)^(\$|gpuwhy|make) `, code, "mark the block as sh or console")
+		case "python":
+			script := testtools.WriteFile(t, "example.py", "from time import sleep\ntrain = evaluate = lambda: sleep(0.3)\n"+code)
+			assert.Contains(t, newDesk(t).run("python3 -B "+script), "compute_bound")
+		case "console": // one command, and some of the lines that it prints
+			command, shown, _ := strings.Cut(strings.TrimPrefix(code, "$ "), "\n")
+			assert.Subset(t, strings.Split(newDesk(t).run(command), "\n"), strings.Split(shown, "\n"))
+		default:
+			d := newDesk(t)
+			for _, command := range commandsOf(t, code) {
+				d.run(command)
+			}
+		}
+	})
+}
+
+// commandsOf joins lines until the shell finds a command whole.
+func commandsOf(t *testing.T, script string) (commands []string) {
+	var command string
+	for line := range strings.Lines(regexp.MustCompile(`(?m)(^|\s+)# .*`).ReplaceAllString(strings.ReplaceAll(script, "\\\n", ""), "")) {
+		if command += line; strings.TrimSpace(command) != "" && exec.Command("sh", "-nc", command).Run() == nil {
+			commands, command = append(commands, strings.TrimSpace(command)), ""
+		}
+	}
+	require.Empty(t, strings.TrimSpace(command), "the shell cannot read this")
+	return commands
+}
+
+// desk is a user's folder in a built clone, on a machine with two simulated GPUs.
+type desk struct {
+	t         *testing.T
+	dir       string
+	variables []string
+	// port is that of the latest server.
+	port string
+}
+
+func newDesk(t *testing.T) *desk {
+	d := &desk{t: t, dir: t.TempDir()}
+	for _, name := range []string{"Makefile", "otelcol-config.yaml", "builder-config.yaml", "go.mod", "go.sum", "bin", "cmd", "deploy", "internal", "receiver", "testdata", "tools"} {
+		d.link(name, inRepo(t, name))
+	}
+	driver := twoGPUs(t)
+	d.variables = append(driver.Env(),
+		"LD_LIBRARY_PATH="+filepath.Dir(driver.Library)+":"+filepath.Dir(cudatest.Library(t, "devices 2\n")),
+		"PATH="+d.dir+":"+filepath.Dir(inRepo(t, "bin/gpuwhy"))+":"+os.Getenv("PATH"), "HOME="+d.dir,
+		"PYTHONPATH="+inRepo(t, "python"), "GPUWHY_BINARY="+inRepo(t, "bin/gpuwhy"), "GPUWHY_CONTROL_DIR="+filepath.Join(d.dir, "control"))
+	return d
+}
+
+func (d *desk) link(name, target string) {
+	path := filepath.Join(d.dir, name)
+	require.NoError(d.t, os.MkdirAll(filepath.Dir(path), 0o700))
+	if err := os.Symlink(target, path); !os.IsExist(err) {
+		require.NoError(d.t, err)
+	}
+}
+
+func tritonAfter(scrapes int) string {
+	return tritontest.Model{Name: "m", Queue: 40, Infer: 10}.After(100 * scrapes)
+}
+
+// furnish makes the user's own files that a command speaks of. All are synthetic.
+func (d *desk) furnish(command string) {
+	t := d.t
+	write := func(content string) string { return testtools.WriteFile(t, "file", content) }
+	for _, word := range captured(`([\w./*-]+)`, command) {
+		switch {
+		case word == "gpu.csv":
+			d.link(word, inRepo(t, "testdata/synthetic.csv"))
+		case word == "run.csv":
+			d.link(word, write("1777515796,load,1,300.05,1087,100\n1777515797,load,1,299.2,1090,100\n1777515798,load,1,300.4,1080,100\n"))
+		case word == "python" || word == "torchrun":
+			job := write("#!/bin/sh\nsleep 2\n")
+			require.NoError(t, os.Chmod(job, 0o700))
+			d.link(word, job)
+		case word == "--import-nvsonar":
+			require.NoError(t, os.MkdirAll(filepath.Join(d.dir, ".nvsonar", "history"), 0o700))
+		case strings.HasSuffix(word, ".prom"):
+			d.link(word, write(tritonAfter(1+strings.Index(command, word))))
+		case strings.HasSuffix(word, ".sqlite"):
+			d.link(word, nsystest.Steady(t, 98, 10, 85))
+		case strings.HasSuffix(word, ".nsys-rep"):
+			d.link(strings.ReplaceAll(word, "*", "a"), nsystest.Record(t, "true"))
+			d.link("nsys", testtools.WriteFile(t, "nsys", "#!/bin/sh\nexec "+nsystest.NewStandIn(t, nsystest.Steady(t, 98, 10, 85)).Path+` "$@"`))
+			require.NoError(t, os.Chmod(filepath.Join(d.dir, "nsys"), 0o700))
+		}
+	}
+}
+
+// confine points a command at this test's own servers and ports, and cuts long waits short.
+func (d *desk) confine(command string) string {
+	command = regexp.MustCompile(`\b[a-z][\w.-]*:\d+|--port \d+|\bPORT=\d+|0\.0\.0\.0|--duration \w+`).ReplaceAllStringFunc(command, func(found string) string {
+		switch {
+		case found == "0.0.0.0":
+			return "localhost"
+		case strings.HasPrefix(found, "--duration"):
+			return "--duration 3s"
+		case strings.HasPrefix(found, "--port"), strings.HasPrefix(found, "PORT="):
+			return strings.TrimRight(found, "0123456789") + d.port
+		case strings.HasSuffix(found, ":8002"):
+			return serve(d.t, tritonAfter)
+		}
+		require.True(d.t, found == "localhost:9401" && d.port != "", "%s is no server of this block", found)
+		return "localhost:" + d.port
+	})
+	if strings.Contains(command, "gpuwhy exporter") {
+		command += " --listen-address localhost --port " + d.port
+	}
+	return strings.Replace(command, "make run", "make --assume-old=build run", 1)
+}
+
+// run returns what a command printed. A server runs on until the test ends.
+func (d *desk) run(command string) string {
+	t := d.t
+	switch {
+	case passedOver.MatchString(command):
+		t.Log("passed over:", command)
+		return ""
+	case serves.MatchString(command):
+		d.port = freePort(t)
+		d.awaitServer(command, d.start(command, "PORT="+d.port, "OTLP_GRPC_PORT="+freePort(t), "OTLP_HTTP_PORT="+freePort(t)))
+		return ""
+	case builds.MatchString(command):
+		testtools.Program(t, "make")
+		command += " --dry-run"
+	case strings.HasPrefix(command, "curl "):
+		testtools.Program(t, "curl")
+	default:
+		require.Regexp(t, ends, command, "no rule says how to try this command")
+	}
+	p := d.start(command)
+	select {
+	case <-p.exited:
+		require.Zero(t, p.ProcessState.ExitCode(), command)
+	case <-time.After(patience):
+		require.Fail(t, "it does not end", command)
+	}
+	return p.log()
+}
+
+func (d *desk) start(command string, variables ...string) *process {
+	d.furnish(command)
+	// With exec, the signal that ends the test's process reaches the server.
+	shell := "exec env " + d.confine(command)
+	if strings.HasPrefix(command, "export ") {
+		shell = command
+	}
+	return start(d.t, slices.Concat(d.variables, variables), "sh", "-ec", `cd "$0"; `+shell, d.dir)
+}
+
+// awaitServer waits until every source that the command asks for is up.
+func (d *desk) awaitServer(command string, p *process) {
+	(&collector{p, "localhost:" + d.port}).until(func(t *assert.CollectT, s scrape) {
+		if strings.Contains(command, "gateway") { // it has no source
+			return
+		}
+		assert.NotEmpty(t, s.series("gpuwhy_bottleneck", "source=nvml"), command)
+		assert.NotContains(t, s.values("gpuwhy_source_up"), 0.0, command)
+		for variable, source := range map[string]string{"REPLAY=": "replay", "SQLITE=": "nsys", "TRITON=": "triton"} {
+			assert.Equal(t, strings.Contains(command, variable), len(s.series("gpuwhy_source_up", "source="+source)) > 0, command)
+		}
+	})
+}

@@ -1,0 +1,161 @@
+package nvidiagpureceiver
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/open-telemetry/opentelemetry-collector-contrib/exporter/prometheusexporter"
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/component/componenttest"
+	"go.opentelemetry.io/collector/confmap"
+	"go.opentelemetry.io/collector/confmap/confmaptest"
+	"go.opentelemetry.io/collector/exporter"
+	"go.opentelemetry.io/collector/pdata/pmetric"
+
+	"github.com/gpuwhy/gpuwhy/internal/golden"
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+	"github.com/gpuwhy/gpuwhy/internal/monitor"
+	"github.com/gpuwhy/gpuwhy/internal/source/nsys"
+	"github.com/gpuwhy/gpuwhy/internal/source/triton"
+	"github.com/gpuwhy/gpuwhy/receiver/nvidiagpureceiver/internal/metadata"
+)
+
+func TestGoldenMetrics(t *testing.T) {
+	config := fmt.Sprintf("{names: [%s], nsys: {all_counters: true}}", strings.Join(nameSets(), ", "))
+	metrics := scraperFor(t, config).convert(everything(t))
+	for _, declared := range reflect.ValueOf(metadata.MetricsInfo).Fields() {
+		name := declared.FieldByName("Name").String()
+		assert.NotEmpty(t, pointsNamed(metrics, name), "%s is never recorded, or everything lacks what it needs", name)
+	}
+	golden.Check(t, "../../testdata/names/metrics.txt", asPrometheusShows(t, metrics))
+}
+
+// everything is a snapshot that gives every metric, with every label that it can have.
+func everything(t *testing.T) []monitor.Source {
+	live := filled[monitor.Source]()
+	live.Name, live.Triton.Capture, live.Means, live.GPUs = monitor.NVML, everyTritonFamily(t), nil, nil
+	for i, device := range []gpu.Device{{Index: 0}, {Index: 1, Partitioned: true}, {Index: 1, Parent: "GPU-1", Instance: "1/0"}} {
+		g := filled[monitor.GPU]()
+		g.Device.UUID, g.Device.Name, g.Counters, g.Trace = fmt.Sprint("GPU-", i), "A 1g.5gb", nil, nil
+		g.Device.Index, g.Device.Partitioned, g.Device.Parent, g.Device.Instance = device.Index, device.Partitioned, device.Parent, device.Instance
+		g.Accounts[0].Opened = time.Now()
+		for reading := range gpu.Readings {
+			g.Sample.Set(gpu.Reading(reading), 50)
+		}
+		live.GPUs = append(live.GPUs, g)
+	}
+
+	profiled := filled[monitor.GPU]()
+	profiled.Counters = slices.Repeat(profiled.Counters, 3)
+	profiled.Counters[0].Unit, profiled.Counters[1].Unit = "%", "MHz"
+	profiled.Trace.Copies[0].Direction = gpu.HostToDevice
+	// These two are the defaults of METRIC, which names the rest.
+	means := []nsys.Mean{{Series: "sms_active", Device: profiled.Device}, {Series: "gr_active", Device: profiled.Device}}
+	return []monitor.Source{live, {SourceID: monitor.SourceID{Name: monitor.Nsys}, GPUs: []monitor.GPU{profiled}, Means: means}}
+}
+
+// filled has a value in every exported field, so that a new field needs no change here.
+func filled[T any]() (value T) {
+	fill(reflect.ValueOf(&value).Elem())
+	return value
+}
+
+func fill(v reflect.Value) {
+	switch {
+	case v.Kind() == reflect.Struct:
+		for _, field := range v.Fields() {
+			fill(field)
+		}
+	case !v.CanSet() || v.Type() == reflect.TypeFor[*triton.Capture]():
+	case v.Kind() == reflect.Pointer:
+		v.Set(reflect.New(v.Type().Elem()))
+		fill(v.Elem())
+	case v.Kind() == reflect.Slice:
+		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
+		fill(v.Index(0))
+	case v.Kind() == reflect.Map:
+		key := reflect.New(v.Type().Key()).Elem()
+		fill(key)
+		v.Set(reflect.MakeMap(v.Type()))
+		v.SetMapIndex(key, reflect.Zero(v.Type().Elem()))
+	case v.Kind() == reflect.String:
+		v.SetString("x")
+	case v.Kind() == reflect.Bool:
+		v.SetBool(true)
+	case v.CanInt() || v.CanUint() || v.CanFloat():
+		v.Set(reflect.ValueOf(1).Convert(v.Type()))
+	}
+}
+
+// everyTritonFamily has those of Triton's labels that we rename or judge by. Any other passes through.
+func everyTritonFamily(t *testing.T) *triton.Capture {
+	var text strings.Builder
+	for name := range tritonFamilies {
+		labels := ""
+		switch strings.Split(name, "_")[1] {
+		case "inference", "cache", "model":
+			labels = `gpu_uuid="GPU-0",model="m",namespace="n",version="1"`
+		case "gpu", "energy":
+			labels = `gpu_uuid="GPU-0"`
+		}
+		if kind := distributions.FindString(name); kind != "" {
+			fmt.Fprintf(&text, "# TYPE %s %s\n%[1]s_count{%[3]s} 1\n%[1]s_sum{%[3]s} 1\n", name, kind, labels)
+		} else if tritonFamilies[name].kind == counter {
+			fmt.Fprintf(&text, "# TYPE %s counter\n%[1]s{%s} 1\n", name, labels)
+		} else {
+			fmt.Fprintf(&text, "%s{%s} 1\n", name, labels)
+		}
+	}
+	capture, err := triton.Parse(strings.NewReader(text.String()), triton.DefaultMaxBytes)
+	require.NoError(t, err)
+	return capture
+}
+
+var distributions = regexp.MustCompile(`summary|histogram`)
+
+// asPrometheusShows scrapes the Prometheus exporter of the shipped config.
+func asPrometheusShows(t *testing.T, metrics pmetric.Metrics) golden.Names {
+	shipped, err := confmaptest.LoadConf("../../otelcol-config.yaml")
+	require.NoError(t, err)
+	settings, err := shipped.Sub("exporters::prometheus")
+	require.NoError(t, err)
+	factory := prometheusexporter.NewFactory()
+	config := factory.CreateDefaultConfig()
+	free, err := net.Listen("tcp", "localhost:0")
+	require.NoError(t, err)
+	require.NoError(t, settings.Merge(confmap.NewFromStringMap(map[string]any{"endpoint": free.Addr().String()})))
+	require.NoError(t, settings.Unmarshal(config))
+	page, err := factory.CreateMetrics(t.Context(), exporter.Settings{ID: component.NewID(factory.Type()), TelemetrySettings: componenttest.NewNopTelemetrySettings()}, config)
+	require.NoError(t, err)
+	require.NoError(t, free.Close())
+	require.NoError(t, page.Start(t.Context(), componenttest.NewNopHost()))
+	defer func() { assert.NoError(t, page.Shutdown(t.Context())) }()
+	require.NoError(t, page.ConsumeMetrics(t.Context(), metrics))
+
+	response, err := http.Get("http://" + free.Addr().String() + "/metrics")
+	require.NoError(t, err)
+	defer response.Body.Close()
+	parser := expfmt.NewTextParser(model.LegacyValidation)
+	families, err := parser.TextToMetricFamilies(response.Body)
+	require.NoError(t, err)
+	names := golden.Names{}
+	for name, family := range families {
+		for _, series := range family.GetMetric() {
+			for _, label := range series.GetLabel() {
+				names.Add(name, label.GetName())
+			}
+		}
+	}
+	return names
+}
