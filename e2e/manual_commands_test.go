@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -103,6 +104,11 @@ func tritonAfter(scrapes int) string {
 func (d *desk) furnish(command string) {
 	t := d.t
 	write := func(content string) string { return testtools.WriteFile(t, "file", content) }
+	script := func(line string) string {
+		path := write("#!/bin/sh\n" + line)
+		require.NoError(t, os.Chmod(path, 0o700))
+		return path
+	}
 	for _, word := range captured(`([\w./*-]+)`, command) {
 		switch {
 		case word == "gpu.csv":
@@ -110,19 +116,16 @@ func (d *desk) furnish(command string) {
 		case word == "run.csv":
 			d.link(word, write("1777515796,load,1,300.05,1087,100\n1777515797,load,1,299.2,1090,100\n1777515798,load,1,300.4,1080,100\n"))
 		case word == "python" || word == "torchrun":
-			job := write("#!/bin/sh\nsleep 2\n")
-			require.NoError(t, os.Chmod(job, 0o700))
-			d.link(word, job)
+			d.link(word, script("sleep 2"))
 		case word == "--import-nvsonar":
-			require.NoError(t, os.MkdirAll(filepath.Join(d.dir, ".nvsonar", "history"), 0o700))
+			d.link(".nvsonar/history/day.jsonl", write(fmt.Sprintf(`{"timestamp": %d, "gpu_index": 0, "gpu_name": "Synthetic", "temperature": 60}`, time.Now().Unix())))
 		case strings.HasSuffix(word, ".prom"):
 			d.link(word, write(tritonAfter(1+strings.Index(command, word))))
 		case strings.HasSuffix(word, ".sqlite"):
 			d.link(word, nsystest.Steady(t, 98, 10, 85))
 		case strings.HasSuffix(word, ".nsys-rep"):
 			d.link(strings.ReplaceAll(word, "*", "a"), nsystest.Record(t, "true"))
-			d.link("nsys", testtools.WriteFile(t, "nsys", "#!/bin/sh\nexec "+nsystest.NewStandIn(t, nsystest.Steady(t, 98, 10, 85)).Path+` "$@"`))
-			require.NoError(t, os.Chmod(filepath.Join(d.dir, "nsys"), 0o700))
+			d.link("nsys", script("exec "+nsystest.NewStandIn(t, nsystest.Steady(t, 98, 10, 85)).Path+` "$@"`))
 		}
 	}
 }
@@ -158,7 +161,8 @@ func (d *desk) run(command string) string {
 		return ""
 	case serves.MatchString(command):
 		d.port = freePort(t)
-		d.awaitServer(command, d.start(command, "PORT="+d.port, "OTLP_GRPC_PORT="+freePort(t), "OTLP_HTTP_PORT="+freePort(t)))
+		// With exec, the signal at the test's end reaches the server.
+		d.awaitServer(command, d.start("exec env "+command, "PORT="+d.port, "OTLP_GRPC_PORT="+freePort(t), "OTLP_HTTP_PORT="+freePort(t)))
 		return ""
 	case builds.MatchString(command):
 		testtools.Program(t, "make")
@@ -180,12 +184,7 @@ func (d *desk) run(command string) string {
 
 func (d *desk) start(command string, variables ...string) *process {
 	d.furnish(command)
-	// With exec, the signal that ends the test's process reaches the server.
-	shell := "exec env " + d.confine(command)
-	if strings.HasPrefix(command, "export ") {
-		shell = command
-	}
-	return start(d.t, slices.Concat(d.variables, variables), "sh", "-ec", `cd "$0"; `+shell, d.dir)
+	return start(d.t, slices.Concat(d.variables, variables), "sh", "-ec", `cd "$0"; `+d.confine(command), d.dir)
 }
 
 // awaitServer waits until every source that the command asks for is up.
