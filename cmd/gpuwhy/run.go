@@ -21,6 +21,7 @@ type runFlags struct {
 	session sessionFlags
 	json    bool
 	output  string
+	saved   bool
 }
 
 func init() { commands = append(commands, newRunCommand) }
@@ -72,14 +73,24 @@ func (f *runFlags) run(handedOn *pflag.FlagSet, argv []string) error {
 		return usageError{errors.New(first.Error)}
 	} else if began && first.Error != "" {
 		warn("the job runs unwatched", errors.New(first.Error))
-		return runJob(argv, signals).pass()
+		end := runJob(argv, signals)
+		f.warnOfOlderReport()
+		return end.pass()
 	}
 	end := runJob(argv, signals)
 	if end.started {
 		warn("no report", f.write(watcher.finish(began, signals)))
 	}
 	watcher.kill()
+	f.warnOfOlderReport()
 	return end.pass()
+}
+
+// warnOfOlderReport keeps an earlier run's file from passing for this one's.
+func (f *runFlags) warnOfOlderReport() {
+	if info, err := os.Stat(f.output); !f.saved && err == nil && info.Mode().IsRegular() && info.Size() > 0 {
+		warn(f.output, errors.New("what it holds is not this run's report"))
+	}
 }
 
 func warn(consequence string, err error) {
@@ -104,6 +115,7 @@ func (f *runFlags) write(reply sessionReply) error {
 	if f.output != "" {
 		err := os.WriteFile(f.output, content, 0o666)
 		if warn("the report follows here", err); err == nil {
+			f.saved = true
 			return nil
 		}
 	}

@@ -95,6 +95,14 @@ func (b *TrackBuilder) Add(sample Sample) {
 	b.inGroup = (b.inGroup + 1) % b.stride
 }
 
+// Shrink lowers the limit, and frees what is over it.
+func (b *TrackBuilder) Shrink(limit int) {
+	for b.limit = limit; len(b.samples) > limit; b.inGroup = 0 {
+		b.halve()
+		b.samples = slices.Clone(b.samples)
+	}
+}
+
 func (b *TrackBuilder) halve() {
 	half := len(b.samples) / 2
 	for i := range half {

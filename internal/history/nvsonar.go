@@ -6,6 +6,7 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -34,13 +35,16 @@ const (
 	namedInFile    = 5
 	// NVSonar's lines are about 400 bytes.
 	longestLine = 1 << 20
+	longestName = 128
+	// Each index and name is a GPU. One machine's history has a few.
+	mostImportedGPUs = 1024
 	// Other writers wait for one batch at most.
 	importBatch = 5000
 )
 
 // ImportNVSonar adds the good lines of NVSonar's history files. Adding them again changes nothing.
 func (s *Store) ImportNVSonar(ctx context.Context, files []string) (Imported, error) {
-	in := importer{ctx: ctx, store: s}
+	in := importer{ctx: ctx, store: s, gpus: map[gpu.Device]bool{}}
 	for _, path := range files {
 		if err := in.readFile(path); err != nil {
 			return in.Imported, err
@@ -75,6 +79,7 @@ type importer struct {
 	ctx      context.Context
 	store    *Store
 	batch    []Entry
+	gpus     map[gpu.Device]bool
 	inserted [][2]int64 // gpu and time
 }
 
@@ -101,6 +106,8 @@ func (in *importer) readFile(path string) error {
 		}
 		if entry, err := parseLine(lines.Bytes(), in.store.now()); err != nil {
 			reject(fmt.Sprintf("%s:%d: %v", path, number, err))
+		} else if in.gpus[entry.Device] = true; len(in.gpus) > mostImportedGPUs {
+			return fmt.Errorf("%s:%d: the files name more than %d GPUs, the most that one import may; import each machine's on its own", path, number, mostImportedGPUs)
 		} else if in.batch = append(in.batch, entry); len(in.batch) == importBatch {
 			if err := in.flush(); err != nil {
 				return err
@@ -111,6 +118,9 @@ func (in *importer) readFile(path string) error {
 		in.Problems = append(in.Problems, fmt.Sprintf("%s: %d more bad lines", path, bad-namedInFile))
 	}
 	if err := lines.Err(); err != nil {
+		if errors.Is(err, bufio.ErrTooLong) {
+			err = errors.New("the line is longer than 1 MiB")
+		}
 		in.Bad++
 		in.Problems = append(in.Problems, fmt.Sprintf("%s:%d: the rest of the file is not read: %v", path, number, err))
 	}

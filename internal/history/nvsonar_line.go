@@ -1,6 +1,7 @@
 package history
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -32,10 +33,14 @@ func parseLine(text []byte, now time.Time) (Entry, error) {
 	switch {
 	case mismatch != nil && mismatch.Field != "":
 		return Entry{}, fmt.Errorf("%s cannot be a JSON %s", mismatch.Field, mismatch.Value)
+	case err != nil && bytes.Contains(text, []byte("}\r{")):
+		return Entry{}, errors.New("its lines end with CR alone; save it with LF or CRLF")
 	case err != nil:
 		return Entry{}, errors.New("it is not one whole JSON object")
 	case line.Timestamp == nil || line.Index == nil || line.Name == "":
 		return Entry{}, errors.New("it lacks timestamp, gpu_index or gpu_name")
+	case len(line.Name) > longestName:
+		return Entry{}, fmt.Errorf("gpu_name is longer than %d bytes", longestName)
 	case *line.Timestamp <= 0 || *line.Timestamp > float64(now.Add(day).Unix()):
 		return Entry{}, fmt.Errorf("timestamp %g is no past time in Unix seconds", *line.Timestamp)
 	case *line.Index < 0 || *line.Index > math.MaxInt16 || *line.Index != math.Trunc(*line.Index):

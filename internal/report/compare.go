@@ -2,12 +2,9 @@ package report
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
-
-	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 )
 
 // Comparison is what changed on one GPU between two recordings.
@@ -41,47 +38,6 @@ type KernelChange struct {
 	Name   string  `json:"name"`
 	Before *Kernel `json:"before"`
 	After  *Kernel `json:"after"`
-}
-
-// Compare pairs the GPUs of two recordings by UUID, or else by index. It follows a job that moved.
-func Compare(before, after []GPU) ([]Comparison, error) {
-	if comparisons := followMove(working(before), working(after)); comparisons != nil {
-		return comparisons, nil
-	}
-	for _, same := range []func(a, b Identity) bool{
-		func(a, b Identity) bool { return a.UUID != "" && a.UUID == b.UUID },
-		func(a, b Identity) bool { return a.Index == b.Index || (len(before) == 1 && len(after) == 1) },
-	} {
-		var comparisons []Comparison
-		for _, b := range before {
-			if i := slices.IndexFunc(after, func(a GPU) bool { return same(a.Identity, b.Identity) }); i >= 0 {
-				comparisons = append(comparisons, compare(b, after[i]))
-			}
-		}
-		if len(comparisons) > 0 {
-			return comparisons, nil
-		}
-	}
-	return nil, errors.New("the two have no GPU in common, by UUID or by index; record the same GPUs both times")
-}
-
-func working(gpus []GPU) []GPU {
-	return slices.DeleteFunc(slices.Clone(gpus), func(g GPU) bool { return g.Analysis.Bottleneck == string(diagnose.Idle) })
-}
-
-// followMove pairs the GPUs in order where as many work as before, but not the same: a scheduler gives a job any that are free.
-func followMove(before, after []GPU) (comparisons []Comparison) {
-	left := func(b GPU) bool {
-		return !slices.ContainsFunc(after, func(a GPU) bool {
-			return a.Identity.Index == b.Identity.Index || (a.Identity.UUID != "" && a.Identity.UUID == b.Identity.UUID)
-		})
-	}
-	if len(before) == len(after) && slices.ContainsFunc(before, left) {
-		for i := range before {
-			comparisons = append(comparisons, compare(before[i], after[i]))
-		}
-	}
-	return comparisons
 }
 
 func compare(before, after GPU) Comparison {
@@ -155,7 +111,13 @@ func WriteComparisonText(w io.Writer, comparisons []Comparison) error {
 	p := &page{}
 	before, after := comparisons[0].Before.Source, comparisons[0].After.Source
 	p.line("Before: %s, %s", before.Path, brief(before.Seconds))
+	for _, note := range before.Notes {
+		p.wrapped("  Note: ", note)
+	}
 	p.line("After:  %s, %s", after.Path, brief(after.Seconds))
+	for _, note := range after.Notes {
+		p.wrapped("  Note: ", note)
+	}
 	for _, c := range comparisons {
 		p.line("")
 		if c.VerdictChanged {

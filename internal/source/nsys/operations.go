@@ -45,8 +45,12 @@ const (
 
 	// MaxOperations bounds the memory for a trace, at 24 bytes each.
 	MaxOperations = 50_000_000
+	// MaxKernels bounds the names of a trace, each of which has totals of its own. A large model has a few thousand.
+	MaxKernels = 100_000
 	// graphName stands for the kernels of a CUDA graph, which nsys traces as one.
 	graphName = "(CUDA graph)"
+
+	howToExportPart = "export a part of it with nsys export --times"
 )
 
 // The "all" of "small" is none.
@@ -128,20 +132,24 @@ func (t *traceReader) read(ctx context.Context, table, columns string, add func(
 		return err
 	}
 	if t.count += rows; t.count > MaxOperations {
-		return refusal(fmt.Sprintf("it traces more than %d million kernels and copies, the most that gpuwhy reads; "+
-			"export a part of it with nsys export --times", MaxOperations/1_000_000))
+		return refusal(fmt.Sprintf("it traces more than %d million kernels and copies, the most that gpuwhy reads; %s",
+			MaxOperations/1_000_000, howToExportPart))
 	}
 	err := t.db.each(ctx, "start, end, "+t.db.optional(table, "globalPid")+", deviceId, "+columns, table, func(r row) {
 		start, started := r.number(0)
 		end, ended := r.number(1)
-		if !started || !ended || max(end, -start) > maxTimestamp {
+		switch {
+		case t.bad != nil:
+		case !started || !ended || max(end, -start) > maxTimestamp:
 			t.bad = errBadValue
-		} else if end >= start { // an operation that the capture's end cut off has none
+		case end >= start: // an operation that the capture's end cut off has none
 			d := t.devices.ofProcess(r.integer(2), r.integer(3))
 			if t.byGPU[d.Index] == nil {
 				t.byGPU[d.Index] = &operations{places: map[string]int32{}}
 			}
-			add(t.byGPU[d.Index], d, operation{start: start, end: end}, r)
+			if add(t.byGPU[d.Index], d, operation{start: start, end: end}, r); len(t.byGPU[d.Index].kernels) > MaxKernels {
+				t.bad = refusal(fmt.Sprintf("it names more than %d different kernels on one GPU, the most that gpuwhy reads; %s", MaxKernels, howToExportPart))
+			}
 		}
 	})
 	return cmp.Or(err, t.bad)

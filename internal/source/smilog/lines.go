@@ -15,6 +15,9 @@ import (
 
 const (
 	maxLineBytes = 1 << 20
+	// A longer line is neither a header nor a row, which are kept and cut into fields.
+	// A header with all of nvidia-smi's fields has a few KiB.
+	maxRowBytes = 64 << 10
 	// A file whose first row of readings comes later than this is no log.
 	maxPreambleLines = 1000
 )
@@ -35,6 +38,7 @@ type lineReader struct {
 	lastNoise  string
 	blockClock clock
 	blockTime  time.Time // from a date line, for rows that have no stamp
+	wrapping   wrapping
 
 	rows, torn int
 	headless   int // rows before the first header
@@ -68,27 +72,37 @@ func (r *lineReader) next() (*row, error) {
 	tornBefore := r.torn
 	for (r.rows > 0 || r.line < maxPreambleLines) && r.scanner.Scan() {
 		r.line++
-		line := r.scanner.Text()
+		line := strings.TrimPrefix(r.scanner.Text(), "\ufeff") // where two files were joined
 		if !startsWithDigit(line) && strings.Trim(line, " \t\r,;|\"\x00") == "" {
 			continue
 		}
 		if r.firstLine == "" {
 			r.firstLine = line
 		}
+		if len(line) > maxRowBytes {
+			r.tear(fmt.Errorf("it is longer than %d KiB, the most that a row may be", maxRowBytes>>10))
+			continue
+		}
 		if line == r.header {
 			r.newBlock = true
+			r.wrapping.saw(line, false)
 			continue
 		}
 		parsed, fault := r.parse(line)
 		if fault == nil {
+			r.wrapping.saw(line, true)
 			parsed.newBlock, r.newBlock = r.newBlock, false
 			parsed.afterTorn = r.torn - tornBefore
 			r.rows++
 			return parsed, nil
 		}
+		if err := r.checkUnaltered(line); err != nil {
+			return nil, fmt.Errorf("line %d %w", r.line, err)
+		}
 		if err := r.passOver(line, fault); err != nil {
 			return nil, err
 		}
+		r.wrapping.saw(line, false)
 	}
 	switch err := r.scanner.Err(); {
 	case errors.Is(err, bufio.ErrTooLong):
@@ -149,14 +163,17 @@ func (r *lineReader) passOver(line string, fault error) error {
 	case r.readDateLine(text):
 		r.newBlock = true
 	case r.layout != nil && r.looksLikeRow(text):
-		r.torn++
-		if r.firstFault == nil {
-			r.firstFault = fmt.Errorf("line %d: %w", r.line, fault)
-		}
+		r.tear(fault)
 	case r.layout == nil && startsWithDigit(text):
 		r.headless++
 	}
 	return nil
+}
+
+func (r *lineReader) tear(fault error) {
+	if r.torn++; r.firstFault == nil {
+		r.firstFault = fmt.Errorf("line %d: %w", r.line, fault)
+	}
 }
 
 func (r *lineReader) looksLikeRow(text string) bool {

@@ -108,10 +108,13 @@ func deviceFlag(name string, field func(*gpu.Device) *bool) recordedDetail {
 		}}
 }
 
+// maxListed is above the length of the driver's sample buffer, and the XIDs that one poll can bring.
+const maxListed = 1024
+
 func parseList[T int | float32](text string, most float64) (list []T, ok bool) {
 	for word := range strings.FieldsSeq(text) {
 		value, err := parseDigits(word, percent)
-		if err != nil || !(value >= 0 && value <= most) {
+		if err != nil || !(value >= 0 && value <= most) || len(list) == maxListed {
 			return nil, false
 		}
 		list = append(list, T(value))

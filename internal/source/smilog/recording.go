@@ -10,6 +10,9 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
+// So few rows are a torn index or id, not a GPU.
+const strayRows = 2
+
 // samplesEach shares the memory among the GPUs that the first rows show.
 func (r *Reader) samplesEach() int {
 	seen := map[identity]bool{}
@@ -33,7 +36,7 @@ func ReadAll(input io.Reader, options Options) (*Log, error) {
 		return nil, err
 	}
 	builders := map[gpu.Device]*gpu.TrackBuilder{}
-	limit, most, anyReading := reader.samplesEach(), 0, false
+	limit, most, gpus, anyReading := reader.samplesEach(), 0, 0, false
 	var failure error
 	for {
 		o, err := reader.Next()
@@ -48,8 +51,15 @@ func ReadAll(input io.Reader, options Options) (*Log, error) {
 			builders[o.Device] = builder
 		}
 		builder.Observe(&o)
+		if o.Err == nil && builder.Added() == strayRows+1 {
+			gpus++ // it may come late, where logs were joined
+			limit = min(limit, gpu.SamplesEach(gpus))
+			for _, b := range builders {
+				b.Shrink(limit)
+			}
+		}
 		failure = cmp.Or(o.Err, failure)
-		most, anyReading = max(most, builder.Added()), anyReading || !o.Sample.Empty()
+		most, anyReading = max(most, builder.Added()), anyReading || (o.Err == nil && !o.Sample.Empty())
 	}
 	if !anyReading && failure != nil {
 		return nil, fmt.Errorf("no GPU could be read while it was recorded: %w", failure)
@@ -61,7 +71,7 @@ func ReadAll(input io.Reader, options Options) (*Log, error) {
 	stride := 1
 	for _, builder := range builders {
 		track := builder.Track()
-		if builder.Added() <= 2 && most >= 50 && track.Failures == 0 { // a torn index or id, not a GPU
+		if builder.Added() <= strayRows && most >= 50 && track.Failures == 0 {
 			log.Skipped += builder.Added()
 			continue
 		}

@@ -17,6 +17,12 @@ const (
 		"such as timestamp,index,utilization.gpu, and - for one to leave out"
 )
 
+// isPowerShellView reports whether a line starts with a heading that spaces or a colon set apart.
+func isPowerShellView(line string) bool {
+	words := strings.Fields(line)
+	return len(words) > 1 && queryColumns[canonical(words[0])].role != ignored && !strings.ContainsAny(line, ",;\t")
+}
+
 // whyNoRows names the likeliest reason that a file gave no row at all.
 func (r *lineReader) whyNoRows() error {
 	first := string([]rune(r.firstLine)) // each stray byte becomes a RuneError
@@ -37,6 +43,10 @@ func (r *lineReader) whyNoRows() error {
 		return errors.New("it has a header and no rows, so the logger stopped before its first sample; " + howToRecord)
 	case strings.Contains(first, "NVIDIA-SMI has failed"), strings.HasPrefix(first, "Failed to initialize NVML"):
 		return fmt.Errorf("it holds nvidia-smi's error, %.80q, and no readings; mend the driver and record again", first)
+	case first == "#TYPE System.String", first == `"Length"`, strings.HasPrefix(first, `"PSPath"`):
+		return errors.New("PowerShell's Export-Csv was given lines of text, and saved only their lengths; record again, and save with Set-Content")
+	case isPowerShellView(first):
+		return errors.New("it is a table or list laid out for the screen, as PowerShell's Out-File saves objects; save them with Export-Csv")
 	case strings.ContainsAny(first, ",;\t") && !strings.ContainsAny(first[:1], "{<"):
 		return fmt.Errorf("it has no header that names a reading of nvidia-smi's (it starts %.100q); if it is a GPU log, %s",
 			first, howToName)

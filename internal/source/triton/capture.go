@@ -22,14 +22,9 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
-const (
-	// DefaultMaxBytes is several times what 1,000 models with summaries send.
-	DefaultMaxBytes = 32 << 20
-	// MaxModels counts each version.
-	MaxModels = 10_000
+const howToCapture = "save one with: curl -o capture.prom http://HOST:8002/metrics"
 
-	howToCapture = "save one with: curl -o capture.prom http://HOST:8002/metrics"
-)
+var errNotPrometheus = errors.New("it is not Prometheus text; use Triton's metrics port, 8002 by default")
 
 // Capture is one scrape.
 type Capture struct {
@@ -50,12 +45,14 @@ type Capture struct {
 // ModelCount is the number of loaded models.
 func (c *Capture) ModelCount() int { return len(c.models) }
 
-var prometheusLine = regexp.MustCompile(`(?m)^\W{0,3}[ \t]*(# (HELP|TYPE) [\w:]+ |nv_\w+[{ ]|vllm:\w+)`)
+var prometheusLine = regexp.MustCompile(`(?m)(^|\r)\W{0,3}[ \t]*(# (HELP|TYPE) [\w:]+ |nv_\w+[{ ]|vllm:\w+)`)
 
 var seriesName = regexp.MustCompile(`[\w:]+`)
 
 // LooksLike reports whether the start of a file is Prometheus text, in UTF-8 or UTF-16.
-func LooksLike(head []byte) bool { return prometheusLine.Match(bytes.ReplaceAll(head, []byte{0}, nil)) }
+func LooksLike(text []byte) bool {
+	return prometheusLine.Match(bytes.ReplaceAll(text[:min(len(text), 1<<16)], []byte{0}, nil))
+}
 
 // Parse reads Prometheus text. Its errors never quote it: a proxy's error page may repeat a credential.
 func Parse(input io.Reader, maxBytes int64) (*Capture, error) {
@@ -64,9 +61,17 @@ func Parse(input io.Reader, maxBytes int64) (*Capture, error) {
 	case err != nil:
 		return nil, err
 	case int64(len(text)) > maxBytes:
-		return nil, fmt.Errorf("it is longer than %d MiB; turn Triton's summaries off or, in the collector, raise triton.max_response_mib", maxBytes>>20)
+		return nil, fmt.Errorf("it is longer than %d MiB; %s", maxBytes>>20, howToShorten)
 	case len(bytes.TrimSpace(text)) == 0:
 		return nil, errors.New("it is empty, as Triton's answer is for any path but /metrics; check the URL")
+	}
+	if !bytes.Contains(bytes.TrimSpace(text), []byte("\n")) { // or a CR may be part of a label
+		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
+	}
+	if err := checkLines(text, maxBytes); err != nil && LooksLike(text) {
+		return nil, err
+	} else if err != nil {
+		return nil, errNotPrometheus
 	}
 	parser := expfmt.NewTextParser(model.LegacyValidation)
 	families, err := parser.TextToMetricFamilies(bytes.NewReader(trimLines(text)))
@@ -81,9 +86,10 @@ func Parse(input io.Reader, maxBytes int64) (*Capture, error) {
 	if !slices.ContainsFunc(c.Families, isTritons) {
 		return nil, errors.New("it holds Prometheus metrics, but none of Triton's (nv_*); use Triton's metrics port, 8002 by default")
 	}
-	if c.sumUp(); len(c.models) > MaxModels {
-		return nil, fmt.Errorf("it holds more than %d models, the most that gpuwhy reads of one server", MaxModels)
+	if err := checkSeries(c.Families); err != nil {
+		return nil, err
 	}
+	c.sumUp()
 	return c, nil
 }
 
@@ -102,17 +108,21 @@ func isTritons(family *dto.MetricFamily) bool {
 	return strings.HasPrefix(family.GetName(), "nv_") || (strings.HasPrefix(family.GetName(), "vllm:") && ModelOf(family.GetMetric()[0]).Name != "")
 }
 
+var webResponse = regexp.MustCompile(`^\s*StatusCode +: `)
+
 func explain(err error, text []byte) error {
 	var syntax expfmt.ParseError
 	switch {
-	case !errors.As(err, &syntax) || !LooksLike(text[:min(len(text), 1<<16)]):
-		return errors.New("it is not Prometheus text; use Triton's metrics port, 8002 by default")
+	case !errors.As(err, &syntax) || !LooksLike(text):
+		return errNotPrometheus
+	case webResponse.Match(text):
+		return errors.New("it is the summary that PowerShell's Invoke-WebRequest, or its alias curl, prints; save the answer itself with -OutFile")
 	case strings.HasPrefix(syntax.Msg, "second "):
 		return fmt.Errorf("line %d declares a family again, as when two scrapes share a file; give each its own", syntax.Line)
 	case syntax.Line > bytes.Count(text, []byte("\n")):
 		return fmt.Errorf("it is cut off in line %d; %s", syntax.Line, howToCapture)
 	}
-	return fmt.Errorf("line %d is not Prometheus text; %s", syntax.Line, howToCapture)
+	return fmt.Errorf("line %d is not Prometheus text, as when long lines were wrapped or other output is mixed in; %s", syntax.Line, howToCapture)
 }
 
 // ModelOf returns the model that a series is about. Its name is empty for one about the server.

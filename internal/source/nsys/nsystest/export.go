@@ -25,13 +25,18 @@ type Export struct {
 // GlobalPID is the traced process's id as nsys writes it; its main thread's is one more.
 const GlobalPID = 1<<48 | 4242<<24
 
+// Open goes on with a file.
+func Open(tb testing.TB, path string) *Export {
+	tb.Helper()
+	db, err := sql.Open("sqlite", path+"?_pragma=journal_mode(off)&_pragma=synchronous(off)")
+	require.NoError(tb, err)
+	return &Export{Path: path, tb: tb, db: db}
+}
+
 // New starts an export of a machine with that many GPUs, each with 100 SMs.
 func New(tb testing.TB, gpus int) *Export {
 	tb.Helper()
-	e := &Export{Path: filepath.Join(tb.TempDir(), "report.sqlite"), tb: tb}
-	var err error
-	e.db, err = sql.Open("sqlite", e.Path+"?_pragma=journal_mode(off)&_pragma=synchronous(off)")
-	require.NoError(tb, err)
+	e := Open(tb, filepath.Join(tb.TempDir(), "report.sqlite"))
 	e.Exec(`CREATE TABLE StringIds (id INTEGER PRIMARY KEY, value TEXT NOT NULL UNIQUE);
 		CREATE TABLE TARGET_INFO_GPU (id INTEGER, name TEXT, busLocation TEXT, uuid TEXT, smCount INTEGER, cuDevice INTEGER)`)
 	for id := range gpus {

@@ -1,0 +1,79 @@
+package report
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/gpuwhy/gpuwhy/internal/diagnose"
+)
+
+// Compare pairs the GPUs of two recordings by UUID, or else by index. It follows a job that moved.
+// Each side's notes name its GPUs that found no partner.
+func Compare(before, after []GPU) ([]Comparison, error) {
+	was, is := pair(before, after)
+	if len(was) == 0 {
+		return nil, errors.New("the two have no GPU in common, by UUID or by index; record the same GPUs both times")
+	}
+	noteUnpaired(was, before)
+	noteUnpaired(is, after)
+	comparisons := make([]Comparison, len(was))
+	for i := range was {
+		comparisons[i] = compare(was[i], is[i])
+	}
+	return comparisons, nil
+}
+
+// pair returns partners at the same places.
+func pair(before, after []GPU) (was, is []GPU) {
+	if was, is := working(before), working(after); moved(was, is) {
+		return was, is
+	}
+	for _, same := range []func(a, b Identity) bool{
+		sameUUID,
+		func(a, b Identity) bool {
+			return (a.Index == b.Index && a.Instance == b.Instance) || (len(before) == 1 && len(after) == 1)
+		},
+	} {
+		free := slices.Clone(after)
+		for _, b := range before {
+			if i := slices.IndexFunc(free, func(a GPU) bool { return same(a.Identity, b.Identity) }); i >= 0 {
+				was, is = append(was, b), append(is, free[i])
+				free = slices.Delete(free, i, i+1)
+			}
+		}
+		if len(was) > 0 {
+			break
+		}
+	}
+	return was, is
+}
+
+func sameUUID(a, b Identity) bool { return a.UUID != "" && a.UUID == b.UUID }
+
+func working(gpus []GPU) []GPU {
+	return slices.DeleteFunc(slices.Clone(gpus), func(g GPU) bool { return g.Analysis.Bottleneck == string(diagnose.Idle) })
+}
+
+// moved holds where as many GPUs work as before, but not the same: a scheduler gives a job any that are free.
+func moved(before, after []GPU) bool {
+	return len(before) == len(after) && slices.ContainsFunc(before, func(b GPU) bool {
+		return !slices.ContainsFunc(after, func(a GPU) bool { return a.Identity.Index == b.Identity.Index || sameUUID(a.Identity, b.Identity) })
+	})
+}
+
+func noteUnpaired(paired, all []GPU) {
+	var left []string
+	for _, g := range all {
+		if !slices.ContainsFunc(paired, func(p GPU) bool { return p.Identity == g.Identity }) {
+			left = append(left, g.device.Label()+", "+g.Analysis.Bottleneck)
+		}
+	}
+	if len(left) == 0 {
+		return
+	}
+	note := "Not compared, as no GPU of the other file pairs with it: " + strings.Join(left, "; ") + "."
+	for i := range paired {
+		paired[i].Source.Notes = append(slices.Clip(paired[i].Source.Notes), note)
+	}
+}

@@ -1,0 +1,21 @@
+package nvml
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func FuzzKernelLog(f *testing.F) {
+	f.Add("4,1,2,-;NVRM: Xid (PCI:0000:3b:00): 79, pid=1, name=x, GPU has fallen off the bus.\n")
+	f.Add("NVRM: Xid (ffffffff:01:00.0 GPU-I:05): 999999,\nNVRM: Xid (:): 1,")
+	f.Fuzz(func(t *testing.T, lines string) {
+		logged := map[string][]int{}
+		findXIDs([]byte(lines), logged)
+		for id, codes := range logged {
+			require.Regexp(t, `^[0-9A-F]{8}:[0-9A-F]{2,8}:[0-9A-F]{2,8}\.0$`, id)
+			require.NotEmpty(t, codes)
+			require.LessOrEqual(t, len(codes), maxXIDsPerPoll)
+		}
+	})
+}
