@@ -92,7 +92,7 @@ func TestACaptureAsWindowsSavesIt(t *testing.T) {
 	require.NoError(t, err)
 	for _, text := range []string{
 		crlf, strings.ReplaceAll(clean, "\n", "  \n"), "\ufeff" + clean, utf16, "\n\n" + clean + "\n",
-		strings.TrimSpace(clean), strings.TrimSpace(crlf), "      " + strings.ReplaceAll(clean, "\n", "\n      "),
+		"\r" + strings.ReplaceAll(clean, "\n", "\r"), strings.TrimSpace(clean), strings.TrimSpace(crlf), "      " + strings.ReplaceAll(clean, "\n", "\n      "),
 	} {
 		assert.True(t, LooksLike([]byte(text)))
 		assert.Equal(t, fmt.Sprint(parse(t, 0, clean).Lifetime()), fmt.Sprint(parse(t, 0, text).Lifetime()))
@@ -109,6 +109,7 @@ func TestEachRefusalNamesItsCause(t *testing.T) {
 		"it is empty": " \n", "not Prometheus text; use": "<html>\n", "none of Triton's": "vllm:prompt_tokens_total{model_name=\"m\"} 1\n",
 		"cut off in line 9": m.After(10) + `nv_inference_count{model="secret`, "line 10 declares a family again": typed + m.After(1) + typed + m.After(2),
 		"line 9 is not Prometheus text": m.After(1) + "secret\n", "more than 10000 models": many.String(), "longer than 1 MiB": strings.Repeat("#\n", 1<<20),
+		"Invoke-WebRequest": "\r\nStatusCode        : 200\r\nContent           : # HELP secret\r\n                    " + typed,
 	} {
 		_, err := Parse(strings.NewReader(text), 1<<20)
 		assert.ErrorContains(t, err, cause)

@@ -1,0 +1,38 @@
+package report
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gpuwhy/gpuwhy/internal/diagnose"
+	"github.com/gpuwhy/gpuwhy/internal/source/smilog"
+)
+
+func gpusOf(t *testing.T, rows string) []GPU {
+	log, err := smilog.ReadAll(strings.NewReader("index,gpuwhy.mig_instance,uuid,utilization.gpu,utilization.memory\n"+strings.Repeat(rows, 40)), smilog.Options{})
+	require.NoError(t, err)
+	return OfRecording("log", "file", &log.Recording, diagnose.DefaultWindow)
+}
+
+func TestCompareNamesTheGPUsThatItCannotPair(t *testing.T) {
+	comparisons, err := Compare(gpusOf(t, "0,,a,99,95\n1,,b,0,0\n"), gpusOf(t, "0,,a,99,95\n1,,c,0,0\n2,,d,99,95\n"))
+	require.NoError(t, err)
+	require.Len(t, comparisons, 1)
+	assert.Contains(t, strings.Join(comparisons[0].After.Source.Notes, ""), ": GPU 1, idle; GPU 2, memory_bandwidth_bound.")
+	var text strings.Builder
+	require.NoError(t, WriteComparisonText(&text, comparisons))
+	assert.Regexp(t, `(?s)^Before: .*Not compared.*GPU\s+1,\s+idle\.\nAfter: .*Not compared.*GPU\s+2`, text.String())
+}
+
+func TestComparePairsEachMIGInstanceWithItsOwn(t *testing.T) {
+	comparisons, err := Compare(gpusOf(t, "0,1_0,a,99,95\n0,2_0,b,0,0\n"), gpusOf(t, "0,1_0,c,99,95\n0,2_0,d,0,0\n"))
+	require.NoError(t, err)
+	require.Len(t, comparisons, 2)
+	for _, c := range comparisons {
+		assert.Equal(t, c.Before.Identity.Instance, c.After.Identity.Instance)
+		assert.NotContains(t, strings.Join(c.After.Source.Notes, ""), "Not compared")
+	}
+}
