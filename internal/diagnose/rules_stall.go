@@ -96,8 +96,11 @@ func judgePace(e *evidence) *claim {
 }
 
 func stall(e *evidence, confidence float64, detail string) *claim {
-	culprit, _ := e.waitsFor()
-	c := claimOf(Stalled, confidence, "%s", detail).advising(adviseStall(e, culprit.card))
+	var culprit *card
+	if other, waits := e.waitsFor(); waits {
+		culprit = other.card
+	}
+	c := claimOf(Stalled, confidence, "%s", detail).advising(adviseStall(e, culprit))
 	c.lost = e.trace.collectiveWait / 100
 	if !known(c.lost) {
 		// The time at the resting level; a step's brief work stands well above it.

@@ -173,6 +173,7 @@ func FuzzExportValues(f *testing.F) {
 	whole, err := os.ReadFile(smallExport(f).Done())
 	require.NoError(f, err)
 	f.Add([]byte{0, 6, 2})
+	f.Add([]byte{0, 9, 2})
 	f.Add([]byte{10, 7, 0, 11, 6, 0})
 	f.Fuzz(func(t *testing.T, changes []byte) {
 		export := nsystest.Open(t, testtools.WriteFile(t, "r.sqlite", string(whole)))

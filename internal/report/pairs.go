@@ -30,10 +30,8 @@ func pair(before, after []GPU) (was, is []GPU) {
 		return was, is
 	}
 	for _, same := range []func(a, b Identity) bool{
-		sameUUID,
-		func(a, b Identity) bool {
-			return (a.Index == b.Index && a.Instance == b.Instance) || (len(before) == 1 && len(after) == 1)
-		},
+		func(a, b Identity) bool { return sameUUID(a, b) || (a.UUID+b.UUID == "" && samePlace(a, b)) },
+		func(a, b Identity) bool { return samePlace(a, b) || (len(before) == 1 && len(after) == 1) },
 	} {
 		free := slices.Clone(after)
 		for _, b := range before {
@@ -50,6 +48,8 @@ func pair(before, after []GPU) (was, is []GPU) {
 }
 
 func sameUUID(a, b Identity) bool { return a.UUID != "" && a.UUID == b.UUID }
+
+func samePlace(a, b Identity) bool { return a.Index == b.Index && a.Instance == b.Instance }
 
 func working(gpus []GPU) []GPU {
 	return slices.DeleteFunc(slices.Clone(gpus), func(g GPU) bool { return g.Analysis.Bottleneck == string(diagnose.Idle) })

@@ -61,6 +61,9 @@ type metric struct {
 }
 
 func newMetric(id int64, stored string) metric {
+	if seriesName(stored) == "" {
+		stored = "Unnamed" + stored
+	}
 	bare, suffix, hasSuffix := strings.Cut(stored, " [")
 	m := metric{id: id, stored: stored, name: bare, role: noRole}
 	if current, ok := renamed[bare]; ok {

@@ -140,7 +140,7 @@ func (t *traceReader) read(ctx context.Context, table, columns string, add func(
 		end, ended := r.number(1)
 		switch {
 		case t.bad != nil:
-		case !started || !ended || max(end, -start) > maxTimestamp:
+		case !started || !ended || end > maxTimestamp || start < -maxTimestamp:
 			t.bad = errBadValue
 		case end >= start: // an operation that the capture's end cut off has none
 			d := t.devices.ofProcess(r.integer(2), r.integer(3))

@@ -186,7 +186,7 @@ func (s *scanner) scanJSON(ctx context.Context) (*tallies, error) {
 func (s *scanner) take(into *tallies, id, slot int, r row) bool {
 	time, timed := r.number(0)
 	value, valued := r.number(3)
-	if !timed || !valued || max(time, -time) > maxTimestamp {
+	if !timed || !valued || time > maxTimestamp || time < -maxTimestamp {
 		return false
 	}
 	s.tallyOf(into, id).add(time, slot, value)

@@ -177,7 +177,7 @@ func (r *lineReader) tear(fault error) {
 }
 
 func (r *lineReader) looksLikeRow(text string) bool {
-	if text[0] == '#' || strings.Contains(text, "--query") {
+	if text == "" || text[0] == '#' || strings.Contains(text, "--query") {
 		return false
 	}
 	return startsWithDigit(strings.TrimLeft(text, `"`)) ||

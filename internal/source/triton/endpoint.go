@@ -32,7 +32,7 @@ func ParseEndpoints(urls []string) ([]Endpoint, error) {
 		u, err := url.Parse(text)
 		// An @ past the host is a password's, whose / or ? made its start look like the host.
 		if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") || strings.Contains(u.Path+u.Fragment, "@") ||
-			(u.User == nil && u.Path == "" && strings.Contains(u.RawQuery, "@")) {
+			(!strings.HasSuffix(u.Path, "/metrics") && strings.Contains(u.RawQuery, "@")) {
 			return nil, fmt.Errorf("URL number %d is not like http://host:8002/metrics; in a password, write , / ? # and @ as %%2C %%2F %%3F %%23 and %%40", i+1)
 		}
 		if u.Path == "" || u.Path == "/" {

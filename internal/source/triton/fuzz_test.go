@@ -15,7 +15,8 @@ func FuzzEndpoints(f *testing.F) {
 	f.Add("user", "%2F#", "host")
 	f.Fuzz(func(t *testing.T, user, rest, place string) {
 		const secret = "86753091"
-		if strings.Contains(user+rest+place, "8675") || url.QueryEscape(user) != user {
+		// user:1/metrics?a@b is also a sound URL with no password.
+		if strings.Contains(user+rest+place, "8675") || strings.Contains(rest, "/metrics?") || url.QueryEscape(user) != user {
 			return
 		}
 		for _, scheme := range []string{"", "https://"} {
