@@ -32,6 +32,7 @@ kube_job_owner{namespace="ml",job_name="tune-leader",owner_is_controller="true",
 kube_job_owner{namespace="ml",job_name="tune-workers",owner_is_controller="true",owner_kind="JobSet",owner_name="tune"} 1
 kube_pod_owner{namespace="ml",pod="sound-0",owner_is_controller="true",owner_kind="Job",owner_name="sound"} 1
 kube_pod_owner{namespace="ml",pod="sound-1",owner_is_controller="true",owner_kind="Job",owner_name="sound"} 1
+kube_pod_owner{namespace="ml",pod="web-0",owner_is_controller="true",owner_kind="ReplicaSet",owner_name="web"} 1
 kube_pod_labels{namespace="ml",pod="uneven-0",label_gpuwhy_workload="uneven"} 1
 kube_pod_labels{namespace="ml",pod="uneven-1",label_gpuwhy_workload="uneven"} 1
 `
@@ -60,21 +61,21 @@ func plantFaults(t *testing.T, f *fleet) *fleetNode {
 		m := tritontest.Model{Name: "m", Queue: 40, Input: 1, Infer: 10, Batch: 4}
 		return m.After(1000*scrape) + m.Series("nv_inference_request_failure", float64(scrape), `reason="BACKEND"`) + tritontest.GPU("GPU-node-e-3", 0.9)
 	})
-	f.node("node-e", h100, 4, `
-		gpu 0 busy 100
-		gpu 0 memory_busy 0
-		gpu 0 power 120
-		gpu 0 sm_active 6
-		gpu 0 tensor 0
-		gpu 0 dram 0
-		gpu 0 fp32 0
-		gpu 0 fp16 0
-		gpu 0 integer 0
-		gpu 0 nvlink_rx 0
-		gpu 0 nvlink_tx 0
-		at 20 gpu 1 xid 79
-		at 21 gpu 1 fail * GPU_IS_LOST
-		gpu 2 ecc_uncorrected 2`, map[int]string{0: "uneven-1"}, "TRITON="+triton, "REPLAY="+inRepo(t, "testdata/synthetic.csv"))
+	f.node("node-e", h100, 5, `
+		gpu 0-1 busy 100
+		gpu 0-1 memory_busy 0
+		gpu 0-1 power 120
+		gpu 0-1 sm_active 6
+		gpu 0-1 tensor 0
+		gpu 0-1 dram 0
+		gpu 0-1 fp32 0
+		gpu 0-1 fp16 0
+		gpu 0-1 integer 0
+		gpu 0-1 nvlink_rx 0
+		gpu 0-1 nvlink_tx 0
+		at 20 gpu 4 xid 79
+		at 21 gpu 4 fail * GPU_IS_LOST
+		gpu 2 ecc_uncorrected 2`, map[int]string{0: "uneven-1", 1: "hung", 3: "web-0"}, "TRITON="+triton, "REPLAY="+inRepo(t, "testdata/synthetic.csv"))
 	f.node("node-mig", standin.Scenario(t, "a100-mig"), 1, "", nil)
 	f.collector("node-bare", nil)
 	return a
@@ -126,9 +127,9 @@ func TestAFleet(t *testing.T) {
 			"GpuwhyStraggler,node-c,0,JobSet/tune,gpu_utilization",
 			"GpuwhyStraggler,node-c,2,slurm/4711,gpu_clock",
 			"GpuwhyStraggler,node-c,3,label/uneven,others_stalled",
-			"GpuwhyJobStalled,node-e,,label/uneven,",
+			"GpuwhyJobStalled,node-e,,Pod/hung,",
 			"GpuwhyJobStarved,node-d,,Pod/loader,",
-			"GpuwhyXID,node-e,1,,",
+			"GpuwhyXID,node-e,4,,",
 			"GpuwhyGPUUnhealthy,node-e,2,,",
 			"GpuwhyDriverDown,node-bare,,,",
 		}
@@ -140,7 +141,7 @@ func TestAFleet(t *testing.T) {
 	})
 
 	t.Run("live GPUs and MIG instances count once", func(t *testing.T) {
-		assert.InDelta(t, 6+5+4+1+4+3, shipped.number(t, "sum(verdict:gpuwhy_bottleneck:sum)"), 0)
+		assert.InDelta(t, 6+5+4+1+5+3, shipped.number(t, "sum(verdict:gpuwhy_bottleneck:sum)"), 0)
 		for _, r := range append(shipped.rules(t), hurried.rules(t)...) {
 			assert.Empty(t, r.LastError, r.Name)
 		}
@@ -155,7 +156,7 @@ func TestAFleet(t *testing.T) {
 			assert.Less(t, series, 100.0, card)
 		}
 		t.Logf("a node besides: %.0f series", shipped.number(t, "count("+fmt.Sprintf(raw, `instance="node-b", hw_id=""`)+")"))
-		t.Logf("the rules: %.0f series for 23 GPUs", shipped.number(t, `count({__name__=~".+:.+"})`))
+		t.Logf("the rules: %.0f series for 24 GPUs", shipped.number(t, `count({__name__=~".+:.+"})`))
 	})
 }
 

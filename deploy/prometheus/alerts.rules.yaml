@@ -27,21 +27,27 @@ groups:
           summary: GPU {{ $labels.gpu }} of {{ $labels.instance }} has a health of {{ $value }} out of 100
           runbook_url: docs/fleet.md#gpuwhygpuunhealthy
 
+      # The verdict also holds for a GPU that waits for a slow rank, or for one that
+      # evaluates. Memory in use, here or on another rank, shows that the job moves.
+      # The offset asks for ten whole minutes: a new job's mean is of its start-up alone.
       - alert: GpuwhyJobStalled
         expr: |
-          avg by (instance, k8s_namespace_name, workload) (
-            avg_over_time(gpuwhy_bottleneck{source="nvml", verdict="stalled"}[10m])
-            * on (instance, hw_id, k8s_namespace_name, k8s_pod_name, slurm_job_id) group_left (workload) gpu_workload:gpuwhy_gpu:info
-          ) >= 0.75
+          count by (instance, k8s_namespace_name, workload) (
+            (avg_over_time(gpuwhy_bottleneck{source="nvml", verdict="stalled"}[10m]) >= 0.75)
+            * on (instance, hw_id, k8s_namespace_name, k8s_pod_name, slurm_job_id) group_left (workload)
+            (gpu_workload:gpuwhy_gpu:info and gpu_workload:gpuwhy_gpu:info offset 10m)
+            unless on (instance, hw_id) avg_over_time(gpuwhy_memory_activity_ratio{source="nvml"}[10m]) > 0.05)
+          unless on (k8s_namespace_name, workload) gpu_reading:gpuwhy_rank:avg10m{reading="memory_busy"} > 0.05
         for: 10m
         labels: {severity: critical}
         annotations:
-          summary: The GPUs of workload {{ $labels.workload }} on {{ $labels.instance }} read as busy and do no work
+          summary: Workload {{ $labels.workload }} has GPUs on {{ $labels.instance }} that read as busy and do no work
           runbook_url: docs/fleet.md#gpuwhyjobstalled
 
+      # A pause stays in the ten-minute means after its end, so this asks for a lag of 15 minutes.
       - alert: GpuwhyStraggler
         expr: gpu_metric:gpuwhy_straggler:lag
-        for: 15m
+        for: 25m
         labels: {severity: warning}
         annotations:
           summary: GPU {{ $labels.gpu }} of {{ $labels.instance }} holds workload {{ $labels.workload }} back ({{ $labels.metric }})
@@ -52,8 +58,9 @@ groups:
         expr: |
           avg by (instance, k8s_namespace_name, workload) (
             avg_over_time(gpuwhy_bottleneck{source="nvml", verdict="data_starved"}[10m])
-            * on (instance, hw_id, k8s_namespace_name, k8s_pod_name, slurm_job_id) group_left (workload)
-            gpu_workload:gpuwhy_gpu:info{workload!~"(Deployment|ReplicaSet|DaemonSet)/.*"}
+            * on (instance, hw_id, k8s_namespace_name, k8s_pod_name, slurm_job_id) group_left (workload) gpu_workload:gpuwhy_gpu:info
+            unless on (k8s_namespace_name, k8s_pod_name, slurm_job_id) pod:gpuwhy_replica:info
+            unless on (hw_id) last_over_time(gpuwhy_model_gpu[10m])
           ) >= 0.75
         for: 20m
         labels: {severity: warning}

@@ -13,7 +13,8 @@ groups:
             or label_replace(avg_over_time(gpuwhy_memory_activity_ratio{source="nvml"}[10m]), "reading", "memory_busy", "", "")
             or label_replace(avg_over_time(gpuwhy_bottleneck{source="nvml", verdict="stalled"}[10m]), "reading", "stalled", "", ""))
           * on (instance, hw_id, k8s_namespace_name, k8s_pod_name, slurm_job_id) group_left (workload)
-          gpu_workload:gpuwhy_gpu:info{mig_instance="", workload!~"none|(Deployment|ReplicaSet|DaemonSet)/.*"}
+          gpu_workload:gpuwhy_gpu:info{mig_instance="", workload!="none"}
+          unless on (k8s_namespace_name, k8s_pod_name, slurm_job_id) (pod:gpuwhy_replica:info unless ignoring (workload) pod_workload:gpuwhy_owner:info)
           # A GPU that holds no more than a bare context is not a rank.
           unless on (instance, hw_id) max_over_time(hw_gpu_memory_usage_bytes{source="nvml"}[2m]) <= 2^30
 

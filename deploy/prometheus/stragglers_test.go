@@ -28,7 +28,14 @@ func podsOf(gpus int) func(int) string {
 	return func(rank int) string { return fmt.Sprintf(`k8s_namespace_name="ml", k8s_pod_name="p%d"`, rank/gpus) }
 }
 
-const minutes = 60
+const (
+	minutes      = 60
+	controlledBy = `kube_pod_owner{owner_is_controller="true", owner_kind=%q, owner_name=%q}`
+)
+
+// rollout makes four pods the replicas of a server that is no Deployment.
+var rollout = append(ofPods(4, fmt.Sprintf(controlledBy, "ReplicaSet", "a-1")),
+	constant(`kube_replicaset_owner{namespace="ml", replicaset="a-1", owner_is_controller="true", owner_kind="Rollout", owner_name="a"}`, 1))
 
 // ofPods gives kube-state-metrics' series for pods p0, p1 and on. The format gets the pod's number.
 func ofPods(pods int, format string) (all []series) {
@@ -66,7 +73,6 @@ func (r rank) series(index int, random *rand.Rand) []series {
 
 func TestStragglersAcrossNodes(t *testing.T) {
 	t.Parallel()
-	const controlledBy = `kube_pod_owner{owner_is_controller="true", owner_kind=%q, owner_name=%q}`
 	slow := func(r *rank) { r.clock = 1400 }
 	quiet := func(r *rank) { r.busy = 0.7 }
 	spin := func(r *rank) { r.busy, r.memoryBusy, r.stalled = 1, 0, 1 }
@@ -98,6 +104,8 @@ func TestStragglersAcrossNodes(t *testing.T) {
 				ofPods(4, `kube_job_owner{job_name="a-#", owner_is_controller="true", owner_kind="JobSet", owner_name="a"}`)...)},
 		"pods with a label": {ranks: job(4, 1, podsOf(1)), odd: slow, listed: []int{1}, metric: "gpu_clock", workload: "label/a",
 			kube: append(ofPods(4, fmt.Sprintf(controlledBy, "StatefulSet", "s#")), ofPods(4, `kube_pod_labels{label_gpuwhy_workload="a"}`)...)},
+		"replicas with a label": {ranks: job(4, 1, podsOf(1)), odd: slow, listed: []int{1}, metric: "gpu_clock", workload: "label/a",
+			kube: append(ofPods(4, `kube_pod_labels{label_gpuwhy_workload="a"}`), rollout...)},
 
 		"a sound job":                   {ranks: job(4, 8, slurm)},
 		"a sound job that pauses often": {ranks: job(16, 8, slurm), all: func(r *rank) { r.dips = 0.2 }},
@@ -114,6 +122,7 @@ func TestStragglersAcrossNodes(t *testing.T) {
 		"the replicas of a server": {ranks: job(4, 1, podsOf(1)), odd: quiet, listed: []int{1},
 			kube: append(ofPods(4, fmt.Sprintf(controlledBy, "ReplicaSet", "a-1")),
 				constant(`kube_replicaset_owner{namespace="ml", replicaset="a-1", owner_is_controller="true", owner_kind="Deployment", owner_name="a"}`, 1))},
+		"the replicas of a server under another controller": {ranks: job(4, 1, podsOf(1)), odd: quiet, listed: []int{1}, kube: rollout},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -22,6 +22,10 @@ groups:
                 "k8s_pod_name", "", "pod"))
             and on (k8s_namespace_name, k8s_pod_name) owner:gpuwhy_owner:info)
 
+      # The replicas of a server, whatever rolls them out.
+      - record: pod:gpuwhy_replica:info
+        expr: group by (k8s_namespace_name, k8s_pod_name) (pod_controller:gpuwhy_owner:info{controller=~"(ReplicaSet|DaemonSet)/.*"})
+
       # One level up: a ReplicaSet's Deployment, a Job's JobSet or CronJob.
       - record: controller_workload:gpuwhy_owner:info
         expr: |
