@@ -160,11 +160,14 @@ type grafanaDashboard struct {
 	Panels     []struct {
 		Title, Type string
 		Datasource  struct{ UID string }
-		Targets     []struct{ Expr string }
+		Targets     []struct{ Expr, LegendFormat string }
 	}
 }
 
-var labelValuesQuery = regexp.MustCompile(`^label_values\((.+), (\w+)\)$`)
+var (
+	labelValuesQuery = regexp.MustCompile(`^label_values\((.+), (\w+)\)$`)
+	legendLabel      = regexp.MustCompile(`\{\{\w+`)
+)
 
 // choices gives the replacements for each way in which a viewer can set the variables that take one value.
 func choices(t require.TestingT, p prometheus, variables []grafanaVariable, chosen []string) (all [][]string) {
@@ -188,7 +191,7 @@ func choices(t require.TestingT, p prometheus, variables []grafanaVariable, chos
 	return all
 }
 
-// checkDashboard wants a number from each query, for at least one choice, and an error from none.
+// checkDashboard wants a number from each query, for at least one choice, and from none an error or two series of one name.
 func checkDashboard(t *testing.T, p prometheus, name string) {
 	t.Helper()
 	text, err := os.ReadFile(inRepo(t, "deploy/dashboards/"+name+".json"))
@@ -208,7 +211,13 @@ func checkDashboard(t *testing.T, p prometheus, name string) {
 			for _, target := range panel.Targets {
 				found := 0.0
 				for _, chosen := range all {
-					found += p.number(t, "count(("+strings.NewReplacer(chosen...).Replace(target.Expr)+") > -Inf) or vector(0)")
+					expr := strings.NewReplacer(chosen...).Replace(target.Expr)
+					found += p.number(t, "count(("+expr+") > -Inf) or vector(0)")
+					if target.LegendFormat != "" {
+						labels := strings.Join(legendLabel.FindAllString(target.LegendFormat, -1), ",")
+						assert.Empty(t, p.query(t, fmt.Sprintf("count by (%s) (%s) > 1", strings.ReplaceAll(labels, "{{", ""), expr)),
+							"%s, %s: series with one name", name, panel.Title)
+					}
 				}
 				assert.Positive(t, found, "%s, %s: %s", name, panel.Title, target.Expr)
 			}

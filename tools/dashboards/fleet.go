@@ -30,6 +30,10 @@ func fleet() *board {
 	const (
 		health   = `min by (instance, gpu) (gpuwhy_health_score{source="nvml"})`
 		lateness = " It is summed every ten minutes."
+		// A share of the GPU's samples, not of the owner's: a pod of a minute would head the list.
+		lostShare = `sum by (instance, gpu, hw_id, k8s_namespace_name, k8s_pod_name, slurm_job_id) (
+  sum_over_time(gpuwhy_bottleneck{source="nvml", verdict=~"$lost", verdict!="idle"}[10m]))
+/ on (instance, hw_id) group_left () sum by (instance, hw_id) (count_over_time(gpuwhy_bottleneck{source="nvml", verdict="idle"}[10m]))`
 	)
 	all, wasted := "sum("+hours("verdict", "")+")", "(sum("+hours("verdict", lost)+") or 0 * sum("+hours("verdict", "")+"))"
 	return newBoard("fleet", "Fleet", "GPU hours lost, to what and by whom. It needs gpuwhy's recording rules.", "now-7d", "5m").
@@ -54,8 +58,7 @@ func fleet() *board {
 			"topk(50, "+hours("instance_verdict", lost)+")", nodeColumn, verdictColumn, value("GPU hours")))).Span(8)).
 		WithRow(row("Now")).
 		WithPanel(nodes(list("Worst GPUs", "The 50 GPUs that lost the largest share of the last ten minutes. Idle ones are left out.",
-			`topk(50, sum by (instance, gpu, hw_id, k8s_namespace_name, k8s_pod_name, slurm_job_id) (
-  avg_over_time(gpuwhy_bottleneck{source="nvml", verdict=~"$lost", verdict!="idle"}[10m])) > 0)`,
+			"topk(50, "+withoutParents(lostShare, `gpuwhy_gpu_info{source="nvml", hw_parent!=""}`)+" > 0)",
 			nodeColumn, gpuColumn, namespaceColumn, column{"k8s_pod_name", "Pod"}, column{"slurm_job_id", "Slurm job"}, value("Lost"), column{"hw_id", "UUID"})).
 			SortBy(sortedBy("Lost", true)).OverrideByName("Lost", unit("percentunit", 0)).Span(24)).
 		WithPanel(nodes(list("Stragglers of workloads", "GPUs that lag the others of their workload, on any node, over ten minutes.",

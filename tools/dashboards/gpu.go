@@ -12,25 +12,35 @@ func chosen(metric string, matchers ...string) string {
 	return metric + "{" + strings.Join(append([]string{`instance="$node", source="$source", gpu=~"$gpu"`}, matchers...), ", ") + "}"
 }
 
+// withInstance adds mig_instance for the legend, as MIG instances have their parent's index.
+func withInstance(expr string) string {
+	return fmt.Sprintf("(%s * on (hw_id) group_left (mig_instance) group by (hw_id, mig_instance) (%s))", expr, chosen("gpuwhy_gpu_info"))
+}
+
 // perGPU drops the owner's labels, so that a GPU's line goes on from job to job.
-// hw_id stays, as MIG instances have their parent's index.
 func perGPU(expr string, labels ...string) string {
-	return fmt.Sprintf("max by (%s) (%s)", strings.Join(append([]string{"gpu", "hw_id"}, labels...), ", "), expr)
+	return fmt.Sprintf("max by (%s) %s", strings.Join(append([]string{"gpu", "mig_instance"}, labels...), ", "), withInstance(expr))
+}
+
+// withoutParents leaves out the cards that are cut into MIG instances, as the rules do.
+func withoutParents(expr, info string) string {
+	return fmt.Sprintf(`(%s unless on (instance, hw_id) label_join(%s, "hw_id", "", "hw_parent"))`, expr, info)
 }
 
 func gpu() *board {
-	const name = "GPU {{gpu}}"
+	const name = "GPU {{gpu}} {{mig_instance}}"
+	verdicts := withoutParents(chosen("gpuwhy_bottleneck"), chosen("gpuwhy_gpu_info", `hw_parent!=""`))
 	b := newBoard("gpu", "GPU", "What limits the GPUs of one node, and the readings behind it.", "now-1h", "30s").
 		WithVariable(oneOf("node", "Node", "label_values(gpuwhy_source_up, instance)")).
 		WithVariable(oneOf("source", "Source", `label_values(gpuwhy_bottleneck{instance="$node"}, source)`).Current(option("nvml", "nvml"))).
 		WithVariable(anyOf("gpu", "GPU", `label_values(gpuwhy_bottleneck{instance="$node", source="$source"}, gpu)`)).
 		WithRow(row("Diagnosis")).
-		WithPanel(gpuVerdicts.timeline("What limited each GPU. MIG instances have their parent's index.", chosen("gpuwhy_bottleneck"), "gpu, hw_id", name)).
+		WithPanel(gpuVerdicts.timeline("What limited each GPU, or each of its MIG instances.", withInstance(verdicts), "gpu, mig_instance", name)).
 		WithPanel(figure("Health", "Of the hardware, from 0 to 100. Hard work costs nothing.", "none",
-			now("min by (gpu) ("+chosen("gpuwhy_health_score")+")", name)).TextMode(common.BigValueTextModeValueAndName).
+			now("min by (gpu) ("+chosen("gpuwhy_health_score")+")", "GPU {{gpu}}")).TextMode(common.BigValueTextModeValueAndName).
 			Thresholds(steps("red", from(50, "orange"), from(75, "yellow"), from(90, "green"))).Span(12).Height(8)).
 		WithPanel(stacked("Bottleneck distribution", "The number of GPUs under each verdict.", "none",
-			overTime("sum by (verdict) ("+chosen("gpuwhy_bottleneck")+") > 0", "{{verdict}}")).Decimals(0).Overrides(gpuVerdicts.colors())).
+			overTime("sum by (verdict) "+verdicts, "{{verdict}}")).Decimals(0).Overrides(gpuVerdicts.colors())).
 		WithPanel(list("Findings", "Patterns, faults and lags that hold now.", fmt.Sprintf(
 			`group by (gpu, finding, severity) (%s or label_replace(%s, "finding", "straggler: $1", "metric", "(.+)"))`,
 			chosen("gpuwhy_finding"), chosen("gpuwhy_straggler")), gpuColumn, findingColumn, severityColumn)).

@@ -51,7 +51,7 @@ func newBoard(uid, title, description, from, refresh string) *board {
 	b := dashboard.NewDashboardBuilder("gpuwhy / " + title) //nolint:staticcheck // see board
 	return b.Uid("gpuwhy-"+uid).Description(description).Tags([]string{"gpuwhy"}).
 		Time(from, "now").Refresh(refresh).Tooltip(dashboard.DashboardCursorSyncCrosshair).
-		Link(dashboard.NewDashboardLinkBuilder("gpuwhy").Type(dashboard.DashboardLinkTypeDashboards).Tags([]string{"gpuwhy"})).
+		Link(dashboard.NewDashboardLinkBuilder("gpuwhy").Type(dashboard.DashboardLinkTypeDashboards).Tags([]string{"gpuwhy"}).IncludeVars(true)).
 		WithVariable(dashboard.NewDatasourceVariableBuilder("datasource").Label("Data source").Type("prometheus"))
 }
 
