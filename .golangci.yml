@@ -18,16 +18,27 @@ linters:
           list-mode: strict
           allow: [$gostd]
         rules:
-          files: ["**/internal/diagnose/*.go", "!$test"]
+          files: ["**/internal/diagnose/**", "!$test"]
           list-mode: strict
-          allow: [$gostd, github.com/dustin/go-humanize, github.com/gpuwhy/gpuwhy/internal/gpu]
+          allow: [$gostd, github.com/dustin/go-humanize, github.com/gpuwhy/gpuwhy/internal/gpu, github.com/gpuwhy/gpuwhy/internal/diagnose]
           deny:
             - {pkg: os, desc: the rules do no I/O}
+            - {pkg: net, desc: the rules do no I/O}
         sources:
-          files: ["**/internal/source/**", "!$test"]
+          files: ["**/internal/source/**", "**/internal/owner/**", "**/internal/input/**", "!$test"]
           deny:
             - {pkg: github.com/gpuwhy/gpuwhy/internal/diagnose, desc: a source reads and never judges}
-            - {pkg: github.com/gpuwhy/gpuwhy/internal/monitor, desc: the monitor runs the sources}
+            - {pkg: github.com/gpuwhy/gpuwhy/internal/monitor, desc: a source knows nothing of its users}
+            - {pkg: github.com/gpuwhy/gpuwhy/internal/report, desc: a source knows nothing of its users}
+            - {pkg: github.com/gpuwhy/gpuwhy/internal/history, desc: a source knows nothing of its users}
+            - {pkg: github.com/gpuwhy/gpuwhy/internal/job, desc: a source knows nothing of its users}
+        monitor:
+          files: ["**/internal/monitor/**", "!$test"]
+          deny:
+            - {pkg: github.com/gpuwhy/gpuwhy/internal/report, desc: the faces use the monitor}
+            - {pkg: github.com/gpuwhy/gpuwhy/internal/history, desc: the faces use the monitor}
+            - {pkg: github.com/gpuwhy/gpuwhy/internal/job, desc: the faces use the monitor}
+            - {pkg: github.com/gpuwhy/gpuwhy/internal/doctor, desc: the faces use the monitor}
         engine:
           files: ["**/internal/**", "!**/receiver/**", "!$test"]
           deny:
