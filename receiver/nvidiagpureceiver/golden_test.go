@@ -62,7 +62,9 @@ func everything(t *testing.T) []monitor.Source {
 	profiled.Trace.Copies[0].Direction = gpu.HostToDevice
 	// These two are the defaults of METRIC, which names the rest.
 	means := []nsys.Mean{{Series: "sms_active", Device: profiled.Device}, {Series: "gr_active", Device: profiled.Device}}
-	return []monitor.Source{live, {SourceID: monitor.SourceID{Name: monitor.Nsys}, GPUs: []monitor.GPU{profiled}, Means: means}}
+	// Some series come only from a source that has nothing optional set.
+	plain := monitor.Source{SourceID: live.SourceID}
+	return []monitor.Source{live, plain, {SourceID: monitor.SourceID{Name: monitor.Nsys}, GPUs: []monitor.GPU{profiled}, Means: means}}
 }
 
 // filled has a value in every exported field, so that a new field needs no change here.
