@@ -23,6 +23,8 @@ exporters:
 
 extensions:
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/extension/healthcheckextension v0.165.0
+  - gomod: github.com/gpuwhy/gpuwhy v0.1.0
+    import: github.com/gpuwhy/gpuwhy/internal/exitdeadline
 
 providers:
   - gomod: github.com/gpuwhy/gpuwhy v0.1.0

@@ -41,12 +41,13 @@ func inRepo(tb testing.TB, path string) string {
 	return path
 }
 
-// environment keeps the developer's own PORT, driver or history out of a test.
+// environment keeps the developer's own PORT, driver, history or collector out of a test.
 func environment(tb testing.TB, variables ...string) []string {
 	tb.Helper()
 	noDriver := filepath.Dir(testtools.WriteFile(tb, "libnvidia-ml.so.1", ""))
 	history := "GPUWHY_HISTORY=" + filepath.Join(tb.TempDir(), "history.sqlite")
-	return append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + tb.TempDir(), history, "LD_LIBRARY_PATH=" + noDriver}, variables...)
+	control := "GPUWHY_CONTROL_DIR=" + filepath.Join(tb.TempDir(), "control")
+	return append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + tb.TempDir(), history, control, "LD_LIBRARY_PATH=" + noDriver}, variables...)
 }
 
 type result struct {

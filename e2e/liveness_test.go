@@ -80,18 +80,3 @@ func TestTheProbePassesOnWhatARestartCannotCure(t *testing.T) {
 		p.staysAlive(retriesToOutlast)
 	})
 }
-
-func TestOutsideKubernetesTheCollectorAsksForARestartAndRunsOn(t *testing.T) {
-	t.Parallel()
-	driver := standin.New(t, standin.Scenario(t, "t4"))
-	c := startCollector(t, driver.Env())
-	c.await(1, "gpuwhy_source_up", "source=nvml")
-
-	driver.Play(standin.Scenario(t, "t4") + "fail * LIB_RM_VERSION_MISMATCH")
-	c.awaitLog(restartAdvice)
-	c.await(0, "gpuwhy_source_up", "source=nvml")
-
-	driver.Play(standin.Scenario(t, "t4"))
-	c.await(1, "gpuwhy_source_up", "source=nvml")
-	assert.Zero(t, c.stop())
-}

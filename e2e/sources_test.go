@@ -16,23 +16,6 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/testtools"
 )
 
-func TestTheDriverIsPickedUpWhenItAppears(t *testing.T) {
-	t.Parallel()
-	driver, library := standin.New(t, standin.Scenario(t, "t4")), filepath.Join(t.TempDir(), "libnvidia-ml.so.1")
-	c := startCollector(t, append(driver.Env(), "REPLAY="+inRepo(t, "testdata/synthetic.csv")),
-		fmt.Sprintf(`{receivers: {nvidia_gpu: {nvml: {library_path: %q}}}}`, library))
-	c.await(0, "gpuwhy_source_up", "source=nvml")
-	// The replay's time is the clock here: the driver is tried again twice in it.
-	c.until(func(t *assert.CollectT, s scrape) {
-		assert.Greater(t, s.sum("gpuwhy_bottleneck_time_seconds_total", "source=replay", "gpu=0"), 3.5)
-	})
-	assert.Equal(t, 1, strings.Count(c.log(), "The source is down"))
-
-	require.NoError(t, os.Symlink(driver.Library, library))
-	s := c.await(1, "gpuwhy_source_up", "source=nvml")
-	assert.Len(t, s.values("hw_power_watts", "source=nvml"), 1)
-}
-
 func TestReadingsHaveTheirUnitsAndTheMissingAreAbsent(t *testing.T) {
 	t.Parallel()
 	c := startCollector(t, standin.New(t, `
@@ -85,23 +68,6 @@ func TestEachProductGetsItsVerdict(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestALostGPULosesItsSeriesAndItsHealthAndNothingElseDoes(t *testing.T) {
-	t.Parallel()
-	scenario := standin.Scenario(t, "h100") + "gpus 2\n"
-	driver := standin.New(t, scenario)
-	c := startCollector(t, driver.Env())
-	c.await(100, "gpuwhy_health_score", "gpu=1")
-
-	driver.Play(scenario + "gpu 1 fail * GPU_IS_LOST\n")
-	s := c.await(0, "gpuwhy_health_score", "gpu=1")
-	assert.Empty(t, s.values("hw_power_watts", "gpu=1"))
-	assert.Equal(t, []float64{1}, s.values("gpuwhy_finding", "gpu=1", "finding=unreadable"))
-	assert.Len(t, s.values("hw_power_watts", "gpu=0"), 1)
-
-	driver.Play(scenario)
-	assert.Empty(t, c.await(100, "gpuwhy_health_score", "gpu=1").values("gpuwhy_finding"))
 }
 
 func TestABadFileShowsAsDownUntilItIsMended(t *testing.T) {

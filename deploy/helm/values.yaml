@@ -33,8 +33,9 @@ alternateConfig:
         status: {path: /}
       component_health:
         include_permanent_errors: true # the faults that only a restart cures
+    exit_deadline: {} # or a silent gateway holds up the exit for each queued request
   service:
-    extensions: [health_check]
+    extensions: [health_check, exit_deadline]
     telemetry:
       logs: {disable_stacktrace: true}
       metrics: {level: none}

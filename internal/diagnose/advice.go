@@ -16,7 +16,9 @@ func smi(c *card, format string, args ...any) string {
 	return fmt.Sprintf("nvidia-smi -i %d ", c.Index) + fmt.Sprintf(format, args...)
 }
 
-func resetAction(c *card) string { return "Stop its jobs and monitors, then: " + smi(c, "--gpu-reset") }
+func resetAction(c *card) string {
+	return "Stop its jobs and monitors (gpuwhy release; afterwards, gpuwhy resume), then: " + smi(c, "--gpu-reset")
+}
 
 // Brief writes a duration with two or three digits.
 func Brief(d time.Duration) string {

@@ -77,7 +77,7 @@ func ExplainXID(device gpu.Device, code int) Finding {
 		return fault(FindingXID, Info, 0, detail, title, "This is usually the job's own bug: run it under compute-sanitizer",
 			"Suspect the GPU only if the error follows this card from job to job")
 	case restartJob:
-		return fault(FindingXID, Warning, 25, detail, title, "Restart the job that it hit; reset the GPU when convenient")
+		return fault(FindingXID, Warning, 25, detail, title, "Restart the job that it hit; reset the GPU when convenient (gpuwhy release comes first)")
 	case reset:
 		return fault(FindingXID, Critical, 60, detail, title, resetAction(c), "If it comes back, send the vendor the output of nvidia-bug-report.sh")
 	case reboot:

@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"maps"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -59,9 +60,10 @@ func (f *feed) publish(source Source) {
 		events = append(events, changes(f.id.Name, f.known[g.Device.ID()], g)...)
 		current[g.Device.ID()] = g
 	}
-	for id := range f.known {
-		if _, still := current[id]; !still {
-			delete(f.said, id)
+	for id, gone := range f.known {
+		// A GPU that has failed from the start gets its UUID only when it answers.
+		if _, still := current[id]; !still && !slices.ContainsFunc(source.GPUs, func(g GPU) bool { return g.Device.Label() == gone.Device.Label() }) {
+			delete(f.said, gone.Device.Label())
 		}
 	}
 	f.known = current
@@ -74,6 +76,15 @@ func (f *feed) store(source Source, events []Event) {
 	defer f.monitor.mutex.Unlock()
 	f.monitor.sources[f.id] = source
 	f.monitor.events.push(events)
+}
+
+// withdraw makes the source one that has yet to answer, but for its totals.
+func (f *feed) withdraw() {
+	f.failures = 0
+	clear(f.said)
+	f.monitor.mutex.Lock()
+	defer f.monitor.mutex.Unlock()
+	delete(f.monitor.sources, f.id)
 }
 
 // A driver in trouble can give any number as an XID; real ones are fewer than this.

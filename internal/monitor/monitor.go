@@ -25,6 +25,9 @@ type Config struct {
 	Nsys   *NsysConfig
 	Triton *TritonConfig
 
+	// ControlDir, if set, is where an operator can ask for the GPUs to be let go of.
+	ControlDir string
+
 	// Playback takes the place of Replay for a log that was read already.
 	Playback *PlaybackConfig
 	// OnPanic, if set, runs before a panic in a source's loop ends the process.
@@ -55,8 +58,9 @@ func Start(config Config, logger *zap.Logger) *Monitor {
 	ctx, cancel := context.WithCancel(context.Background())
 	m := &Monitor{window: config.Window, logger: logger, cancel: cancel, onPanic: config.OnPanic, sources: map[SourceID]Source{},
 		unsure: make(chan struct{}), profiles: make(chan []diagnose.Profile, 1)}
+	var holders []supervised // of the GPUs
 	if c := config.NVML; c != nil {
-		m.supervise(ctx, SourceID{Name: NVML}, quickRetry, c.run)
+		holders = append(holders, supervised{newFeed(m, SourceID{Name: NVML}), quickRetry, c.run})
 		if c.Owners.KubeletSocket != "" {
 			m.supervise(ctx, SourceID{Name: Kubelet}, quickRetry, c.Owners.askKubelet)
 		}
@@ -70,8 +74,9 @@ func Start(config Config, logger *zap.Logger) *Monitor {
 	if c := config.Nsys; c != nil && c.Path != "" {
 		m.supervise(ctx, SourceID{Name: Nsys}, quickRetry, newShelf(c).run)
 	} else if c != nil {
-		m.supervise(ctx, SourceID{Name: Nsys}, profileRetry, (&profiler{NsysConfig: c}).run)
+		holders = append(holders, supervised{newFeed(m, SourceID{Name: Nsys}), profileRetry, (&profiler{NsysConfig: c}).run})
 	}
+	m.keep(ctx, config.ControlDir, holders)
 	if c := config.Triton; c != nil {
 		for _, endpoint := range c.Endpoints {
 			m.supervise(ctx, SourceID{Triton, endpoint.Name}, quickRetry, c.scraperOf(endpoint))
@@ -115,21 +120,29 @@ func (b backOff) after(failures int) time.Duration {
 	return min(b.longest, b.first<<min(failures-1, 20))
 }
 
-// supervise runs a source again whenever it ends.
+type supervised struct {
+	feed  *feed
+	retry backOff
+	run   func(context.Context, *feed) error
+}
+
 func (m *Monitor) supervise(ctx context.Context, id SourceID, retry backOff, run func(context.Context, *feed) error) {
-	f := newFeed(m, id)
-	m.running.Go(func() {
-		defer m.announcePanic()
-		for {
-			err := run(ctx, f)
-			if ctx.Err() != nil {
-				return
-			}
-			if f.fail(err); !sleep(ctx, retry.after(f.failures)) {
-				return
-			}
+	s := supervised{newFeed(m, id), retry, run}
+	m.running.Go(func() { s.supervise(ctx) })
+}
+
+// supervise runs the source again whenever it ends, until ctx does.
+func (s supervised) supervise(ctx context.Context) {
+	defer s.feed.monitor.announcePanic()
+	for {
+		err := s.run(ctx, s.feed)
+		if ctx.Err() != nil {
+			return
 		}
-	})
+		if s.feed.fail(err); !sleep(ctx, s.retry.after(s.feed.failures)) {
+			return
+		}
+	}
 }
 
 func (m *Monitor) announcePanic() {

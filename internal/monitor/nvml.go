@@ -29,7 +29,7 @@ type NVMLConfig struct {
 const longestRound = 3
 
 func (c *NVMLConfig) run(ctx context.Context, f *feed) error {
-	source, err := nvml.Open(c.Options)
+	source, err := nvml.Open(ctx, c.Options)
 	if err != nil {
 		return err
 	}
@@ -37,6 +37,7 @@ func (c *NVMLConfig) run(ctx context.Context, f *feed) error {
 	live, ticker := diagnose.NewLive(f.monitor.window), time.NewTicker(c.Interval)
 	defer ticker.Stop()
 	doubt, owners := doubts{}, owner.NewTracker(c.Owners.ProcRoot, c.Owners.Slurm)
+	upsets := newNotices(f.logger)
 	// These times carry the monotonic clock, so a step of the wall clock changes nothing.
 	for previous := time.Now(); ; {
 		now := time.Now()
@@ -53,6 +54,8 @@ func (c *NVMLConfig) run(ctx context.Context, f *feed) error {
 			f.warn("kernel log", "The kernel log cannot be read, so XIDs that NVML does not deliver (79, 119, 120) may be missed", source.KernelLogError())
 		}
 		f.warnOfDevices(state.GPUs)
+		upsets.ofRound(now, f.known, state.GPUs)
+		upsets.ofClock(now, now.Round(0).Sub(previous.Round(0)), now.Sub(previous))
 		if f.publish(state); c.OnRound != nil {
 			c.OnRound(state.GPUs)
 		}
@@ -77,7 +80,7 @@ func (f *feed) warnOfDevices(round []GPU) {
 			f.allFailures++
 			err = fmt.Errorf("%s: %w", o.Device.Label(), err)
 		}
-		if f.warn(o.Device.ID(), "A GPU cannot be read", err) {
+		if f.warn(o.Device.Label(), "A GPU cannot be read", err) {
 			f.logger.Info("A GPU can be read again", zap.String("gpu", o.Device.Label()))
 		}
 	}

@@ -27,9 +27,10 @@ func (p *profiler) run(ctx context.Context, f *feed) error {
 		if _, err := p.Tool.Find(); err != nil {
 			return err
 		}
-		if p.ledger = (ledger{}); p.Periodic == nil {
-			f.publish(Source{}) // ready, with nothing to show yet
-		}
+		p.ledger = ledger{}
+	}
+	if p.Periodic == nil && (f.failures == 0 || p.last.IsZero()) {
+		f.publish(Source{}) // ready, with nothing to show yet
 	}
 	capture, expiry := p.Periodic, (<-chan time.Time)(nil)
 	for {

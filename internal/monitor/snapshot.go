@@ -32,6 +32,8 @@ type Source struct {
 	// Err says why the source is down.
 	Err  error
 	GPUs []GPU
+	// Released is nil unless an operator wants the GPUs free, and then says whether they are.
+	Released *bool
 
 	// Failures counts the times that the source, or one of the live GPUs, could not be read since Since.
 	Failures int64

@@ -1,6 +1,7 @@
 package nvidiagpureceiver
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"go.opentelemetry.io/collector/scraper/scraperhelper"
 
+	"github.com/gpuwhy/gpuwhy/internal/control"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	"github.com/gpuwhy/gpuwhy/internal/source/nvml"
 	"github.com/gpuwhy/gpuwhy/internal/source/smilog"
@@ -26,6 +28,8 @@ type Config struct {
 	Names []string `mapstructure:"names"`
 	// HostName replaces the machine's own, which in a container is not the node's.
 	HostName string `mapstructure:"host_name"`
+	// ControlDir is where gpuwhy release reaches the receiver: empty for the command's own default, or "off".
+	ControlDir string `mapstructure:"control_dir"`
 
 	NVML   NVMLConfig   `mapstructure:"nvml"`
 	Replay ReplayConfig `mapstructure:"replay"`
@@ -128,6 +132,9 @@ func (c *ReplayConfig) options() smilog.Options {
 
 func (c *Config) monitor() monitor.Config {
 	config := monitor.Config{Window: c.Window, Nsys: c.Nsys.monitor(), Triton: c.Triton.monitor()}
+	if dir := cmp.Or(c.ControlDir, control.DefaultDir()); dir != control.Off {
+		config.ControlDir = dir
+	}
 	if n := c.NVML; n.Enabled {
 		config.NVML = &monitor.NVMLConfig{
 			Options: nvml.Options{LibraryPath: n.LibraryPath, Timeout: n.Timeout, KernelLog: n.KernelLog}, Interval: n.SampleInterval, GPUs: n.GPUs,

@@ -3,6 +3,7 @@ package nvidiagpureceiver
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -27,7 +28,7 @@ type historian struct {
 	pending map[string]*pendingEntry
 
 	store   *history.Store // nil until opened, and after a failure
-	failure string
+	failing atomic.Bool
 }
 
 type pendingEntry struct {
@@ -129,18 +130,16 @@ func (h *historian) closeStore() {
 	}
 }
 
+// log speaks once of a run of failures, as a full disk fails each step in other words.
 func (h *historian) log(err error) {
-	if err == nil {
-		if h.failure != "" {
-			h.logger.Info("The history is written again")
-		}
-		h.failure = ""
-		return
+	if err != nil {
+		h.closeStore() // the file may have been moved or replaced
 	}
-	h.closeStore() // the file may have been moved or replaced
-	if h.failure != err.Error() {
-		h.failure = err.Error()
-		h.logger.Warn("The history cannot be written and will be retried", zap.String("cause", h.failure))
+	switch wasFailing := h.failing.Swap(err != nil); {
+	case err != nil && !wasFailing:
+		h.logger.Warn("The history cannot be written and will be retried", zap.String("cause", err.Error()))
+	case err == nil && wasFailing:
+		h.logger.Info("The history is written again")
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/component/componentstatus"
-	"go.uber.org/zap"
 
 	"github.com/gpuwhy/gpuwhy/internal/source/nvml"
 )
@@ -22,16 +21,16 @@ const restartPatience = 30 * time.Second
 type liveness struct {
 	component.Component
 	patience time.Duration
-	logger   *zap.Logger
+	advise   func(error)
 	stop     context.CancelFunc
 	watching sync.WaitGroup
 }
 
-func withLiveness(receiver component.Component, config *Config, logger *zap.Logger) component.Component {
-	if !config.NVML.Enabled {
+func withLiveness(receiver component.Component, w *watch) component.Component {
+	if !w.config.NVML.Enabled {
 		return receiver
 	}
-	return &liveness{Component: receiver, patience: min(restartPatience, config.Window), logger: logger, stop: func() {}}
+	return &liveness{Component: receiver, patience: min(restartPatience, w.config.Window), advise: w.adviseRestart, stop: func() {}}
 }
 
 func (l *liveness) Start(ctx context.Context, host component.Host) error {
@@ -51,7 +50,7 @@ func (l *liveness) watch(ctx context.Context, host component.Host) {
 		case <-tick:
 		}
 		if fault := nvml.NeedsRestart(l.patience); fault != nil {
-			l.logger.Error("Restart the collector, or its container, to read the GPUs again", zap.String("cause", fault.Error()))
+			l.advise(fault)
 			componentstatus.ReportStatus(host, componentstatus.NewPermanentErrorEvent(fault))
 			return
 		}

@@ -18,18 +18,20 @@ import (
 
 type logsScraper struct {
 	watch
-	builder *metadata.LogsBuilder
+	builder  *metadata.LogsBuilder
+	dropping bool
 }
 
 func newLogsScraper(config *Config, settings receiver.Settings) *logsScraper {
-	return &logsScraper{watch{config: config, TelemetrySettings: settings.TelemetrySettings}, metadata.NewLogsBuilder(settings)}
+	return &logsScraper{watch: watch{config: config, TelemetrySettings: settings.TelemetrySettings}, builder: metadata.NewLogsBuilder(settings)}
 }
 
 func (s *logsScraper) scrape(context.Context) (plog.Logs, error) {
 	events, dropped := s.monitor.TakeEvents()
-	if dropped > 0 {
+	if dropped > 0 && !s.dropping {
 		s.Logger.Warn("Too many events in one collection interval; the metrics still count them", zap.Int("dropped", dropped))
 	}
+	s.dropping = dropped > 0
 	for _, event := range events {
 		s.builder.AppendLogRecord(newRecord(event))
 	}

@@ -11,6 +11,7 @@ status:
 
 tests:
   config:
+    control_dir: "off"
     nvml:
       library_path: ./no-driver-in-tests
       kernel_log: ""
@@ -319,6 +320,13 @@ metrics:
     gauge:
       value_type: int
     attributes: [gpu, hw.id, hw.name, source]
+  gpuwhy.history.up:
+    enabled: true
+    stability: alpha
+    description: 0 if the last write to the history failed, otherwise 1. Absent while the history is off.
+    unit: ""
+    gauge:
+      value_type: int
   gpuwhy.kernel_log.up:
     enabled: true
     stability: alpha
@@ -613,10 +621,18 @@ metrics:
     unit: "{line}"
     gauge:
       value_type: int
+  gpuwhy.source.released:
+    enabled: true
+    stability: alpha
+    description: Present from `gpuwhy release` to `gpuwhy resume`. 1 if the source has let go of the GPUs, 0 if it has not yet.
+    unit: ""
+    gauge:
+      value_type: int
+    attributes: [source]
   gpuwhy.source.up:
     enabled: true
     stability: alpha
-    description: 1 if the source answered, 0 if it is down.
+    description: 1 if the source answered, 0 if it is down. Absent while it is released.
     unit: ""
     gauge:
       value_type: int

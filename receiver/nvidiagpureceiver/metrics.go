@@ -41,6 +41,9 @@ func (s *metricsScraper) convert(sources []monitor.Source) pmetric.Metrics {
 		for _, source := range sources {
 			s.recordSource(source)
 		}
+		if s.monitor != nil && s.monitor.historian != nil {
+			s.builder.RecordGpuwhyHistoryUpDataPoint(s.last, int64(oneIf(!s.monitor.historian.failing.Load())))
+		}
 	}
 	metrics := s.builder.Emit(metadata.WithResource(s.resource()))
 	if metrics.ResourceMetrics().Len() == 0 {
@@ -66,7 +69,12 @@ func (s *metricsScraper) recordSource(source monitor.Source) {
 	if source.Server != "" {
 		server = append(server, metadata.WithTritonServerMetricAttribute(source.Server))
 	}
-	s.builder.RecordGpuwhySourceUpDataPoint(s.last, int64(oneIf(source.Err == nil)), string(source.Name), server...)
+	if source.Released != nil {
+		s.builder.RecordGpuwhySourceReleasedDataPoint(s.last, int64(oneIf(*source.Released)), string(source.Name))
+	}
+	if source.Released == nil || source.Err != nil { // a source that is not asked is neither up nor down
+		s.builder.RecordGpuwhySourceUpDataPoint(s.last, int64(oneIf(source.Err == nil)), string(source.Name), server...)
+	}
 	if source.Triton != nil {
 		recordModels(s.builder, s.last, source)
 	}

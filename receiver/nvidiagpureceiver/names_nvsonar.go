@@ -44,7 +44,7 @@ func recordNVSonar(out *dynamicMetrics, sources []monitor.Source) {
 		}
 		start := pcommon.NewTimestampFromTime(source.Since)
 		out.counter("nvsonar_exporter_scrape_errors_total", "The times that the driver or a GPU could not be read.", start, float64(source.Failures))
-		if source.Err == nil {
+		if source.Err == nil && source.Released == nil {
 			out.gauge("nvsonar_exporter_scrape_duration_seconds", "The time that the last poll of the GPUs took.", source.PollTime.Seconds())
 		}
 		for i := range source.GPUs {

@@ -10,6 +10,7 @@ import (
 
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.uber.org/zap"
 
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	"github.com/gpuwhy/gpuwhy/receiver/nvidiagpureceiver/internal/metadata"
@@ -26,13 +27,14 @@ type sharedMonitor struct {
 	*monitor.Monitor
 	historian *historian
 	users     int
+	advised   sync.Once // a restart
 }
 
 // watch is one component's hold on the monitor.
 type watch struct {
 	config *Config
 	component.TelemetrySettings
-	monitor *monitor.Monitor // nil until started
+	monitor *sharedMonitor // nil until started
 }
 
 func (w *watch) start(ctx context.Context, host component.Host) error {
@@ -50,12 +52,13 @@ func (w *watch) start(ctx context.Context, host component.Host) error {
 		shared[w.config] = &sharedMonitor{Monitor: monitor.Start(config, w.Logger), historian: historian}
 	}
 	shared[w.config].users++
-	w.monitor = shared[w.config].Monitor
+	w.monitor = shared[w.config]
 	return nil
 }
 
-// A source that is stuck in the kernel must not keep the collector from exiting.
-const stopTimeout = 4 * time.Second
+// A source that is stuck in the kernel must not keep the collector from exiting. Receivers
+// stop in turn, and this lets two of them do so within 5 s.
+const stopTimeout = 2 * time.Second
 
 func (w *watch) shutdown(ctx context.Context) error {
 	sharedMutex.Lock()
@@ -71,7 +74,18 @@ func (w *watch) shutdown(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, stopTimeout)
 	defer cancel()
 	defer s.historian.stop(ctx)
-	return s.Stop(ctx)
+	// As an error, this would end a collector that is only reloading.
+	if s.Stop(ctx) != nil {
+		w.Logger.Warn("A source has not stopped in time, and is left behind")
+	}
+	return nil
+}
+
+// adviseRestart logs once, though the metrics and the logs both find the fault.
+func (w *watch) adviseRestart(fault error) {
+	w.monitor.advised.Do(func() {
+		w.Logger.Error("Restart the collector, or its container, to read the GPUs again", zap.String("cause", fault.Error()))
+	})
 }
 
 func (w *watch) hostName() string {

@@ -7,7 +7,7 @@
 static const char *const text_keys[] = {"driver", "name", "uuid", "bus_id", "omit", "trace"};
 static const char *const fault_keys[] = {"fail", "hang", "latency"};
 static const char *const number_keys[] = {
-    "gpus", "cuda", "clock", "xid", "process", "graphics_process", "mps_process", "mig_mode", "instance",
+    "gpus", "cuda", "clock", "clock_step", "xid", "process", "graphics_process", "mps_process", "mig_mode", "instance",
     "busy", "memory_busy", "encoder", "decoder", "memory_total", "memory_used", "memory_reserved",
     "power", "power_limit", "power_default", "power_min", "power_max", "energy",
     "temperature", "memory_temperature", "temperature_target", "temperature_max", "temperature_slowdown",

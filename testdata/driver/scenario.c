@@ -82,7 +82,9 @@ void refresh(void) {
     now = value_or(NULL, "clock", now);
 }
 
-unsigned long long timestamp(double when) { return (unsigned long long)epoch * 1000000 + (long long)(when * 1e6 + 0.5); }
+unsigned long long timestamp(double when) {
+    return (unsigned long long)(epoch + value_or(NULL, "clock_step", 0)) * 1000000 + (long long)(when * 1e6 + 0.5);
+}
 
 static bool within(struct range range, int n) { return range.first <= n && n <= range.last; }
 

@@ -84,7 +84,7 @@ func checkErrors(points []Point, since time.Time) Check {
 	switch {
 	case total.Uncorrected > 0:
 		check.Status, check.Severity = Degraded, diagnose.Critical
-		check.Action = "Results may be wrong. Drain and reset the GPU; if errors come back, send the vendor the output of nvidia-bug-report.sh."
+		check.Action = "Results may be wrong. Drain and reset the GPU (gpuwhy release comes first); if errors come back, send the vendor the output of nvidia-bug-report.sh."
 	case len(days) >= recurringDays || total.Corrected >= floodFrom:
 		check.Status, check.Severity = Degraded, diagnose.Warning
 		check.Action = "If they keep coming, send the vendor the output of nvidia-smi -q -d ECC,ROW_REMAPPER."

@@ -8,7 +8,7 @@ import (
 )
 
 var (
-	errStuck  = errors.New("the NVIDIA driver does not answer: if this lasts, look for NVRM lines in the kernel log, then reset the GPU or reboot")
+	errStuck  = errors.New("the NVIDIA driver does not answer: if this lasts, look for NVRM lines in the kernel log, then reset the GPU (gpuwhy release comes first) or reboot")
 	errNoGPUs = errors.New("the NVIDIA driver lists no GPUs: check nvidia-smi -L, and give a container its GPUs (--gpus all, or NVIDIA_VISIBLE_DEVICES=all)")
 	errClosed = errors.New("the NVML source is closed")
 
@@ -28,7 +28,7 @@ var explanations = map[ml.Return]string{
 	ml.ERROR_INSUFFICIENT_POWER:      "the GPU lacks external power: check its power cables",
 	ml.ERROR_GPU_IS_LOST:             "the GPU has fallen off the bus: drain the node and reboot it",
 	ml.ERROR_GPU_NOT_FOUND:           "the driver no longer finds the GPU: look for NVRM lines in the kernel log",
-	ml.ERROR_RESET_REQUIRED:          "the GPU needs a reset: stop its jobs and run nvidia-smi --gpu-reset",
+	ml.ERROR_RESET_REQUIRED:          "the GPU needs a reset: stop its jobs, then run gpuwhy release, nvidia-smi --gpu-reset and gpuwhy resume",
 	ml.ERROR_NOT_SUPPORTED:           "the driver supports no readings of this device: check what nvidia-smi -q shows",
 	ml.ERROR_UNKNOWN:                 "the NVIDIA driver reports an unknown error: check that nvidia-smi works here; a container that has lost its GPUs needs a restart",
 }

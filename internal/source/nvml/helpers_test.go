@@ -41,7 +41,7 @@ func play(t *testing.T, scenario string, test func(*rig)) {
 func (r *rig) open(options Options) {
 	r.t.Helper()
 	var err error
-	r.source, err = Open(options)
+	r.source, err = Open(r.t.Context(), options)
 	require.NoError(r.t, err)
 	r.t.Cleanup(r.source.Close)
 }

@@ -2,6 +2,7 @@ package nvml
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -12,6 +13,9 @@ import (
 type lane struct {
 	occupied chan struct{}
 	deadline atomic.Pointer[time.Time] // of the running job
+
+	mu   sync.Mutex
+	owed []func() // what the running job has to do before it leaves
 }
 
 func newLane() *lane { return &lane{occupied: make(chan struct{}, 1)} }
@@ -33,8 +37,7 @@ func (l *lane) run(ctx context.Context, job func()) bool {
 	done := make(chan struct{})
 	go func() {
 		job()
-		l.deadline.Store(nil)
-		<-l.occupied
+		l.leave()
 		close(done)
 	}()
 	select {
@@ -42,6 +45,37 @@ func (l *lane) run(ctx context.Context, job func()) bool {
 		return true
 	case <-ctx.Done():
 		return false
+	}
+}
+
+// leave frees the lane once nothing is owed.
+func (l *lane) leave() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for len(l.owed) > 0 {
+		job := l.owed[0]
+		l.owed = l.owed[1:]
+		l.mu.Unlock()
+		job()
+		l.mu.Lock()
+	}
+	l.deadline.Store(nil)
+	<-l.occupied
+}
+
+// insist is run for a job that must not be dropped. Behind a stuck call, it runs when that returns.
+func (l *lane) insist(ctx context.Context, job func()) {
+	job = sync.OnceFunc(job)
+	if l.run(ctx, job) {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.owed = append(l.owed, job)
+	select {
+	case l.occupied <- struct{}{}: // the call has returned meanwhile
+		go l.leave()
+	default:
 	}
 }
 

@@ -16,11 +16,12 @@ var library = &sharedLibrary{system: newLane()}
 
 type sharedLibrary struct {
 	// system is the lane of the calls that concern no one GPU. Only its jobs
-	// change the three fields below.
+	// change the four fields below.
 	system      *lane
 	file        *dl.DynamicLibrary
 	api         ml.Interface
 	initialised bool
+	inits       int // that no nvmlShutdown has undone
 
 	symbols sync.Map // C name to whether the library has it
 
@@ -63,6 +64,7 @@ func (l *sharedLibrary) initialise(path string) error {
 		return driverError(ret)
 	}
 	l.initialised = true
+	l.inits++
 	return nil
 }
 
@@ -137,18 +139,52 @@ func (l *sharedLibrary) release() {
 	l.users--
 	l.mu.Unlock()
 
-	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
-	defer cancel()
-	l.system.run(ctx, func() {
-		if l.initialised && l.unused() {
-			letGo("nvmlShutdown", l.api.Shutdown)
-			l.initialised = false
-		}
-	})
+	_ = l.shutDown(context.Background()) // the next release or LetGo tries again
 }
 
-func (l *sharedLibrary) unused() bool {
+// shutDown says what keeps NVML from being shut down.
+func (l *sharedLibrary) shutDown(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, closeTimeout)
+	defer cancel()
+	var err error
+	if !l.system.run(ctx, func() { err = l.matchInits() }) {
+		return errCallStuck
+	}
+	return err
+}
+
+func (l *sharedLibrary) matchInits() error {
+	if err := l.user(); err != nil {
+		return err
+	}
+	for l.initialised = false; l.inits > 0; l.inits-- {
+		if ret := invoke("nvmlShutdown", l.api.Shutdown); ret != ml.SUCCESS && !endsDriver(ret) {
+			return fmt.Errorf("nvmlShutdown fails: %w", driverError(ret))
+		}
+	}
+	return nil
+}
+
+// user names what still uses the library.
+func (l *sharedLibrary) user() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.users == 0 && !slices.ContainsFunc(l.gpus, func(g gpuLanes) bool { return !g.readings.idle() || !g.events.idle() })
+	if l.users > 0 {
+		return errInUse
+	}
+	if index := slices.IndexFunc(l.gpus, func(g gpuLanes) bool { return !g.readings.idle() || !g.events.idle() }); index >= 0 {
+		return fmt.Errorf("GPU %d: %w", index, errCallStuck)
+	}
+	return nil
+}
+
+// Lacking lists the functions that were wanted so far, and that the driver does not have.
+func Lacking() (symbols []string) {
+	for symbol, present := range library.symbols.Range {
+		if !present.(bool) {
+			symbols = append(symbols, symbol.(string))
+		}
+	}
+	slices.Sort(symbols)
+	return symbols
 }

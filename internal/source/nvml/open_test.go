@@ -23,8 +23,8 @@ func TestOpenNamesTheCauseAndWorksOnceItIsGone(t *testing.T) {
 			"gpus 0":                                   "lists no GPUs",
 		} {
 			r.set(0, line)
-			_, first := Open(Options{Timeout: patient})
-			_, second := Open(Options{Timeout: patient})
+			_, first := Open(r.t.Context(), Options{Timeout: patient})
+			_, second := Open(r.t.Context(), Options{Timeout: patient})
 			require.ErrorContains(t, first, words)
 			assert.EqualError(t, second, first.Error())
 		}
@@ -38,18 +38,18 @@ func TestOpenNamesTheCauseAndWorksOnceItIsGone(t *testing.T) {
 func TestALibraryThatAppearsLaterIsPickedUp(t *testing.T) {
 	play(t, standin.Scenario(t, "t4"), func(r *rig) {
 		options := Options{LibraryPath: filepath.Join(t.TempDir(), "libnvidia-ml.so.1"), Timeout: patient}
-		_, err := Open(options)
+		_, err := Open(r.t.Context(), options)
 		require.ErrorContains(t, err, "install the NVIDIA driver")
 
 		require.NoError(t, os.WriteFile(options.LibraryPath, []byte("not a library"), 0o600))
-		_, err = Open(options)
+		_, err = Open(r.t.Context(), options)
 		require.ErrorContains(t, err, options.LibraryPath)
 
 		require.NoError(t, os.Rename(r.driver.Library, options.LibraryPath))
 		r.open(options)
 		assertReadings(t, readings{gpu.Busy: 98}, r.sample(0))
 
-		_, err = Open(Options{Timeout: patient})
+		_, err = Open(r.t.Context(), Options{Timeout: patient})
 		assert.ErrorContains(t, err, "already uses "+options.LibraryPath)
 	})
 }
@@ -58,7 +58,7 @@ func TestAnInitThatHangsIsNotRepeatedAndServesOnceItEnds(t *testing.T) {
 	play(t, standin.Scenario(t, "t4")+"trace", func(r *rig) {
 		r.set(0, "hang nvmlInit_v2")
 		for range 3 {
-			_, err := Open(Options{Timeout: impatient / 2})
+			_, err := Open(r.t.Context(), Options{Timeout: impatient / 2})
 			require.ErrorIs(t, err, errStuck)
 		}
 
@@ -71,7 +71,7 @@ func TestAnInitThatHangsIsNotRepeatedAndServesOnceItEnds(t *testing.T) {
 
 func TestTwoSourcesShareTheLibrary(t *testing.T) {
 	play(t, standin.Scenario(t, "h100")+"gpus 2\ntrace", func(r *rig) {
-		other, err := Open(Options{Timeout: patient})
+		other, err := Open(r.t.Context(), Options{Timeout: patient})
 		require.NoError(t, err)
 		polled := make(chan struct{})
 		go func() {
@@ -126,7 +126,7 @@ func TestAnyFunctionCanBeMissing(t *testing.T) {
 		t.Run(function, func(t *testing.T) {
 			play(t, everything+"omit "+function+" "+newer[function], func(r *rig) {
 				if essential[function] {
-					_, err := Open(Options{Timeout: patient})
+					_, err := Open(r.t.Context(), Options{Timeout: patient})
 					assert.ErrorContains(t, err, "is not the NVML library, as it lacks "+function)
 					return
 				}

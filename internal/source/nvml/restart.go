@@ -58,6 +58,12 @@ func (w *restartWatch) polled(bySlot [][]gpu.Observation, countErr error) {
 	w.note(w.hasRead && allRefused && !perhapsBroken, err)
 }
 
+func (w *restartWatch) forget() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.fault = nil
+}
+
 func (w *restartWatch) note(curable bool, err error) {
 	if !curable {
 		w.fault = nil

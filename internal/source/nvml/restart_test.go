@@ -18,7 +18,7 @@ func (r *rig) live(states ...string) {
 		r.set(second, state)
 		for range 2 {
 			if r.source == nil {
-				if r.source, _ = Open(Options{Timeout: patient}); r.source == nil {
+				if r.source, _ = Open(r.t.Context(), Options{Timeout: patient}); r.source == nil {
 					break
 				}
 				r.t.Cleanup(r.source.Close)

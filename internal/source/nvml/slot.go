@@ -43,14 +43,14 @@ func (s *slot) listen(ctx context.Context, round round) {
 	s.lanes.events.run(ctx, func() { s.listener.drain(round.rediscover) })
 }
 
-// closeSlots leaves what a stuck call may still use unfreed.
+// closeSlots frees what a stuck call may still use when that call returns.
 func closeSlots(slots []*slot) {
 	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
 	var workers sync.WaitGroup
 	for _, s := range slots {
-		workers.Go(func() { s.lanes.readings.run(ctx, s.card.detach) })
-		workers.Go(func() { s.lanes.events.run(ctx, s.listener.close) })
+		workers.Go(func() { s.lanes.readings.insist(ctx, s.card.detach) })
+		workers.Go(func() { s.lanes.events.insist(ctx, s.listener.close) })
 	}
 	workers.Wait()
 }

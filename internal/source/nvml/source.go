@@ -50,11 +50,14 @@ type Source struct {
 
 // Open connects to the driver. Its error names the cause and the remedy, in
 // words that stay the same while the cause does. It can be tried again.
-func Open(options Options) (*Source, error) {
+func Open(ctx context.Context, options Options) (*Source, error) {
 	timeout := cmp.Or(options.Timeout, defaultTimeout)
-	ctx, cancel := context.WithTimeout(context.Background(), 2*timeout)
+	bounded, cancel := context.WithTimeout(ctx, 2*timeout)
 	defer cancel()
-	found, count, err := library.acquire(ctx, cmp.Or(options.LibraryPath, defaultLibrary))
+	found, count, err := library.acquire(bounded, cmp.Or(options.LibraryPath, defaultLibrary))
+	if err != nil && ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
 	if err != nil {
 		restart.openFailed(err)
 		return nil, err
@@ -92,6 +95,12 @@ func (s *Source) Poll(ctx context.Context, now time.Time) ([]gpu.Observation, er
 	observations := slices.Concat(bySlot...)
 	if !slices.ContainsFunc(observations, func(o gpu.Observation) bool { return !driverGone(o.Err) }) {
 		return nil, observations[0].Err
+	}
+	// A driver that goes in the middle of a poll is not the fault of the GPUs that were read last.
+	if slices.ContainsFunc(observations, func(o gpu.Observation) bool { return driverGone(o.Err) }) {
+		if err := s.recount(ctx); err != nil {
+			return nil, err
+		}
 	}
 	return observations, nil
 }
@@ -142,7 +151,7 @@ func (s *Source) resize(count int) {
 // KernelLogError says why the kernel log cannot be read. It is nil if it can, or is off.
 func (s *Source) KernelLogError() error { return s.kernelLog.problem() }
 
-// Close lets go of the GPUs. It abandons a call that is stuck.
+// Close lets go of the GPUs. It does not wait for a call that is stuck.
 func (s *Source) Close() {
 	s.end()
 	s.mu.Lock()

@@ -14,6 +14,9 @@ const (
 	twinWindow = 5 * time.Second
 )
 
+// Storm reports whether a poll's XIDs of one GPU reach the bound, so that more may have been left out.
+func Storm(xids []gpu.XID) bool { return len(xids) >= maxXIDsPerPoll }
+
 // xidLedger counts an XID once though NVML and the kernel log both report it.
 // Neither gives an id, so reports of the same code pair off.
 type xidLedger struct{ unpaired map[int]surplus }

@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -86,6 +89,9 @@ func (e Endpoint) explain(err error) error {
 	switch {
 	case isNet && slow.Timeout():
 		err = errors.New("it did not answer in time; check that it is up, or raise triton.timeout")
+	// A restart gives several of these in turn, and is one failure.
+	case slices.ContainsFunc([]error{syscall.ECONNREFUSED, syscall.ECONNRESET, io.EOF, io.ErrUnexpectedEOF}, func(cause error) bool { return errors.Is(err, cause) }):
+		err = errors.New("it cannot be reached (connection refused or cut off); check that Triton is up, and the scheme and address")
 	case isConnection:
 		err = fmt.Errorf("it cannot be reached (%w); check that Triton is up, and the address", connection.Err)
 	case isRequest:

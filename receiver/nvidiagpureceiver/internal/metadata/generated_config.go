@@ -798,6 +798,26 @@ func (ms *GpuwhyHealthScoreMetricConfig) Validate() error {
 	return nil
 }
 
+// GpuwhyHistoryUpMetricConfig provides config for the gpuwhy.history.up metric.
+type GpuwhyHistoryUpMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *GpuwhyHistoryUpMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
 // GpuwhyKernelLogUpMetricConfig provides config for the gpuwhy.kernel_log.up metric.
 type GpuwhyKernelLogUpMetricConfig struct {
 	Enabled          bool `mapstructure:"enabled"`
@@ -2614,6 +2634,54 @@ func (ms *GpuwhyReplaySkippedLinesMetricConfig) Unmarshal(parser *confmap.Conf) 
 	return nil
 }
 
+// GpuwhySourceReleasedMetricAttributeKey specifies the key of an attribute for the gpuwhy.source.released metric.
+type GpuwhySourceReleasedMetricAttributeKey string
+
+const (
+	GpuwhySourceReleasedMetricAttributeKeySource GpuwhySourceReleasedMetricAttributeKey = "source"
+)
+
+// GpuwhySourceReleasedMetricConfig provides config for the gpuwhy.source.released metric.
+type GpuwhySourceReleasedMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                   `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhySourceReleasedMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhySourceReleasedMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhySourceReleasedMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhySourceReleasedMetricAttributeKeySource:
+		default:
+			return fmt.Errorf("metric gpuwhy.source.released doesn't have an attribute %v, valid attributes: [source]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
 // GpuwhySourceUpMetricAttributeKey specifies the key of an attribute for the gpuwhy.source.up metric.
 type GpuwhySourceUpMetricAttributeKey string
 
@@ -3407,6 +3475,7 @@ type MetricsConfig struct {
 	GpuwhyGpuOwner                  GpuwhyGpuOwnerMetricConfig                  `mapstructure:"gpuwhy.gpu.owner"`
 	GpuwhyHealthDeduction           GpuwhyHealthDeductionMetricConfig           `mapstructure:"gpuwhy.health.deduction"`
 	GpuwhyHealthScore               GpuwhyHealthScoreMetricConfig               `mapstructure:"gpuwhy.health.score"`
+	GpuwhyHistoryUp                 GpuwhyHistoryUpMetricConfig                 `mapstructure:"gpuwhy.history.up"`
 	GpuwhyKernelLogUp               GpuwhyKernelLogUpMetricConfig               `mapstructure:"gpuwhy.kernel_log.up"`
 	GpuwhyLinkThroughput            GpuwhyLinkThroughputMetricConfig            `mapstructure:"gpuwhy.link.throughput"`
 	GpuwhyLoss                      GpuwhyLossMetricConfig                      `mapstructure:"gpuwhy.loss"`
@@ -3443,6 +3512,7 @@ type MetricsConfig struct {
 	GpuwhyProcesses                 GpuwhyProcessesMetricConfig                 `mapstructure:"gpuwhy.processes"`
 	GpuwhyRecoveryAction            GpuwhyRecoveryActionMetricConfig            `mapstructure:"gpuwhy.recovery_action"`
 	GpuwhyReplaySkippedLines        GpuwhyReplaySkippedLinesMetricConfig        `mapstructure:"gpuwhy.replay.skipped_lines"`
+	GpuwhySourceReleased            GpuwhySourceReleasedMetricConfig            `mapstructure:"gpuwhy.source.released"`
 	GpuwhySourceUp                  GpuwhySourceUpMetricConfig                  `mapstructure:"gpuwhy.source.up"`
 	GpuwhyStraggler                 GpuwhyStragglerMetricConfig                 `mapstructure:"gpuwhy.straggler"`
 	GpuwhyUnitActivity              GpuwhyUnitActivityMetricConfig              `mapstructure:"gpuwhy.unit.activity"`
@@ -3536,6 +3606,9 @@ func DefaultMetricsConfig() MetricsConfig {
 			Enabled:             true,
 			AggregationStrategy: AggregationStrategyAvg,
 			EnabledAttributes:   []GpuwhyHealthScoreMetricAttributeKey{GpuwhyHealthScoreMetricAttributeKeyGpu, GpuwhyHealthScoreMetricAttributeKeyHwID, GpuwhyHealthScoreMetricAttributeKeyHwName, GpuwhyHealthScoreMetricAttributeKeySource},
+		},
+		GpuwhyHistoryUp: GpuwhyHistoryUpMetricConfig{
+			Enabled: true,
 		},
 		GpuwhyKernelLogUp: GpuwhyKernelLogUpMetricConfig{
 			Enabled: true,
@@ -3712,6 +3785,11 @@ func DefaultMetricsConfig() MetricsConfig {
 		},
 		GpuwhyReplaySkippedLines: GpuwhyReplaySkippedLinesMetricConfig{
 			Enabled: true,
+		},
+		GpuwhySourceReleased: GpuwhySourceReleasedMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhySourceReleasedMetricAttributeKey{GpuwhySourceReleasedMetricAttributeKeySource},
 		},
 		GpuwhySourceUp: GpuwhySourceUpMetricConfig{
 			Enabled:             true,

@@ -101,6 +101,9 @@ func TestMetricsBuilderConfig(t *testing.T) {
 						AggregationStrategy: AggregationStrategyAvg,
 						EnabledAttributes:   []GpuwhyHealthScoreMetricAttributeKey{GpuwhyHealthScoreMetricAttributeKeyGpu, GpuwhyHealthScoreMetricAttributeKeyHwID, GpuwhyHealthScoreMetricAttributeKeyHwName, GpuwhyHealthScoreMetricAttributeKeySource},
 					},
+					GpuwhyHistoryUp: GpuwhyHistoryUpMetricConfig{
+						Enabled: true,
+					},
 					GpuwhyKernelLogUp: GpuwhyKernelLogUpMetricConfig{
 						Enabled: true,
 					},
@@ -276,6 +279,11 @@ func TestMetricsBuilderConfig(t *testing.T) {
 					},
 					GpuwhyReplaySkippedLines: GpuwhyReplaySkippedLinesMetricConfig{
 						Enabled: true,
+					},
+					GpuwhySourceReleased: GpuwhySourceReleasedMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhySourceReleasedMetricAttributeKey{GpuwhySourceReleasedMetricAttributeKeySource},
 					},
 					GpuwhySourceUp: GpuwhySourceUpMetricConfig{
 						Enabled:             true,
@@ -439,6 +447,9 @@ func TestMetricsBuilderConfig(t *testing.T) {
 						AggregationStrategy: AggregationStrategyAvg,
 						EnabledAttributes:   []GpuwhyHealthScoreMetricAttributeKey{GpuwhyHealthScoreMetricAttributeKeyGpu, GpuwhyHealthScoreMetricAttributeKeyHwID, GpuwhyHealthScoreMetricAttributeKeyHwName, GpuwhyHealthScoreMetricAttributeKeySource},
 					},
+					GpuwhyHistoryUp: GpuwhyHistoryUpMetricConfig{
+						Enabled: false,
+					},
 					GpuwhyKernelLogUp: GpuwhyKernelLogUpMetricConfig{
 						Enabled: false,
 					},
@@ -615,6 +626,11 @@ func TestMetricsBuilderConfig(t *testing.T) {
 					GpuwhyReplaySkippedLines: GpuwhyReplaySkippedLinesMetricConfig{
 						Enabled: false,
 					},
+					GpuwhySourceReleased: GpuwhySourceReleasedMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhySourceReleasedMetricAttributeKey{GpuwhySourceReleasedMetricAttributeKeySource},
+					},
 					GpuwhySourceUp: GpuwhySourceUpMetricConfig{
 						Enabled:             false,
 						AggregationStrategy: AggregationStrategyAvg,
@@ -702,7 +718,7 @@ func TestMetricsBuilderConfig(t *testing.T) {
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
 			cfg := loadMetricsBuilderConfig(t, tt.name)
-			diff := cmp.Diff(tt.want, cfg, cmpopts.IgnoreUnexported(GpuwhyBottleneckMetricConfig{}, GpuwhyBottleneckConfidenceMetricConfig{}, GpuwhyBottleneckSecondaryMetricConfig{}, GpuwhyBottleneckTimeMetricConfig{}, GpuwhyClockFrequencyMetricConfig{}, GpuwhyClockLimitMetricConfig{}, GpuwhyClockEventActivityMetricConfig{}, GpuwhyClockEventTimeMetricConfig{}, GpuwhyFindingMetricConfig{}, GpuwhyFindingPeriodMetricConfig{}, GpuwhyFindingTimeLeftMetricConfig{}, GpuwhyGpuInfoMetricConfig{}, GpuwhyGpuOwnerMetricConfig{}, GpuwhyHealthDeductionMetricConfig{}, GpuwhyHealthScoreMetricConfig{}, GpuwhyKernelLogUpMetricConfig{}, GpuwhyLinkThroughputMetricConfig{}, GpuwhyLossMetricConfig{}, GpuwhyMemoryActivityMetricConfig{}, GpuwhyMemoryRemappedRowsMetricConfig{}, GpuwhyMemoryRetiredPagesMetricConfig{}, GpuwhyModelBatchSizeMetricConfig{}, GpuwhyModelBottleneckMetricConfig{}, GpuwhyModelBottleneckConfidenceMetricConfig{}, GpuwhyModelCacheHitsMetricConfig{}, GpuwhyModelFailuresMetricConfig{}, GpuwhyModelFindingMetricConfig{}, GpuwhyModelGpuMetricConfig{}, GpuwhyModelLatencyMetricConfig{}, GpuwhyModelRequestsMetricConfig{}, GpuwhyNsysCopyPageableMetricConfig{}, GpuwhyNsysCopySizeMetricConfig{}, GpuwhyNsysFrequencyMetricConfig{}, GpuwhyNsysKernelTimeMetricConfig{}, GpuwhyNsysLaunchGapsMetricConfig{}, GpuwhyNsysLevelMetricConfig{}, GpuwhyNsysRangeTimeMetricConfig{}, GpuwhyNsysTimeMetricConfig{}, GpuwhyNsysUtilizationMetricConfig{}, GpuwhyNvlinkErrorsMetricConfig{}, GpuwhyNvlinkLinksMetricConfig{}, GpuwhyPcieGenerationMetricConfig{}, GpuwhyPcieReplaysMetricConfig{}, GpuwhyPcieWidthMetricConfig{}, GpuwhyPerformanceStateMetricConfig{}, GpuwhyPowerLimitMetricConfig{}, GpuwhyProcessMemoryMetricConfig{}, GpuwhyProcessUtilizationMetricConfig{}, GpuwhyProcessesMetricConfig{}, GpuwhyRecoveryActionMetricConfig{}, GpuwhyReplaySkippedLinesMetricConfig{}, GpuwhySourceUpMetricConfig{}, GpuwhyStragglerMetricConfig{}, GpuwhyUnitActivityMetricConfig{}, GpuwhyXidErrorsMetricConfig{}, HwEnergyMetricConfig{}, HwErrorsMetricConfig{}, HwFanSpeedRatioMetricConfig{}, HwGpuMemoryLimitMetricConfig{}, HwGpuMemoryUsageMetricConfig{}, HwGpuMemoryUtilizationMetricConfig{}, HwGpuUtilizationMetricConfig{}, HwPowerMetricConfig{}, HwStatusMetricConfig{}, HwTemperatureMetricConfig{}, HwTemperatureLimitMetricConfig{}, ResourceAttributeConfig{}))
+			diff := cmp.Diff(tt.want, cfg, cmpopts.IgnoreUnexported(GpuwhyBottleneckMetricConfig{}, GpuwhyBottleneckConfidenceMetricConfig{}, GpuwhyBottleneckSecondaryMetricConfig{}, GpuwhyBottleneckTimeMetricConfig{}, GpuwhyClockFrequencyMetricConfig{}, GpuwhyClockLimitMetricConfig{}, GpuwhyClockEventActivityMetricConfig{}, GpuwhyClockEventTimeMetricConfig{}, GpuwhyFindingMetricConfig{}, GpuwhyFindingPeriodMetricConfig{}, GpuwhyFindingTimeLeftMetricConfig{}, GpuwhyGpuInfoMetricConfig{}, GpuwhyGpuOwnerMetricConfig{}, GpuwhyHealthDeductionMetricConfig{}, GpuwhyHealthScoreMetricConfig{}, GpuwhyHistoryUpMetricConfig{}, GpuwhyKernelLogUpMetricConfig{}, GpuwhyLinkThroughputMetricConfig{}, GpuwhyLossMetricConfig{}, GpuwhyMemoryActivityMetricConfig{}, GpuwhyMemoryRemappedRowsMetricConfig{}, GpuwhyMemoryRetiredPagesMetricConfig{}, GpuwhyModelBatchSizeMetricConfig{}, GpuwhyModelBottleneckMetricConfig{}, GpuwhyModelBottleneckConfidenceMetricConfig{}, GpuwhyModelCacheHitsMetricConfig{}, GpuwhyModelFailuresMetricConfig{}, GpuwhyModelFindingMetricConfig{}, GpuwhyModelGpuMetricConfig{}, GpuwhyModelLatencyMetricConfig{}, GpuwhyModelRequestsMetricConfig{}, GpuwhyNsysCopyPageableMetricConfig{}, GpuwhyNsysCopySizeMetricConfig{}, GpuwhyNsysFrequencyMetricConfig{}, GpuwhyNsysKernelTimeMetricConfig{}, GpuwhyNsysLaunchGapsMetricConfig{}, GpuwhyNsysLevelMetricConfig{}, GpuwhyNsysRangeTimeMetricConfig{}, GpuwhyNsysTimeMetricConfig{}, GpuwhyNsysUtilizationMetricConfig{}, GpuwhyNvlinkErrorsMetricConfig{}, GpuwhyNvlinkLinksMetricConfig{}, GpuwhyPcieGenerationMetricConfig{}, GpuwhyPcieReplaysMetricConfig{}, GpuwhyPcieWidthMetricConfig{}, GpuwhyPerformanceStateMetricConfig{}, GpuwhyPowerLimitMetricConfig{}, GpuwhyProcessMemoryMetricConfig{}, GpuwhyProcessUtilizationMetricConfig{}, GpuwhyProcessesMetricConfig{}, GpuwhyRecoveryActionMetricConfig{}, GpuwhyReplaySkippedLinesMetricConfig{}, GpuwhySourceReleasedMetricConfig{}, GpuwhySourceUpMetricConfig{}, GpuwhyStragglerMetricConfig{}, GpuwhyUnitActivityMetricConfig{}, GpuwhyXidErrorsMetricConfig{}, HwEnergyMetricConfig{}, HwErrorsMetricConfig{}, HwFanSpeedRatioMetricConfig{}, HwGpuMemoryLimitMetricConfig{}, HwGpuMemoryUsageMetricConfig{}, HwGpuMemoryUtilizationMetricConfig{}, HwGpuUtilizationMetricConfig{}, HwPowerMetricConfig{}, HwStatusMetricConfig{}, HwTemperatureMetricConfig{}, HwTemperatureLimitMetricConfig{}, ResourceAttributeConfig{}))
 			require.Emptyf(t, diff, "Config mismatch (-expected +actual):\n%s", diff)
 		})
 	}
@@ -1291,6 +1307,18 @@ func TestGpuwhyRecoveryActionMetricsConfig_Validate(t *testing.T) {
 	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.recovery_action doesn't have an attribute invalid, valid attributes: [gpu, hw.id, hw.name, source]")
 
 	cfg = DefaultMetricsConfig().GpuwhyRecoveryAction
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhySourceReleasedMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhySourceReleased
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhySourceReleasedMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.source.released doesn't have an attribute invalid, valid attributes: [source]")
+
+	cfg = DefaultMetricsConfig().GpuwhySourceReleased
 	cfg.AggregationStrategy = "invalid"
 	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
 }

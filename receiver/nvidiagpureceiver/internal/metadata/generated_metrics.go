@@ -582,6 +582,9 @@ var MetricsInfo = metricsInfo{
 		Name:       "gpuwhy.health.score",
 		Attributes: []string{"gpu", "hw.id", "hw.name", "source"},
 	},
+	GpuwhyHistoryUp: metricInfo{
+		Name: "gpuwhy.history.up",
+	},
 	GpuwhyKernelLogUp: metricInfo{
 		Name: "gpuwhy.kernel_log.up",
 	},
@@ -724,6 +727,10 @@ var MetricsInfo = metricsInfo{
 	GpuwhyReplaySkippedLines: metricInfo{
 		Name: "gpuwhy.replay.skipped_lines",
 	},
+	GpuwhySourceReleased: metricInfo{
+		Name:       "gpuwhy.source.released",
+		Attributes: []string{"source"},
+	},
 	GpuwhySourceUp: metricInfo{
 		Name:       "gpuwhy.source.up",
 		Attributes: []string{"source", "triton.server"},
@@ -802,6 +809,7 @@ type metricsInfo struct {
 	GpuwhyGpuOwner                  metricInfo
 	GpuwhyHealthDeduction           metricInfo
 	GpuwhyHealthScore               metricInfo
+	GpuwhyHistoryUp                 metricInfo
 	GpuwhyKernelLogUp               metricInfo
 	GpuwhyLinkThroughput            metricInfo
 	GpuwhyLoss                      metricInfo
@@ -838,6 +846,7 @@ type metricsInfo struct {
 	GpuwhyProcesses                 metricInfo
 	GpuwhyRecoveryAction            metricInfo
 	GpuwhyReplaySkippedLines        metricInfo
+	GpuwhySourceReleased            metricInfo
 	GpuwhySourceUp                  metricInfo
 	GpuwhyStraggler                 metricInfo
 	GpuwhyUnitActivity              metricInfo
@@ -2450,6 +2459,56 @@ func (m *metricGpuwhyHealthScore) emit(metrics pmetric.MetricSlice) {
 
 func newMetricGpuwhyHealthScore(cfg GpuwhyHealthScoreMetricConfig) metricGpuwhyHealthScore {
 	m := metricGpuwhyHealthScore{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyHistoryUp struct {
+	data     pmetric.Metric              // data buffer for generated metric.
+	config   GpuwhyHistoryUpMetricConfig // metric config provided by user.
+	capacity int                         // max observed number of data points added to the metric.
+}
+
+// init fills gpuwhy.history.up metric with initial data.
+func (m *metricGpuwhyHistoryUp) init() {
+	m.data.SetName("gpuwhy.history.up")
+	m.data.SetDescription("0 if the last write to the history failed, otherwise 1. Absent while the history is off.")
+	m.data.SetUnit("")
+	m.data.SetEmptyGauge()
+}
+
+func (m *metricGpuwhyHistoryUp) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Gauge().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetIntValue(val)
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyHistoryUp) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyHistoryUp) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyHistoryUp(cfg GpuwhyHistoryUpMetricConfig) metricGpuwhyHistoryUp {
+	m := metricGpuwhyHistoryUp{config: cfg}
 
 	if cfg.Enabled {
 		m.data = pmetric.NewMetric()
@@ -6092,6 +6151,97 @@ func newMetricGpuwhyReplaySkippedLines(cfg GpuwhyReplaySkippedLinesMetricConfig)
 	return m
 }
 
+type metricGpuwhySourceReleased struct {
+	data          pmetric.Metric                   // data buffer for generated metric.
+	config        GpuwhySourceReleasedMetricConfig // metric config provided by user.
+	capacity      int                              // max observed number of data points added to the metric.
+	aggDataPoints []int64                          // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                   // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.source.released metric with initial data.
+func (m *metricGpuwhySourceReleased) init() {
+	m.data.SetName("gpuwhy.source.released")
+	m.data.SetDescription("Present from `gpuwhy release` to `gpuwhy resume`. 1 if the source has let go of the GPUs, 0 if it has not yet.")
+	m.data.SetUnit("")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhySourceReleased) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, sourceAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhySourceReleasedMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetIntValue(dpi.IntValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.IntValue() > val {
+				dpi.SetIntValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.IntValue() < val {
+				dpi.SetIntValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetIntValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhySourceReleased) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhySourceReleased) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetIntValue(m.data.Gauge().DataPoints().At(i).IntValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhySourceReleased(cfg GpuwhySourceReleasedMetricConfig) metricGpuwhySourceReleased {
+	m := metricGpuwhySourceReleased{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
 type metricGpuwhySourceUp struct {
 	data          pmetric.Metric             // data buffer for generated metric.
 	config        GpuwhySourceUpMetricConfig // metric config provided by user.
@@ -6103,7 +6253,7 @@ type metricGpuwhySourceUp struct {
 // init fills gpuwhy.source.up metric with initial data.
 func (m *metricGpuwhySourceUp) init() {
 	m.data.SetName("gpuwhy.source.up")
-	m.data.SetDescription("1 if the source answered, 0 if it is down.")
+	m.data.SetDescription("1 if the source answered, 0 if it is down. Absent while it is released.")
 	m.data.SetUnit("")
 	m.data.SetEmptyGauge()
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
@@ -7662,6 +7812,7 @@ type MetricsBuilder struct {
 	metricGpuwhyGpuOwner                  metricGpuwhyGpuOwner
 	metricGpuwhyHealthDeduction           metricGpuwhyHealthDeduction
 	metricGpuwhyHealthScore               metricGpuwhyHealthScore
+	metricGpuwhyHistoryUp                 metricGpuwhyHistoryUp
 	metricGpuwhyKernelLogUp               metricGpuwhyKernelLogUp
 	metricGpuwhyLinkThroughput            metricGpuwhyLinkThroughput
 	metricGpuwhyLoss                      metricGpuwhyLoss
@@ -7698,6 +7849,7 @@ type MetricsBuilder struct {
 	metricGpuwhyProcesses                 metricGpuwhyProcesses
 	metricGpuwhyRecoveryAction            metricGpuwhyRecoveryAction
 	metricGpuwhyReplaySkippedLines        metricGpuwhyReplaySkippedLines
+	metricGpuwhySourceReleased            metricGpuwhySourceReleased
 	metricGpuwhySourceUp                  metricGpuwhySourceUp
 	metricGpuwhyStraggler                 metricGpuwhyStraggler
 	metricGpuwhyUnitActivity              metricGpuwhyUnitActivity
@@ -7753,6 +7905,7 @@ func NewMetricsBuilder(mbc MetricsBuilderConfig, settings receiver.Settings, opt
 		metricGpuwhyGpuOwner:                  newMetricGpuwhyGpuOwner(mbc.Metrics.GpuwhyGpuOwner),
 		metricGpuwhyHealthDeduction:           newMetricGpuwhyHealthDeduction(mbc.Metrics.GpuwhyHealthDeduction),
 		metricGpuwhyHealthScore:               newMetricGpuwhyHealthScore(mbc.Metrics.GpuwhyHealthScore),
+		metricGpuwhyHistoryUp:                 newMetricGpuwhyHistoryUp(mbc.Metrics.GpuwhyHistoryUp),
 		metricGpuwhyKernelLogUp:               newMetricGpuwhyKernelLogUp(mbc.Metrics.GpuwhyKernelLogUp),
 		metricGpuwhyLinkThroughput:            newMetricGpuwhyLinkThroughput(mbc.Metrics.GpuwhyLinkThroughput),
 		metricGpuwhyLoss:                      newMetricGpuwhyLoss(mbc.Metrics.GpuwhyLoss),
@@ -7789,6 +7942,7 @@ func NewMetricsBuilder(mbc MetricsBuilderConfig, settings receiver.Settings, opt
 		metricGpuwhyProcesses:                 newMetricGpuwhyProcesses(mbc.Metrics.GpuwhyProcesses),
 		metricGpuwhyRecoveryAction:            newMetricGpuwhyRecoveryAction(mbc.Metrics.GpuwhyRecoveryAction),
 		metricGpuwhyReplaySkippedLines:        newMetricGpuwhyReplaySkippedLines(mbc.Metrics.GpuwhyReplaySkippedLines),
+		metricGpuwhySourceReleased:            newMetricGpuwhySourceReleased(mbc.Metrics.GpuwhySourceReleased),
 		metricGpuwhySourceUp:                  newMetricGpuwhySourceUp(mbc.Metrics.GpuwhySourceUp),
 		metricGpuwhyStraggler:                 newMetricGpuwhyStraggler(mbc.Metrics.GpuwhyStraggler),
 		metricGpuwhyUnitActivity:              newMetricGpuwhyUnitActivity(mbc.Metrics.GpuwhyUnitActivity),
@@ -7909,6 +8063,7 @@ func (mb *MetricsBuilder) EmitForResource(options ...ResourceMetricsOption) {
 	mb.metricGpuwhyGpuOwner.emit(ils.Metrics())
 	mb.metricGpuwhyHealthDeduction.emit(ils.Metrics())
 	mb.metricGpuwhyHealthScore.emit(ils.Metrics())
+	mb.metricGpuwhyHistoryUp.emit(ils.Metrics())
 	mb.metricGpuwhyKernelLogUp.emit(ils.Metrics())
 	mb.metricGpuwhyLinkThroughput.emit(ils.Metrics())
 	mb.metricGpuwhyLoss.emit(ils.Metrics())
@@ -7945,6 +8100,7 @@ func (mb *MetricsBuilder) EmitForResource(options ...ResourceMetricsOption) {
 	mb.metricGpuwhyProcesses.emit(ils.Metrics())
 	mb.metricGpuwhyRecoveryAction.emit(ils.Metrics())
 	mb.metricGpuwhyReplaySkippedLines.emit(ils.Metrics())
+	mb.metricGpuwhySourceReleased.emit(ils.Metrics())
 	mb.metricGpuwhySourceUp.emit(ils.Metrics())
 	mb.metricGpuwhyStraggler.emit(ils.Metrics())
 	mb.metricGpuwhyUnitActivity.emit(ils.Metrics())
@@ -8064,6 +8220,11 @@ func (mb *MetricsBuilder) RecordGpuwhyHealthDeductionDataPoint(ts pcommon.Timest
 // RecordGpuwhyHealthScoreDataPoint adds a data point to gpuwhy.health.score metric.
 func (mb *MetricsBuilder) RecordGpuwhyHealthScoreDataPoint(ts pcommon.Timestamp, val int64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string) {
 	mb.metricGpuwhyHealthScore.recordDataPoint(mb.startTime, ts, val, gpuAttributeValue, hwIDAttributeValue, hwNameAttributeValue, sourceAttributeValue)
+}
+
+// RecordGpuwhyHistoryUpDataPoint adds a data point to gpuwhy.history.up metric.
+func (mb *MetricsBuilder) RecordGpuwhyHistoryUpDataPoint(ts pcommon.Timestamp, val int64) {
+	mb.metricGpuwhyHistoryUp.recordDataPoint(mb.startTime, ts, val)
 }
 
 // RecordGpuwhyKernelLogUpDataPoint adds a data point to gpuwhy.kernel_log.up metric.
@@ -8244,6 +8405,11 @@ func (mb *MetricsBuilder) RecordGpuwhyRecoveryActionDataPoint(ts pcommon.Timesta
 // RecordGpuwhyReplaySkippedLinesDataPoint adds a data point to gpuwhy.replay.skipped_lines metric.
 func (mb *MetricsBuilder) RecordGpuwhyReplaySkippedLinesDataPoint(ts pcommon.Timestamp, val int64) {
 	mb.metricGpuwhyReplaySkippedLines.recordDataPoint(mb.startTime, ts, val)
+}
+
+// RecordGpuwhySourceReleasedDataPoint adds a data point to gpuwhy.source.released metric.
+func (mb *MetricsBuilder) RecordGpuwhySourceReleasedDataPoint(ts pcommon.Timestamp, val int64, sourceAttributeValue string) {
+	mb.metricGpuwhySourceReleased.recordDataPoint(mb.startTime, ts, val, sourceAttributeValue)
 }
 
 // RecordGpuwhySourceUpDataPoint adds a data point to gpuwhy.source.up metric.

@@ -116,6 +116,7 @@ func TestMetricsBuilder(t *testing.T) {
 			aggMap["gpuwhy.process.utilization"] = mb.metricGpuwhyProcessUtilization.config.AggregationStrategy
 			aggMap["gpuwhy.processes"] = mb.metricGpuwhyProcesses.config.AggregationStrategy
 			aggMap["gpuwhy.recovery_action"] = mb.metricGpuwhyRecoveryAction.config.AggregationStrategy
+			aggMap["gpuwhy.source.released"] = mb.metricGpuwhySourceReleased.config.AggregationStrategy
 			aggMap["gpuwhy.source.up"] = mb.metricGpuwhySourceUp.config.AggregationStrategy
 			aggMap["gpuwhy.straggler"] = mb.metricGpuwhyStraggler.config.AggregationStrategy
 			aggMap["gpuwhy.unit.activity"] = mb.metricGpuwhyUnitActivity.config.AggregationStrategy
@@ -274,6 +275,9 @@ func TestMetricsBuilder(t *testing.T) {
 				mb.RecordGpuwhyHealthScoreDataPoint(ts+1, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2")
 				assert.Equal(t, 2, mb.metricGpuwhyHealthScore.data.Gauge().DataPoints().Len())
 			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyHistoryUpDataPoint(ts, 1)
 			defaultMetricsCount++
 			allMetricsCount++
 			mb.RecordGpuwhyKernelLogUpDataPoint(ts, 1)
@@ -588,6 +592,15 @@ func TestMetricsBuilder(t *testing.T) {
 			mb.RecordGpuwhyReplaySkippedLinesDataPoint(ts, 1)
 			defaultMetricsCount++
 			allMetricsCount++
+			mb.RecordGpuwhySourceReleasedDataPoint(ts, 1, "source-val")
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhySourceReleasedDataPoint(ts, 3, "source-val-2")
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhySourceReleasedDataPoint(ts+1, 3, "source-val-2")
+				assert.Equal(t, 2, mb.metricGpuwhySourceReleased.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
 			mb.RecordGpuwhySourceUpDataPoint(ts, 1, "source-val", WithTritonServerMetricAttribute("triton.server-val"))
 			if tt.name == "reaggregate_set" {
 				mb.RecordGpuwhySourceUpDataPoint(ts, 3, "source-val-2", WithTritonServerMetricAttribute("triton.server-val"))
@@ -778,6 +791,7 @@ func TestMetricsBuilder(t *testing.T) {
 				assert.Empty(t, mb.metricGpuwhyProcessUtilization.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyProcesses.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyRecoveryAction.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhySourceReleased.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhySourceUp.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyStraggler.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyUnitActivity.aggDataPoints)
@@ -1811,6 +1825,18 @@ func TestMetricsBuilder(t *testing.T) {
 						_, ok = dp.Attributes().Get("source")
 						assert.False(t, ok)
 					}
+				case "gpuwhy.history.up":
+					assert.False(t, validatedMetrics["gpuwhy.history.up"], "Found a duplicate in the metrics slice: gpuwhy.history.up")
+					validatedMetrics["gpuwhy.history.up"] = true
+					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+					assert.Equal(t, "0 if the last write to the history failed, otherwise 1. Absent while the history is off.", mi.Description())
+					assert.Empty(t, mi.Unit())
+					dp := mi.Gauge().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+					assert.Equal(t, int64(1), dp.IntValue())
 				case "gpuwhy.kernel_log.up":
 					assert.False(t, validatedMetrics["gpuwhy.kernel_log.up"], "Found a duplicate in the metrics slice: gpuwhy.kernel_log.up")
 					validatedMetrics["gpuwhy.kernel_log.up"] = true
@@ -3999,13 +4025,55 @@ func TestMetricsBuilder(t *testing.T) {
 					assert.Equal(t, ts, dp.Timestamp())
 					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
 					assert.Equal(t, int64(1), dp.IntValue())
+				case "gpuwhy.source.released":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.source.released"], "Found a duplicate in the metrics slice: gpuwhy.source.released")
+						validatedMetrics["gpuwhy.source.released"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "Present from `gpuwhy release` to `gpuwhy resume`. 1 if the source has let go of the GPUs, 0 if it has not yet.", mi.Description())
+						assert.Empty(t, mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+						assert.Equal(t, int64(1), dp.IntValue())
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.source.released"], "Found a duplicate in the metrics slice: gpuwhy.source.released")
+						validatedMetrics["gpuwhy.source.released"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Present from `gpuwhy release` to `gpuwhy resume`. 1 if the source has let go of the GPUs, 0 if it has not yet.", mi.Description())
+						assert.Empty(t, mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+						switch aggMap["gpuwhy.source.released"] {
+						case "sum":
+							assert.Equal(t, int64(4), dp.IntValue())
+						case "avg":
+							assert.Equal(t, int64(2), dp.IntValue())
+						case "min":
+							assert.Equal(t, int64(1), dp.IntValue())
+						case "max":
+							assert.Equal(t, int64(3), dp.IntValue())
+						}
+						_, ok := dp.Attributes().Get("source")
+						assert.False(t, ok)
+					}
 				case "gpuwhy.source.up":
 					if tt.name != "reaggregate_set" {
 						assert.False(t, validatedMetrics["gpuwhy.source.up"], "Found a duplicate in the metrics slice: gpuwhy.source.up")
 						validatedMetrics["gpuwhy.source.up"] = true
 						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
 						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
-						assert.Equal(t, "1 if the source answered, 0 if it is down.", mi.Description())
+						assert.Equal(t, "1 if the source answered, 0 if it is down. Absent while it is released.", mi.Description())
 						assert.Empty(t, mi.Unit())
 						dp := mi.Gauge().DataPoints().At(0)
 						assert.Equal(t, start, dp.StartTimestamp())
@@ -4025,7 +4093,7 @@ func TestMetricsBuilder(t *testing.T) {
 						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
 						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
 						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
-						assert.Equal(t, "1 if the source answered, 0 if it is down.", mi.Description())
+						assert.Equal(t, "1 if the source answered, 0 if it is down. Absent while it is released.", mi.Description())
 						assert.Empty(t, mi.Unit())
 						dp := mi.Gauge().DataPoints().At(0)
 						assert.Equal(t, start, dp.StartTimestamp())

@@ -46,6 +46,8 @@ all_set:
     gpuwhy.health.score:
       enabled: true
       attributes: ["gpu","hw.id","hw.name","source"]
+    gpuwhy.history.up:
+      enabled: true
     gpuwhy.kernel_log.up:
       enabled: true
     gpuwhy.link.throughput:
@@ -152,6 +154,9 @@ all_set:
       attributes: ["gpu","hw.id","hw.name","source"]
     gpuwhy.replay.skipped_lines:
       enabled: true
+    gpuwhy.source.released:
+      enabled: true
+      attributes: ["source"]
     gpuwhy.source.up:
       enabled: true
       attributes: ["source","server"]
@@ -251,6 +256,8 @@ reaggregate_set:
     gpuwhy.health.score:
       enabled: true
       attributes: []
+    gpuwhy.history.up:
+      enabled: true
     gpuwhy.kernel_log.up:
       enabled: true
     gpuwhy.link.throughput:
@@ -357,6 +364,9 @@ reaggregate_set:
       attributes: []
     gpuwhy.replay.skipped_lines:
       enabled: true
+    gpuwhy.source.released:
+      enabled: true
+      attributes: []
     gpuwhy.source.up:
       enabled: true
       attributes: []
@@ -456,6 +466,8 @@ none_set:
     gpuwhy.health.score:
       enabled: false
       attributes: ["gpu","hw.id","hw.name","source"]
+    gpuwhy.history.up:
+      enabled: false
     gpuwhy.kernel_log.up:
       enabled: false
     gpuwhy.link.throughput:
@@ -562,6 +574,9 @@ none_set:
       attributes: ["gpu","hw.id","hw.name","source"]
     gpuwhy.replay.skipped_lines:
       enabled: false
+    gpuwhy.source.released:
+      enabled: false
+      attributes: ["source"]
     gpuwhy.source.up:
       enabled: false
       attributes: ["source","server"]
