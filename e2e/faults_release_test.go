@@ -15,7 +15,7 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/testtools"
 )
 
-const released = "gpuwhy_source_released"
+const releasedMetric = "gpuwhy_source_released"
 
 func (n *node) command(verb string, args ...string) result {
 	n.tb.Helper()
@@ -32,7 +32,7 @@ func (n *node) resume() {
 	require.Equal(n.tb, result{stdout: "The collector is taking the GPUs again.\n"}, n.command("resume"))
 }
 
-func TestReleaseFreesEverythingUntilResume(t *testing.T) {
+func TestFaultReleaseFreesEverythingUntilResume(t *testing.T) {
 	t.Parallel()
 	tool, history := newMoodyNsys(t), filepath.Join(t.TempDir(), "history.sqlite")
 	tool.hang()
@@ -46,8 +46,8 @@ func TestReleaseFreesEverythingUntilResume(t *testing.T) {
 	n.assertNothingHeld()
 	assertEnded(t, nsys)
 	calls := n.driver.Calls()
-	n.await(1, released, "source=nsys")
-	n.await(1, released, "source=nvml")
+	n.await(1, releasedMetric, "source=nsys")
+	n.await(1, releasedMetric, "source=nvml")
 	n.until(func(t *assert.CollectT, s scrape) {
 		assert.Equal(t, []float64{1}, s.values("gpuwhy_source_up"), "the replay's alone")
 		assert.Empty(t, s.values("gpuwhy_health_score", "source=nvml"))
@@ -59,13 +59,13 @@ func TestReleaseFreesEverythingUntilResume(t *testing.T) {
 
 	n.resume()
 	assert.GreaterOrEqual(t, n.awaitHealth().sum(gpuTime, "source=nvml", "gpu=0"), before)
-	assert.NotContains(t, n.await(1, "gpuwhy_source_up", "source=nsys"), released)
+	assert.NotContains(t, n.await(1, "gpuwhy_source_up", "source=nsys"), releasedMetric)
 	awaitEntries(t, history, entries+1)
 	assert.InDelta(t, 100, storedGPUs(t, history)[0].Health.Min, 0)
 	n.complainedOf()
 }
 
-func TestReleaseOutlastsAReloadAndARestartAndNeverFailsTheProbe(t *testing.T) {
+func TestFaultReleaseOutlastsAReloadAndARestartAndNeverFailsTheProbe(t *testing.T) {
 	t.Parallel()
 	n, chart := newNode(t, standin.Scenario(t, "h100"), ""), newCluster(t).values("values.yaml")
 	replay := fmt.Sprintf(`{receivers: {nvidia_gpu: {window: 6s, replay: {path: %q}}}}`, inRepo(t, "testdata/synthetic.csv"))
@@ -83,10 +83,10 @@ func TestReleaseOutlastsAReloadAndARestartAndNeverFailsTheProbe(t *testing.T) {
 	assert.NotContains(t, n.log(), restartAdvice)
 
 	n.reload()
-	n.await(1, released, "source=nvml")
+	n.await(1, releasedMetric, "source=nvml")
 	require.Zero(t, n.stop())
 	n.collector = chart.run(n.variables).collector
-	n.await(1, released, "source=nvml")
+	n.await(1, releasedMetric, "source=nvml")
 	assert.Equal(t, calls, n.driver.Calls())
 
 	n.play("")
@@ -94,7 +94,7 @@ func TestReleaseOutlastsAReloadAndARestartAndNeverFailsTheProbe(t *testing.T) {
 	n.awaitHealth()
 }
 
-func TestReleaseSaysWhatPreventsItAndEndsWhenThatDoes(t *testing.T) {
+func TestFaultReleaseSaysWhatPreventsItAndEndsWhenThatDoes(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ fault, cause string }{
 		"a stuck reading":    {"gpu 1 hang nvmlDeviceGetPowerUsage", "GPU 1: a call is stuck"},
@@ -108,7 +108,7 @@ func TestReleaseSaysWhatPreventsItAndEndsWhenThatDoes(t *testing.T) {
 				n.awaitLog(gpuDown)
 			}
 			assert.Equal(t, 1, n.command("release", "--timeout=2s").exit)
-			assert.Equal(t, []float64{0}, n.await(0, "gpuwhy_source_up", "source=nvml").values(released))
+			assert.Equal(t, []float64{0}, n.await(0, "gpuwhy_source_up", "source=nvml").values(releasedMetric))
 			r := n.command("release", "--timeout=1s")
 			assert.Equal(t, 1, r.exit)
 			assert.Empty(t, r.stdout)
@@ -126,7 +126,7 @@ func TestReleaseSaysWhatPreventsItAndEndsWhenThatDoes(t *testing.T) {
 	}
 }
 
-func TestReleaseIsNotConfirmedWhileAReceiverWithoutTheControlReads(t *testing.T) {
+func TestFaultReleaseIsNotConfirmedWhileAReceiverWithoutTheControlReads(t *testing.T) {
 	t.Parallel()
 	n := healthyNode(t, twoReceivers, `{receivers: {nvidia_gpu/second: {control_dir: "off"}}}`)
 	assert.Equal(t, 1, n.command("release", "--timeout=2s").exit)
@@ -135,7 +135,7 @@ func TestReleaseIsNotConfirmedWhileAReceiverWithoutTheControlReads(t *testing.T)
 	n.awaitHealth()
 }
 
-func TestReleaseIsIgnoredInAFolderThatOthersCanWriteTo(t *testing.T) {
+func TestFaultReleaseIsIgnoredInAFolderThatOthersCanWriteTo(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, standin.Scenario(t, "h100"), "")
 	require.NoError(t, os.Mkdir(n.control, 0o700))
@@ -146,10 +146,10 @@ func TestReleaseIsIgnoredInAFolderThatOthersCanWriteTo(t *testing.T) {
 	assert.Contains(t, n.command("release").stderr, "other users may write")
 
 	require.NoError(t, os.Chmod(n.control, 0o700))
-	n.await(1, released, "source=nvml")
+	n.await(1, releasedMetric, "source=nvml")
 }
 
-func TestReleaseWithNoCollectorFailsAndLeavesNoRequest(t *testing.T) {
+func TestFaultReleaseWithNoCollectorFailsAndLeavesNoRequest(t *testing.T) {
 	t.Parallel()
 	n := healthyNode(t)
 	require.NoError(t, n.Process.Kill())
@@ -160,7 +160,7 @@ func TestReleaseWithNoCollectorFailsAndLeavesNoRequest(t *testing.T) {
 	n.start(t).awaitHealth()
 }
 
-func TestReleaseNeedsNoSetting(t *testing.T) {
+func TestFaultReleaseNeedsNoSetting(t *testing.T) {
 	t.Parallel()
 	const private = "mount -t tmpfs none /dev/shm; mount -t tmpfs none /run; "
 	for folder, mounts := range map[string]string{
