@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -147,6 +148,17 @@ func (m moodyNsys) awaitHung(nth int) (pid int) {
 		require.NoError(t, err)
 	}, patience, poll)
 	return pid
+}
+
+// listenOn waits, as another test's child holds a copy of a closed socket until it has started.
+func listenOn(tb testing.TB, address string) (listener net.Listener) {
+	tb.Helper()
+	require.EventuallyWithT(tb, func(t *assert.CollectT) {
+		var err error
+		listener, err = net.Listen("tcp", address)
+		require.NoError(t, err)
+	}, patience, poll)
+	return listener
 }
 
 func assertEnded(tb testing.TB, pid int) {

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/gpuwhy/gpuwhy/internal/standin"
 	"github.com/gpuwhy/gpuwhy/internal/testtools"
@@ -66,9 +66,14 @@ func TestFaultTheConfigIsReloaded(t *testing.T) {
 
 func TestFaultAReloadLeavesASourceThatIsStuckInTheKernelBehind(t *testing.T) {
 	t.Parallel()
-	n, pipe := newNode(t, standin.Scenario(t, "h100"), ""), filepath.Join(t.TempDir(), "pipe")
-	require.NoError(t, syscall.Mkfifo(pipe, 0o600))
-	n.variables = append(n.variables, "REPLAY="+pipe)
+	n, log := newNode(t, standin.Scenario(t, "h100"), ""), filepath.Join(t.TempDir(), "log.csv")
+	// A lease makes another process's open wait, as a dead file server would.
+	leased, err := os.Create(log)
+	require.NoError(t, err)
+	defer leased.Close()
+	_, err = unix.FcntlInt(leased.Fd(), unix.F_SETLEASE, unix.F_WRLCK)
+	require.NoError(t, err)
+	n.variables = append(n.variables, "REPLAY="+log)
 	n.start(t).awaitHealth()
 	n.reload()
 	n.goesOn(1, "nvml", 0)
@@ -126,9 +131,7 @@ func TestFaultSIGTERMWithEverythingStuck(t *testing.T) {
 			t.Parallel()
 			cluster, tool, n := newCluster(t), newMoodyNsys(t), newNode(t, standin.Scenario(t, "h100"), "gpu 1 hang nvmlDeviceGetPowerUsage")
 			if backend == "is silent" {
-				listener, err := net.Listen("tcp", "127.0.0.1:"+cluster.otlp)
-				require.NoError(t, err)
-				defer listener.Close()
+				defer listenOn(t, "127.0.0.1:"+cluster.otlp).Close()
 			}
 			tool.hang()
 			temporary, history := t.TempDir(), filepath.Join(t.TempDir(), "history.sqlite")

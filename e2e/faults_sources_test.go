@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -88,8 +87,7 @@ func TestFaultTritonRestarts(t *testing.T) {
 	address := "127.0.0.1:" + freePort(t)
 	var dying atomic.Bool
 	startTriton := func(requests int) *http.Server {
-		listener, err := net.Listen("tcp", address)
-		require.NoError(t, err)
+		listener := listenOn(t, address)
 		var scrapes atomic.Int64
 		server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			if dying.Load() {

@@ -35,7 +35,9 @@ func NewFactory() extension.Factory {
 	return extension.NewFactory(component.MustNewType("exit_deadline"),
 		func() component.Config { return &Config{Timeout: 4 * time.Second} },
 		func(_ context.Context, settings extension.Settings, config component.Config) (extension.Extension, error) {
-			return &deadline{timeout: config.(*Config).Timeout, logger: settings.Logger}, nil
+			d := &deadline{timeout: config.(*Config).Timeout, logger: settings.Logger}
+			d.exiting, d.announce = context.WithCancel(context.Background())
+			return d, nil
 		}, component.StabilityLevelAlpha)
 }
 
@@ -43,6 +45,20 @@ type deadline struct {
 	timeout time.Duration
 	logger  *zap.Logger
 	signals chan os.Signal
+
+	exiting  context.Context
+	announce context.CancelFunc
+}
+
+// Exiting returns a context that ends when the deadline starts to run, or never if the host
+// lacks the extension. A receiver must clean up then: its Shutdown may wait behind an exporter's.
+func Exiting(host component.Host) context.Context {
+	for _, e := range host.GetExtensions() {
+		if d, ok := e.(*deadline); ok {
+			return d.exiting
+		}
+	}
+	return context.Background()
 }
 
 func (d *deadline) Start(context.Context, component.Host) error {
@@ -52,6 +68,7 @@ func (d *deadline) Start(context.Context, component.Host) error {
 	go func() {
 		if _, signalled := <-signals; signalled {
 			time.AfterFunc(d.timeout, d.exit)
+			d.announce()
 		}
 	}()
 	return nil

@@ -25,6 +25,7 @@ type notices struct {
 	logger *zap.Logger
 	last   map[[2]string]time.Time // by message and GPU
 	listed []string
+	rounds int
 }
 
 func newNotices(logger *zap.Logger) *notices {
@@ -59,11 +60,12 @@ func (n *notices) ofRound(now time.Time, before map[string]GPU, round []GPU) {
 			n.say(now, zap.InfoLevel, "A GPU's counters have wrapped or were reset", label, zap.String("gpu", label))
 		}
 	}
-	if n.listed == nil {
+	if n.rounds++; n.rounds == 2 { // some functions are first wanted when there are two samples
 		if lacking := nvml.Lacking(); len(lacking) > 0 {
 			n.logger.Info("The driver lacks some functions; older ones are used, or those readings are absent", zap.Strings("functions", lacking))
 		}
-	} else if !slices.Equal(listed, n.listed) {
+	}
+	if n.rounds > 1 && !slices.Equal(listed, n.listed) {
 		n.logger.Info("The GPUs or their MIG instances have changed", zap.Strings("now", listed))
 	}
 	n.listed = listed

@@ -12,6 +12,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.uber.org/zap"
 
+	"github.com/gpuwhy/gpuwhy/internal/exitdeadline"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	"github.com/gpuwhy/gpuwhy/receiver/nvidiagpureceiver/internal/metadata"
 )
@@ -28,6 +29,7 @@ type sharedMonitor struct {
 	historian *historian
 	users     int
 	advised   sync.Once // a restart
+	stopped   sync.Once
 }
 
 // watch is one component's hold on the monitor.
@@ -49,7 +51,9 @@ func (w *watch) start(ctx context.Context, host component.Host) error {
 			}
 		}
 		historian := startHistorian(w.config.History, config.NVML, w.Logger)
-		shared[w.config] = &sharedMonitor{Monitor: monitor.Start(config, w.Logger), historian: historian}
+		s := &sharedMonitor{Monitor: monitor.Start(config, w.Logger), historian: historian}
+		context.AfterFunc(exitdeadline.Exiting(host), func() { s.stop(context.Background(), w.Logger) })
+		shared[w.config] = s
 	}
 	shared[w.config].users++
 	w.monitor = shared[w.config]
@@ -71,14 +75,22 @@ func (w *watch) shutdown(ctx context.Context) error {
 		return nil
 	}
 	delete(shared, w.config)
-	ctx, cancel := context.WithTimeout(ctx, stopTimeout)
-	defer cancel()
-	defer s.historian.stop(ctx)
-	// As an error, this would end a collector that is only reloading.
-	if s.Stop(ctx) != nil {
-		w.Logger.Warn("A source has not stopped in time, and is left behind")
-	}
+	s.stop(ctx, w.Logger)
 	return nil
+}
+
+// stop has no error, as that would end a collector that is only reloading.
+func (s *sharedMonitor) stop(ctx context.Context, logger *zap.Logger) {
+	s.stopped.Do(func() {
+		ctx, cancel := context.WithTimeout(ctx, stopTimeout)
+		defer cancel()
+		var writing sync.WaitGroup // meanwhile, or a stuck source would use up its time
+		defer writing.Wait()
+		writing.Go(func() { s.historian.stop(ctx) })
+		if s.Stop(ctx) != nil {
+			logger.Warn("A source has not stopped in time, and is left behind")
+		}
+	})
 }
 
 // adviseRestart logs once, though the metrics and the logs both find the fault.
