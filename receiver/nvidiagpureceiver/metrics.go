@@ -75,6 +75,10 @@ func (s *metricsScraper) recordSource(source monitor.Source) {
 	if source.Released == nil || source.Err != nil { // a source that is not asked is neither up nor down
 		s.builder.RecordGpuwhySourceUpDataPoint(s.last, int64(oneIf(source.Err == nil)), string(source.Name), server...)
 	}
+	s.builder.RecordGpuwhySourceErrorsDataPoint(s.last, source.Failures, string(source.Name), server...)
+	if source.PollTime > 0 {
+		s.builder.RecordGpuwhySourcePollDurationDataPoint(s.last, source.PollTime.Seconds(), string(source.Name))
+	}
 	if source.Triton != nil {
 		recordModels(s.builder, s.last, source)
 	}

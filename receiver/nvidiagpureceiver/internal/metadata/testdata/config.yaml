@@ -154,6 +154,12 @@ all_set:
       attributes: ["gpu","hw.id","hw.name","source"]
     gpuwhy.replay.skipped_lines:
       enabled: true
+    gpuwhy.source.errors:
+      enabled: true
+      attributes: ["source","server"]
+    gpuwhy.source.poll.duration:
+      enabled: true
+      attributes: ["source"]
     gpuwhy.source.released:
       enabled: true
       attributes: ["source"]
@@ -364,6 +370,12 @@ reaggregate_set:
       attributes: []
     gpuwhy.replay.skipped_lines:
       enabled: true
+    gpuwhy.source.errors:
+      enabled: true
+      attributes: []
+    gpuwhy.source.poll.duration:
+      enabled: true
+      attributes: []
     gpuwhy.source.released:
       enabled: true
       attributes: []
@@ -574,6 +586,12 @@ none_set:
       attributes: ["gpu","hw.id","hw.name","source"]
     gpuwhy.replay.skipped_lines:
       enabled: false
+    gpuwhy.source.errors:
+      enabled: false
+      attributes: ["source","server"]
+    gpuwhy.source.poll.duration:
+      enabled: false
+      attributes: ["source"]
     gpuwhy.source.released:
       enabled: false
       attributes: ["source"]
