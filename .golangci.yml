@@ -6,7 +6,7 @@ linters:
   settings:
     errcheck:
       # Closing what was only read cannot lose anything.
-      exclude-functions: [(*os.File).Close, (*database/sql.DB).Close, (io.Closer).Close, (io.ReadCloser).Close, os.RemoveAll]
+      exclude-functions: [(*os.File).Close, (*os.Root).Close, (*database/sql.DB).Close, (io.Closer).Close, (io.ReadCloser).Close, os.RemoveAll]
     revive:
       rules:
         - name: exported

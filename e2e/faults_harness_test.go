@@ -158,6 +158,7 @@ func listenOn(tb testing.TB, address string) (listener net.Listener) {
 		listener, err = net.Listen("tcp", address)
 		require.NoError(t, err)
 	}, patience, poll)
+	tb.Cleanup(func() { _ = listener.Close() }) // a server may have closed it
 	return listener
 }
 

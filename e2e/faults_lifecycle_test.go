@@ -131,7 +131,7 @@ func TestFaultSIGTERMWithEverythingStuck(t *testing.T) {
 			t.Parallel()
 			cluster, tool, n := newCluster(t), newMoodyNsys(t), newNode(t, standin.Scenario(t, "h100"), "gpu 1 hang nvmlDeviceGetPowerUsage")
 			if backend == "is silent" {
-				defer listenOn(t, "127.0.0.1:"+cluster.otlp).Close()
+				listenOn(t, "127.0.0.1:"+cluster.otlp)
 			}
 			tool.hang()
 			temporary, history := t.TempDir(), filepath.Join(t.TempDir(), "history.sqlite")

@@ -60,9 +60,9 @@ func (w *watch) start(ctx context.Context, host component.Host) error {
 	return nil
 }
 
-// A source that is stuck in the kernel must not keep the collector from exiting. Receivers
-// stop in turn, and this lets two of them do so within 5 s.
-const stopTimeout = 2 * time.Second
+// A source that is stuck in the kernel must not keep the collector from exiting. An nsys that
+// ignores SIGTERM needs one second of this, and more on a busy machine.
+const stopTimeout = 3 * time.Second
 
 func (w *watch) shutdown(ctx context.Context) error {
 	sharedMutex.Lock()
