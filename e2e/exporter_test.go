@@ -171,7 +171,7 @@ func TestTheExporterRefusesToStartWithNVSonarsExitCodes(t *testing.T) {
 	} {
 		got := gpuwhy(t, c.driver, exporterArgs(port, c.flag)...)
 		assert.Equal(t, c.exit, got.exit, c.flag)
-		assert.Regexp(t, "^Error: .*"+c.message+".*\n$", got.stderr)
+		assert.Regexp(t, "^(.*\tINFO\t.*\n)?Error: .*"+c.message+".*\n$", got.stderr)
 		assert.Empty(t, got.stdout)
 	}
 	assert.Regexp(t, `(?s)--interval .*default 2s.*--listen-address .*default "0.0.0.0".*--port .*default 9100`, gpuwhy(t, nil, "exporter", "--help").stdout)
