@@ -35,8 +35,9 @@ run: build
 	echo "Serving http://$${LISTEN_ADDRESS:-localhost}:$${PORT:-9401}/metrics"; \
 	exec bin/otelcol-gpuwhy --config otelcol-config.yaml
 
+# Most tests of the binaries wait on the clock, not on a core.
 test: build
-	go test -trimpath $(TESTFLAGS) ./...
+	go test -trimpath -parallel 8 -timeout 20m $(TESTFLAGS) ./...
 
 wheel: bin/gpuwhy
 	python3 -m pip wheel --no-deps --wheel-dir $(DIST) .
