@@ -21,6 +21,7 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/diagnose/serving"
 	"github.com/gpuwhy/gpuwhy/internal/doctor"
+	"github.com/gpuwhy/gpuwhy/internal/exitdeadline"
 	"github.com/gpuwhy/gpuwhy/internal/golden"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/history"
@@ -112,7 +113,7 @@ func addFields(names golden.Names, tag, path string, t reflect.Type) {
 
 func configKeys(*testing.T) golden.Names {
 	names := golden.Names{}
-	for _, factory := range []component.Factory{nvidiagpureceiver.NewFactory()} {
+	for _, factory := range []component.Factory{nvidiagpureceiver.NewFactory(), exitdeadline.NewFactory()} {
 		addFields(names, "mapstructure", factory.Type().String(), reflect.TypeOf(factory.CreateDefaultConfig()))
 	}
 	return names

@@ -33,7 +33,9 @@ import (
 
 func TestGoldenMetrics(t *testing.T) {
 	config := fmt.Sprintf("{names: [%s], nsys: {all_counters: true}}", strings.Join(nameSets(), ", "))
-	metrics := scraperFor(t, config).convert(everything(t))
+	scraper := scraperFor(t, config)
+	scraper.monitor = &sharedMonitor{historian: new(historian)}
+	metrics := scraper.convert(everything(t))
 	for _, declared := range reflect.ValueOf(metadata.MetricsInfo).Fields() {
 		name := declared.FieldByName("Name").String()
 		assert.NotEmpty(t, pointsNamed(metrics, name), "%s is never recorded, or everything lacks what it needs", name)
