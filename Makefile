@@ -3,7 +3,7 @@ export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 export CGO_ENABLED = 1
 
 # Folders are listed too, so that deleting a file counts as a change.
-SOURCES := go.mod go.sum $(shell find cmd internal receiver ! -name '*_test.go' ! -path '*/testdata/*')
+SOURCES := go.mod go.sum $(shell find cmd extension internal receiver ! -name '*_test.go' ! -path '*/testdata/*')
 TOOLS := .build/tools
 
 DIST ?= dist

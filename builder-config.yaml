@@ -24,7 +24,7 @@ exporters:
 extensions:
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/extension/healthcheckextension v0.165.0
   - gomod: github.com/gpuwhy/gpuwhy v0.1.0
-    import: github.com/gpuwhy/gpuwhy/internal/exitdeadline
+    import: github.com/gpuwhy/gpuwhy/extension/exitdeadline
 
 providers:
   - gomod: github.com/gpuwhy/gpuwhy v0.1.0

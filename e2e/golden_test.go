@@ -17,11 +17,11 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/component"
 
+	"github.com/gpuwhy/gpuwhy/extension/exitdeadline"
 	"github.com/gpuwhy/gpuwhy/internal/bench"
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/diagnose/serving"
 	"github.com/gpuwhy/gpuwhy/internal/doctor"
-	"github.com/gpuwhy/gpuwhy/internal/exitdeadline"
 	"github.com/gpuwhy/gpuwhy/internal/golden"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/history"
