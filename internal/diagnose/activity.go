@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"math"
 	"slices"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
@@ -58,25 +59,30 @@ func calledIdle(s moment) bool {
 	return s.Value(gpu.EventIdle) >= 50 && kernelBusy(s) <= idleBusyMax && atRestingClock(s)
 }
 
-// steps are the driver's finer readings within a sample, unless they are a desktop's.
-func (s moment) steps() []float32 {
-	if len(s.BusyTrace) == 0 || calledIdle(s) {
-		return nil
-	}
-	return s.BusyTrace
+// steps sums up the driver's finer readings within a sample, unless they are a
+// desktop's. Each live verdict walks minutes of them, and need not fetch the samples.
+//
+// With a fifth field here or in moment, the compiler would no longer keep them in registers.
+type steps struct {
+	peak  float32 // NaN where there are none
+	floor uint8   // no step is under it
+	count uint8   // 0 for more than it holds
+	// timed: the steps time the sample's work, as no copies add to it.
+	timed bool
 }
 
-func quiet(s moment) bool {
-	if !(activity(s) < quietBelow) {
-		return false
+func measureSteps(s moment) steps {
+	if len(s.BusyTrace) == 0 || calledIdle(s) {
+		return steps{peak: float32(absent)}
 	}
-	for _, busy := range s.steps() {
-		if busy > restingBusyMax {
-			return false
-		}
+	sum := steps{peak: slices.Max(s.BusyTrace), floor: uint8(slices.Min(s.BusyTrace)), timed: !(activity(s) > kernelBusy(s))}
+	if len(s.BusyTrace) <= math.MaxUint8 {
+		sum.count = uint8(len(s.BusyTrace))
 	}
-	return true
+	return sum
 }
+
+func quiet(s moment) bool { return activity(s) < quietBelow && !(s.steps.peak > restingBusyMax) }
 
 func notQuiet(s moment) bool { return !quiet(s) }
 
@@ -119,8 +125,8 @@ func nvlinkLoad(s moment) float64 {
 
 // peakBusy is the highest of the driver's finer steps within a sample.
 func peakBusy(s moment) float64 {
-	if len(s.steps()) == 0 {
+	if !known(float64(s.steps.peak)) {
 		return activity(s)
 	}
-	return float64(slices.Max(s.BusyTrace))
+	return float64(s.steps.peak)
 }

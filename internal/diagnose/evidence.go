@@ -182,7 +182,7 @@ func (e *evidence) withSilences() stretch {
 func (e *evidence) waiting() float64 { return max(0, 1-e.active/100) }
 
 func (e *evidence) facts() []Fact {
-	var facts []Fact
+	facts := make([]Fact, 0, 16) // enough for a live GPU
 	add := func(name string, value float64, unit string) {
 		if known(value) && !math.IsInf(value, 0) {
 			facts = append(facts, Fact{name, math.Round(value*10) / 10, unit})
@@ -219,5 +219,8 @@ func (e *evidence) facts() []Fact {
 	}
 	add("kernel_fill", e.trace.fill, "% of SMs")
 	add("mean_kernel", e.trace.kernelSeconds*1e6, "us")
+	if len(facts) == 0 {
+		return nil
+	}
 	return facts
 }

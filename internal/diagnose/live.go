@@ -49,6 +49,7 @@ type followed struct {
 	history stretch
 	slimmed int // moments before this one hold only the remembered readings
 	xids    map[int]time.Time
+	errors  errorWatch
 
 	failures int
 	failure  error
@@ -163,6 +164,7 @@ var errNoReadings = errors.New("it gave no readings")
 func (g *followed) remember(sample gpu.Sample, window time.Duration) {
 	g.history = append(g.history, newMoment(&sample))
 	g.card.learn(g.history[len(g.history)-1])
+	g.errors.note(&sample)
 	from := max(0, len(g.history)-windowSamples)
 	for from > 0 && g.history[from-1].Time.Equal(g.history[from].Time) {
 		from--
@@ -191,7 +193,7 @@ func (g *followed) assess(now time.Time, set setting, window float64) {
 		*a = assessUnreadable(&g.card, g.failure, faults)
 		return
 	}
-	a.Faults, a.Health = examine(&hardware{card: &g.card, now: history.last(window), past: history}, faults)
+	a.Faults, a.Health = examine(&hardware{card: &g.card, now: history.last(window), past: g.errors.worthSearching(history)}, faults)
 	history = g.ownersPart()
 	if due(&g.patternsAt, now, patternTurn) {
 		a.Patterns = currentPatterns(&g.card, history)

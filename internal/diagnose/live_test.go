@@ -223,6 +223,15 @@ func TestLiveMemoryIsBounded(t *testing.T) {
 func BenchmarkLiveObserve(b *testing.B) {
 	gpus := slices.Repeat([]simulate.GPU{{Card: simulate.H100, Work: simulate.Steady(simulate.Training)}}, 8)
 	recording := simulate.Record(1, diagnose.History, time.Second, gpus...)
+	for _, track := range recording.Tracks {
+		for i := range track.Samples { // the driver also gives finer steps and error counts
+			s := &track.Samples[i]
+			s.BusyTrace = slices.Repeat([]float32{float32(s.Value(gpu.Busy))}, 6)
+			for _, counter := range []gpu.Reading{gpu.ECCCorrected, gpu.PCIeReplays, gpu.NVLinkErrors} {
+				s.Set(counter, 0)
+			}
+		}
+	}
 	live, next, rounds := diagnose.NewLive(diagnose.DefaultWindow), 0, len(recording.Tracks[0].Samples)
 	observe := func() {
 		now, round := simulate.Start.Add(time.Duration(next)*time.Second), roundOf(recording, next%rounds)

@@ -29,10 +29,17 @@ func (s stretch) runs(level float64) []run {
 		last.seconds, last.peak = last.seconds+seconds, greatest(last.peak, busy)
 	}
 	for i, m := range s {
-		active := activity(m)
-		if len(m.steps()) == 0 || active > kernelBusy(m) {
-			add(i, active, true, m.seconds)
-		} else {
+		switch sum := m.steps; {
+		case !sum.timed:
+			add(i, activity(m), true, m.seconds)
+		case sum.count > 0 && (float64(sum.floor) >= level || float64(sum.peak) < level): // all on one side
+			each := m.seconds / float64(sum.count)
+			add(i, float64(sum.peak), true, each)
+			// Step by step, as a sum that rounds otherwise could fall on the other side of a threshold.
+			for range sum.count - 1 {
+				runs[len(runs)-1].seconds += each
+			}
+		default:
 			for step, busy := range m.BusyTrace {
 				add(i, float64(busy), step == 0, m.seconds/float64(len(m.BusyTrace)))
 			}
@@ -75,12 +82,17 @@ const (
 // findRhythm takes lulls as falls to the given share of the work's level. One
 // as long as the window is idleness, whatever comes after it.
 func findRhythm(s stretch, share, window float64) rhythm {
-	r := rhythm{burstLevel: s.where(notQuiet).quantile(activity, 0.9)}
-	for _, m := range s {
-		if len(m.BusyTrace) > 0 {
-			r.burstLevel = greatest(r.burstLevel, s.where(notQuiet).quantile(peakBusy, 0.9))
-			break
-		}
+	level := func(of measure) float64 {
+		return s.quantile(func(m moment) float64 {
+			if quiet(m) {
+				return absent
+			}
+			return of(m)
+		}, 0.9)
+	}
+	r := rhythm{burstLevel: level(activity)}
+	if slices.ContainsFunc(s, func(m moment) bool { return known(float64(m.steps.peak)) }) {
+		r.burstLevel = greatest(r.burstLevel, level(peakBusy))
 	}
 	r.lullLevel = greatest(quietBelow, share*r.burstLevel)
 
@@ -139,7 +151,12 @@ func (r rhythm) withoutPauses(s stretch) (work stretch, paused float64) {
 			inside += x.seconds
 		}
 	}
-	if work = append(work, s[from:]...); len(work) == 0 {
+	if len(work) == 0 {
+		work = s[from:]
+	} else {
+		work = append(work, s[from:]...)
+	}
+	if len(work) == 0 {
 		return s, 0 // all of it is lighter than the work nearby: a load of its own
 	}
 	return work, inside / (inside + work.seconds())

@@ -38,11 +38,13 @@ type moment struct {
 	*gpu.Sample
 	seconds float64
 	active  float64 // its activity, which nearly every rule asks for
+	steps   steps
 }
 
 func newMoment(sample *gpu.Sample) moment {
 	m := moment{Sample: sample}
 	m.active = measureActivity(m)
+	m.steps = measureSteps(m)
 	return m
 }
 
@@ -145,11 +147,20 @@ func (s stretch) cut(n int) []stretch {
 	return pieces
 }
 
+// where copies only if the moments that it keeps do not all follow each other.
 func (s stretch) where(keep func(moment) bool) stretch {
-	kept := make(stretch, 0, len(s))
-	for _, m := range s {
-		if keep(m) {
-			kept = append(kept, m)
+	from := 0
+	for from < len(s) && !keep(s[from]) {
+		from++
+	}
+	to := from
+	for to < len(s) && keep(s[to]) {
+		to++
+	}
+	kept := s[from:to:to]
+	for i := to + 1; i < len(s); i++ {
+		if keep(s[i]) {
+			kept = append(slices.Grow(kept, len(s)-i), s[i])
 		}
 	}
 	return kept
@@ -196,8 +207,14 @@ func (s stretch) share(of measure, test func(float64) bool) float64 {
 }
 
 func (s stretch) quantile(of measure, q float64) float64 {
-	points := make([]point, 0, 64) // a live window stays on the stack
-	if len(s) > cap(points) {
+	// A live window and its rhythm stay on the stack. Room is zeroed, so the window gets less.
+	var points []point
+	switch {
+	case len(s) <= 32:
+		points = make([]point, 0, 32)
+	case len(s) <= 320:
+		points = make([]point, 0, 320)
+	default:
 		points = make([]point, 0, len(s))
 	}
 	for _, m := range s {

@@ -86,14 +86,13 @@ func (s *Sample) Reserve(n int) { s.values = slices.Grow(s.values, n) }
 func (s *Sample) All() iter.Seq2[Reading, float64] {
 	return func(yield func(Reading, float64) bool) {
 		slot := 0
-		for r := Reading(0); slot < len(s.values); r++ {
-			if !s.Has(r) {
-				continue
+		for i, word := range s.present {
+			for ; word != 0; word &= word - 1 {
+				if !yield(Reading(64*i+bits.TrailingZeros64(word)), s.values[slot]) {
+					return
+				}
+				slot++
 			}
-			if !yield(r, s.values[slot]) {
-				return
-			}
-			slot++
 		}
 	}
 }
