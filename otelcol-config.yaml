@@ -2,7 +2,7 @@
 # setting and variable; a variable that is empty counts as unset.
 receivers:
   nvidia_gpu:
-    collection_interval: 5s
+    collection_interval: 10s
     names: [gpuwhy, nsys_exporter]
     replay:
       path: ${env:REPLAY:-}
