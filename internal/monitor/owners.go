@@ -34,11 +34,16 @@ func (c OwnersConfig) askKubelet(ctx context.Context, f *feed) error {
 		if err != nil {
 			return err
 		}
-		f.monitor.pods.Store(&kubeletAnswer{allocations, time.Now()})
+		f.monitor.LearnPods(allocations)
 		if f.publish(Source{}); !sleep(ctx, c.KubeletInterval) {
 			return nil
 		}
 	}
+}
+
+// LearnPods takes an answer of the kubelet's.
+func (m *Monitor) LearnPods(allocations owner.Allocations) {
+	m.pods.Store(&kubeletAnswer{allocations, time.Now()})
 }
 
 func (m *Monitor) allocations(now time.Time) owner.Allocations {
