@@ -27,8 +27,8 @@ var (
 
 const (
 	scrapeEvery = 15 * time.Second
-	// One turn of the slower readings. A traced call costs a write, so the trace follows the measurement.
-	traced = 10 * time.Second
+	// A traced call costs a write, so calls are counted in the warm-up.
+	traced = 30 * time.Second
 
 	noGPUReceiver = `{receivers: {otlp: {protocols: {http: {endpoint: "127.0.0.1:0"}}}}, service: {pipelines: {metrics: {receivers: [otlp]}}}}`
 )
@@ -42,11 +42,11 @@ type subject struct {
 	cpu, peak, private float64 // % of a core, MiB, MiB
 }
 
-func shipped(b *testing.B, overlay string) func(string) *exec.Cmd {
+func shipped(b *testing.B, overlay string, variables ...string) func(string) *exec.Cmd {
 	ownLog := fmt.Sprintf("{receivers: {nvidia_gpu: {nvml: {kernel_log: %q}}}}", testtools.WriteFile(b, "kmsg", ""))
 	return func(port string) *exec.Cmd {
 		command := exec.Command(*collector, "--config", "../otelcol-config.yaml", "--config", "yaml:"+ownLog, "--config", "yaml:"+overlay)
-		command.Env = []string{"LISTEN_ADDRESS=127.0.0.1", "PORT=" + port}
+		command.Env = append([]string{"LISTEN_ADDRESS=127.0.0.1", "PORT=" + port}, variables...)
 		return command
 	}
 }
@@ -74,7 +74,8 @@ func BenchmarkCollector(b *testing.B) {
 		scenario := fmt.Sprintf("%s\n%sgpus %d\n", latency, standin.Scenario(b, card), gpus)
 		return &subject{server: startServer(b, scenario, command), name: name, gpus: gpus}
 	}
-	// The scenarios have the 20 ms that nvml.h states for PCIe throughput. This one time is from a public report.
+	// The scenarios have the 20 ms that nvml.h states for PCIe throughput. The time for the
+	// power is from a public report; docs/performance.md has its source.
 	const known, allSlow = "latency nvmlDeviceGetPowerUsage 0.36", "latency * 0.36"
 	theirs, rivals := nvsonar(b), map[*subject]*subject{}
 	floor := add("floor", "h100", 0, known, shipped(b, noGPUReceiver))
@@ -83,6 +84,7 @@ func BenchmarkCollector(b *testing.B) {
 		add("a30x8", "a30", 8, known, shipped(b, "{}")),
 		add("h100x80", "h100", 80, known, shipped(b, "{}")),
 		add("h100x8-all-calls-slow", "h100", 8, allSlow, shipped(b, "{}")),
+		add("h100x8-as-on-128-cores", "h100", 8, known, shipped(b, "{}", "GOMAXPROCS=128")),
 	}
 	all := append(ours[:len(ours):len(ours)], floor)
 	if theirs != nil {
@@ -108,18 +110,24 @@ func BenchmarkCollector(b *testing.B) {
 		if slices.Contains(ours, s) {
 			figures["extrapolated-%core"], figures["extrapolated-MiB"] = float64(s.gpus)*moreCPU, float64(s.gpus)*moreMemory
 		}
+		show(b, s.name, figures)
 		if rival := rivals[s]; rival != nil {
-			for unit, value := range rival.figures() {
-				figures["x-nvsonar's-"+unit] = figures[unit] / value
+			ratios := rival.figures()
+			for unit, value := range ratios {
+				ratios[unit] = figures[unit] / value
 			}
+			show(b, s.name+"-over-nvsonar", ratios)
 		}
-		b.Run(s.name, func(b *testing.B) {
-			b.ReportMetric(0, "ns/op")
-			for unit, value := range figures {
-				b.ReportMetric(value, unit)
-			}
-		})
 	}
+}
+
+func show(b *testing.B, name string, figures map[string]float64) {
+	b.Run(name, func(b *testing.B) {
+		b.ReportMetric(0, "ns/op")
+		for unit, value := range figures {
+			b.ReportMetric(value, unit)
+		}
+	})
 }
 
 func measure(b *testing.B, all []*subject) {
@@ -132,7 +140,15 @@ func measure(b *testing.B, all []*subject) {
 		}
 	}
 	require.GreaterOrEqual(b, *measured, scrapeEvery, "-measure")
-	scrapeFor(*warmUp)
+	require.GreaterOrEqual(b, *warmUp, traced, "-warm")
+	for _, s := range all {
+		s.driver.Play(s.scenario + "trace\n")
+	}
+	scrapeFor(traced)
+	for _, s := range all {
+		s.driver.Play(s.scenario)
+	}
+	scrapeFor(*warmUp - traced)
 	start, before := time.Now(), map[*subject]time.Duration{}
 	for _, s := range all {
 		before[s], s.scrapes = cpu(b, s.pid), nil
@@ -141,11 +157,6 @@ func measure(b *testing.B, all []*subject) {
 	for _, s := range all {
 		s.cpu = 100 * (cpu(b, s.pid) - before[s]).Seconds() / time.Since(start).Seconds()
 		s.peak, s.private = s.memory()
-		s.driver.Play(s.scenario + "trace\n")
-	}
-	time.Sleep(traced)
-	for _, s := range all {
-		s.driver.Play(s.scenario)
 	}
 }
 
