@@ -41,7 +41,7 @@ func startServer(b *testing.B, scenario string, command func(port string) *exec.
 	require.NoError(b, listener.Close())
 
 	s := &server{b: b, scenario: scenario, driver: standin.New(b, scenario), url: fmt.Sprintf("http://%s/metrics", address)}
-	s.driver.Extend("testdata/nvsonar.c")
+	s.driver.Extend("testdata/nvsonar.c") // for all, so that it is one stand-in
 	log, err := os.Create(filepath.Join(b.TempDir(), "log"))
 	require.NoError(b, err)
 	defer log.Close()

@@ -15,7 +15,7 @@ type check struct {
 	find     func(h *hardware) []Finding
 }
 
-// hardware is the state of a card: now, and over a longer past for counters.
+// hardware is the state of a card: now, and over a longer past for those in errorCounts.
 type hardware struct {
 	card      *card
 	now, past stretch

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -47,7 +48,7 @@ var compile = sync.OnceValues(func() ([]byte, error) {
 })
 
 // compileWith takes nvml.h from the folder include, or else from go-nvml.
-func compileWith(compiler, include string) ([]byte, error) {
+func compileWith(compiler, include string, more ...string) ([]byte, error) {
 	dirs, err := locate()
 	if err != nil {
 		return nil, err
@@ -68,7 +69,7 @@ func compileWith(compiler, include string) ([]byte, error) {
 		"-std=gnu11", "-O1", "-shared", "-fPIC", "-pthread", "-Wl,-soname,libnvidia-ml.so.1",
 		"-Wall", "-Wextra", "-Wmissing-prototypes", "-Werror", "-isystem", cmp.Or(include, dirs.header), "-o", built,
 	}
-	if out, err := exec.Command(compiler, append(flags, sources...)...).CombinedOutput(); err != nil {
+	if out, err := exec.Command(compiler, slices.Concat(flags, sources, more)...).CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("compiling the stand-in: %w\n%s", err, out)
 	}
 	return os.ReadFile(built)
@@ -86,9 +87,15 @@ func (d *Driver) RecompileAgainst(include string) {
 	d.rebuild("cc", include)
 }
 
-func (d *Driver) rebuild(compiler, include string) {
+// Extend replaces the library with one that has more C files, for a client that is not gpuwhy.
+func (d *Driver) Extend(sources ...string) {
 	d.tb.Helper()
-	library, err := compileWith(compiler, include)
+	d.rebuild("cc", "", sources...)
+}
+
+func (d *Driver) rebuild(compiler, include string, more ...string) {
+	d.tb.Helper()
+	library, err := compileWith(compiler, include, more...)
 	require.NoError(d.tb, err)
 	require.NoError(d.tb, os.WriteFile(d.Library, library, 0o644))
 }
