@@ -40,7 +40,7 @@ func driverIn(turn int) string {
 		lines += fmt.Sprintf("gpu %d process %d 1000 40\n", i%2, 100+3*turn+i)
 	}
 	switch {
-	case turn == turnsPerDay+5:
+	case turn/turnsPerDay == 1 && turn%16 == 5: // on one day only, as it also clears the history
 		lines += "fail * DRIVER_NOT_LOADED\n"
 	case turn%turnsPerDay == 20:
 		lines += "gpu 1 fail * GPU_IS_LOST\n"
