@@ -71,7 +71,7 @@ func nvsonar(b *testing.B) func(string) *exec.Cmd {
 // BenchmarkCollector runs all servers side by side, once, whatever -benchtime says.
 func BenchmarkCollector(b *testing.B) {
 	add := func(name, card string, gpus int, latency string, command func(string) *exec.Cmd) *subject {
-		scenario := fmt.Sprintf("%s\n%sgpus %d\n", latency, standin.Scenario(b, card), gpus)
+		scenario := fmt.Sprintf("lazy\n%s\n%sgpus %d\n", latency, standin.Scenario(b, card), gpus)
 		return &subject{server: startServer(b, scenario, command), name: name, gpus: gpus}
 	}
 	// The scenarios have the 20 ms that nvml.h states for PCIe throughput. The time for the
@@ -142,7 +142,7 @@ func measure(b *testing.B, all []*subject) {
 	require.GreaterOrEqual(b, *measured, scrapeEvery, "-measure")
 	require.GreaterOrEqual(b, *warmUp, traced, "-warm")
 	for _, s := range all {
-		s.driver.Play(s.scenario + "trace\n")
+		s.driver.Play(s.scenario + "trace\n") // takes hold within a second, and so does its end
 	}
 	scrapeFor(traced)
 	for _, s := range all {

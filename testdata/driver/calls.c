@@ -16,8 +16,7 @@ static bool spared_by_wildcard(const char *function) {
 
 static const struct line *fault(const char *key, const char *function, device_t device) {
     device_t parent = device ? handle_of(device->gpu, WHOLE_GPU) : NULL;
-    for (int i = line_count - 1; i >= 0; i--) {
-        const struct line *line = &lines[i];
+    for (const struct line *line = last_with(key); line; line = line->earlier) {
         if (!applies(line, device, key, now) && !applies(line, parent, key, now)) continue;
         if (!strcmp(line->words[0], function) || (!strcmp(line->words[0], "*") && !spared_by_wildcard(function)))
             return line;

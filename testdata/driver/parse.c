@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-static const char *const text_keys[] = {"driver", "name", "uuid", "bus_id", "omit", "trace"};
+static const char *const text_keys[] = {"driver", "name", "uuid", "bus_id", "omit", "trace", "lazy"};
 static const char *const fault_keys[] = {"fail", "hang", "latency"};
 static const char *const number_keys[] = {
     "gpus", "cuda", "clock", "xid", "process", "graphics_process", "mps_process", "mig_mode", "instance",

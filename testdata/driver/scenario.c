@@ -26,6 +26,30 @@ const char *scenario_path(void) {
     return path;
 }
 
+// Searching the lines at every call would be a fifth of what a benchmark measures.
+static struct {
+    const char *key; // every caller's is a constant, so its address will do
+    const struct line *line;
+} known[1021];
+
+const struct line *last_with(const char *key) {
+    size_t slot = (size_t)key % COUNT(known);
+    if (known[slot].key != key) {
+        known[slot].key = key;
+        known[slot].line = NULL;
+        for (int i = 0; i < line_count; i++)
+            if (!strcmp(lines[i].key, key)) known[slot].line = &lines[i];
+    }
+    return known[slot].line;
+}
+
+static void link_lines(void) {
+    memset(known, 0, sizeof known);
+    for (int i = 0; i < line_count; i++)
+        for (int j = 0; j < i; j++)
+            if (lines[j].key == lines[i].key) lines[i].earlier = &lines[j];
+}
+
 // An xid line that the old file had too must not fire again.
 static void inherit(struct line *line) {
     for (int i = 0; i < line_count; i++) {
@@ -52,12 +76,16 @@ static void load(FILE *file) {
     free(lines);
     lines = parsed;
     line_count = count;
+    link_lines();
 }
 
 static void reload_if_changed(void) {
     static FILE *file; // kept open, so that the next version cannot get its inode
     static struct stat loaded;
+    static long looked; // the second
     struct stat found;
+    if (last_with("lazy") && looked == time(NULL)) return;
+    looked = time(NULL);
     if (stat(scenario_path(), &found)) {
         if (file) return; // a test that has ended removes its files
         die("cannot read", scenario_path());
@@ -95,8 +123,8 @@ bool applies(const struct line *line, device_t device, const char *key, double w
 
 // Of the lines before end that apply, the last one holds.
 static const struct line *latest(const struct line *end, device_t device, const char *key, double when) {
-    while (end > lines)
-        if (applies(--end, device, key, when)) return end;
+    for (const struct line *line = last_with(key); line; line = line->earlier)
+        if (line < end && applies(line, device, key, when)) return line;
     return NULL;
 }
 

@@ -42,7 +42,8 @@ struct line {
     bool counts;
     nvmlReturn_t error;
 
-    bool fired[MAX_GPUS]; // of an xid line
+    const struct line *earlier; // with the same key
+    bool fired[MAX_GPUS];       // of an xid line
 };
 
 // parse.c
@@ -58,6 +59,7 @@ const char *scenario_path(void);
 void refresh(void);
 unsigned long long timestamp(double seconds);
 bool applies(const struct line *line, device_t device, const char *key, double when);
+const struct line *last_with(const char *key);
 const struct line *find(device_t device, const char *key);
 nvmlReturn_t value_at(device_t device, const char *key, double when, double *value);
 nvmlReturn_t read_uint(device_t device, const char *key, double scale, unsigned int *out);
