@@ -10,7 +10,7 @@ DIST ?= dist
 ARCHES ?= amd64 arm64
 TOOLCHAIN ?= .build/toolchain
 
-.PHONY: build run wheel cross dist test test-dist accuracy bench generate clean
+.PHONY: build run wheel cross dist test test-dist accuracy bench generate names clean
 
 build: bin/otelcol-gpuwhy bin/gpuwhy
 
@@ -35,8 +35,9 @@ run: build
 	echo "Serving http://$${LISTEN_ADDRESS:-localhost}:$${PORT:-9401}/metrics"; \
 	exec bin/otelcol-gpuwhy --config otelcol-config.yaml
 
+# Most tests of the binaries wait on the clock, not on a core.
 test: build
-	go test -trimpath $(TESTFLAGS) ./...
+	go test -trimpath -parallel 8 -timeout 20m $(TESTFLAGS) ./...
 
 wheel: bin/gpuwhy
 	python3 -m pip wheel --no-deps --wheel-dir $(DIST) .
@@ -63,6 +64,10 @@ generate: $(TOOLS)/mdatagen
 	cd receiver/nvidiagpureceiver && ../../$(TOOLS)/mdatagen metadata.yaml
 	go run ./internal/simulate/demo > testdata/synthetic.csv
 	go run -C tools ./dashboards ../deploy/dashboards
+
+# Adds new names to testdata/names, and never removes one.
+names: build
+	go test -trimpath -count 1 -run '^TestGolden' ./e2e ./receiver/nvidiagpureceiver -add-names
 
 clean:
 	rm -rf bin .build dist

@@ -46,6 +46,8 @@ all_set:
     gpuwhy.health.score:
       enabled: true
       attributes: ["gpu","hw.id","hw.name","source"]
+    gpuwhy.history.up:
+      enabled: true
     gpuwhy.kernel_log.up:
       enabled: true
     gpuwhy.link.throughput:
@@ -158,6 +160,9 @@ all_set:
     gpuwhy.source.poll.duration:
       enabled: true
       attributes: ["source"]
+    gpuwhy.source.released:
+      enabled: true
+      attributes: ["source"]
     gpuwhy.source.up:
       enabled: true
       attributes: ["source","server"]
@@ -257,6 +262,8 @@ reaggregate_set:
     gpuwhy.health.score:
       enabled: true
       attributes: []
+    gpuwhy.history.up:
+      enabled: true
     gpuwhy.kernel_log.up:
       enabled: true
     gpuwhy.link.throughput:
@@ -369,6 +376,9 @@ reaggregate_set:
     gpuwhy.source.poll.duration:
       enabled: true
       attributes: []
+    gpuwhy.source.released:
+      enabled: true
+      attributes: []
     gpuwhy.source.up:
       enabled: true
       attributes: []
@@ -468,6 +478,8 @@ none_set:
     gpuwhy.health.score:
       enabled: false
       attributes: ["gpu","hw.id","hw.name","source"]
+    gpuwhy.history.up:
+      enabled: false
     gpuwhy.kernel_log.up:
       enabled: false
     gpuwhy.link.throughput:
@@ -578,6 +590,9 @@ none_set:
       enabled: false
       attributes: ["source","server"]
     gpuwhy.source.poll.duration:
+      enabled: false
+      attributes: ["source"]
+    gpuwhy.source.released:
       enabled: false
       attributes: ["source"]
     gpuwhy.source.up:
