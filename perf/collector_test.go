@@ -83,6 +83,7 @@ func BenchmarkCollector(b *testing.B) {
 		add("h100x8", "h100", 8, known, shipped(b, "{}")),
 		add("a30x8", "a30", 8, known, shipped(b, "{}")),
 		add("h100x80", "h100", 80, known, shipped(b, "{}")),
+		add("h100x8-every-2s", "h100", 8, known, shipped(b, "{receivers: {nvidia_gpu: {nvml: {sample_interval: 2s}}}}")),
 		add("h100x8-all-calls-slow", "h100", 8, allSlow, shipped(b, "{}")),
 		add("h100x8-as-on-128-cores", "h100", 8, known, shipped(b, "{}", "GOMAXPROCS=128")),
 	}
