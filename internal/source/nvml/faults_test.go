@@ -5,6 +5,7 @@ import (
 	"os"
 	"runtime"
 	"testing"
+	"time"
 
 	ml "github.com/NVIDIA/go-nvml/pkg/nvml"
 	"github.com/stretchr/testify/assert"
@@ -82,6 +83,20 @@ func TestAGPUThatHangsGetsNoMoreCallsAndStillDeliversXIDs(t *testing.T) {
 		r.set(5)
 		r.eventually(library.gpus[0].readings.idle)
 		assertReadings(t, readings{gpu.Power: 50}, r.sample(5))
+	})
+}
+
+func TestThePollThatAGPUHangsInStillHasTheOthers(t *testing.T) {
+	play(t, "gpus 16\npower 50", func(r *rig) {
+		r.poll(0)
+		r.source.timeout = 2 * time.Second
+		all := r.poll(1, "gpu 0 hang nvmlDeviceGetPowerUsage")
+
+		require.Len(t, all, 16)
+		assert.ErrorIs(t, all[0].Err, errStuck)
+		for _, o := range all[1:] {
+			assertReadings(t, readings{gpu.Power: 50}, &o.Sample)
+		}
 	})
 }
 

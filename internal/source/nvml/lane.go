@@ -24,28 +24,50 @@ func (l *lane) idle() bool { return len(l.occupied) == 0 }
 
 // run reports whether job finished before ctx, which must have a deadline, ended.
 func (l *lane) run(ctx context.Context, job func()) bool {
+	return l.start(ctx, func(work func()) { go work() }, job)()
+}
+
+// start is run in two steps, so that one goroutine can wait for many lanes. spawn must not block.
+func (l *lane) start(ctx context.Context, spawn func(work func()), job func()) (wait func() bool) {
 	if running := l.deadline.Load(); ctx.Err() != nil || running != nil && !time.Now().Before(*running) {
-		return false
+		return func() bool { return false }
 	}
+	done := make(chan struct{})
+	spawn(func() {
+		if l.enter(ctx) {
+			job()
+			l.leave()
+			close(done)
+		}
+	})
+	return func() bool {
+		select {
+		case <-done:
+			return true
+		case <-ctx.Done():
+		}
+		select {
+		case <-done: // while the caller waited for another lane
+			return true
+		default:
+			return false
+		}
+	}
+}
+
+func (l *lane) enter(ctx context.Context) bool {
 	select {
 	case l.occupied <- struct{}{}:
 	case <-ctx.Done():
 		return false
 	}
-	deadline, _ := ctx.Deadline()
-	l.deadline.Store(&deadline)
-	done := make(chan struct{})
-	go func() {
-		job()
+	if ctx.Err() != nil { // the caller has gone on, and may have freed what the job uses
 		l.leave()
-		close(done)
-	}()
-	select {
-	case <-done:
-		return true
-	case <-ctx.Done():
 		return false
 	}
+	deadline, _ := ctx.Deadline()
+	l.deadline.Store(&deadline)
+	return true
 }
 
 // leave frees the lane once nothing is owed.

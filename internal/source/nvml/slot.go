@@ -18,29 +18,39 @@ type round struct {
 // have a lane each, so that a GPU whose readings hang still delivers its XIDs.
 type slot struct {
 	lanes    gpuLanes
+	reader   worker
 	card     *card
 	listener *listener
 	xids     xidLedger
 }
 
 func newSlot(index int, found versions) *slot {
-	return &slot{lanes: library.lanesOf(index), card: newCard(index, found), listener: &listener{index: index}}
+	return &slot{lanes: library.lanesOf(index), reader: newWorker(), card: newCard(index, found), listener: &listener{index: index}}
 }
 
-// observe returns the GPU's observation, then those of its MIG instances.
-func (s *slot) observe(ctx context.Context, round round) []gpu.Observation {
-	observations, err := ask(ctx, s.lanes.readings, func() ([]gpu.Observation, error) { return s.card.observe(round) })
-	if err == nil {
+// observe starts to read the GPU and its events. wait returns its observation, then those of its MIG instances.
+func (s *slot) observe(ctx context.Context, round round) (wait func() []gpu.Observation) {
+	var observations []gpu.Observation
+	var err error
+	read := s.lanes.readings.start(ctx, s.reader.spawn, func() { observations, err = s.card.observe(round) })
+	listened := s.lanes.events.start(ctx, func(work func()) { go work() }, func() { s.listener.drain(round.rediscover) })
+	return func() []gpu.Observation {
+		listened()
+		switch {
+		case !read():
+			return s.failed(round.now, errStuck)
+		case err != nil:
+			return s.failed(round.now, err)
+		}
 		return observations
 	}
-	for _, device := range *s.card.known.Load() {
-		observations = append(observations, gpu.Observation{Device: device, Sample: gpu.Sample{Time: round.now}, Err: err})
-	}
-	return observations
 }
 
-func (s *slot) listen(ctx context.Context, round round) {
-	s.lanes.events.run(ctx, func() { s.listener.drain(round.rediscover) })
+func (s *slot) failed(now time.Time, err error) (observations []gpu.Observation) {
+	for _, device := range *s.card.known.Load() {
+		observations = append(observations, gpu.Observation{Device: device, Sample: gpu.Sample{Time: now}, Err: err})
+	}
+	return observations
 }
 
 // closeSlots frees what a stuck call may still use when that call returns.
@@ -49,6 +59,7 @@ func closeSlots(slots []*slot) {
 	defer cancel()
 	var workers sync.WaitGroup
 	for _, s := range slots {
+		close(s.reader)
 		workers.Go(func() { s.lanes.readings.insist(ctx, s.card.detach) })
 		workers.Go(func() { s.lanes.events.insist(ctx, s.listener.close) })
 	}

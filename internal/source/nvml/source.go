@@ -108,13 +108,14 @@ func (s *Source) Poll(ctx context.Context, now time.Time) ([]gpu.Observation, er
 func (s *Source) observe(ctx context.Context, round round) [][]gpu.Observation {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	bySlot := make([][]gpu.Observation, len(s.slots))
-	var workers sync.WaitGroup
+	waits := make([]func() []gpu.Observation, len(s.slots))
 	for i, slot := range s.slots {
-		workers.Go(func() { bySlot[i] = slot.observe(ctx, round) })
-		workers.Go(func() { slot.listen(ctx, round) })
+		waits[i] = slot.observe(ctx, round)
 	}
-	workers.Wait()
+	bySlot := make([][]gpu.Observation, len(s.slots))
+	for i, wait := range waits {
+		bySlot[i] = wait()
+	}
 
 	logged := s.kernelLog.read()
 	for i, slot := range s.slots {

@@ -1,0 +1,23 @@
+package nvml
+
+// worker is a goroutine that is kept, until it is closed. A new one would grow
+// its stack anew at every poll: go-nvml puts a whole GPM request on it.
+type worker chan func()
+
+func newWorker() worker {
+	w := make(worker, 1)
+	go func() {
+		for work := range w {
+			work()
+		}
+	}()
+	return w
+}
+
+// spawn drops the work if the worker is that far behind, which only a stuck call can cause.
+func (w worker) spawn(work func()) {
+	select {
+	case w <- work:
+	default:
+	}
+}
