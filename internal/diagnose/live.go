@@ -17,8 +17,9 @@ const (
 	// A new verdict must also hold in the latest half window, and in the half
 	// window that ended this share of a window ago. The sum stays within one.
 	settleShare = 0.3
-	// Fast sampling sharpens a verdict; it need not renew it more often than this in a window.
-	turnsPerWindow = 40
+	// Judging costs more than sampling. It is done this often in a window while
+	// every verdict holds, and at most this often while one is in doubt.
+	calmTurns, doubtfulTurns = 9, 40
 	// Patterns move slowly and cost the most.
 	patternTurn = 10 * time.Second
 	// This bounds the history when sampling is very fast, or time stands still.
@@ -73,7 +74,7 @@ func NewLive(window time.Duration) *Live {
 func (l *Live) Observe(now time.Time, round []gpu.Observation) []Assessment {
 	current := make(map[string]*followed, len(round))
 	gpus := make([]*followed, len(round))
-	urgent := len(round) != len(l.gpus)
+	urgent, turn := len(round) != len(l.gpus), l.window/calmTurns
 	for i := range round {
 		o := &round[i]
 		g := l.gpus[o.Device.ID()]
@@ -83,13 +84,19 @@ func (l *Live) Observe(now time.Time, round []gpu.Observation) []Assessment {
 		if g.changesHands(o.Owners) {
 			l.handOver(now, g)
 		}
+		standingXIDs := len(g.xids)
 		g.take(now, o, l.window)
 		current[o.Device.ID()], gpus[i] = g, g
-		urgent = urgent || g.failures > 0 || len(o.XIDs) > 0 || len(g.ownersPart()) <= fewestSamples
+		urgent = urgent || g.failures > 0 || len(o.XIDs) > 0 || len(g.xids) < standingXIDs || len(g.ownersPart()) <= fewestSamples
+		if g.confirmed.Before(l.lastTurn) || len(g.ownersPart()) <= windowSamples {
+			turn = l.window / doubtfulTurns
+		}
 	}
 	l.gpus = current
-	if due(&l.lastTurn, now, l.window/turnsPerWindow) || urgent {
-		l.assess(now, gpus)
+	blockEnds := len(gpus) > 0 && due(&l.blockStart, now, duration(gpus[0].window(l.window)/blocksPerWindow))
+	if urgent || blockEnds || now.Sub(l.lastTurn).Abs() >= turn {
+		l.lastTurn = now
+		l.assess(now, gpus, blockEnds)
 	}
 	assessments := make([]Assessment, len(gpus))
 	for i, g := range gpus {
@@ -107,14 +114,14 @@ func due(last *time.Time, now time.Time, period time.Duration) bool {
 	return true
 }
 
-func (l *Live) assess(now time.Time, gpus []*followed) {
+func (l *Live) assess(now time.Time, gpus []*followed, blockEnds bool) {
 	var peers []*peer
 	for _, g := range gpus {
 		if len(gpus) > 1 && len(g.history) > 0 && g.failures == 0 {
 			peers = append(peers, newPeer(&g.card, g.ownersPart().last(g.window(l.window)/blocksPerWindow)))
 		}
 	}
-	if len(gpus) > 0 && due(&l.blockStart, now, duration(gpus[0].window(l.window)/blocksPerWindow)) {
+	if blockEnds {
 		l.blocks = append(l.blocks[max(0, len(l.blocks)-2*blocksPerWindow+1):], peers)
 		l.stragglers = findStragglers(l.blocks)
 	}

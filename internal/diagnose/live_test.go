@@ -163,6 +163,15 @@ func TestAnXIDCostsHealthForAWhile(t *testing.T) {
 	assert.Equal(t, 100, f.feed(1, sound, gpu.Observation{}).Health.Score)
 }
 
+func TestAFaultUnderASteadyVerdictShowsWithinANinthOfAWindow(t *testing.T) {
+	for calm := 60; calm < 72; calm++ {
+		var f feeder
+		require.Empty(t, f.feed(calm, sound.with(readings{gpu.ECCUncorrected: 0}), gpu.Observation{}).Faults)
+		hit := f.feed(4, sound.with(readings{gpu.ECCUncorrected: 1}), gpu.Observation{})
+		assert.Equal(t, []string{"ecc_uncorrected"}, names(hit.Faults), "after %d s", calm)
+	}
+}
+
 func TestLiveSurvivesAClockSetBack(t *testing.T) {
 	var f feeder
 	f.feed(100, sound, gpu.Observation{})
