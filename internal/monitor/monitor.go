@@ -51,13 +51,15 @@ type Monitor struct {
 	// Between NVML's source and the profiler. Neither ever waits for the other.
 	unsure   chan struct{}
 	profiles chan []diagnose.Profile
+	// From NVML's source to the keeper, which never keeps it waiting.
+	polled chan struct{}
 }
 
 // Start begins to watch. No source's failure is an error: it shows as Source.Err and is retried.
 func Start(config Config, logger *zap.Logger) *Monitor {
 	ctx, cancel := context.WithCancel(context.Background())
 	m := &Monitor{window: config.Window, logger: logger, cancel: cancel, onPanic: config.OnPanic, sources: map[SourceID]Source{},
-		unsure: make(chan struct{}), profiles: make(chan []diagnose.Profile, 1)}
+		unsure: make(chan struct{}), profiles: make(chan []diagnose.Profile, 1), polled: make(chan struct{})}
 	var holders []supervised // of the GPUs
 	if c := config.NVML; c != nil {
 		holders = append(holders, supervised{newFeed(m, SourceID{Name: NVML}), quickRetry, c.run})

@@ -62,6 +62,10 @@ func (c *NVMLConfig) run(ctx context.Context, f *feed) error {
 		doubt.weigh(now, state.GPUs, f.monitor)
 		previous = now
 		select {
+		case f.monitor.polled <- struct{}{}:
+		default:
+		}
+		select {
 		case <-ticker.C:
 		case <-ctx.Done():
 			return nil

@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	requestCheckInterval = time.Second
+	// This is a little over the usual time between two polls, so that the poll comes first.
+	requestCheckInterval = 1100 * time.Millisecond
 	// On a large node nvmlShutdown takes seconds, which is no fault.
 	releasePatience = 5 * time.Second
 )
@@ -18,6 +19,7 @@ const (
 // keeper runs the sources that hold the GPUs, except while an operator wants them free.
 type keeper struct {
 	holders []supervised
+	polled  <-chan struct{}
 	seat    *control.Seat
 	log     *feed // it publishes nothing
 }
@@ -29,7 +31,7 @@ func (m *Monitor) keep(ctx context.Context, dir string, holders []supervised) {
 		}
 		return
 	}
-	k := &keeper{holders: holders, seat: control.NewSeat(dir), log: &feed{logger: m.logger, said: map[string]string{}}}
+	k := &keeper{holders: holders, polled: m.polled, seat: control.NewSeat(dir), log: &feed{logger: m.logger, said: map[string]string{}}}
 	m.running.Go(func() {
 		defer k.seat.Leave()
 		for ctx.Err() == nil {
@@ -58,8 +60,13 @@ func (k *keeper) hold(ctx context.Context) {
 	for _, s := range k.holders {
 		running.Go(func() { s.supervise(ctx) })
 	}
-	for asked := false; !asked && sleep(ctx, requestCheckInterval); {
-		asked = k.asked()
+	for asked := false; !asked; asked = k.asked() {
+		select {
+		case <-k.polled: // waking for this alone would cost far more than the look
+		case <-time.After(requestCheckInterval):
+		case <-ctx.Done():
+			return
+		}
 	}
 }
 

@@ -43,7 +43,7 @@ func (l *liveness) Start(ctx context.Context, host component.Host) error {
 }
 
 func (l *liveness) watch(ctx context.Context, host component.Host) {
-	for tick := time.Tick(time.Second); ; {
+	for tick := time.Tick(max(time.Second, l.patience/6)); ; {
 		select {
 		case <-ctx.Done():
 			return
