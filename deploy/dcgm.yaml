@@ -18,7 +18,11 @@ exporters:
     translation_strategy: UnderscoreEscapingWithSuffixes
     without_scope_info: true
 
+extensions:
+  exit_deadline: {} # ends the process 4 s after SIGTERM, whatever it waits for
+
 service:
+  extensions: [exit_deadline]
   telemetry:
     logs:
       disable_stacktrace: true

@@ -19,7 +19,11 @@ exporters:
     verbosity: normal
     use_internal_logger: false
 
+extensions:
+  exit_deadline: {} # ends the process 4 s after SIGTERM, whatever it waits for
+
 service:
+  extensions: [exit_deadline]
   telemetry:
     logs:
       disable_stacktrace: true
