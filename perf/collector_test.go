@@ -86,6 +86,7 @@ func BenchmarkCollector(b *testing.B) {
 		add("h100x8-every-2s", "h100", 8, known, shipped(b, "{receivers: {nvidia_gpu: {nvml: {sample_interval: 2s}}}}")),
 		add("h100x8-all-calls-slow", "h100", 8, allSlow, shipped(b, "{}")),
 		add("h100x8-as-on-128-cores", "h100", 8, known, shipped(b, "{}", "GOMAXPROCS=128")),
+		add("h100x8-held-to-one-core", "h100", 8, known, shipped(b, "{}", "GOMAXPROCS=1")),
 	}
 	all := append(ours[:len(ours):len(ours)], floor)
 	if theirs != nil {
