@@ -20,6 +20,8 @@ const (
 	// Judging costs more than sampling. It is done this often in a window while
 	// every verdict holds, and at most this often while one is in doubt.
 	calmTurns, doubtfulTurns = 9, 40
+	// A fault must not wait for a share of a long window.
+	longestTurn = 5 * time.Second
 	// Patterns move slowly and cost the most.
 	patternTurn = 10 * time.Second
 	// This bounds the history when sampling is very fast, or time stands still.
@@ -94,7 +96,7 @@ func (l *Live) Observe(now time.Time, round []gpu.Observation) []Assessment {
 	}
 	l.gpus = current
 	blockEnds := len(gpus) > 0 && due(&l.blockStart, now, duration(gpus[0].window(l.window)/blocksPerWindow))
-	if urgent || blockEnds || now.Sub(l.lastTurn).Abs() >= turn {
+	if urgent || blockEnds || now.Sub(l.lastTurn).Abs() >= min(turn, longestTurn) {
 		l.lastTurn = now
 		l.assess(now, gpus, blockEnds)
 	}

@@ -163,12 +163,14 @@ func TestAnXIDCostsHealthForAWhile(t *testing.T) {
 	assert.Equal(t, 100, f.feed(1, sound, gpu.Observation{}).Health.Score)
 }
 
-func TestAFaultUnderASteadyVerdictShowsWithinANinthOfAWindow(t *testing.T) {
-	for calm := 60; calm < 72; calm++ {
-		var f feeder
-		require.Empty(t, f.feed(calm, sound.with(readings{gpu.ECCUncorrected: 0}), gpu.Observation{}).Faults)
-		hit := f.feed(4, sound.with(readings{gpu.ECCUncorrected: 1}), gpu.Observation{})
-		assert.Equal(t, []string{"ecc_uncorrected"}, names(hit.Faults), "after %d s", calm)
+func TestAFaultUnderASteadyVerdictShowsWithinSeconds(t *testing.T) {
+	for window, seconds := range map[time.Duration]int{diagnose.DefaultWindow: 4, 10 * time.Minute: 5} {
+		for calm := 60; calm < 72; calm++ {
+			f := feeder{live: diagnose.NewLive(window)}
+			require.Empty(t, f.feed(calm, sound.with(readings{gpu.ECCUncorrected: 0}), gpu.Observation{}).Faults)
+			hit := f.feed(seconds, sound.with(readings{gpu.ECCUncorrected: 1}), gpu.Observation{})
+			assert.Equal(t, []string{"ecc_uncorrected"}, names(hit.Faults), "after %d s with a window of %s", calm, window)
+		}
 	}
 }
 

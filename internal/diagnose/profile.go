@@ -36,6 +36,7 @@ func (l *Live) Inform(p Profile) {
 	if c := countersOf(work); c.present() && len(seen) > 0 && work.seconds() >= fewestProfiledSeconds {
 		e := gather(seen, setting{card: &g.card})
 		g.profile = &borrowed{c, e.memoryBusy, e.power, p.Expires}
+		l.lastTurn = time.Time{} // judge at the next sample
 	}
 }
 

@@ -31,7 +31,7 @@ func informed(c course, captured readings, capturedGPU int) []diagnose.Assessmen
 
 func TestACapturesCountersMakeAVerdictSureUntilTheyExpire(t *testing.T) {
 	a := informed(steady(sound), tensorWork, 2)
-	assert.Equal(t, []bool{true, false, true}, []bool{a[59].WantsCounters(), a[65].WantsCounters(), a[205].WantsCounters()})
+	assert.Equal(t, []bool{true, false, true}, []bool{a[60].WantsCounters(), a[61].WantsCounters(), a[205].WantsCounters()})
 	assert.Equal(t, diagnose.ComputeBound, a[65].Verdict)
 	assert.GreaterOrEqual(t, a[65].Confidence, 0.8)
 	assert.Contains(t, a[65].Detail, "nsys capture")
