@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
 func FuzzKernelLog(f *testing.F) {
@@ -16,6 +18,18 @@ func FuzzKernelLog(f *testing.F) {
 			require.Regexp(t, `^[0-9A-F]{8}:[0-9A-F]{2,8}:[0-9A-F]{2,8}\.0$`, id)
 			require.NotEmpty(t, codes)
 			require.LessOrEqual(t, len(codes), maxXIDsPerPoll)
+		}
+	})
+}
+
+func FuzzMeminfo(f *testing.F) {
+	f.Add("MemTotal:  128 kB\nMemFree: 1 kB\nMemAvailable: 64 kB\n")
+	f.Add("MemTotal: 1 kB\nMemAvailable: 2 kB\n")
+	f.Fuzz(func(t *testing.T, meminfo string) {
+		var s gpu.Sample
+		setHostMemory(&s, meminfo)
+		if used, ok := s.Get(gpu.MemoryUsed); ok {
+			require.GreaterOrEqual(t, used, 0.0)
 		}
 	})
 }

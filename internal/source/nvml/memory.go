@@ -60,7 +60,7 @@ func setHostMemory(s *gpu.Sample, meminfo string) {
 	}
 	total, hasTotal := size("MemTotal:")
 	available, hasAvailable := size("MemAvailable:")
-	if hasTotal && hasAvailable {
+	if hasTotal && hasAvailable && available <= total {
 		s.Set(gpu.MemoryUsed, total-available)
 		s.Set(gpu.MemoryFree, available)
 		s.Set(gpu.MemoryTotal, total)
