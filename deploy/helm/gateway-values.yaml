@@ -32,8 +32,9 @@ alternateConfig:
   extensions:
     health_check:
       endpoint: "[${env:MY_POD_IP}]:13133"
+    exit_deadline: {} # ends the process 4 s after SIGTERM, whatever it waits for
   service:
-    extensions: [health_check]
+    extensions: [health_check, exit_deadline]
     telemetry:
       logs: {disable_stacktrace: true}
       metrics: {level: none}
