@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -180,7 +181,7 @@ func (c *collector) scrape(t require.TestingT) scrape {
 	return families
 }
 
-// await returns the first scrape with one series of that name and those labels, and the value.
+// await returns a scrape with one series of that name and those labels, and the value.
 func (c *collector) await(want float64, name string, labels ...string) (s scrape) {
 	c.tb.Helper()
 	c.until(func(t *assert.CollectT, latest scrape) {
@@ -188,6 +189,11 @@ func (c *collector) await(want float64, name string, labels ...string) (s scrape
 			assert.InDelta(t, want, s.values(name, labels...)[0], 1e-6, "%s %v", name, labels)
 		}
 	})
+	// The exporter takes in a collection point by point, so the first scrape with a part may lack the rest.
+	time.Sleep(poll)
+	if later := c.scrape(c.tb); slices.Equal(later.values(name, labels...), s.values(name, labels...)) {
+		return later
+	}
 	return s
 }
 
