@@ -189,21 +189,17 @@ func (c *collector) await(want float64, name string, labels ...string) (s scrape
 			assert.InDelta(t, want, s.values(name, labels...)[0], 1e-6, "%s %v", name, labels)
 		}
 	})
-	if later := c.settled(); slices.Equal(later.values(name, labels...), s.values(name, labels...)) {
+	if later := c.scrape(c.tb); slices.Equal(later.values(name, labels...), s.values(name, labels...)) {
 		return later
 	}
 	return s
 }
 
-// settled scrapes a moment later. The exporter takes in a collection point by point, so the first scrape with a part may lack the rest.
-func (c *collector) settled() scrape {
-	time.Sleep(poll)
-	return c.scrape(c.tb)
-}
-
 func (c *collector) until(check func(*assert.CollectT, scrape)) {
 	c.tb.Helper()
 	require.EventuallyWithT(c.tb, func(t *assert.CollectT) { check(t, c.scrape(t)) }, patience, poll)
+	// The exporter takes in a collection point by point, so the scrape that passed may lack the rest of it.
+	time.Sleep(poll)
 }
 
 // series finds those with all the labels, each given as name=value.

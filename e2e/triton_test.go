@@ -119,7 +119,7 @@ func TestTritonsOwnNamesComeOutAsItSpellsThem(t *testing.T) {
 	c.until(func(t *assert.CollectT, s scrape) {
 		assert.InDelta(t, len(paths), s.sum("gpuwhy_source_up", "source=triton"), 0)
 	})
-	ours := c.settled()
+	ours := c.scrape(t)
 	for address, text := range texts {
 		parser := expfmt.NewTextParser(model.LegacyValidation)
 		theirs, err := parser.TextToMetricFamilies(strings.NewReader(text))
