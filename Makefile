@@ -3,7 +3,7 @@ export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 export CGO_ENABLED = 1
 
 # Folders are listed too, so that deleting a file counts as a change.
-SOURCES := go.mod go.sum $(shell find cmd extension internal receiver ! -name '*_test.go' ! -path '*/testdata/*')
+SOURCES := go.mod go.sum $(shell find cmd extension internal receiver ! -name '*_test.go' ! -path '*/testdata/*' ! -path 'internal/testsupport/*')
 TOOLS := .build/tools
 
 DIST ?= dist
@@ -55,14 +55,14 @@ test-dist: build dist
 		go test -trimpath -count 1 -run '^TestRelease' $(TESTFLAGS) ./e2e
 
 accuracy:
-	@go run -trimpath ./internal/accuracy/score
+	@go run -trimpath ./internal/testsupport/accuracy/score
 
 bench: build
 	go test -trimpath -run '^$$' -bench . -benchtime 3x -p 1 -timeout 30m ./...
 
 generate: $(TOOLS)/mdatagen
 	cd receiver/nvidiagpureceiver && ../../$(TOOLS)/mdatagen metadata.yaml
-	go run ./internal/simulate/demo > testdata/synthetic.csv
+	go run ./internal/testsupport/simulate/demo > testdata/synthetic.csv
 	go run -C tools ./dashboards ../deploy/dashboards
 
 # Adds new names to testdata/names, and never removes one.

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpuwhy/gpuwhy/internal/bench"
-	"github.com/gpuwhy/gpuwhy/internal/bench/cudatest"
-	"github.com/gpuwhy/gpuwhy/internal/standin"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/cudatest"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/standin"
 )
 
 const restingCard = `driver 580.95.05

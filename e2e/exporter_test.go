@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gpuwhy/gpuwhy/internal/standin"
-	"github.com/gpuwhy/gpuwhy/internal/testtools"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/standin"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/testtools"
 )
 
 func exporterArgs(port string, more ...string) []string {

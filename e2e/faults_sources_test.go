@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gpuwhy/gpuwhy/internal/source/triton/tritontest"
-	"github.com/gpuwhy/gpuwhy/internal/standin"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/standin"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/tritontest"
 )
 
 func TestFaultNsysHangsOrIsKilled(t *testing.T) {

@@ -18,9 +18,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gpuwhy/gpuwhy/internal/owner/kubelettest"
-	"github.com/gpuwhy/gpuwhy/internal/standin"
-	"github.com/gpuwhy/gpuwhy/internal/testtools"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/kubelettest"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/standin"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/testtools"
 )
 
 // fleet is the shipped gateway, and collectors that send to it.

@@ -22,12 +22,12 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/diagnose/serving"
 	"github.com/gpuwhy/gpuwhy/internal/doctor"
-	"github.com/gpuwhy/gpuwhy/internal/golden"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/history"
 	"github.com/gpuwhy/gpuwhy/internal/report"
 	"github.com/gpuwhy/gpuwhy/internal/source/smilog"
-	"github.com/gpuwhy/gpuwhy/internal/testtools"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/golden"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/testtools"
 	"github.com/gpuwhy/gpuwhy/receiver/nvidiagpureceiver"
 )
 

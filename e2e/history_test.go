@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpuwhy/gpuwhy/internal/history"
-	"github.com/gpuwhy/gpuwhy/internal/standin"
-	"github.com/gpuwhy/gpuwhy/internal/testtools"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/standin"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/testtools"
 )
 
 func storedGPUs(t *testing.T, path string, args ...string) (gpus []history.GPU) {

@@ -11,10 +11,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gpuwhy/gpuwhy/internal/source/nsys/nsystest"
-	"github.com/gpuwhy/gpuwhy/internal/source/triton/tritontest"
-	"github.com/gpuwhy/gpuwhy/internal/standin"
-	"github.com/gpuwhy/gpuwhy/internal/testtools"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/nsystest"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/standin"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/testtools"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/tritontest"
 )
 
 // markup would end the title, an attribute or a picture, and reverse the text after it.

@@ -14,10 +14,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpuwhy/gpuwhy/internal/source/nsys"
-	"github.com/gpuwhy/gpuwhy/internal/source/nsys/nsystest"
 	"github.com/gpuwhy/gpuwhy/internal/source/smilog"
 	"github.com/gpuwhy/gpuwhy/internal/source/triton"
-	"github.com/gpuwhy/gpuwhy/internal/source/triton/tritontest"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/nsystest"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/tritontest"
 )
 
 // underCap has the kernel end gpuwhy past that many MiB of data, of which its threads' stacks and Go's

@@ -14,10 +14,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gpuwhy/gpuwhy/internal/bench/cudatest"
-	"github.com/gpuwhy/gpuwhy/internal/source/nsys/nsystest"
-	"github.com/gpuwhy/gpuwhy/internal/source/triton/tritontest"
-	"github.com/gpuwhy/gpuwhy/internal/testtools"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/cudatest"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/nsystest"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/testtools"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/tritontest"
 )
 
 func startsWith(programs string) *regexp.Regexp {

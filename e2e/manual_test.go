@@ -16,8 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/confmap/confmaptest"
 
-	"github.com/gpuwhy/gpuwhy/internal/golden"
-	"github.com/gpuwhy/gpuwhy/internal/testtools"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/golden"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/testtools"
 	"github.com/gpuwhy/gpuwhy/receiver/nvidiagpureceiver"
 )
 

@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gpuwhy/gpuwhy/internal/owner/kubelettest"
-	"github.com/gpuwhy/gpuwhy/internal/standin"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/kubelettest"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/standin"
 )
 
 func TestSeriesAndRecordsCarryTheirOwner(t *testing.T) {

@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpuwhy/gpuwhy/internal/report"
-	"github.com/gpuwhy/gpuwhy/internal/testtools"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/testtools"
 )
 
 // realTriton is the real server, on the CPU and on loopback.

@@ -20,9 +20,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpuwhy/gpuwhy/internal/report"
-	"github.com/gpuwhy/gpuwhy/internal/source/triton/tritontest"
-	"github.com/gpuwhy/gpuwhy/internal/standin"
-	"github.com/gpuwhy/gpuwhy/internal/testtools"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/standin"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/testtools"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/tritontest"
 )
 
 const quickTriton = `{receivers: {nvidia_gpu: {triton: {scrape_interval: 500ms}}}}`

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpuwhy/gpuwhy/internal/source/nsys"
-	"github.com/gpuwhy/gpuwhy/internal/source/nsys/nsystest"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/nsystest"
 )
 
 const (

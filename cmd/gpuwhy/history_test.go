@@ -13,7 +13,7 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/bench"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/history"
-	"github.com/gpuwhy/gpuwhy/internal/testtools"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/testtools"
 )
 
 func TestTheViewKeepsTheTestsOfAStoppedBenchmark(t *testing.T) {

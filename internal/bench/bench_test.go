@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gpuwhy/gpuwhy/internal/bench/cudatest"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
-	"github.com/gpuwhy/gpuwhy/internal/standin"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/cudatest"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/standin"
 )
 
 // usualRates are the stand-in's own.

@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gpuwhy/gpuwhy/internal/bench/cudatest"
-	"github.com/gpuwhy/gpuwhy/internal/testtools"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/cudatest"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/testtools"
 )
 
 func output(t *testing.T, program string, args ...string) string {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
-	"github.com/gpuwhy/gpuwhy/internal/simulate"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/simulate"
 )
 
 // All fixtures of this package are synthetic, apart from the corpus.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
-	"github.com/gpuwhy/gpuwhy/internal/simulate"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/simulate"
 )
 
 // announced lists the first GPU's verdicts, without repeats.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
-	"github.com/gpuwhy/gpuwhy/internal/simulate"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/simulate"
 )
 
 func TestSimulatedPatternsAreFound(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
-	"github.com/gpuwhy/gpuwhy/internal/simulate"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/simulate"
 )
 
 var tensorWork = readings{gpu.Busy: 100, gpu.SMActive: 98, gpu.TensorActive: 80, gpu.DRAMActive: 20}

@@ -13,7 +13,7 @@ import (
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
-	"github.com/gpuwhy/gpuwhy/internal/simulate"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/simulate"
 )
 
 // runs is multiplied by GPUWHY_RUNS, for a longer search than a test run affords.

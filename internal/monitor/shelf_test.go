@@ -14,7 +14,7 @@ import (
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/source/nsys"
-	"github.com/gpuwhy/gpuwhy/internal/source/nsys/nsystest"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/nsystest"
 )
 
 // reportFrom returns 0.1 s of memory-bound work that starts at the given second.

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
-	"github.com/gpuwhy/gpuwhy/internal/owner/kubelettest"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/kubelettest"
 )
 
 func procWith(t *testing.T, files map[string]string) string {

@@ -19,11 +19,11 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/diagnose/serving"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/source/nsys"
-	"github.com/gpuwhy/gpuwhy/internal/source/nsys/nsystest"
 	"github.com/gpuwhy/gpuwhy/internal/source/smilog"
 	"github.com/gpuwhy/gpuwhy/internal/source/triton"
-	"github.com/gpuwhy/gpuwhy/internal/source/triton/tritontest"
-	"github.com/gpuwhy/gpuwhy/internal/testtools"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/nsystest"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/testtools"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/tritontest"
 )
 
 // checkFormats holds each format to what its reader relies on.

@@ -22,7 +22,7 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/input"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	"github.com/gpuwhy/gpuwhy/internal/report"
-	"github.com/gpuwhy/gpuwhy/internal/testtools"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/testtools"
 )
 
 var sgr = regexp.MustCompile("\x1b\\[[0-9;]*m")

@@ -23,11 +23,11 @@ import (
 	"go.opentelemetry.io/collector/exporter"
 	"go.opentelemetry.io/collector/pdata/pmetric"
 
-	"github.com/gpuwhy/gpuwhy/internal/golden"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	"github.com/gpuwhy/gpuwhy/internal/source/nsys"
 	"github.com/gpuwhy/gpuwhy/internal/source/triton"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/golden"
 	"github.com/gpuwhy/gpuwhy/receiver/nvidiagpureceiver/internal/metadata"
 )
 

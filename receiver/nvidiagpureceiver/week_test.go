@@ -22,9 +22,9 @@ import (
 
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	"github.com/gpuwhy/gpuwhy/internal/owner"
-	"github.com/gpuwhy/gpuwhy/internal/source/triton/tritontest"
-	"github.com/gpuwhy/gpuwhy/internal/standin"
-	"github.com/gpuwhy/gpuwhy/internal/testtools"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/standin"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/testtools"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/tritontest"
 )
 
 // In each turn the machine changes, and the metrics are collected. Every day has

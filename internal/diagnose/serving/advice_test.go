@@ -9,7 +9,7 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/diagnose/serving"
 	"github.com/gpuwhy/gpuwhy/internal/source/triton"
-	"github.com/gpuwhy/gpuwhy/internal/source/triton/tritontest"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/tritontest"
 )
 
 func TestAWaitThatMayBeTheBatchersSaysSo(t *testing.T) {

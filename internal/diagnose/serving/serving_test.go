@@ -13,7 +13,7 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/diagnose/serving"
 	"github.com/gpuwhy/gpuwhy/internal/source/triton"
-	"github.com/gpuwhy/gpuwhy/internal/source/triton/tritontest"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/tritontest"
 )
 
 // All captures here are synthetic.

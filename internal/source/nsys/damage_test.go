@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
-	"github.com/gpuwhy/gpuwhy/internal/source/nsys/nsystest"
-	"github.com/gpuwhy/gpuwhy/internal/testtools"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/nsystest"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/testtools"
 )
 
 func sound(t *testing.T) *nsystest.Export {

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gpuwhy/gpuwhy/internal/source/nsys/nsystest"
-	"github.com/gpuwhy/gpuwhy/internal/testtools"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/nsystest"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/testtools"
 )
 
 // These tests run the real nsys. Where it would need a GPU, a stand-in adds the counters.

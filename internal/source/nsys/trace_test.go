@@ -10,7 +10,7 @@ import (
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
-	"github.com/gpuwhy/gpuwhy/internal/source/nsys/nsystest"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/nsystest"
 )
 
 func everyStep(start, took time.Duration) nsystest.Repeat {

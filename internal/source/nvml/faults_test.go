@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
-	"github.com/gpuwhy/gpuwhy/internal/standin"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/standin"
 )
 
 func TestAGPUThatFailsKeepsItsNameAndRecovers(t *testing.T) {

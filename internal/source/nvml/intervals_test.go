@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
-	"github.com/gpuwhy/gpuwhy/internal/standin"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/standin"
 )
 
 func TestABurstBetweenTwoPollsIsSeen(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
-	"github.com/gpuwhy/gpuwhy/internal/standin"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/standin"
 )
 
 const firstUUID = "GPU-00000000-0000-0000-0000-000000000000"

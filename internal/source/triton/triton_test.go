@@ -11,7 +11,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
-	"github.com/gpuwhy/gpuwhy/internal/source/triton/tritontest"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/tritontest"
 )
 
 var m = tritontest.Model{Name: "m", Queue: 1, Infer: 9}

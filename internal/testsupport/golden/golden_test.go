@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/gpuwhy/gpuwhy/internal/testtools"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/testtools"
 )
 
 type complaints struct {

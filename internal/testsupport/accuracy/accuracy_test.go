@@ -7,9 +7,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gpuwhy/gpuwhy/internal/accuracy"
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
-	"github.com/gpuwhy/gpuwhy/internal/testtools"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/accuracy"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/testtools"
 )
 
 func TestTheCorpusIsJudgedRight(t *testing.T) {

@@ -10,9 +10,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gpuwhy/gpuwhy/internal/corpus"
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/input"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/corpus"
 )
 
 // Result is the outcome for one labelled recording.

@@ -8,9 +8,9 @@ import (
 	"log"
 	"os"
 
-	"github.com/gpuwhy/gpuwhy/internal/accuracy"
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
-	"github.com/gpuwhy/gpuwhy/internal/simulate"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/accuracy"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/simulate"
 )
 
 const seeds = 20

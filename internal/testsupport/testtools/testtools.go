@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/gpuwhy/gpuwhy/internal/corpus"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/corpus"
 )
 
 // Missing skips the test, unless GPUWHY_CI says that nothing may be missing.

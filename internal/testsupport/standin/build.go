@@ -30,7 +30,7 @@ var locate = sync.OnceValues(func() (directories, error) {
 	}
 	var complaint bytes.Buffer
 	list := exec.Command("go", "list", "-find", "-f", "{{.Dir}}",
-		"github.com/gpuwhy/gpuwhy/internal/standin", "github.com/NVIDIA/go-nvml/pkg/nvml")
+		"github.com/gpuwhy/gpuwhy/internal/testsupport/standin", "github.com/NVIDIA/go-nvml/pkg/nvml")
 	list.Dir, list.Stderr = packageDir, &complaint
 	out, err := list.Output()
 	if err != nil {
