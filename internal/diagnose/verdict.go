@@ -44,7 +44,10 @@ type Diagnosis struct {
 	// where the readings rule the other verdicts out.
 	Confidence float64
 	Detail     string
-	Evidence   []Fact
+	Cause      Cause
+	// Time is the account that the verdict, the cost and the advice's figures come from.
+	Time     Account
+	Evidence []Fact
 	// Also lists the other verdicts that hold.
 	Also []Verdict
 	// Missing lists the readings that would settle the verdict or make it surer.
@@ -116,6 +119,8 @@ type Assessment struct {
 	Diagnosis
 	// Phases is empty for a live GPU.
 	Phases []Phase
+	// EndsInStall marks a job that never came out of a stall, whatever it did before.
+	EndsInStall bool
 	// Kernels holds the top kernels of a trace.
 	Kernels  []KernelDiagnosis
 	Patterns []Finding
