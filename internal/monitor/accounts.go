@@ -12,6 +12,8 @@ import (
 type Account struct {
 	Owner gpu.Owner
 	Time  map[diagnose.Verdict]time.Duration
+	// Uses is the same time, by what it went to.
+	Uses diagnose.Account
 	// Share is the part of the GPU that is charged now: 0 once the owner has left.
 	Share float64
 	// Opened is zero for nobody's account on a GPU that was first seen unowned.

@@ -68,7 +68,9 @@ type GPU struct {
 type Totals struct {
 	// Time is nil for a GPU whose time is counted in its MIG instances.
 	Time map[diagnose.Verdict]time.Duration
-	// Accounts divides the recent part of Time among its owners.
+	// Uses is the same time, by what it went to.
+	Uses diagnose.Account
+	// Accounts divides the recent part of that time among its owners.
 	Accounts  []Account
 	XIDCounts map[int]int64
 }
