@@ -36,7 +36,7 @@ type jobEnd struct {
 
 // runJob leaves the job in our process group, so that it has the terminal and job control as it would alone.
 func runJob(argv []string, signals <-chan os.Signal) jobEnd {
-	witness := startWitness()
+	probe := startSignalProbe()
 	select {
 	case s := <-signals: // it came while we kept the job waiting
 		return endBy(s.(syscall.Signal))
@@ -55,7 +55,7 @@ func runJob(argv []string, signals <-chan os.Signal) jobEnd {
 	for {
 		select {
 		case s := <-signals:
-			if group, _ := syscall.Getpgid(job.Process.Pid); !witness.saw(s.(syscall.Signal)) || group != syscall.Getpgrp() {
+			if group, _ := syscall.Getpgid(job.Process.Pid); !probe.saw(s.(syscall.Signal)) || group != syscall.Getpgrp() {
 				_ = job.Process.Signal(s) // it may just have ended
 			}
 		case <-ended:

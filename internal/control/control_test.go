@@ -11,16 +11,16 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func seated(t *testing.T, dir string) *Seat {
+func newCollector(t *testing.T, dir string) *ReleaseLock {
 	t.Helper()
-	s := NewSeat(dir)
-	t.Cleanup(s.Leave)
+	s := NewReleaseLock(dir)
+	t.Cleanup(s.Close)
 	_, err := s.Asked()
 	require.NoError(t, err)
 	return s
 }
 
-func briefly(t *testing.T) context.Context {
+func shortDeadline(t *testing.T) context.Context {
 	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 	t.Cleanup(cancel)
 	return ctx
@@ -29,28 +29,28 @@ func briefly(t *testing.T) context.Context {
 func TestEveryCollectorMustAnswer(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "control")
 	require.ErrorIs(t, Release(t.Context(), dir), ErrNobody)
-	first, second := seated(t, dir), seated(t, dir)
+	first, second := newCollector(t, dir), newCollector(t, dir)
 
 	first.Show(Released)
-	assert.ErrorIs(t, Release(briefly(t), dir), ErrNoAnswer)
+	assert.ErrorIs(t, Release(shortDeadline(t), dir), ErrNoAnswer)
 	second.Show(Stuck)
-	assert.ErrorIs(t, Release(briefly(t), dir), ErrStuck)
+	assert.ErrorIs(t, Release(shortDeadline(t), dir), ErrStuck)
 	second.Show(Released)
 	assert.NoError(t, Release(t.Context(), dir))
 
 	first.Show(Holding)
-	assert.ErrorIs(t, Resume(briefly(t), dir), ErrNoAnswer)
-	second.Leave()
+	assert.ErrorIs(t, Resume(shortDeadline(t), dir), ErrNoAnswer)
+	second.Close()
 	assert.NoError(t, Resume(t.Context(), dir))
 }
 
 func TestADeletedFolderIsMadeAgainForItsOwnerAlone(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "control")
-	s := seated(t, dir)
+	s := newCollector(t, dir)
 	require.NoError(t, os.RemoveAll(dir))
 	_, err := s.Asked()
 	require.NoError(t, err)
-	assert.ErrorIs(t, Release(briefly(t), dir), ErrNoAnswer)
+	assert.ErrorIs(t, Release(shortDeadline(t), dir), ErrNoAnswer)
 	asked, err := s.Asked()
 	assert.True(t, asked, err)
 	info, err := os.Stat(dir)
@@ -71,7 +71,7 @@ func TestARequestThatAStrangerCouldHaveMadeDoesNotCount(t *testing.T) {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, requestFile), nil, 0o600))
 		dir, err := spoil(dir)
 		require.NoError(t, err)
-		asked, err := NewSeat(dir).Asked()
+		asked, err := NewReleaseLock(dir).Asked()
 		assert.False(t, asked)
 		assert.ErrorContains(t, err, cause)
 	}

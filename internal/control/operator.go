@@ -19,12 +19,12 @@ var (
 	ErrNoAnswer = errors.New("a collector has not answered")
 )
 
-const lookEvery = 50 * time.Millisecond
+const pollInterval = 50 * time.Millisecond
 
 // Release asks the folder's collectors to let go, and waits until all have. If
 // ctx ends first, the request stands. With no collector, none is made.
 func Release(ctx context.Context, dir string) error {
-	folder, err := visit(dir)
+	folder, err := openAsOperator(dir)
 	if err != nil {
 		return err
 	}
@@ -43,7 +43,7 @@ func Release(ctx context.Context, dir string) error {
 
 // Resume withdraws the request, and waits until every collector has seen that.
 func Resume(ctx context.Context, dir string) error {
-	folder, err := visit(dir)
+	folder, err := openAsOperator(dir)
 	if err != nil {
 		return err
 	}
@@ -60,8 +60,8 @@ func Resume(ctx context.Context, dir string) error {
 	return err
 }
 
-// visit trusts a folder that root chose, but not a stranger's in the place of its own.
-func visit(dir string) (*os.Root, error) {
+// openAsOperator lets root use any owner's folder, except at root's own default path.
+func openAsOperator(dir string) (*os.Root, error) {
 	dir = filepath.Clean(dir)
 	folder, err := openFolder(dir, os.Geteuid() == 0 && dir != userDir())
 	if errors.Is(err, fs.ErrNotExist) {
@@ -70,13 +70,13 @@ func visit(dir string) (*os.Root, error) {
 	return folder, err
 }
 
-// await sits out a time with no collector, as each leaves its seat for a reload.
+// await keeps waiting while there is no collector, since each drops its lock during a reload.
 func await(ctx context.Context, folder *os.Root, wanted State) error {
 	var only [stateCount]bool
 	only[wanted] = true
-	for tick, before := time.Tick(lookEvery), [stateCount]bool{}; ; {
+	for tick, before := time.Tick(pollInterval), [stateCount]bool{}; ; {
 		states, err := answersIn(folder)
-		// Twice, as a collector can move to a byte that was looked at already.
+		// It must hold twice: a collector can move to a byte that was already checked.
 		if states == only && before == only {
 			return nil
 		}

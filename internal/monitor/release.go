@@ -20,7 +20,7 @@ const (
 type keeper struct {
 	holders []supervised
 	polled  <-chan struct{}
-	seat    *control.Seat
+	lock    *control.ReleaseLock
 	log     *feed // it publishes nothing
 }
 
@@ -31,12 +31,12 @@ func (m *Monitor) keep(ctx context.Context, dir string, holders []supervised) {
 		}
 		return
 	}
-	k := &keeper{holders: holders, polled: m.polled, seat: control.NewSeat(dir), log: &feed{logger: m.logger, said: map[string]string{}}}
+	k := &keeper{holders: holders, polled: m.polled, lock: control.NewReleaseLock(dir), log: &feed{logger: m.logger, said: map[string]string{}}}
 	m.running.Go(func() {
-		defer k.seat.Leave()
+		defer k.lock.Close()
 		for ctx.Err() == nil {
 			// In this order, a request is either seen here or finds the GPUs held.
-			if k.seat.Show(control.Holding); k.asked() {
+			if k.lock.Show(control.Holding); k.asked() {
 				k.release(ctx)
 			} else {
 				k.hold(ctx)
@@ -46,7 +46,7 @@ func (m *Monitor) keep(ctx context.Context, dir string, holders []supervised) {
 }
 
 func (k *keeper) asked() bool {
-	asked, err := k.seat.Asked()
+	asked, err := k.lock.Asked()
 	k.log.warn("folder", "gpuwhy release cannot reach this collector; set control_dir to a folder of its own, or to off", err)
 	return asked
 }
@@ -79,11 +79,11 @@ func (k *keeper) release(ctx context.Context) {
 			if free = err == nil; free {
 				k.log.logger.Info("The GPUs are released, until gpuwhy resume")
 				k.publish(true, nil)
-				k.seat.Show(control.Released)
+				k.lock.Show(control.Released)
 			} else if ctx.Err() == nil && time.Since(since) >= releasePatience {
 				k.log.warn("release", "The GPUs cannot be released yet", err)
 				k.publish(false, err)
-				k.seat.Show(control.Stuck)
+				k.lock.Show(control.Stuck)
 			}
 		}
 		if !sleep(ctx, requestCheckInterval) {
