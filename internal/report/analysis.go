@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -17,6 +18,11 @@ type Analysis struct {
 	Also       []string  `json:"also"`
 	Missing    []Missing `json:"missing"`
 	Cost       *Cost     `json:"cost,omitempty"`
+	Cause      *string   `json:"cause"`
+	// Time and Cost are absent for a model.
+	Time *Time `json:"time,omitempty"`
+
+	account diagnose.Account
 }
 
 // Fact is one number that a verdict rests on.
@@ -38,15 +44,6 @@ type Cost struct {
 	ClockToPower *float64 `json:"clock_lost_to_power"`
 	ClockToHeat  *float64 `json:"clock_lost_to_heat"`
 	ClockToOther *float64 `json:"clock_lost_to_other"`
-}
-
-// Phase is a part of a recording with one verdict.
-type Phase struct {
-	Start      float64 `json:"start_seconds"`
-	Seconds    float64 `json:"duration_seconds"`
-	Bottleneck string  `json:"bottleneck"`
-	Confidence float64 `json:"confidence"`
-	Detail     string  `json:"detail"`
 }
 
 // Finding is a pattern or a fault.
@@ -96,6 +93,10 @@ func newAnalysis(a diagnose.Assessment) Analysis {
 		Also:     each(a.Also, func(v diagnose.Verdict) string { return string(v) }),
 		Missing:  each(a.Missing, func(m diagnose.Missing) Missing { return Missing(m) }),
 	}
+	analysis.Time, analysis.account = newTime(a.Time), a.Time
+	if a.Cause != "" {
+		analysis.Cause = new(string(a.Cause))
+	}
 	for _, f := range slices.Concat(a.Faults, a.Patterns) {
 		if f.Severity != diagnose.Info {
 			analysis.Warnings = append(analysis.Warnings, f.Detail)
@@ -107,10 +108,15 @@ func newAnalysis(a diagnose.Assessment) Analysis {
 	return analysis
 }
 
-func newPhases(phases []diagnose.Phase) []Phase {
-	return each(phases, func(p diagnose.Phase) Phase {
-		return Phase{round(p.Start.Sub(phases[0].Start).Seconds(), 6), round(p.Duration.Seconds(), 6), string(p.Verdict), p.Confidence, p.Detail}
-	})
+func (a Analysis) timeText() string { return accountText(a.account) }
+
+func (a Analysis) causeText() string { return *cmp.Or(a.Cause, new("")) }
+
+func (a Analysis) costText() string {
+	if a.Cost == nil {
+		return ""
+	}
+	return costText(diagnose.Cost(*a.Cost), a.account)
 }
 
 func newFinding(f diagnose.Finding) Finding {

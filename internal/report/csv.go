@@ -6,12 +6,13 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/inert"
 )
 
 type csvField struct{ column, text string }
 
-// WriteCSV writes NVSonar's columns, which scripts may address by position.
+// WriteCSV writes NVSonar's columns, which scripts may address by position, and then ours.
 func WriteCSV(w io.Writer, gpus []GPU) error {
 	if err := writeRows(w, GPU{}.csvFields(), each(gpus, GPU.csvFields)); err != nil {
 		return err
@@ -37,7 +38,7 @@ func writeRows(w io.Writer, header []csvField, rows [][]csvField) error {
 
 func (g GPU) csvFields() []csvField {
 	m, id, link := g.Metrics, g.Identity, g.PCIe
-	return []csvField{
+	fields := []csvField{
 		{"gpu_index", strconv.Itoa(id.Index)}, {"gpu_name", inert.Cell(id.Name)}, {"uuid", inert.Cell(id.UUID)},
 		{"driver_version", inert.Cell(id.Driver)}, {"cuda_version", inert.Cell(id.CUDA)},
 		{"gpu_utilization", numeral(m.GPUUtilization)}, {"memory_utilization", numeral(m.MemoryUtilization)},
@@ -52,7 +53,12 @@ func (g GPU) csvFields() []csvField {
 		{"bottleneck", g.Analysis.Bottleneck}, {"bottleneck_confidence", numeral(&g.Analysis.Confidence)}, {"bottleneck_detail", inert.Cell(g.Analysis.Detail)},
 		{"process_count", numeral(g.processCount)},
 		{"process_pids", strings.Join(each(g.Processes, func(p Process) string { return strconv.Itoa(p.PID) }), ",")},
+		{"bottleneck_cause", g.Analysis.causeText()},
 	}
+	for _, use := range diagnose.Uses {
+		fields = append(fields, csvField{"time_" + use.String() + "_seconds", decimal(new(seconds(g.Analysis.account, use)))})
+	}
+	return fields
 }
 
 func (m Model) csvFields() []csvField {

@@ -26,10 +26,10 @@ var (
 
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
-		"brief": brief, "quantity": Fact.quantity, "cost": (*Cost).text, "health": (*Health).text, "launches": Launch.text, "counter": Kernel.counter,
+		"brief": brief, "quantity": Fact.quantity, "cost": Analysis.costText, "time": Analysis.timeText, "health": (*Health).text, "launches": Launch.text, "counter": Kernel.counter,
 		"count": cell[int], "number": cell[float64], "percent": percent, "byVerdict": verdictBar, "byActivity": traceBar, "byLatency": latencyBar,
 		"bytes":    func(n int64) string { return humanize.Bytes(uint64(n)) },
-		"listed":   func(phases []Phase) bool { return len(phases) > 1 && len(phases) <= listedPhases },
+		"listed":   phasesToList,
 		"noModels": func() string { return noModels },
 	}).ParseFS(templateFiles, "html/*.tmpl"))
 })

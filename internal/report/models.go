@@ -68,7 +68,7 @@ func (s *Serving) Add(server string, load *gpu.ServerLoad, models []serving.Mode
 	ms := func(seconds float64) *float64 { return rounded(1e3*seconds, 3) }
 	for _, m := range models {
 		analysis := newAnalysis(diagnose.Assessment{Diagnosis: m.Diagnosis, Patterns: m.Findings})
-		analysis.Cost = nil
+		analysis.Time, analysis.Cost = nil, nil
 		s.Models = append(s.Models, Model{
 			server, m.Namespace, m.Name, m.Version,
 			whole(m.Successes), ms(m.Request), ms(m.Queue), ms(m.Input), ms(m.Infer), ms(m.Output), rounded(m.BatchSize, 3), ms(m.Overhead),

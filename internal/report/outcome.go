@@ -25,6 +25,9 @@ func Outcomes(gpus []GPU) []Outcome {
 		if g.Source.Path != "" {
 			o.Subject = g.Source.Path + ": " + o.Subject
 		}
+		if g.endsInStall {
+			o.Holds = append(o.Holds, string(diagnose.Stalled))
+		}
 		if g.Lags {
 			o.Holds = append(o.Holds, Straggler)
 		}

@@ -8,7 +8,12 @@ func Text(gpus []GPU, width int) string {
 	return textOf(width, func(p *page) { p.source(gpus) })
 }
 
-// EvidenceText is what the report says between the verdict and the advice.
+// AccountText is where the report says that the time went, and why.
+func (g GPU) AccountText(width int) string {
+	return textOf(width, func(p *page) { p.account(g.Analysis) })
+}
+
+// EvidenceText is what the report says between the account and the advice.
 func (g GPU) EvidenceText(width int) string {
 	return textOf(width, func(p *page) { p.evidence(g) })
 }

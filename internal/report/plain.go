@@ -52,6 +52,8 @@ func (p *page) plain(g GPU) {
 	p.line("")
 	value("Bottleneck", fmt.Sprintf("%s (%.0f%% confidence)", g.Analysis.Bottleneck, 100*g.Analysis.Confidence))
 	p.line("  %s", g.Analysis.Detail)
+	ifRead("Time", g.Analysis.timeText())
+	ifRead("Cause", g.Analysis.causeText())
 
 	p.section("Warnings", g.Analysis.Warnings)
 	var advice []string

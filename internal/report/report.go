@@ -38,6 +38,7 @@ type GPU struct {
 	samples []gpu.Sample
 	// processCount is nil where the list was not read.
 	processCount *int
+	endsInStall  bool
 }
 
 // Source says where the readings came from.
@@ -80,6 +81,7 @@ func New(source Source, track gpu.Track, a diagnose.Assessment, processes []gpu.
 		Phases: newPhases(a.Phases), Patterns: each(a.Patterns, newFinding), Faults: each(a.Faults, newFinding),
 		Outliers: each(a.Outliers, newOutlier), Recommendations: each(a.Recommendations, newRecommendation),
 		Profile: newProfile(track, a.Kernels), Lags: slices.ContainsFunc(a.Outliers, diagnose.Outlier.Lags), device: d, samples: track.Samples,
+		endsInStall: a.EndsInStall,
 	}
 	if processes != nil {
 		g.processCount = new(len(processes))

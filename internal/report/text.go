@@ -59,10 +59,16 @@ func (p *page) source(gpus []GPU) {
 		p.headline(g)
 		// The ranks of one job mostly tell the same story.
 		if twin := slices.IndexFunc(gpus[:i], g.tellsSameStory); twin >= 0 {
+			p.account(g.Analysis)
 			p.entry("Evidence", facts(g.Analysis.Evidence))
+			if slices.ContainsFunc(phasesToList(g.Phases), func(phase Phase) bool { return !phase.sharedBy(gpus[twin].Phases) }) {
+				p.phases(g.Phases)
+			}
 			p.entry("What to do", "As for "+gpus[twin].device.Label()+".")
 			continue
 		}
+		p.line("")
+		p.account(g.Analysis)
 		p.evidence(g)
 		p.advice(g.Recommendations)
 	}
@@ -99,10 +105,9 @@ func (p *page) verdict(subject string, a Analysis) {
 }
 
 func (p *page) evidence(g GPU) {
-	p.line("")
 	p.entry("Evidence", facts(g.Analysis.Evidence))
 	p.entry("Also", strings.Join(g.Analysis.Also, ", "))
-	p.entry("Cost", g.Analysis.Cost.text())
+	p.entry("Cost", g.Analysis.costText())
 	p.entry("Peaks", g.Usage.text())
 	p.phases(g.Phases)
 	p.profile(g.Profile)
@@ -151,42 +156,25 @@ func (f Fact) quantity() string {
 	return strings.TrimSpace(fmt.Sprintf("%g %s", f.Value, f.Unit))
 }
 
-func (c *Cost) text() string {
-	var parts []string
-	for _, part := range []struct {
-		share *float64
-		what  string
-	}{{c.Waiting, "the time to waiting"}, {c.ClockToPower, "the clock to the power cap"}, {c.ClockToHeat, "the clock to heat"}, {c.ClockToOther, "the clock to a slowdown"}} {
-		if part.share != nil && *part.share >= 0.01 {
-			parts = append(parts, fmt.Sprintf("about %.0f%% of %s", 100**part.share, part.what))
-		}
-	}
-	return strings.Join(parts, "; ")
+func (p *page) account(a Analysis) {
+	p.entry("Time", a.timeText())
+	p.entry("Cause", a.causeText())
 }
-
-// More phases than this are summed by verdict; the JSON has them all.
-const listedPhases = 8
 
 func (p *page) phases(phases []Phase) {
-	switch {
-	case len(phases) > listedPhases:
+	label, listed, width := "Phases", phasesToList(phases), 8
+	if len(listed) > 0 && len(listed) < len(phases) {
 		verdicts, seconds := timeByVerdict(phases)
-		p.entry("Phases", fmt.Sprintf("%d in all: %s", len(phases),
+		p.entry(label, fmt.Sprintf("%d in all: %s. The longest and the costliest:", len(phases),
 			strings.Join(each(verdicts, func(v string) string { return v + " " + brief(seconds[v]) }), ", ")))
-	case len(phases) > 1:
-		p.table("Phases", each(phases, func(phase Phase) string {
-			return fmt.Sprintf("from %-8s for %-8s %s", brief(phase.Start), brief(phase.Seconds), phase.Bottleneck)
-		})...)
+		label = ""
 	}
-}
-
-// timeByVerdict returns the verdicts, the longest first, and the seconds of each.
-func timeByVerdict(phases []Phase) ([]string, map[string]float64) {
-	seconds := map[string]float64{}
-	for _, phase := range phases {
-		seconds[phase.Bottleneck] += phase.Seconds
+	for _, phase := range listed {
+		width = max(width, len(phase.From()))
 	}
-	return longestFirst(seconds), seconds
+	p.table(label, each(listed, func(phase Phase) string {
+		return fmt.Sprintf("from %-*s for %-8s %s", width, phase.From(), brief(phase.Seconds), phase.Bottleneck)
+	})...)
 }
 
 func (p *page) advice(recommendations []Recommendation) {

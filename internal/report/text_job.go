@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"strings"
 
@@ -35,10 +34,6 @@ func (j *Job) WriteText(w io.Writer) error {
 	return p.writeTo(w)
 }
 
-func longestFirst(seconds map[string]float64) []string {
-	return slices.SortedFunc(maps.Keys(seconds), func(a, b string) int { return cmp.Or(cmp.Compare(seconds[b], seconds[a]), cmp.Compare(a, b)) })
-}
-
 // namedPhase tells each verdict once, with the GPUs that have it.
 func (p *page) namedPhase(phase NamedPhase) {
 	p.line("")
@@ -56,6 +51,11 @@ func (p *page) namedPhase(phase NamedPhase) {
 			return g.Analysis.Bottleneck == first.Analysis.Bottleneck
 		})
 		p.verdict("  GPU "+strings.Join(slices.Compact(indexes), ","), first.Analysis)
+		if len(indexes) == 1 {
+			p.account(first.Analysis)
+		} else {
+			p.entry("Time", filled("GPU %s. %s", indexes[0], first.Analysis.timeText()))
+		}
 		for _, r := range first.Recommendations {
 			p.line("  [P%d] %s", r.Priority, r.Title)
 		}

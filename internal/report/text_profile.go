@@ -21,7 +21,7 @@ func (p *page) profile(profile *Profile) {
 			parts = append(parts, fmt.Sprintf("%s %.0f%%", part.Name, 100*part.Share))
 		}
 	}
-	p.entry("Time", "of "+brief(t.Seconds)+": "+strings.Join(parts, ", "))
+	p.entry("Trace", "of "+brief(t.Seconds)+": "+strings.Join(parts, ", "))
 	if len(t.Kernels) > 0 {
 		const row = "%4s %9s %4s %6s %4s  %-22s %.60s"
 		p.table("Kernels", append([]string{fmt.Sprintf(row, "time", "launches", "SMs", "tensor", "DRAM", "verdict", "name")},

@@ -99,15 +99,16 @@ func (m *model) rule(s shown, visible int) string {
 
 func (m *model) panel(s shown, height int) []string {
 	answer := flow("  "+s.Analysis.Detail, m.width)
+	account := flowReport(s.AccountText(m.width), m.width)
 	advice := flowReport(s.AdviceText(m.width), m.width)
 	processes := m.processes(s.Processes)
 	s.Processes = nil
 	evidence := flowReport(s.EvidenceText(m.width), m.width)
-	readings := charts(s.row, m.width, height-len(answer)-len(advice)-len(processes)-len(evidence)/2-4)
+	readings := charts(s.row, m.width, height-len(answer)-len(account)-len(advice)-len(processes)-len(evidence)/2-4)
 
-	parts := [][]string{answer, readings, processes, advice, evidence}
+	parts := [][]string{slices.Concat(answer, account), readings, processes, advice, evidence}
 	if height < roomyPanel {
-		parts = [][]string{slices.Concat(answer, advice), readings, processes, evidence}
+		parts = [][]string{slices.Concat(answer, advice), readings, processes, slices.Concat(account, evidence)}
 	}
 	var lines []string
 	for _, part := range parts {

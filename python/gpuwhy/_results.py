@@ -32,6 +32,8 @@ class GPUSummary:
     health_score: int | None = None
     energy_joules: float | None = None
     seconds_by_verdict: dict[str, float] = field(default_factory=dict)
+    seconds_by_use: dict[str, float] = field(default_factory=dict)
+    cause: str | None = None
 
 
 @dataclass
@@ -44,6 +46,8 @@ class PhaseVerdict:
     confidence: float
     detail: str
     recommendations: list[str]
+    seconds_by_use: dict[str, float] = field(default_factory=dict)
+    cause: str | None = None
 
 
 @dataclass
@@ -118,6 +122,8 @@ def _read_gpu(gpu: dict[str, Any]) -> GPUSummary:
         health_score=gpu["health"] and gpu["health"]["score"],
         energy_joules=usage["energy_joules"],
         seconds_by_verdict=seconds,
+        seconds_by_use=analysis["time"],
+        cause=analysis["cause"],
     )
 
 
@@ -130,6 +136,8 @@ def _read_phase(phase: dict[str, Any]) -> PhaseSummary:
             confidence=gpu["analysis"]["confidence"],
             detail=gpu["analysis"]["detail"],
             recommendations=_urgent(gpu["recommendations"]),
+            seconds_by_use=gpu["analysis"]["time"],
+            cause=gpu["analysis"]["cause"],
         )
         for gpu in phase["gpus"]
     ]

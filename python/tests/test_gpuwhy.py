@@ -70,6 +70,8 @@ class SessionTest(unittest.TestCase):
         )
         self.assertEqual(result.phases["train"].entries, 2)
         self.assertGreater(result.phases["train"].duration_seconds, 2)
+        self.assertEqual(len(result.phases["train"].gpus[0].seconds_by_use), 9)
+        self.assertIsNone(result.phases["train"].gpus[0].cause)
         self.assertIn("Phase train", result.text)
         self.assertNotIn("\x1b", result.text)
 
@@ -78,6 +80,8 @@ class SessionTest(unittest.TestCase):
         time.sleep(2)
         result = gpuwhy.stop()
         (gpu,) = result.gpu_summaries
+        self.assertEqual(gpu.seconds_by_use, result.report["gpus"][0]["analysis"]["time"])
+        self.assertIsNone(gpu.cause)
         self.assertEqual((gpu.gpu_index, gpu.gpu_name), (1, "NVIDIA H100 80GB HBM3"))
         self.assertEqual((gpu.dominant_bottleneck, gpu.dominant_bottleneck_pct), ("compute_bound", 100))
         self.assertEqual((gpu.idle_pct, gpu.throttled_pct, gpu.data_starved_pct), (0, 0, 0))
