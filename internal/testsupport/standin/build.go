@@ -37,7 +37,7 @@ var locate = sync.OnceValues(func() (directories, error) {
 		return directories{}, fmt.Errorf("finding the stand-in's sources: %w\n%s", err, &complaint)
 	}
 	own, binding, _ := strings.Cut(strings.TrimSpace(string(out)), "\n")
-	return directories{driver: filepath.Join(own, "..", "..", "testdata", "driver"), header: binding}, nil
+	return directories{driver: filepath.Join(own, "..", "..", "..", "testdata", "driver"), header: binding}, nil
 })
 
 var compile = sync.OnceValues(func() ([]byte, error) {
