@@ -176,9 +176,34 @@ attributes:
     description: The figure taken of the counter's samples.
     type: string
     enum: [mean, p50, p90, p99, max]
+  triton.hw.id:
+    name_override: hw.id
+    description: The GPU's UUID, where Triton names one.
+    type: string
+    requirement_level: conditionally_required
+  triton.model:
+    name_override: model
+    description: The model's name.
+    type: string
+    requirement_level: conditionally_required
+  triton.model_namespace:
+    name_override: model_namespace
+    description: The model's namespace, where Triton has namespaces.
+    type: string
+    requirement_level: conditionally_required
+  triton.reason:
+    name_override: reason
+    description: Why the request failed, where Triton says.
+    type: string
+    requirement_level: conditionally_required
   triton.server:
     name_override: server
     description: As `server`, and only for Triton.
+    type: string
+    requirement_level: conditionally_required
+  triton.version:
+    name_override: version
+    description: The model's version.
     type: string
     requirement_level: conditionally_required
   unit:
@@ -617,7 +642,7 @@ metrics:
   gpuwhy.replay.skipped_lines:
     enabled: true
     stability: alpha
-    description: Torn lines in the replayed log.
+    description: Incomplete lines in the replayed log.
     unit: "{line}"
     gauge:
       value_type: int
@@ -663,6 +688,328 @@ metrics:
     gauge:
       value_type: int
     attributes: [gpu, hw.id, hw.name, source, metric, severity]
+  # Triton's own families, which triton_families.go maps to these. mdatagen generates no summary
+  # or histogram, so those stand here as gauges, with no attribute that can be dropped.
+  gpuwhy.triton.cache.hit.duration:
+    enabled: true
+    stability: alpha
+    description: Duration of a lookup that hit.
+    extended_documentation: It is sent as a summary, which this table cannot show.
+    unit: "s"
+    gauge:
+      value_type: double
+    attributes: [triton.server, triton.model_namespace, triton.model, triton.version, triton.hw.id]
+  gpuwhy.triton.cache.hit.time:
+    enabled: true
+    stability: alpha
+    description: Time in lookups that hit.
+    unit: "s"
+    sum:
+      value_type: double
+      monotonic: true
+      aggregation_temporality: cumulative
+    attributes: [server, triton.model_namespace, model, version, triton.hw.id]
+  gpuwhy.triton.cache.hits:
+    enabled: true
+    stability: alpha
+    description: Requests answered from the response cache.
+    unit: "{request}"
+    sum:
+      value_type: double
+      monotonic: true
+      aggregation_temporality: cumulative
+    attributes: [server, triton.model_namespace, model, version, triton.hw.id]
+  gpuwhy.triton.cache.miss.duration:
+    enabled: true
+    stability: alpha
+    description: Duration of a miss's lookup and storing.
+    extended_documentation: It is sent as a summary, which this table cannot show.
+    unit: "s"
+    gauge:
+      value_type: double
+    attributes: [triton.server, triton.model_namespace, triton.model, triton.version, triton.hw.id]
+  gpuwhy.triton.cache.miss.time:
+    enabled: true
+    stability: alpha
+    description: Time in lookups that missed, and in storing their responses.
+    unit: "s"
+    sum:
+      value_type: double
+      monotonic: true
+      aggregation_temporality: cumulative
+    attributes: [server, triton.model_namespace, model, version, triton.hw.id]
+  gpuwhy.triton.cache.misses:
+    enabled: true
+    stability: alpha
+    description: Requests that missed the response cache.
+    unit: "{request}"
+    sum:
+      value_type: double
+      monotonic: true
+      aggregation_temporality: cumulative
+    attributes: [server, triton.model_namespace, model, version, triton.hw.id]
+  gpuwhy.triton.cpu.memory.limit:
+    enabled: true
+    stability: alpha
+    description: Size of the host's memory.
+    unit: "By"
+    sum:
+      value_type: double
+      monotonic: false
+      aggregation_temporality: cumulative
+    attributes: [server]
+  gpuwhy.triton.cpu.memory.usage:
+    enabled: true
+    stability: alpha
+    description: Host memory in use.
+    unit: "By"
+    sum:
+      value_type: double
+      monotonic: false
+      aggregation_temporality: cumulative
+    attributes: [server]
+  gpuwhy.triton.cpu.utilization:
+    enabled: true
+    stability: alpha
+    description: Share of the whole host's CPU time in use.
+    unit: "1"
+    gauge:
+      value_type: double
+    attributes: [server]
+  gpuwhy.triton.executions:
+    enabled: true
+    stability: alpha
+    description: Runs of the model.
+    unit: "{execution}"
+    sum:
+      value_type: double
+      monotonic: true
+      aggregation_temporality: cumulative
+    attributes: [server, triton.model_namespace, model, version, triton.hw.id]
+  gpuwhy.triton.first_response.duration:
+    enabled: true
+    stability: alpha
+    description: Time to a request's first response.
+    extended_documentation: It is sent as a histogram, which this table cannot show.
+    unit: "s"
+    gauge:
+      value_type: double
+    attributes: [triton.server, triton.model_namespace, triton.model, triton.version, triton.hw.id]
+  gpuwhy.triton.gpu.energy:
+    enabled: true
+    stability: alpha
+    description: Energy used by the GPU since Triton started.
+    unit: "J"
+    sum:
+      value_type: double
+      monotonic: true
+      aggregation_temporality: cumulative
+    attributes: [server, hw.id]
+  gpuwhy.triton.gpu.memory.limit:
+    enabled: true
+    stability: alpha
+    description: Size of the GPU's memory.
+    unit: "By"
+    sum:
+      value_type: double
+      monotonic: false
+      aggregation_temporality: cumulative
+    attributes: [server, hw.id]
+  gpuwhy.triton.gpu.memory.usage:
+    enabled: true
+    stability: alpha
+    description: GPU memory in use, by all processes.
+    unit: "By"
+    sum:
+      value_type: double
+      monotonic: false
+      aggregation_temporality: cumulative
+    attributes: [server, hw.id]
+  gpuwhy.triton.gpu.power:
+    enabled: true
+    stability: alpha
+    description: Power drawn by the GPU.
+    unit: "W"
+    gauge:
+      value_type: double
+    attributes: [server, hw.id]
+  gpuwhy.triton.gpu.power.limit:
+    enabled: true
+    stability: alpha
+    description: The GPU's power limit.
+    unit: "W"
+    gauge:
+      value_type: double
+    attributes: [server, hw.id]
+  gpuwhy.triton.gpu.utilization:
+    enabled: true
+    stability: alpha
+    description: Share of time with a kernel running, at Triton's last poll.
+    unit: "1"
+    gauge:
+      value_type: double
+    attributes: [server, hw.id]
+  gpuwhy.triton.infer.duration:
+    enabled: true
+    stability: alpha
+    description: Duration of running the model for a request.
+    extended_documentation: It is sent as a summary, which this table cannot show.
+    unit: "s"
+    gauge:
+      value_type: double
+    attributes: [triton.server, triton.model_namespace, triton.model, triton.version, triton.hw.id]
+  gpuwhy.triton.infer.time:
+    enabled: true
+    stability: alpha
+    description: Their time in the model.
+    unit: "s"
+    sum:
+      value_type: double
+      monotonic: true
+      aggregation_temporality: cumulative
+    attributes: [server, triton.model_namespace, model, version, triton.hw.id]
+  gpuwhy.triton.inferences:
+    enabled: true
+    stability: alpha
+    description: Batch items computed, without cache hits.
+    unit: "{inference}"
+    sum:
+      value_type: double
+      monotonic: true
+      aggregation_temporality: cumulative
+    attributes: [server, triton.model_namespace, model, version, triton.hw.id]
+  gpuwhy.triton.input.duration:
+    enabled: true
+    stability: alpha
+    description: Duration of preparing a request's inputs.
+    extended_documentation: It is sent as a summary, which this table cannot show.
+    unit: "s"
+    gauge:
+      value_type: double
+    attributes: [triton.server, triton.model_namespace, triton.model, triton.version, triton.hw.id]
+  gpuwhy.triton.input.time:
+    enabled: true
+    stability: alpha
+    description: Their time in preparing inputs.
+    unit: "s"
+    sum:
+      value_type: double
+      monotonic: true
+      aggregation_temporality: cumulative
+    attributes: [server, triton.model_namespace, model, version, triton.hw.id]
+  gpuwhy.triton.load.duration:
+    enabled: true
+    stability: alpha
+    description: Time that the model took to load.
+    unit: "s"
+    gauge:
+      value_type: double
+    attributes: [server, triton.model_namespace, model, version, triton.hw.id]
+  gpuwhy.triton.output.duration:
+    enabled: true
+    stability: alpha
+    description: Duration of preparing a request's outputs.
+    extended_documentation: It is sent as a summary, which this table cannot show.
+    unit: "s"
+    gauge:
+      value_type: double
+    attributes: [triton.server, triton.model_namespace, triton.model, triton.version, triton.hw.id]
+  gpuwhy.triton.output.time:
+    enabled: true
+    stability: alpha
+    description: Their time in preparing outputs.
+    unit: "s"
+    sum:
+      value_type: double
+      monotonic: true
+      aggregation_temporality: cumulative
+    attributes: [server, triton.model_namespace, model, version, triton.hw.id]
+  gpuwhy.triton.pinned_memory.limit:
+    enabled: true
+    stability: alpha
+    description: Size of the pinned memory pool.
+    unit: "By"
+    sum:
+      value_type: double
+      monotonic: false
+      aggregation_temporality: cumulative
+    attributes: [server]
+  gpuwhy.triton.pinned_memory.usage:
+    enabled: true
+    stability: alpha
+    description: Pinned memory in use.
+    unit: "By"
+    sum:
+      value_type: double
+      monotonic: false
+      aggregation_temporality: cumulative
+    attributes: [server]
+  gpuwhy.triton.queue.duration:
+    enabled: true
+    stability: alpha
+    description: Duration of a request's wait in the queue.
+    extended_documentation: It is sent as a summary, which this table cannot show.
+    unit: "s"
+    gauge:
+      value_type: double
+    attributes: [triton.server, triton.model_namespace, triton.model, triton.version, triton.hw.id]
+  gpuwhy.triton.queue.time:
+    enabled: true
+    stability: alpha
+    description: Their time in the queue.
+    unit: "s"
+    sum:
+      value_type: double
+      monotonic: true
+      aggregation_temporality: cumulative
+    attributes: [server, triton.model_namespace, model, version, triton.hw.id]
+  gpuwhy.triton.request.duration:
+    enabled: true
+    stability: alpha
+    description: Duration of a successful request.
+    extended_documentation: It is sent as a summary, which this table cannot show.
+    unit: "s"
+    gauge:
+      value_type: double
+    attributes: [triton.server, triton.model_namespace, triton.model, triton.version, triton.hw.id]
+  gpuwhy.triton.request.time:
+    enabled: true
+    stability: alpha
+    description: Time of the successful requests.
+    unit: "s"
+    sum:
+      value_type: double
+      monotonic: true
+      aggregation_temporality: cumulative
+    attributes: [server, triton.model_namespace, model, version, triton.hw.id]
+  gpuwhy.triton.requests.failed:
+    enabled: true
+    stability: alpha
+    description: Requests that failed after they were queued.
+    unit: "{request}"
+    sum:
+      value_type: double
+      monotonic: true
+      aggregation_temporality: cumulative
+    attributes: [server, triton.model_namespace, model, version, triton.hw.id, triton.reason]
+  gpuwhy.triton.requests.pending:
+    enabled: true
+    stability: alpha
+    description: Requests that are accepted and not yet with a backend.
+    unit: "{request}"
+    gauge:
+      value_type: double
+    attributes: [server, triton.model_namespace, model, version, triton.hw.id]
+  gpuwhy.triton.requests.succeeded:
+    enabled: true
+    stability: alpha
+    description: Requests that succeeded.
+    unit: "{request}"
+    sum:
+      value_type: double
+      monotonic: true
+      aggregation_temporality: cumulative
+    attributes: [server, triton.model_namespace, model, version, triton.hw.id]
   gpuwhy.unit.activity:
     enabled: true
     stability: alpha

@@ -15,17 +15,22 @@ import (
 
 type metricsScraper struct {
 	watch
-	builder *metadata.MetricsBuilder
-	clock   func() time.Time
-	last    pcommon.Timestamp
-	stale   staleMarker
+	builder  *metadata.MetricsBuilder
+	settings map[string]metricSettings
+	counters *mergedCounters
+	clock    func() time.Time
+	last     pcommon.Timestamp
+	stale    staleMarker
 }
 
 func newMetricsScraper(config *Config, settings receiver.Settings) *metricsScraper {
+	start := pcommon.NewTimestampFromTime(time.Now())
 	return &metricsScraper{
-		watch:   watch{config: config, TelemetrySettings: settings.TelemetrySettings},
-		builder: metadata.NewMetricsBuilder(config.MetricsBuilderConfig, settings),
-		clock:   time.Now,
+		watch:    watch{config: config, TelemetrySettings: settings.TelemetrySettings},
+		builder:  metadata.NewMetricsBuilder(withAllAttributes(config.MetricsBuilderConfig), settings, metadata.WithStartTime(start)),
+		settings: settingsByName(config.Metrics),
+		counters: newMergedCounters(start),
+		clock:    time.Now,
 	}
 }
 
@@ -59,7 +64,8 @@ func (s *metricsScraper) convert(sources []monitor.Source) pmetric.Metrics {
 		}
 	}
 	recordDCGM(out, sources, s.config.Names, s.hostName())
-	recordTriton(out, sources, s.config.Names)
+	recordTriton(out, sources, s.config.Names, s.settings)
+	aggregate(out, s.settings, s.counters)
 	s.stale.mark(out)
 	return metrics
 }

@@ -33,6 +33,16 @@ func asPoints[P dataPoint](all iter.Seq2[int, P]) iter.Seq[dataPoint] {
 	return func(yield func(dataPoint) bool) { all(func(_ int, point P) bool { return yield(point) }) }
 }
 
+func numberPoints(metric pmetric.Metric) (points pmetric.NumberDataPointSlice, ok bool) {
+	switch metric.Type() {
+	case pmetric.MetricTypeSum:
+		return metric.Sum().DataPoints(), true
+	case pmetric.MetricTypeGauge:
+		return metric.Gauge().DataPoints(), true
+	}
+	return points, false
+}
+
 func appendPoint(metric pmetric.Metric) dataPoint {
 	switch metric.Type() {
 	case pmetric.MetricTypeSum:

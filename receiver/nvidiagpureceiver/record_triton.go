@@ -16,15 +16,15 @@ import (
 
 // recordTriton emits Triton's own families under our names, its names or both.
 // Those of backends and models have only their own.
-func recordTriton(out *dynamicMetrics, sources []monitor.Source, names []string) {
+func recordTriton(out *dynamicMetrics, sources []monitor.Source, names []string, settings map[string]metricSettings) {
 	ours, theirs := slices.Contains(names, ownNames), slices.Contains(names, tritonNames)
 	for _, source := range sources {
 		if source.Triton == nil {
 			continue
 		}
 		for _, f := range source.Triton.Families {
-			typed, known := tritonFamilies[f.GetName()]
-			if known && ours {
+			typed, known := tritonFamilies()[f.GetName()]
+			if known && ours && settings[typed.name].enabled {
 				recordFamily(out, source, f, typed, true)
 			}
 			// A custom family must not pass for one of ours.

@@ -2881,6 +2881,1481 @@ func (ms *GpuwhyStragglerMetricConfig) Validate() error {
 	return nil
 }
 
+// GpuwhyTritonCacheHitDurationMetricConfig provides config for the gpuwhy.triton.cache.hit.duration metric.
+type GpuwhyTritonCacheHitDurationMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *GpuwhyTritonCacheHitDurationMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// GpuwhyTritonCacheHitTimeMetricAttributeKey specifies the key of an attribute for the gpuwhy.triton.cache.hit.time metric.
+type GpuwhyTritonCacheHitTimeMetricAttributeKey string
+
+const (
+	GpuwhyTritonCacheHitTimeMetricAttributeKeyServer               GpuwhyTritonCacheHitTimeMetricAttributeKey = "server"
+	GpuwhyTritonCacheHitTimeMetricAttributeKeyTritonModelNamespace GpuwhyTritonCacheHitTimeMetricAttributeKey = "model_namespace"
+	GpuwhyTritonCacheHitTimeMetricAttributeKeyModel                GpuwhyTritonCacheHitTimeMetricAttributeKey = "model"
+	GpuwhyTritonCacheHitTimeMetricAttributeKeyVersion              GpuwhyTritonCacheHitTimeMetricAttributeKey = "version"
+	GpuwhyTritonCacheHitTimeMetricAttributeKeyTritonHwID           GpuwhyTritonCacheHitTimeMetricAttributeKey = "hw.id"
+)
+
+// GpuwhyTritonCacheHitTimeMetricConfig provides config for the gpuwhy.triton.cache.hit.time metric.
+type GpuwhyTritonCacheHitTimeMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                       `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyTritonCacheHitTimeMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyTritonCacheHitTimeMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyTritonCacheHitTimeMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyTritonCacheHitTimeMetricAttributeKeyServer, GpuwhyTritonCacheHitTimeMetricAttributeKeyTritonModelNamespace, GpuwhyTritonCacheHitTimeMetricAttributeKeyModel, GpuwhyTritonCacheHitTimeMetricAttributeKeyVersion, GpuwhyTritonCacheHitTimeMetricAttributeKeyTritonHwID:
+		default:
+			return fmt.Errorf("metric gpuwhy.triton.cache.hit.time doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, hw.id]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyTritonCacheHitsMetricAttributeKey specifies the key of an attribute for the gpuwhy.triton.cache.hits metric.
+type GpuwhyTritonCacheHitsMetricAttributeKey string
+
+const (
+	GpuwhyTritonCacheHitsMetricAttributeKeyServer               GpuwhyTritonCacheHitsMetricAttributeKey = "server"
+	GpuwhyTritonCacheHitsMetricAttributeKeyTritonModelNamespace GpuwhyTritonCacheHitsMetricAttributeKey = "model_namespace"
+	GpuwhyTritonCacheHitsMetricAttributeKeyModel                GpuwhyTritonCacheHitsMetricAttributeKey = "model"
+	GpuwhyTritonCacheHitsMetricAttributeKeyVersion              GpuwhyTritonCacheHitsMetricAttributeKey = "version"
+	GpuwhyTritonCacheHitsMetricAttributeKeyTritonHwID           GpuwhyTritonCacheHitsMetricAttributeKey = "hw.id"
+)
+
+// GpuwhyTritonCacheHitsMetricConfig provides config for the gpuwhy.triton.cache.hits metric.
+type GpuwhyTritonCacheHitsMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                    `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyTritonCacheHitsMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyTritonCacheHitsMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyTritonCacheHitsMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyTritonCacheHitsMetricAttributeKeyServer, GpuwhyTritonCacheHitsMetricAttributeKeyTritonModelNamespace, GpuwhyTritonCacheHitsMetricAttributeKeyModel, GpuwhyTritonCacheHitsMetricAttributeKeyVersion, GpuwhyTritonCacheHitsMetricAttributeKeyTritonHwID:
+		default:
+			return fmt.Errorf("metric gpuwhy.triton.cache.hits doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, hw.id]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyTritonCacheMissDurationMetricConfig provides config for the gpuwhy.triton.cache.miss.duration metric.
+type GpuwhyTritonCacheMissDurationMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *GpuwhyTritonCacheMissDurationMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// GpuwhyTritonCacheMissTimeMetricAttributeKey specifies the key of an attribute for the gpuwhy.triton.cache.miss.time metric.
+type GpuwhyTritonCacheMissTimeMetricAttributeKey string
+
+const (
+	GpuwhyTritonCacheMissTimeMetricAttributeKeyServer               GpuwhyTritonCacheMissTimeMetricAttributeKey = "server"
+	GpuwhyTritonCacheMissTimeMetricAttributeKeyTritonModelNamespace GpuwhyTritonCacheMissTimeMetricAttributeKey = "model_namespace"
+	GpuwhyTritonCacheMissTimeMetricAttributeKeyModel                GpuwhyTritonCacheMissTimeMetricAttributeKey = "model"
+	GpuwhyTritonCacheMissTimeMetricAttributeKeyVersion              GpuwhyTritonCacheMissTimeMetricAttributeKey = "version"
+	GpuwhyTritonCacheMissTimeMetricAttributeKeyTritonHwID           GpuwhyTritonCacheMissTimeMetricAttributeKey = "hw.id"
+)
+
+// GpuwhyTritonCacheMissTimeMetricConfig provides config for the gpuwhy.triton.cache.miss.time metric.
+type GpuwhyTritonCacheMissTimeMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                        `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyTritonCacheMissTimeMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyTritonCacheMissTimeMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyTritonCacheMissTimeMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyTritonCacheMissTimeMetricAttributeKeyServer, GpuwhyTritonCacheMissTimeMetricAttributeKeyTritonModelNamespace, GpuwhyTritonCacheMissTimeMetricAttributeKeyModel, GpuwhyTritonCacheMissTimeMetricAttributeKeyVersion, GpuwhyTritonCacheMissTimeMetricAttributeKeyTritonHwID:
+		default:
+			return fmt.Errorf("metric gpuwhy.triton.cache.miss.time doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, hw.id]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyTritonCacheMissesMetricAttributeKey specifies the key of an attribute for the gpuwhy.triton.cache.misses metric.
+type GpuwhyTritonCacheMissesMetricAttributeKey string
+
+const (
+	GpuwhyTritonCacheMissesMetricAttributeKeyServer               GpuwhyTritonCacheMissesMetricAttributeKey = "server"
+	GpuwhyTritonCacheMissesMetricAttributeKeyTritonModelNamespace GpuwhyTritonCacheMissesMetricAttributeKey = "model_namespace"
+	GpuwhyTritonCacheMissesMetricAttributeKeyModel                GpuwhyTritonCacheMissesMetricAttributeKey = "model"
+	GpuwhyTritonCacheMissesMetricAttributeKeyVersion              GpuwhyTritonCacheMissesMetricAttributeKey = "version"
+	GpuwhyTritonCacheMissesMetricAttributeKeyTritonHwID           GpuwhyTritonCacheMissesMetricAttributeKey = "hw.id"
+)
+
+// GpuwhyTritonCacheMissesMetricConfig provides config for the gpuwhy.triton.cache.misses metric.
+type GpuwhyTritonCacheMissesMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                      `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyTritonCacheMissesMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyTritonCacheMissesMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyTritonCacheMissesMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyTritonCacheMissesMetricAttributeKeyServer, GpuwhyTritonCacheMissesMetricAttributeKeyTritonModelNamespace, GpuwhyTritonCacheMissesMetricAttributeKeyModel, GpuwhyTritonCacheMissesMetricAttributeKeyVersion, GpuwhyTritonCacheMissesMetricAttributeKeyTritonHwID:
+		default:
+			return fmt.Errorf("metric gpuwhy.triton.cache.misses doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, hw.id]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyTritonCPUMemoryLimitMetricAttributeKey specifies the key of an attribute for the gpuwhy.triton.cpu.memory.limit metric.
+type GpuwhyTritonCPUMemoryLimitMetricAttributeKey string
+
+const (
+	GpuwhyTritonCPUMemoryLimitMetricAttributeKeyServer GpuwhyTritonCPUMemoryLimitMetricAttributeKey = "server"
+)
+
+// GpuwhyTritonCPUMemoryLimitMetricConfig provides config for the gpuwhy.triton.cpu.memory.limit metric.
+type GpuwhyTritonCPUMemoryLimitMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                         `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyTritonCPUMemoryLimitMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyTritonCPUMemoryLimitMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyTritonCPUMemoryLimitMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyTritonCPUMemoryLimitMetricAttributeKeyServer:
+		default:
+			return fmt.Errorf("metric gpuwhy.triton.cpu.memory.limit doesn't have an attribute %v, valid attributes: [server]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyTritonCPUMemoryUsageMetricAttributeKey specifies the key of an attribute for the gpuwhy.triton.cpu.memory.usage metric.
+type GpuwhyTritonCPUMemoryUsageMetricAttributeKey string
+
+const (
+	GpuwhyTritonCPUMemoryUsageMetricAttributeKeyServer GpuwhyTritonCPUMemoryUsageMetricAttributeKey = "server"
+)
+
+// GpuwhyTritonCPUMemoryUsageMetricConfig provides config for the gpuwhy.triton.cpu.memory.usage metric.
+type GpuwhyTritonCPUMemoryUsageMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                         `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyTritonCPUMemoryUsageMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyTritonCPUMemoryUsageMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyTritonCPUMemoryUsageMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyTritonCPUMemoryUsageMetricAttributeKeyServer:
+		default:
+			return fmt.Errorf("metric gpuwhy.triton.cpu.memory.usage doesn't have an attribute %v, valid attributes: [server]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyTritonCPUUtilizationMetricAttributeKey specifies the key of an attribute for the gpuwhy.triton.cpu.utilization metric.
+type GpuwhyTritonCPUUtilizationMetricAttributeKey string
+
+const (
+	GpuwhyTritonCPUUtilizationMetricAttributeKeyServer GpuwhyTritonCPUUtilizationMetricAttributeKey = "server"
+)
+
+// GpuwhyTritonCPUUtilizationMetricConfig provides config for the gpuwhy.triton.cpu.utilization metric.
+type GpuwhyTritonCPUUtilizationMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                         `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyTritonCPUUtilizationMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyTritonCPUUtilizationMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyTritonCPUUtilizationMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyTritonCPUUtilizationMetricAttributeKeyServer:
+		default:
+			return fmt.Errorf("metric gpuwhy.triton.cpu.utilization doesn't have an attribute %v, valid attributes: [server]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyTritonExecutionsMetricAttributeKey specifies the key of an attribute for the gpuwhy.triton.executions metric.
+type GpuwhyTritonExecutionsMetricAttributeKey string
+
+const (
+	GpuwhyTritonExecutionsMetricAttributeKeyServer               GpuwhyTritonExecutionsMetricAttributeKey = "server"
+	GpuwhyTritonExecutionsMetricAttributeKeyTritonModelNamespace GpuwhyTritonExecutionsMetricAttributeKey = "model_namespace"
+	GpuwhyTritonExecutionsMetricAttributeKeyModel                GpuwhyTritonExecutionsMetricAttributeKey = "model"
+	GpuwhyTritonExecutionsMetricAttributeKeyVersion              GpuwhyTritonExecutionsMetricAttributeKey = "version"
+	GpuwhyTritonExecutionsMetricAttributeKeyTritonHwID           GpuwhyTritonExecutionsMetricAttributeKey = "hw.id"
+)
+
+// GpuwhyTritonExecutionsMetricConfig provides config for the gpuwhy.triton.executions metric.
+type GpuwhyTritonExecutionsMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                     `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyTritonExecutionsMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyTritonExecutionsMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyTritonExecutionsMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyTritonExecutionsMetricAttributeKeyServer, GpuwhyTritonExecutionsMetricAttributeKeyTritonModelNamespace, GpuwhyTritonExecutionsMetricAttributeKeyModel, GpuwhyTritonExecutionsMetricAttributeKeyVersion, GpuwhyTritonExecutionsMetricAttributeKeyTritonHwID:
+		default:
+			return fmt.Errorf("metric gpuwhy.triton.executions doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, hw.id]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyTritonFirstResponseDurationMetricConfig provides config for the gpuwhy.triton.first_response.duration metric.
+type GpuwhyTritonFirstResponseDurationMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *GpuwhyTritonFirstResponseDurationMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// GpuwhyTritonGpuEnergyMetricAttributeKey specifies the key of an attribute for the gpuwhy.triton.gpu.energy metric.
+type GpuwhyTritonGpuEnergyMetricAttributeKey string
+
+const (
+	GpuwhyTritonGpuEnergyMetricAttributeKeyServer GpuwhyTritonGpuEnergyMetricAttributeKey = "server"
+	GpuwhyTritonGpuEnergyMetricAttributeKeyHwID   GpuwhyTritonGpuEnergyMetricAttributeKey = "hw.id"
+)
+
+// GpuwhyTritonGpuEnergyMetricConfig provides config for the gpuwhy.triton.gpu.energy metric.
+type GpuwhyTritonGpuEnergyMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                    `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyTritonGpuEnergyMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyTritonGpuEnergyMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyTritonGpuEnergyMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyTritonGpuEnergyMetricAttributeKeyServer, GpuwhyTritonGpuEnergyMetricAttributeKeyHwID:
+		default:
+			return fmt.Errorf("metric gpuwhy.triton.gpu.energy doesn't have an attribute %v, valid attributes: [server, hw.id]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyTritonGpuMemoryLimitMetricAttributeKey specifies the key of an attribute for the gpuwhy.triton.gpu.memory.limit metric.
+type GpuwhyTritonGpuMemoryLimitMetricAttributeKey string
+
+const (
+	GpuwhyTritonGpuMemoryLimitMetricAttributeKeyServer GpuwhyTritonGpuMemoryLimitMetricAttributeKey = "server"
+	GpuwhyTritonGpuMemoryLimitMetricAttributeKeyHwID   GpuwhyTritonGpuMemoryLimitMetricAttributeKey = "hw.id"
+)
+
+// GpuwhyTritonGpuMemoryLimitMetricConfig provides config for the gpuwhy.triton.gpu.memory.limit metric.
+type GpuwhyTritonGpuMemoryLimitMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                         `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyTritonGpuMemoryLimitMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyTritonGpuMemoryLimitMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyTritonGpuMemoryLimitMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyTritonGpuMemoryLimitMetricAttributeKeyServer, GpuwhyTritonGpuMemoryLimitMetricAttributeKeyHwID:
+		default:
+			return fmt.Errorf("metric gpuwhy.triton.gpu.memory.limit doesn't have an attribute %v, valid attributes: [server, hw.id]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyTritonGpuMemoryUsageMetricAttributeKey specifies the key of an attribute for the gpuwhy.triton.gpu.memory.usage metric.
+type GpuwhyTritonGpuMemoryUsageMetricAttributeKey string
+
+const (
+	GpuwhyTritonGpuMemoryUsageMetricAttributeKeyServer GpuwhyTritonGpuMemoryUsageMetricAttributeKey = "server"
+	GpuwhyTritonGpuMemoryUsageMetricAttributeKeyHwID   GpuwhyTritonGpuMemoryUsageMetricAttributeKey = "hw.id"
+)
+
+// GpuwhyTritonGpuMemoryUsageMetricConfig provides config for the gpuwhy.triton.gpu.memory.usage metric.
+type GpuwhyTritonGpuMemoryUsageMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                         `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyTritonGpuMemoryUsageMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyTritonGpuMemoryUsageMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyTritonGpuMemoryUsageMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyTritonGpuMemoryUsageMetricAttributeKeyServer, GpuwhyTritonGpuMemoryUsageMetricAttributeKeyHwID:
+		default:
+			return fmt.Errorf("metric gpuwhy.triton.gpu.memory.usage doesn't have an attribute %v, valid attributes: [server, hw.id]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyTritonGpuPowerMetricAttributeKey specifies the key of an attribute for the gpuwhy.triton.gpu.power metric.
+type GpuwhyTritonGpuPowerMetricAttributeKey string
+
+const (
+	GpuwhyTritonGpuPowerMetricAttributeKeyServer GpuwhyTritonGpuPowerMetricAttributeKey = "server"
+	GpuwhyTritonGpuPowerMetricAttributeKeyHwID   GpuwhyTritonGpuPowerMetricAttributeKey = "hw.id"
+)
+
+// GpuwhyTritonGpuPowerMetricConfig provides config for the gpuwhy.triton.gpu.power metric.
+type GpuwhyTritonGpuPowerMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                   `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyTritonGpuPowerMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyTritonGpuPowerMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyTritonGpuPowerMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyTritonGpuPowerMetricAttributeKeyServer, GpuwhyTritonGpuPowerMetricAttributeKeyHwID:
+		default:
+			return fmt.Errorf("metric gpuwhy.triton.gpu.power doesn't have an attribute %v, valid attributes: [server, hw.id]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyTritonGpuPowerLimitMetricAttributeKey specifies the key of an attribute for the gpuwhy.triton.gpu.power.limit metric.
+type GpuwhyTritonGpuPowerLimitMetricAttributeKey string
+
+const (
+	GpuwhyTritonGpuPowerLimitMetricAttributeKeyServer GpuwhyTritonGpuPowerLimitMetricAttributeKey = "server"
+	GpuwhyTritonGpuPowerLimitMetricAttributeKeyHwID   GpuwhyTritonGpuPowerLimitMetricAttributeKey = "hw.id"
+)
+
+// GpuwhyTritonGpuPowerLimitMetricConfig provides config for the gpuwhy.triton.gpu.power.limit metric.
+type GpuwhyTritonGpuPowerLimitMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                        `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyTritonGpuPowerLimitMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyTritonGpuPowerLimitMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyTritonGpuPowerLimitMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyTritonGpuPowerLimitMetricAttributeKeyServer, GpuwhyTritonGpuPowerLimitMetricAttributeKeyHwID:
+		default:
+			return fmt.Errorf("metric gpuwhy.triton.gpu.power.limit doesn't have an attribute %v, valid attributes: [server, hw.id]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyTritonGpuUtilizationMetricAttributeKey specifies the key of an attribute for the gpuwhy.triton.gpu.utilization metric.
+type GpuwhyTritonGpuUtilizationMetricAttributeKey string
+
+const (
+	GpuwhyTritonGpuUtilizationMetricAttributeKeyServer GpuwhyTritonGpuUtilizationMetricAttributeKey = "server"
+	GpuwhyTritonGpuUtilizationMetricAttributeKeyHwID   GpuwhyTritonGpuUtilizationMetricAttributeKey = "hw.id"
+)
+
+// GpuwhyTritonGpuUtilizationMetricConfig provides config for the gpuwhy.triton.gpu.utilization metric.
+type GpuwhyTritonGpuUtilizationMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                         `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyTritonGpuUtilizationMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyTritonGpuUtilizationMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyTritonGpuUtilizationMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyTritonGpuUtilizationMetricAttributeKeyServer, GpuwhyTritonGpuUtilizationMetricAttributeKeyHwID:
+		default:
+			return fmt.Errorf("metric gpuwhy.triton.gpu.utilization doesn't have an attribute %v, valid attributes: [server, hw.id]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyTritonInferDurationMetricConfig provides config for the gpuwhy.triton.infer.duration metric.
+type GpuwhyTritonInferDurationMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *GpuwhyTritonInferDurationMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// GpuwhyTritonInferTimeMetricAttributeKey specifies the key of an attribute for the gpuwhy.triton.infer.time metric.
+type GpuwhyTritonInferTimeMetricAttributeKey string
+
+const (
+	GpuwhyTritonInferTimeMetricAttributeKeyServer               GpuwhyTritonInferTimeMetricAttributeKey = "server"
+	GpuwhyTritonInferTimeMetricAttributeKeyTritonModelNamespace GpuwhyTritonInferTimeMetricAttributeKey = "model_namespace"
+	GpuwhyTritonInferTimeMetricAttributeKeyModel                GpuwhyTritonInferTimeMetricAttributeKey = "model"
+	GpuwhyTritonInferTimeMetricAttributeKeyVersion              GpuwhyTritonInferTimeMetricAttributeKey = "version"
+	GpuwhyTritonInferTimeMetricAttributeKeyTritonHwID           GpuwhyTritonInferTimeMetricAttributeKey = "hw.id"
+)
+
+// GpuwhyTritonInferTimeMetricConfig provides config for the gpuwhy.triton.infer.time metric.
+type GpuwhyTritonInferTimeMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                    `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyTritonInferTimeMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyTritonInferTimeMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyTritonInferTimeMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyTritonInferTimeMetricAttributeKeyServer, GpuwhyTritonInferTimeMetricAttributeKeyTritonModelNamespace, GpuwhyTritonInferTimeMetricAttributeKeyModel, GpuwhyTritonInferTimeMetricAttributeKeyVersion, GpuwhyTritonInferTimeMetricAttributeKeyTritonHwID:
+		default:
+			return fmt.Errorf("metric gpuwhy.triton.infer.time doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, hw.id]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyTritonInferencesMetricAttributeKey specifies the key of an attribute for the gpuwhy.triton.inferences metric.
+type GpuwhyTritonInferencesMetricAttributeKey string
+
+const (
+	GpuwhyTritonInferencesMetricAttributeKeyServer               GpuwhyTritonInferencesMetricAttributeKey = "server"
+	GpuwhyTritonInferencesMetricAttributeKeyTritonModelNamespace GpuwhyTritonInferencesMetricAttributeKey = "model_namespace"
+	GpuwhyTritonInferencesMetricAttributeKeyModel                GpuwhyTritonInferencesMetricAttributeKey = "model"
+	GpuwhyTritonInferencesMetricAttributeKeyVersion              GpuwhyTritonInferencesMetricAttributeKey = "version"
+	GpuwhyTritonInferencesMetricAttributeKeyTritonHwID           GpuwhyTritonInferencesMetricAttributeKey = "hw.id"
+)
+
+// GpuwhyTritonInferencesMetricConfig provides config for the gpuwhy.triton.inferences metric.
+type GpuwhyTritonInferencesMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                     `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyTritonInferencesMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyTritonInferencesMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyTritonInferencesMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyTritonInferencesMetricAttributeKeyServer, GpuwhyTritonInferencesMetricAttributeKeyTritonModelNamespace, GpuwhyTritonInferencesMetricAttributeKeyModel, GpuwhyTritonInferencesMetricAttributeKeyVersion, GpuwhyTritonInferencesMetricAttributeKeyTritonHwID:
+		default:
+			return fmt.Errorf("metric gpuwhy.triton.inferences doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, hw.id]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyTritonInputDurationMetricConfig provides config for the gpuwhy.triton.input.duration metric.
+type GpuwhyTritonInputDurationMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *GpuwhyTritonInputDurationMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// GpuwhyTritonInputTimeMetricAttributeKey specifies the key of an attribute for the gpuwhy.triton.input.time metric.
+type GpuwhyTritonInputTimeMetricAttributeKey string
+
+const (
+	GpuwhyTritonInputTimeMetricAttributeKeyServer               GpuwhyTritonInputTimeMetricAttributeKey = "server"
+	GpuwhyTritonInputTimeMetricAttributeKeyTritonModelNamespace GpuwhyTritonInputTimeMetricAttributeKey = "model_namespace"
+	GpuwhyTritonInputTimeMetricAttributeKeyModel                GpuwhyTritonInputTimeMetricAttributeKey = "model"
+	GpuwhyTritonInputTimeMetricAttributeKeyVersion              GpuwhyTritonInputTimeMetricAttributeKey = "version"
+	GpuwhyTritonInputTimeMetricAttributeKeyTritonHwID           GpuwhyTritonInputTimeMetricAttributeKey = "hw.id"
+)
+
+// GpuwhyTritonInputTimeMetricConfig provides config for the gpuwhy.triton.input.time metric.
+type GpuwhyTritonInputTimeMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                    `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyTritonInputTimeMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyTritonInputTimeMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyTritonInputTimeMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyTritonInputTimeMetricAttributeKeyServer, GpuwhyTritonInputTimeMetricAttributeKeyTritonModelNamespace, GpuwhyTritonInputTimeMetricAttributeKeyModel, GpuwhyTritonInputTimeMetricAttributeKeyVersion, GpuwhyTritonInputTimeMetricAttributeKeyTritonHwID:
+		default:
+			return fmt.Errorf("metric gpuwhy.triton.input.time doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, hw.id]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyTritonLoadDurationMetricAttributeKey specifies the key of an attribute for the gpuwhy.triton.load.duration metric.
+type GpuwhyTritonLoadDurationMetricAttributeKey string
+
+const (
+	GpuwhyTritonLoadDurationMetricAttributeKeyServer               GpuwhyTritonLoadDurationMetricAttributeKey = "server"
+	GpuwhyTritonLoadDurationMetricAttributeKeyTritonModelNamespace GpuwhyTritonLoadDurationMetricAttributeKey = "model_namespace"
+	GpuwhyTritonLoadDurationMetricAttributeKeyModel                GpuwhyTritonLoadDurationMetricAttributeKey = "model"
+	GpuwhyTritonLoadDurationMetricAttributeKeyVersion              GpuwhyTritonLoadDurationMetricAttributeKey = "version"
+	GpuwhyTritonLoadDurationMetricAttributeKeyTritonHwID           GpuwhyTritonLoadDurationMetricAttributeKey = "hw.id"
+)
+
+// GpuwhyTritonLoadDurationMetricConfig provides config for the gpuwhy.triton.load.duration metric.
+type GpuwhyTritonLoadDurationMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                       `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyTritonLoadDurationMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyTritonLoadDurationMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyTritonLoadDurationMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyTritonLoadDurationMetricAttributeKeyServer, GpuwhyTritonLoadDurationMetricAttributeKeyTritonModelNamespace, GpuwhyTritonLoadDurationMetricAttributeKeyModel, GpuwhyTritonLoadDurationMetricAttributeKeyVersion, GpuwhyTritonLoadDurationMetricAttributeKeyTritonHwID:
+		default:
+			return fmt.Errorf("metric gpuwhy.triton.load.duration doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, hw.id]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyTritonOutputDurationMetricConfig provides config for the gpuwhy.triton.output.duration metric.
+type GpuwhyTritonOutputDurationMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *GpuwhyTritonOutputDurationMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// GpuwhyTritonOutputTimeMetricAttributeKey specifies the key of an attribute for the gpuwhy.triton.output.time metric.
+type GpuwhyTritonOutputTimeMetricAttributeKey string
+
+const (
+	GpuwhyTritonOutputTimeMetricAttributeKeyServer               GpuwhyTritonOutputTimeMetricAttributeKey = "server"
+	GpuwhyTritonOutputTimeMetricAttributeKeyTritonModelNamespace GpuwhyTritonOutputTimeMetricAttributeKey = "model_namespace"
+	GpuwhyTritonOutputTimeMetricAttributeKeyModel                GpuwhyTritonOutputTimeMetricAttributeKey = "model"
+	GpuwhyTritonOutputTimeMetricAttributeKeyVersion              GpuwhyTritonOutputTimeMetricAttributeKey = "version"
+	GpuwhyTritonOutputTimeMetricAttributeKeyTritonHwID           GpuwhyTritonOutputTimeMetricAttributeKey = "hw.id"
+)
+
+// GpuwhyTritonOutputTimeMetricConfig provides config for the gpuwhy.triton.output.time metric.
+type GpuwhyTritonOutputTimeMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                     `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyTritonOutputTimeMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyTritonOutputTimeMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyTritonOutputTimeMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyTritonOutputTimeMetricAttributeKeyServer, GpuwhyTritonOutputTimeMetricAttributeKeyTritonModelNamespace, GpuwhyTritonOutputTimeMetricAttributeKeyModel, GpuwhyTritonOutputTimeMetricAttributeKeyVersion, GpuwhyTritonOutputTimeMetricAttributeKeyTritonHwID:
+		default:
+			return fmt.Errorf("metric gpuwhy.triton.output.time doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, hw.id]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyTritonPinnedMemoryLimitMetricAttributeKey specifies the key of an attribute for the gpuwhy.triton.pinned_memory.limit metric.
+type GpuwhyTritonPinnedMemoryLimitMetricAttributeKey string
+
+const (
+	GpuwhyTritonPinnedMemoryLimitMetricAttributeKeyServer GpuwhyTritonPinnedMemoryLimitMetricAttributeKey = "server"
+)
+
+// GpuwhyTritonPinnedMemoryLimitMetricConfig provides config for the gpuwhy.triton.pinned_memory.limit metric.
+type GpuwhyTritonPinnedMemoryLimitMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                            `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyTritonPinnedMemoryLimitMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyTritonPinnedMemoryLimitMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyTritonPinnedMemoryLimitMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyTritonPinnedMemoryLimitMetricAttributeKeyServer:
+		default:
+			return fmt.Errorf("metric gpuwhy.triton.pinned_memory.limit doesn't have an attribute %v, valid attributes: [server]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyTritonPinnedMemoryUsageMetricAttributeKey specifies the key of an attribute for the gpuwhy.triton.pinned_memory.usage metric.
+type GpuwhyTritonPinnedMemoryUsageMetricAttributeKey string
+
+const (
+	GpuwhyTritonPinnedMemoryUsageMetricAttributeKeyServer GpuwhyTritonPinnedMemoryUsageMetricAttributeKey = "server"
+)
+
+// GpuwhyTritonPinnedMemoryUsageMetricConfig provides config for the gpuwhy.triton.pinned_memory.usage metric.
+type GpuwhyTritonPinnedMemoryUsageMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                            `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyTritonPinnedMemoryUsageMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyTritonPinnedMemoryUsageMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyTritonPinnedMemoryUsageMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyTritonPinnedMemoryUsageMetricAttributeKeyServer:
+		default:
+			return fmt.Errorf("metric gpuwhy.triton.pinned_memory.usage doesn't have an attribute %v, valid attributes: [server]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyTritonQueueDurationMetricConfig provides config for the gpuwhy.triton.queue.duration metric.
+type GpuwhyTritonQueueDurationMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *GpuwhyTritonQueueDurationMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// GpuwhyTritonQueueTimeMetricAttributeKey specifies the key of an attribute for the gpuwhy.triton.queue.time metric.
+type GpuwhyTritonQueueTimeMetricAttributeKey string
+
+const (
+	GpuwhyTritonQueueTimeMetricAttributeKeyServer               GpuwhyTritonQueueTimeMetricAttributeKey = "server"
+	GpuwhyTritonQueueTimeMetricAttributeKeyTritonModelNamespace GpuwhyTritonQueueTimeMetricAttributeKey = "model_namespace"
+	GpuwhyTritonQueueTimeMetricAttributeKeyModel                GpuwhyTritonQueueTimeMetricAttributeKey = "model"
+	GpuwhyTritonQueueTimeMetricAttributeKeyVersion              GpuwhyTritonQueueTimeMetricAttributeKey = "version"
+	GpuwhyTritonQueueTimeMetricAttributeKeyTritonHwID           GpuwhyTritonQueueTimeMetricAttributeKey = "hw.id"
+)
+
+// GpuwhyTritonQueueTimeMetricConfig provides config for the gpuwhy.triton.queue.time metric.
+type GpuwhyTritonQueueTimeMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                    `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyTritonQueueTimeMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyTritonQueueTimeMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyTritonQueueTimeMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyTritonQueueTimeMetricAttributeKeyServer, GpuwhyTritonQueueTimeMetricAttributeKeyTritonModelNamespace, GpuwhyTritonQueueTimeMetricAttributeKeyModel, GpuwhyTritonQueueTimeMetricAttributeKeyVersion, GpuwhyTritonQueueTimeMetricAttributeKeyTritonHwID:
+		default:
+			return fmt.Errorf("metric gpuwhy.triton.queue.time doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, hw.id]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyTritonRequestDurationMetricConfig provides config for the gpuwhy.triton.request.duration metric.
+type GpuwhyTritonRequestDurationMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+}
+
+func (ms *GpuwhyTritonRequestDurationMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+// GpuwhyTritonRequestTimeMetricAttributeKey specifies the key of an attribute for the gpuwhy.triton.request.time metric.
+type GpuwhyTritonRequestTimeMetricAttributeKey string
+
+const (
+	GpuwhyTritonRequestTimeMetricAttributeKeyServer               GpuwhyTritonRequestTimeMetricAttributeKey = "server"
+	GpuwhyTritonRequestTimeMetricAttributeKeyTritonModelNamespace GpuwhyTritonRequestTimeMetricAttributeKey = "model_namespace"
+	GpuwhyTritonRequestTimeMetricAttributeKeyModel                GpuwhyTritonRequestTimeMetricAttributeKey = "model"
+	GpuwhyTritonRequestTimeMetricAttributeKeyVersion              GpuwhyTritonRequestTimeMetricAttributeKey = "version"
+	GpuwhyTritonRequestTimeMetricAttributeKeyTritonHwID           GpuwhyTritonRequestTimeMetricAttributeKey = "hw.id"
+)
+
+// GpuwhyTritonRequestTimeMetricConfig provides config for the gpuwhy.triton.request.time metric.
+type GpuwhyTritonRequestTimeMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                      `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyTritonRequestTimeMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyTritonRequestTimeMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyTritonRequestTimeMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyTritonRequestTimeMetricAttributeKeyServer, GpuwhyTritonRequestTimeMetricAttributeKeyTritonModelNamespace, GpuwhyTritonRequestTimeMetricAttributeKeyModel, GpuwhyTritonRequestTimeMetricAttributeKeyVersion, GpuwhyTritonRequestTimeMetricAttributeKeyTritonHwID:
+		default:
+			return fmt.Errorf("metric gpuwhy.triton.request.time doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, hw.id]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyTritonRequestsFailedMetricAttributeKey specifies the key of an attribute for the gpuwhy.triton.requests.failed metric.
+type GpuwhyTritonRequestsFailedMetricAttributeKey string
+
+const (
+	GpuwhyTritonRequestsFailedMetricAttributeKeyServer               GpuwhyTritonRequestsFailedMetricAttributeKey = "server"
+	GpuwhyTritonRequestsFailedMetricAttributeKeyTritonModelNamespace GpuwhyTritonRequestsFailedMetricAttributeKey = "model_namespace"
+	GpuwhyTritonRequestsFailedMetricAttributeKeyModel                GpuwhyTritonRequestsFailedMetricAttributeKey = "model"
+	GpuwhyTritonRequestsFailedMetricAttributeKeyVersion              GpuwhyTritonRequestsFailedMetricAttributeKey = "version"
+	GpuwhyTritonRequestsFailedMetricAttributeKeyTritonHwID           GpuwhyTritonRequestsFailedMetricAttributeKey = "hw.id"
+	GpuwhyTritonRequestsFailedMetricAttributeKeyTritonReason         GpuwhyTritonRequestsFailedMetricAttributeKey = "reason"
+)
+
+// GpuwhyTritonRequestsFailedMetricConfig provides config for the gpuwhy.triton.requests.failed metric.
+type GpuwhyTritonRequestsFailedMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                         `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyTritonRequestsFailedMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyTritonRequestsFailedMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyTritonRequestsFailedMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyTritonRequestsFailedMetricAttributeKeyServer, GpuwhyTritonRequestsFailedMetricAttributeKeyTritonModelNamespace, GpuwhyTritonRequestsFailedMetricAttributeKeyModel, GpuwhyTritonRequestsFailedMetricAttributeKeyVersion, GpuwhyTritonRequestsFailedMetricAttributeKeyTritonHwID, GpuwhyTritonRequestsFailedMetricAttributeKeyTritonReason:
+		default:
+			return fmt.Errorf("metric gpuwhy.triton.requests.failed doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, hw.id, reason]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyTritonRequestsPendingMetricAttributeKey specifies the key of an attribute for the gpuwhy.triton.requests.pending metric.
+type GpuwhyTritonRequestsPendingMetricAttributeKey string
+
+const (
+	GpuwhyTritonRequestsPendingMetricAttributeKeyServer               GpuwhyTritonRequestsPendingMetricAttributeKey = "server"
+	GpuwhyTritonRequestsPendingMetricAttributeKeyTritonModelNamespace GpuwhyTritonRequestsPendingMetricAttributeKey = "model_namespace"
+	GpuwhyTritonRequestsPendingMetricAttributeKeyModel                GpuwhyTritonRequestsPendingMetricAttributeKey = "model"
+	GpuwhyTritonRequestsPendingMetricAttributeKeyVersion              GpuwhyTritonRequestsPendingMetricAttributeKey = "version"
+	GpuwhyTritonRequestsPendingMetricAttributeKeyTritonHwID           GpuwhyTritonRequestsPendingMetricAttributeKey = "hw.id"
+)
+
+// GpuwhyTritonRequestsPendingMetricConfig provides config for the gpuwhy.triton.requests.pending metric.
+type GpuwhyTritonRequestsPendingMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                          `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyTritonRequestsPendingMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyTritonRequestsPendingMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyTritonRequestsPendingMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyTritonRequestsPendingMetricAttributeKeyServer, GpuwhyTritonRequestsPendingMetricAttributeKeyTritonModelNamespace, GpuwhyTritonRequestsPendingMetricAttributeKeyModel, GpuwhyTritonRequestsPendingMetricAttributeKeyVersion, GpuwhyTritonRequestsPendingMetricAttributeKeyTritonHwID:
+		default:
+			return fmt.Errorf("metric gpuwhy.triton.requests.pending doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, hw.id]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyTritonRequestsSucceededMetricAttributeKey specifies the key of an attribute for the gpuwhy.triton.requests.succeeded metric.
+type GpuwhyTritonRequestsSucceededMetricAttributeKey string
+
+const (
+	GpuwhyTritonRequestsSucceededMetricAttributeKeyServer               GpuwhyTritonRequestsSucceededMetricAttributeKey = "server"
+	GpuwhyTritonRequestsSucceededMetricAttributeKeyTritonModelNamespace GpuwhyTritonRequestsSucceededMetricAttributeKey = "model_namespace"
+	GpuwhyTritonRequestsSucceededMetricAttributeKeyModel                GpuwhyTritonRequestsSucceededMetricAttributeKey = "model"
+	GpuwhyTritonRequestsSucceededMetricAttributeKeyVersion              GpuwhyTritonRequestsSucceededMetricAttributeKey = "version"
+	GpuwhyTritonRequestsSucceededMetricAttributeKeyTritonHwID           GpuwhyTritonRequestsSucceededMetricAttributeKey = "hw.id"
+)
+
+// GpuwhyTritonRequestsSucceededMetricConfig provides config for the gpuwhy.triton.requests.succeeded metric.
+type GpuwhyTritonRequestsSucceededMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                            `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyTritonRequestsSucceededMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyTritonRequestsSucceededMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyTritonRequestsSucceededMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyTritonRequestsSucceededMetricAttributeKeyServer, GpuwhyTritonRequestsSucceededMetricAttributeKeyTritonModelNamespace, GpuwhyTritonRequestsSucceededMetricAttributeKeyModel, GpuwhyTritonRequestsSucceededMetricAttributeKeyVersion, GpuwhyTritonRequestsSucceededMetricAttributeKeyTritonHwID:
+		default:
+			return fmt.Errorf("metric gpuwhy.triton.requests.succeeded doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, hw.id]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
 // GpuwhyUnitActivityMetricAttributeKey specifies the key of an attribute for the gpuwhy.unit.activity metric.
 type GpuwhyUnitActivityMetricAttributeKey string
 
@@ -3557,76 +5032,110 @@ func (ms *HwTemperatureLimitMetricConfig) Validate() error {
 
 // MetricsConfig provides config for nvidia_gpu metrics.
 type MetricsConfig struct {
-	GpuwhyBottleneck                GpuwhyBottleneckMetricConfig                `mapstructure:"gpuwhy.bottleneck"`
-	GpuwhyBottleneckConfidence      GpuwhyBottleneckConfidenceMetricConfig      `mapstructure:"gpuwhy.bottleneck.confidence"`
-	GpuwhyBottleneckSecondary       GpuwhyBottleneckSecondaryMetricConfig       `mapstructure:"gpuwhy.bottleneck.secondary"`
-	GpuwhyBottleneckTime            GpuwhyBottleneckTimeMetricConfig            `mapstructure:"gpuwhy.bottleneck.time"`
-	GpuwhyClockFrequency            GpuwhyClockFrequencyMetricConfig            `mapstructure:"gpuwhy.clock.frequency"`
-	GpuwhyClockLimit                GpuwhyClockLimitMetricConfig                `mapstructure:"gpuwhy.clock.limit"`
-	GpuwhyClockEventActivity        GpuwhyClockEventActivityMetricConfig        `mapstructure:"gpuwhy.clock_event.activity"`
-	GpuwhyClockEventTime            GpuwhyClockEventTimeMetricConfig            `mapstructure:"gpuwhy.clock_event.time"`
-	GpuwhyFinding                   GpuwhyFindingMetricConfig                   `mapstructure:"gpuwhy.finding"`
-	GpuwhyFindingPeriod             GpuwhyFindingPeriodMetricConfig             `mapstructure:"gpuwhy.finding.period"`
-	GpuwhyFindingTimeLeft           GpuwhyFindingTimeLeftMetricConfig           `mapstructure:"gpuwhy.finding.time_left"`
-	GpuwhyGpuInfo                   GpuwhyGpuInfoMetricConfig                   `mapstructure:"gpuwhy.gpu.info"`
-	GpuwhyGpuOwner                  GpuwhyGpuOwnerMetricConfig                  `mapstructure:"gpuwhy.gpu.owner"`
-	GpuwhyHealthDeduction           GpuwhyHealthDeductionMetricConfig           `mapstructure:"gpuwhy.health.deduction"`
-	GpuwhyHealthScore               GpuwhyHealthScoreMetricConfig               `mapstructure:"gpuwhy.health.score"`
-	GpuwhyHistoryUp                 GpuwhyHistoryUpMetricConfig                 `mapstructure:"gpuwhy.history.up"`
-	GpuwhyKernelLogUp               GpuwhyKernelLogUpMetricConfig               `mapstructure:"gpuwhy.kernel_log.up"`
-	GpuwhyLinkThroughput            GpuwhyLinkThroughputMetricConfig            `mapstructure:"gpuwhy.link.throughput"`
-	GpuwhyLoss                      GpuwhyLossMetricConfig                      `mapstructure:"gpuwhy.loss"`
-	GpuwhyMemoryActivity            GpuwhyMemoryActivityMetricConfig            `mapstructure:"gpuwhy.memory.activity"`
-	GpuwhyMemoryRemappedRows        GpuwhyMemoryRemappedRowsMetricConfig        `mapstructure:"gpuwhy.memory.remapped_rows"`
-	GpuwhyMemoryRetiredPages        GpuwhyMemoryRetiredPagesMetricConfig        `mapstructure:"gpuwhy.memory.retired_pages"`
-	GpuwhyModelBatchSize            GpuwhyModelBatchSizeMetricConfig            `mapstructure:"gpuwhy.model.batch_size"`
-	GpuwhyModelBottleneck           GpuwhyModelBottleneckMetricConfig           `mapstructure:"gpuwhy.model.bottleneck"`
-	GpuwhyModelBottleneckConfidence GpuwhyModelBottleneckConfidenceMetricConfig `mapstructure:"gpuwhy.model.bottleneck.confidence"`
-	GpuwhyModelCacheHits            GpuwhyModelCacheHitsMetricConfig            `mapstructure:"gpuwhy.model.cache_hits"`
-	GpuwhyModelFailures             GpuwhyModelFailuresMetricConfig             `mapstructure:"gpuwhy.model.failures"`
-	GpuwhyModelFinding              GpuwhyModelFindingMetricConfig              `mapstructure:"gpuwhy.model.finding"`
-	GpuwhyModelGpu                  GpuwhyModelGpuMetricConfig                  `mapstructure:"gpuwhy.model.gpu"`
-	GpuwhyModelLatency              GpuwhyModelLatencyMetricConfig              `mapstructure:"gpuwhy.model.latency"`
-	GpuwhyModelRequests             GpuwhyModelRequestsMetricConfig             `mapstructure:"gpuwhy.model.requests"`
-	GpuwhyNsysCopyPageable          GpuwhyNsysCopyPageableMetricConfig          `mapstructure:"gpuwhy.nsys.copy.pageable"`
-	GpuwhyNsysCopySize              GpuwhyNsysCopySizeMetricConfig              `mapstructure:"gpuwhy.nsys.copy.size"`
-	GpuwhyNsysFrequency             GpuwhyNsysFrequencyMetricConfig             `mapstructure:"gpuwhy.nsys.frequency"`
-	GpuwhyNsysKernelTime            GpuwhyNsysKernelTimeMetricConfig            `mapstructure:"gpuwhy.nsys.kernel.time"`
-	GpuwhyNsysLaunchGaps            GpuwhyNsysLaunchGapsMetricConfig            `mapstructure:"gpuwhy.nsys.launch.gaps"`
-	GpuwhyNsysLevel                 GpuwhyNsysLevelMetricConfig                 `mapstructure:"gpuwhy.nsys.level"`
-	GpuwhyNsysRangeTime             GpuwhyNsysRangeTimeMetricConfig             `mapstructure:"gpuwhy.nsys.range.time"`
-	GpuwhyNsysTime                  GpuwhyNsysTimeMetricConfig                  `mapstructure:"gpuwhy.nsys.time"`
-	GpuwhyNsysUtilization           GpuwhyNsysUtilizationMetricConfig           `mapstructure:"gpuwhy.nsys.utilization"`
-	GpuwhyNvlinkErrors              GpuwhyNvlinkErrorsMetricConfig              `mapstructure:"gpuwhy.nvlink.errors"`
-	GpuwhyNvlinkLinks               GpuwhyNvlinkLinksMetricConfig               `mapstructure:"gpuwhy.nvlink.links"`
-	GpuwhyPcieGeneration            GpuwhyPcieGenerationMetricConfig            `mapstructure:"gpuwhy.pcie.generation"`
-	GpuwhyPcieReplays               GpuwhyPcieReplaysMetricConfig               `mapstructure:"gpuwhy.pcie.replays"`
-	GpuwhyPcieWidth                 GpuwhyPcieWidthMetricConfig                 `mapstructure:"gpuwhy.pcie.width"`
-	GpuwhyPerformanceState          GpuwhyPerformanceStateMetricConfig          `mapstructure:"gpuwhy.performance_state"`
-	GpuwhyPowerLimit                GpuwhyPowerLimitMetricConfig                `mapstructure:"gpuwhy.power.limit"`
-	GpuwhyProcessMemory             GpuwhyProcessMemoryMetricConfig             `mapstructure:"gpuwhy.process.memory"`
-	GpuwhyProcessUtilization        GpuwhyProcessUtilizationMetricConfig        `mapstructure:"gpuwhy.process.utilization"`
-	GpuwhyProcesses                 GpuwhyProcessesMetricConfig                 `mapstructure:"gpuwhy.processes"`
-	GpuwhyRecoveryAction            GpuwhyRecoveryActionMetricConfig            `mapstructure:"gpuwhy.recovery_action"`
-	GpuwhyReplaySkippedLines        GpuwhyReplaySkippedLinesMetricConfig        `mapstructure:"gpuwhy.replay.skipped_lines"`
-	GpuwhySourceErrors              GpuwhySourceErrorsMetricConfig              `mapstructure:"gpuwhy.source.errors"`
-	GpuwhySourcePollDuration        GpuwhySourcePollDurationMetricConfig        `mapstructure:"gpuwhy.source.poll.duration"`
-	GpuwhySourceReleased            GpuwhySourceReleasedMetricConfig            `mapstructure:"gpuwhy.source.released"`
-	GpuwhySourceUp                  GpuwhySourceUpMetricConfig                  `mapstructure:"gpuwhy.source.up"`
-	GpuwhyStraggler                 GpuwhyStragglerMetricConfig                 `mapstructure:"gpuwhy.straggler"`
-	GpuwhyUnitActivity              GpuwhyUnitActivityMetricConfig              `mapstructure:"gpuwhy.unit.activity"`
-	GpuwhyXidErrors                 GpuwhyXidErrorsMetricConfig                 `mapstructure:"gpuwhy.xid.errors"`
-	HwEnergy                        HwEnergyMetricConfig                        `mapstructure:"hw.energy"`
-	HwErrors                        HwErrorsMetricConfig                        `mapstructure:"hw.errors"`
-	HwFanSpeedRatio                 HwFanSpeedRatioMetricConfig                 `mapstructure:"hw.fan.speed_ratio"`
-	HwGpuMemoryLimit                HwGpuMemoryLimitMetricConfig                `mapstructure:"hw.gpu.memory.limit"`
-	HwGpuMemoryUsage                HwGpuMemoryUsageMetricConfig                `mapstructure:"hw.gpu.memory.usage"`
-	HwGpuMemoryUtilization          HwGpuMemoryUtilizationMetricConfig          `mapstructure:"hw.gpu.memory.utilization"`
-	HwGpuUtilization                HwGpuUtilizationMetricConfig                `mapstructure:"hw.gpu.utilization"`
-	HwPower                         HwPowerMetricConfig                         `mapstructure:"hw.power"`
-	HwStatus                        HwStatusMetricConfig                        `mapstructure:"hw.status"`
-	HwTemperature                   HwTemperatureMetricConfig                   `mapstructure:"hw.temperature"`
-	HwTemperatureLimit              HwTemperatureLimitMetricConfig              `mapstructure:"hw.temperature.limit"`
+	GpuwhyBottleneck                  GpuwhyBottleneckMetricConfig                  `mapstructure:"gpuwhy.bottleneck"`
+	GpuwhyBottleneckConfidence        GpuwhyBottleneckConfidenceMetricConfig        `mapstructure:"gpuwhy.bottleneck.confidence"`
+	GpuwhyBottleneckSecondary         GpuwhyBottleneckSecondaryMetricConfig         `mapstructure:"gpuwhy.bottleneck.secondary"`
+	GpuwhyBottleneckTime              GpuwhyBottleneckTimeMetricConfig              `mapstructure:"gpuwhy.bottleneck.time"`
+	GpuwhyClockFrequency              GpuwhyClockFrequencyMetricConfig              `mapstructure:"gpuwhy.clock.frequency"`
+	GpuwhyClockLimit                  GpuwhyClockLimitMetricConfig                  `mapstructure:"gpuwhy.clock.limit"`
+	GpuwhyClockEventActivity          GpuwhyClockEventActivityMetricConfig          `mapstructure:"gpuwhy.clock_event.activity"`
+	GpuwhyClockEventTime              GpuwhyClockEventTimeMetricConfig              `mapstructure:"gpuwhy.clock_event.time"`
+	GpuwhyFinding                     GpuwhyFindingMetricConfig                     `mapstructure:"gpuwhy.finding"`
+	GpuwhyFindingPeriod               GpuwhyFindingPeriodMetricConfig               `mapstructure:"gpuwhy.finding.period"`
+	GpuwhyFindingTimeLeft             GpuwhyFindingTimeLeftMetricConfig             `mapstructure:"gpuwhy.finding.time_left"`
+	GpuwhyGpuInfo                     GpuwhyGpuInfoMetricConfig                     `mapstructure:"gpuwhy.gpu.info"`
+	GpuwhyGpuOwner                    GpuwhyGpuOwnerMetricConfig                    `mapstructure:"gpuwhy.gpu.owner"`
+	GpuwhyHealthDeduction             GpuwhyHealthDeductionMetricConfig             `mapstructure:"gpuwhy.health.deduction"`
+	GpuwhyHealthScore                 GpuwhyHealthScoreMetricConfig                 `mapstructure:"gpuwhy.health.score"`
+	GpuwhyHistoryUp                   GpuwhyHistoryUpMetricConfig                   `mapstructure:"gpuwhy.history.up"`
+	GpuwhyKernelLogUp                 GpuwhyKernelLogUpMetricConfig                 `mapstructure:"gpuwhy.kernel_log.up"`
+	GpuwhyLinkThroughput              GpuwhyLinkThroughputMetricConfig              `mapstructure:"gpuwhy.link.throughput"`
+	GpuwhyLoss                        GpuwhyLossMetricConfig                        `mapstructure:"gpuwhy.loss"`
+	GpuwhyMemoryActivity              GpuwhyMemoryActivityMetricConfig              `mapstructure:"gpuwhy.memory.activity"`
+	GpuwhyMemoryRemappedRows          GpuwhyMemoryRemappedRowsMetricConfig          `mapstructure:"gpuwhy.memory.remapped_rows"`
+	GpuwhyMemoryRetiredPages          GpuwhyMemoryRetiredPagesMetricConfig          `mapstructure:"gpuwhy.memory.retired_pages"`
+	GpuwhyModelBatchSize              GpuwhyModelBatchSizeMetricConfig              `mapstructure:"gpuwhy.model.batch_size"`
+	GpuwhyModelBottleneck             GpuwhyModelBottleneckMetricConfig             `mapstructure:"gpuwhy.model.bottleneck"`
+	GpuwhyModelBottleneckConfidence   GpuwhyModelBottleneckConfidenceMetricConfig   `mapstructure:"gpuwhy.model.bottleneck.confidence"`
+	GpuwhyModelCacheHits              GpuwhyModelCacheHitsMetricConfig              `mapstructure:"gpuwhy.model.cache_hits"`
+	GpuwhyModelFailures               GpuwhyModelFailuresMetricConfig               `mapstructure:"gpuwhy.model.failures"`
+	GpuwhyModelFinding                GpuwhyModelFindingMetricConfig                `mapstructure:"gpuwhy.model.finding"`
+	GpuwhyModelGpu                    GpuwhyModelGpuMetricConfig                    `mapstructure:"gpuwhy.model.gpu"`
+	GpuwhyModelLatency                GpuwhyModelLatencyMetricConfig                `mapstructure:"gpuwhy.model.latency"`
+	GpuwhyModelRequests               GpuwhyModelRequestsMetricConfig               `mapstructure:"gpuwhy.model.requests"`
+	GpuwhyNsysCopyPageable            GpuwhyNsysCopyPageableMetricConfig            `mapstructure:"gpuwhy.nsys.copy.pageable"`
+	GpuwhyNsysCopySize                GpuwhyNsysCopySizeMetricConfig                `mapstructure:"gpuwhy.nsys.copy.size"`
+	GpuwhyNsysFrequency               GpuwhyNsysFrequencyMetricConfig               `mapstructure:"gpuwhy.nsys.frequency"`
+	GpuwhyNsysKernelTime              GpuwhyNsysKernelTimeMetricConfig              `mapstructure:"gpuwhy.nsys.kernel.time"`
+	GpuwhyNsysLaunchGaps              GpuwhyNsysLaunchGapsMetricConfig              `mapstructure:"gpuwhy.nsys.launch.gaps"`
+	GpuwhyNsysLevel                   GpuwhyNsysLevelMetricConfig                   `mapstructure:"gpuwhy.nsys.level"`
+	GpuwhyNsysRangeTime               GpuwhyNsysRangeTimeMetricConfig               `mapstructure:"gpuwhy.nsys.range.time"`
+	GpuwhyNsysTime                    GpuwhyNsysTimeMetricConfig                    `mapstructure:"gpuwhy.nsys.time"`
+	GpuwhyNsysUtilization             GpuwhyNsysUtilizationMetricConfig             `mapstructure:"gpuwhy.nsys.utilization"`
+	GpuwhyNvlinkErrors                GpuwhyNvlinkErrorsMetricConfig                `mapstructure:"gpuwhy.nvlink.errors"`
+	GpuwhyNvlinkLinks                 GpuwhyNvlinkLinksMetricConfig                 `mapstructure:"gpuwhy.nvlink.links"`
+	GpuwhyPcieGeneration              GpuwhyPcieGenerationMetricConfig              `mapstructure:"gpuwhy.pcie.generation"`
+	GpuwhyPcieReplays                 GpuwhyPcieReplaysMetricConfig                 `mapstructure:"gpuwhy.pcie.replays"`
+	GpuwhyPcieWidth                   GpuwhyPcieWidthMetricConfig                   `mapstructure:"gpuwhy.pcie.width"`
+	GpuwhyPerformanceState            GpuwhyPerformanceStateMetricConfig            `mapstructure:"gpuwhy.performance_state"`
+	GpuwhyPowerLimit                  GpuwhyPowerLimitMetricConfig                  `mapstructure:"gpuwhy.power.limit"`
+	GpuwhyProcessMemory               GpuwhyProcessMemoryMetricConfig               `mapstructure:"gpuwhy.process.memory"`
+	GpuwhyProcessUtilization          GpuwhyProcessUtilizationMetricConfig          `mapstructure:"gpuwhy.process.utilization"`
+	GpuwhyProcesses                   GpuwhyProcessesMetricConfig                   `mapstructure:"gpuwhy.processes"`
+	GpuwhyRecoveryAction              GpuwhyRecoveryActionMetricConfig              `mapstructure:"gpuwhy.recovery_action"`
+	GpuwhyReplaySkippedLines          GpuwhyReplaySkippedLinesMetricConfig          `mapstructure:"gpuwhy.replay.skipped_lines"`
+	GpuwhySourceErrors                GpuwhySourceErrorsMetricConfig                `mapstructure:"gpuwhy.source.errors"`
+	GpuwhySourcePollDuration          GpuwhySourcePollDurationMetricConfig          `mapstructure:"gpuwhy.source.poll.duration"`
+	GpuwhySourceReleased              GpuwhySourceReleasedMetricConfig              `mapstructure:"gpuwhy.source.released"`
+	GpuwhySourceUp                    GpuwhySourceUpMetricConfig                    `mapstructure:"gpuwhy.source.up"`
+	GpuwhyStraggler                   GpuwhyStragglerMetricConfig                   `mapstructure:"gpuwhy.straggler"`
+	GpuwhyTritonCacheHitDuration      GpuwhyTritonCacheHitDurationMetricConfig      `mapstructure:"gpuwhy.triton.cache.hit.duration"`
+	GpuwhyTritonCacheHitTime          GpuwhyTritonCacheHitTimeMetricConfig          `mapstructure:"gpuwhy.triton.cache.hit.time"`
+	GpuwhyTritonCacheHits             GpuwhyTritonCacheHitsMetricConfig             `mapstructure:"gpuwhy.triton.cache.hits"`
+	GpuwhyTritonCacheMissDuration     GpuwhyTritonCacheMissDurationMetricConfig     `mapstructure:"gpuwhy.triton.cache.miss.duration"`
+	GpuwhyTritonCacheMissTime         GpuwhyTritonCacheMissTimeMetricConfig         `mapstructure:"gpuwhy.triton.cache.miss.time"`
+	GpuwhyTritonCacheMisses           GpuwhyTritonCacheMissesMetricConfig           `mapstructure:"gpuwhy.triton.cache.misses"`
+	GpuwhyTritonCPUMemoryLimit        GpuwhyTritonCPUMemoryLimitMetricConfig        `mapstructure:"gpuwhy.triton.cpu.memory.limit"`
+	GpuwhyTritonCPUMemoryUsage        GpuwhyTritonCPUMemoryUsageMetricConfig        `mapstructure:"gpuwhy.triton.cpu.memory.usage"`
+	GpuwhyTritonCPUUtilization        GpuwhyTritonCPUUtilizationMetricConfig        `mapstructure:"gpuwhy.triton.cpu.utilization"`
+	GpuwhyTritonExecutions            GpuwhyTritonExecutionsMetricConfig            `mapstructure:"gpuwhy.triton.executions"`
+	GpuwhyTritonFirstResponseDuration GpuwhyTritonFirstResponseDurationMetricConfig `mapstructure:"gpuwhy.triton.first_response.duration"`
+	GpuwhyTritonGpuEnergy             GpuwhyTritonGpuEnergyMetricConfig             `mapstructure:"gpuwhy.triton.gpu.energy"`
+	GpuwhyTritonGpuMemoryLimit        GpuwhyTritonGpuMemoryLimitMetricConfig        `mapstructure:"gpuwhy.triton.gpu.memory.limit"`
+	GpuwhyTritonGpuMemoryUsage        GpuwhyTritonGpuMemoryUsageMetricConfig        `mapstructure:"gpuwhy.triton.gpu.memory.usage"`
+	GpuwhyTritonGpuPower              GpuwhyTritonGpuPowerMetricConfig              `mapstructure:"gpuwhy.triton.gpu.power"`
+	GpuwhyTritonGpuPowerLimit         GpuwhyTritonGpuPowerLimitMetricConfig         `mapstructure:"gpuwhy.triton.gpu.power.limit"`
+	GpuwhyTritonGpuUtilization        GpuwhyTritonGpuUtilizationMetricConfig        `mapstructure:"gpuwhy.triton.gpu.utilization"`
+	GpuwhyTritonInferDuration         GpuwhyTritonInferDurationMetricConfig         `mapstructure:"gpuwhy.triton.infer.duration"`
+	GpuwhyTritonInferTime             GpuwhyTritonInferTimeMetricConfig             `mapstructure:"gpuwhy.triton.infer.time"`
+	GpuwhyTritonInferences            GpuwhyTritonInferencesMetricConfig            `mapstructure:"gpuwhy.triton.inferences"`
+	GpuwhyTritonInputDuration         GpuwhyTritonInputDurationMetricConfig         `mapstructure:"gpuwhy.triton.input.duration"`
+	GpuwhyTritonInputTime             GpuwhyTritonInputTimeMetricConfig             `mapstructure:"gpuwhy.triton.input.time"`
+	GpuwhyTritonLoadDuration          GpuwhyTritonLoadDurationMetricConfig          `mapstructure:"gpuwhy.triton.load.duration"`
+	GpuwhyTritonOutputDuration        GpuwhyTritonOutputDurationMetricConfig        `mapstructure:"gpuwhy.triton.output.duration"`
+	GpuwhyTritonOutputTime            GpuwhyTritonOutputTimeMetricConfig            `mapstructure:"gpuwhy.triton.output.time"`
+	GpuwhyTritonPinnedMemoryLimit     GpuwhyTritonPinnedMemoryLimitMetricConfig     `mapstructure:"gpuwhy.triton.pinned_memory.limit"`
+	GpuwhyTritonPinnedMemoryUsage     GpuwhyTritonPinnedMemoryUsageMetricConfig     `mapstructure:"gpuwhy.triton.pinned_memory.usage"`
+	GpuwhyTritonQueueDuration         GpuwhyTritonQueueDurationMetricConfig         `mapstructure:"gpuwhy.triton.queue.duration"`
+	GpuwhyTritonQueueTime             GpuwhyTritonQueueTimeMetricConfig             `mapstructure:"gpuwhy.triton.queue.time"`
+	GpuwhyTritonRequestDuration       GpuwhyTritonRequestDurationMetricConfig       `mapstructure:"gpuwhy.triton.request.duration"`
+	GpuwhyTritonRequestTime           GpuwhyTritonRequestTimeMetricConfig           `mapstructure:"gpuwhy.triton.request.time"`
+	GpuwhyTritonRequestsFailed        GpuwhyTritonRequestsFailedMetricConfig        `mapstructure:"gpuwhy.triton.requests.failed"`
+	GpuwhyTritonRequestsPending       GpuwhyTritonRequestsPendingMetricConfig       `mapstructure:"gpuwhy.triton.requests.pending"`
+	GpuwhyTritonRequestsSucceeded     GpuwhyTritonRequestsSucceededMetricConfig     `mapstructure:"gpuwhy.triton.requests.succeeded"`
+	GpuwhyUnitActivity                GpuwhyUnitActivityMetricConfig                `mapstructure:"gpuwhy.unit.activity"`
+	GpuwhyXidErrors                   GpuwhyXidErrorsMetricConfig                   `mapstructure:"gpuwhy.xid.errors"`
+	HwEnergy                          HwEnergyMetricConfig                          `mapstructure:"hw.energy"`
+	HwErrors                          HwErrorsMetricConfig                          `mapstructure:"hw.errors"`
+	HwFanSpeedRatio                   HwFanSpeedRatioMetricConfig                   `mapstructure:"hw.fan.speed_ratio"`
+	HwGpuMemoryLimit                  HwGpuMemoryLimitMetricConfig                  `mapstructure:"hw.gpu.memory.limit"`
+	HwGpuMemoryUsage                  HwGpuMemoryUsageMetricConfig                  `mapstructure:"hw.gpu.memory.usage"`
+	HwGpuMemoryUtilization            HwGpuMemoryUtilizationMetricConfig            `mapstructure:"hw.gpu.memory.utilization"`
+	HwGpuUtilization                  HwGpuUtilizationMetricConfig                  `mapstructure:"hw.gpu.utilization"`
+	HwPower                           HwPowerMetricConfig                           `mapstructure:"hw.power"`
+	HwStatus                          HwStatusMetricConfig                          `mapstructure:"hw.status"`
+	HwTemperature                     HwTemperatureMetricConfig                     `mapstructure:"hw.temperature"`
+	HwTemperatureLimit                HwTemperatureLimitMetricConfig                `mapstructure:"hw.temperature.limit"`
 }
 
 func DefaultMetricsConfig() MetricsConfig {
@@ -3909,6 +5418,160 @@ func DefaultMetricsConfig() MetricsConfig {
 			Enabled:             true,
 			AggregationStrategy: AggregationStrategyAvg,
 			EnabledAttributes:   []GpuwhyStragglerMetricAttributeKey{GpuwhyStragglerMetricAttributeKeyGpu, GpuwhyStragglerMetricAttributeKeyHwID, GpuwhyStragglerMetricAttributeKeyHwName, GpuwhyStragglerMetricAttributeKeySource, GpuwhyStragglerMetricAttributeKeyMetric, GpuwhyStragglerMetricAttributeKeySeverity},
+		},
+		GpuwhyTritonCacheHitDuration: GpuwhyTritonCacheHitDurationMetricConfig{
+			Enabled: true,
+		},
+		GpuwhyTritonCacheHitTime: GpuwhyTritonCacheHitTimeMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategySum,
+			EnabledAttributes:   []GpuwhyTritonCacheHitTimeMetricAttributeKey{GpuwhyTritonCacheHitTimeMetricAttributeKeyServer, GpuwhyTritonCacheHitTimeMetricAttributeKeyTritonModelNamespace, GpuwhyTritonCacheHitTimeMetricAttributeKeyModel, GpuwhyTritonCacheHitTimeMetricAttributeKeyVersion, GpuwhyTritonCacheHitTimeMetricAttributeKeyTritonHwID},
+		},
+		GpuwhyTritonCacheHits: GpuwhyTritonCacheHitsMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategySum,
+			EnabledAttributes:   []GpuwhyTritonCacheHitsMetricAttributeKey{GpuwhyTritonCacheHitsMetricAttributeKeyServer, GpuwhyTritonCacheHitsMetricAttributeKeyTritonModelNamespace, GpuwhyTritonCacheHitsMetricAttributeKeyModel, GpuwhyTritonCacheHitsMetricAttributeKeyVersion, GpuwhyTritonCacheHitsMetricAttributeKeyTritonHwID},
+		},
+		GpuwhyTritonCacheMissDuration: GpuwhyTritonCacheMissDurationMetricConfig{
+			Enabled: true,
+		},
+		GpuwhyTritonCacheMissTime: GpuwhyTritonCacheMissTimeMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategySum,
+			EnabledAttributes:   []GpuwhyTritonCacheMissTimeMetricAttributeKey{GpuwhyTritonCacheMissTimeMetricAttributeKeyServer, GpuwhyTritonCacheMissTimeMetricAttributeKeyTritonModelNamespace, GpuwhyTritonCacheMissTimeMetricAttributeKeyModel, GpuwhyTritonCacheMissTimeMetricAttributeKeyVersion, GpuwhyTritonCacheMissTimeMetricAttributeKeyTritonHwID},
+		},
+		GpuwhyTritonCacheMisses: GpuwhyTritonCacheMissesMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategySum,
+			EnabledAttributes:   []GpuwhyTritonCacheMissesMetricAttributeKey{GpuwhyTritonCacheMissesMetricAttributeKeyServer, GpuwhyTritonCacheMissesMetricAttributeKeyTritonModelNamespace, GpuwhyTritonCacheMissesMetricAttributeKeyModel, GpuwhyTritonCacheMissesMetricAttributeKeyVersion, GpuwhyTritonCacheMissesMetricAttributeKeyTritonHwID},
+		},
+		GpuwhyTritonCPUMemoryLimit: GpuwhyTritonCPUMemoryLimitMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategySum,
+			EnabledAttributes:   []GpuwhyTritonCPUMemoryLimitMetricAttributeKey{GpuwhyTritonCPUMemoryLimitMetricAttributeKeyServer},
+		},
+		GpuwhyTritonCPUMemoryUsage: GpuwhyTritonCPUMemoryUsageMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategySum,
+			EnabledAttributes:   []GpuwhyTritonCPUMemoryUsageMetricAttributeKey{GpuwhyTritonCPUMemoryUsageMetricAttributeKeyServer},
+		},
+		GpuwhyTritonCPUUtilization: GpuwhyTritonCPUUtilizationMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyTritonCPUUtilizationMetricAttributeKey{GpuwhyTritonCPUUtilizationMetricAttributeKeyServer},
+		},
+		GpuwhyTritonExecutions: GpuwhyTritonExecutionsMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategySum,
+			EnabledAttributes:   []GpuwhyTritonExecutionsMetricAttributeKey{GpuwhyTritonExecutionsMetricAttributeKeyServer, GpuwhyTritonExecutionsMetricAttributeKeyTritonModelNamespace, GpuwhyTritonExecutionsMetricAttributeKeyModel, GpuwhyTritonExecutionsMetricAttributeKeyVersion, GpuwhyTritonExecutionsMetricAttributeKeyTritonHwID},
+		},
+		GpuwhyTritonFirstResponseDuration: GpuwhyTritonFirstResponseDurationMetricConfig{
+			Enabled: true,
+		},
+		GpuwhyTritonGpuEnergy: GpuwhyTritonGpuEnergyMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategySum,
+			EnabledAttributes:   []GpuwhyTritonGpuEnergyMetricAttributeKey{GpuwhyTritonGpuEnergyMetricAttributeKeyServer, GpuwhyTritonGpuEnergyMetricAttributeKeyHwID},
+		},
+		GpuwhyTritonGpuMemoryLimit: GpuwhyTritonGpuMemoryLimitMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategySum,
+			EnabledAttributes:   []GpuwhyTritonGpuMemoryLimitMetricAttributeKey{GpuwhyTritonGpuMemoryLimitMetricAttributeKeyServer, GpuwhyTritonGpuMemoryLimitMetricAttributeKeyHwID},
+		},
+		GpuwhyTritonGpuMemoryUsage: GpuwhyTritonGpuMemoryUsageMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategySum,
+			EnabledAttributes:   []GpuwhyTritonGpuMemoryUsageMetricAttributeKey{GpuwhyTritonGpuMemoryUsageMetricAttributeKeyServer, GpuwhyTritonGpuMemoryUsageMetricAttributeKeyHwID},
+		},
+		GpuwhyTritonGpuPower: GpuwhyTritonGpuPowerMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyTritonGpuPowerMetricAttributeKey{GpuwhyTritonGpuPowerMetricAttributeKeyServer, GpuwhyTritonGpuPowerMetricAttributeKeyHwID},
+		},
+		GpuwhyTritonGpuPowerLimit: GpuwhyTritonGpuPowerLimitMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyTritonGpuPowerLimitMetricAttributeKey{GpuwhyTritonGpuPowerLimitMetricAttributeKeyServer, GpuwhyTritonGpuPowerLimitMetricAttributeKeyHwID},
+		},
+		GpuwhyTritonGpuUtilization: GpuwhyTritonGpuUtilizationMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyTritonGpuUtilizationMetricAttributeKey{GpuwhyTritonGpuUtilizationMetricAttributeKeyServer, GpuwhyTritonGpuUtilizationMetricAttributeKeyHwID},
+		},
+		GpuwhyTritonInferDuration: GpuwhyTritonInferDurationMetricConfig{
+			Enabled: true,
+		},
+		GpuwhyTritonInferTime: GpuwhyTritonInferTimeMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategySum,
+			EnabledAttributes:   []GpuwhyTritonInferTimeMetricAttributeKey{GpuwhyTritonInferTimeMetricAttributeKeyServer, GpuwhyTritonInferTimeMetricAttributeKeyTritonModelNamespace, GpuwhyTritonInferTimeMetricAttributeKeyModel, GpuwhyTritonInferTimeMetricAttributeKeyVersion, GpuwhyTritonInferTimeMetricAttributeKeyTritonHwID},
+		},
+		GpuwhyTritonInferences: GpuwhyTritonInferencesMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategySum,
+			EnabledAttributes:   []GpuwhyTritonInferencesMetricAttributeKey{GpuwhyTritonInferencesMetricAttributeKeyServer, GpuwhyTritonInferencesMetricAttributeKeyTritonModelNamespace, GpuwhyTritonInferencesMetricAttributeKeyModel, GpuwhyTritonInferencesMetricAttributeKeyVersion, GpuwhyTritonInferencesMetricAttributeKeyTritonHwID},
+		},
+		GpuwhyTritonInputDuration: GpuwhyTritonInputDurationMetricConfig{
+			Enabled: true,
+		},
+		GpuwhyTritonInputTime: GpuwhyTritonInputTimeMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategySum,
+			EnabledAttributes:   []GpuwhyTritonInputTimeMetricAttributeKey{GpuwhyTritonInputTimeMetricAttributeKeyServer, GpuwhyTritonInputTimeMetricAttributeKeyTritonModelNamespace, GpuwhyTritonInputTimeMetricAttributeKeyModel, GpuwhyTritonInputTimeMetricAttributeKeyVersion, GpuwhyTritonInputTimeMetricAttributeKeyTritonHwID},
+		},
+		GpuwhyTritonLoadDuration: GpuwhyTritonLoadDurationMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyTritonLoadDurationMetricAttributeKey{GpuwhyTritonLoadDurationMetricAttributeKeyServer, GpuwhyTritonLoadDurationMetricAttributeKeyTritonModelNamespace, GpuwhyTritonLoadDurationMetricAttributeKeyModel, GpuwhyTritonLoadDurationMetricAttributeKeyVersion, GpuwhyTritonLoadDurationMetricAttributeKeyTritonHwID},
+		},
+		GpuwhyTritonOutputDuration: GpuwhyTritonOutputDurationMetricConfig{
+			Enabled: true,
+		},
+		GpuwhyTritonOutputTime: GpuwhyTritonOutputTimeMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategySum,
+			EnabledAttributes:   []GpuwhyTritonOutputTimeMetricAttributeKey{GpuwhyTritonOutputTimeMetricAttributeKeyServer, GpuwhyTritonOutputTimeMetricAttributeKeyTritonModelNamespace, GpuwhyTritonOutputTimeMetricAttributeKeyModel, GpuwhyTritonOutputTimeMetricAttributeKeyVersion, GpuwhyTritonOutputTimeMetricAttributeKeyTritonHwID},
+		},
+		GpuwhyTritonPinnedMemoryLimit: GpuwhyTritonPinnedMemoryLimitMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategySum,
+			EnabledAttributes:   []GpuwhyTritonPinnedMemoryLimitMetricAttributeKey{GpuwhyTritonPinnedMemoryLimitMetricAttributeKeyServer},
+		},
+		GpuwhyTritonPinnedMemoryUsage: GpuwhyTritonPinnedMemoryUsageMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategySum,
+			EnabledAttributes:   []GpuwhyTritonPinnedMemoryUsageMetricAttributeKey{GpuwhyTritonPinnedMemoryUsageMetricAttributeKeyServer},
+		},
+		GpuwhyTritonQueueDuration: GpuwhyTritonQueueDurationMetricConfig{
+			Enabled: true,
+		},
+		GpuwhyTritonQueueTime: GpuwhyTritonQueueTimeMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategySum,
+			EnabledAttributes:   []GpuwhyTritonQueueTimeMetricAttributeKey{GpuwhyTritonQueueTimeMetricAttributeKeyServer, GpuwhyTritonQueueTimeMetricAttributeKeyTritonModelNamespace, GpuwhyTritonQueueTimeMetricAttributeKeyModel, GpuwhyTritonQueueTimeMetricAttributeKeyVersion, GpuwhyTritonQueueTimeMetricAttributeKeyTritonHwID},
+		},
+		GpuwhyTritonRequestDuration: GpuwhyTritonRequestDurationMetricConfig{
+			Enabled: true,
+		},
+		GpuwhyTritonRequestTime: GpuwhyTritonRequestTimeMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategySum,
+			EnabledAttributes:   []GpuwhyTritonRequestTimeMetricAttributeKey{GpuwhyTritonRequestTimeMetricAttributeKeyServer, GpuwhyTritonRequestTimeMetricAttributeKeyTritonModelNamespace, GpuwhyTritonRequestTimeMetricAttributeKeyModel, GpuwhyTritonRequestTimeMetricAttributeKeyVersion, GpuwhyTritonRequestTimeMetricAttributeKeyTritonHwID},
+		},
+		GpuwhyTritonRequestsFailed: GpuwhyTritonRequestsFailedMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategySum,
+			EnabledAttributes:   []GpuwhyTritonRequestsFailedMetricAttributeKey{GpuwhyTritonRequestsFailedMetricAttributeKeyServer, GpuwhyTritonRequestsFailedMetricAttributeKeyTritonModelNamespace, GpuwhyTritonRequestsFailedMetricAttributeKeyModel, GpuwhyTritonRequestsFailedMetricAttributeKeyVersion, GpuwhyTritonRequestsFailedMetricAttributeKeyTritonHwID, GpuwhyTritonRequestsFailedMetricAttributeKeyTritonReason},
+		},
+		GpuwhyTritonRequestsPending: GpuwhyTritonRequestsPendingMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyTritonRequestsPendingMetricAttributeKey{GpuwhyTritonRequestsPendingMetricAttributeKeyServer, GpuwhyTritonRequestsPendingMetricAttributeKeyTritonModelNamespace, GpuwhyTritonRequestsPendingMetricAttributeKeyModel, GpuwhyTritonRequestsPendingMetricAttributeKeyVersion, GpuwhyTritonRequestsPendingMetricAttributeKeyTritonHwID},
+		},
+		GpuwhyTritonRequestsSucceeded: GpuwhyTritonRequestsSucceededMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategySum,
+			EnabledAttributes:   []GpuwhyTritonRequestsSucceededMetricAttributeKey{GpuwhyTritonRequestsSucceededMetricAttributeKeyServer, GpuwhyTritonRequestsSucceededMetricAttributeKeyTritonModelNamespace, GpuwhyTritonRequestsSucceededMetricAttributeKeyModel, GpuwhyTritonRequestsSucceededMetricAttributeKeyVersion, GpuwhyTritonRequestsSucceededMetricAttributeKeyTritonHwID},
 		},
 		GpuwhyUnitActivity: GpuwhyUnitActivityMetricConfig{
 			Enabled:             true,

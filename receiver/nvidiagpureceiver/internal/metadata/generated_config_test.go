@@ -305,6 +305,160 @@ func TestMetricsBuilderConfig(t *testing.T) {
 						AggregationStrategy: AggregationStrategyAvg,
 						EnabledAttributes:   []GpuwhyStragglerMetricAttributeKey{GpuwhyStragglerMetricAttributeKeyGpu, GpuwhyStragglerMetricAttributeKeyHwID, GpuwhyStragglerMetricAttributeKeyHwName, GpuwhyStragglerMetricAttributeKeySource, GpuwhyStragglerMetricAttributeKeyMetric, GpuwhyStragglerMetricAttributeKeySeverity},
 					},
+					GpuwhyTritonCacheHitDuration: GpuwhyTritonCacheHitDurationMetricConfig{
+						Enabled: true,
+					},
+					GpuwhyTritonCacheHitTime: GpuwhyTritonCacheHitTimeMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonCacheHitTimeMetricAttributeKey{GpuwhyTritonCacheHitTimeMetricAttributeKeyServer, GpuwhyTritonCacheHitTimeMetricAttributeKeyTritonModelNamespace, GpuwhyTritonCacheHitTimeMetricAttributeKeyModel, GpuwhyTritonCacheHitTimeMetricAttributeKeyVersion, GpuwhyTritonCacheHitTimeMetricAttributeKeyTritonHwID},
+					},
+					GpuwhyTritonCacheHits: GpuwhyTritonCacheHitsMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonCacheHitsMetricAttributeKey{GpuwhyTritonCacheHitsMetricAttributeKeyServer, GpuwhyTritonCacheHitsMetricAttributeKeyTritonModelNamespace, GpuwhyTritonCacheHitsMetricAttributeKeyModel, GpuwhyTritonCacheHitsMetricAttributeKeyVersion, GpuwhyTritonCacheHitsMetricAttributeKeyTritonHwID},
+					},
+					GpuwhyTritonCacheMissDuration: GpuwhyTritonCacheMissDurationMetricConfig{
+						Enabled: true,
+					},
+					GpuwhyTritonCacheMissTime: GpuwhyTritonCacheMissTimeMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonCacheMissTimeMetricAttributeKey{GpuwhyTritonCacheMissTimeMetricAttributeKeyServer, GpuwhyTritonCacheMissTimeMetricAttributeKeyTritonModelNamespace, GpuwhyTritonCacheMissTimeMetricAttributeKeyModel, GpuwhyTritonCacheMissTimeMetricAttributeKeyVersion, GpuwhyTritonCacheMissTimeMetricAttributeKeyTritonHwID},
+					},
+					GpuwhyTritonCacheMisses: GpuwhyTritonCacheMissesMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonCacheMissesMetricAttributeKey{GpuwhyTritonCacheMissesMetricAttributeKeyServer, GpuwhyTritonCacheMissesMetricAttributeKeyTritonModelNamespace, GpuwhyTritonCacheMissesMetricAttributeKeyModel, GpuwhyTritonCacheMissesMetricAttributeKeyVersion, GpuwhyTritonCacheMissesMetricAttributeKeyTritonHwID},
+					},
+					GpuwhyTritonCPUMemoryLimit: GpuwhyTritonCPUMemoryLimitMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonCPUMemoryLimitMetricAttributeKey{GpuwhyTritonCPUMemoryLimitMetricAttributeKeyServer},
+					},
+					GpuwhyTritonCPUMemoryUsage: GpuwhyTritonCPUMemoryUsageMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonCPUMemoryUsageMetricAttributeKey{GpuwhyTritonCPUMemoryUsageMetricAttributeKeyServer},
+					},
+					GpuwhyTritonCPUUtilization: GpuwhyTritonCPUUtilizationMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyTritonCPUUtilizationMetricAttributeKey{GpuwhyTritonCPUUtilizationMetricAttributeKeyServer},
+					},
+					GpuwhyTritonExecutions: GpuwhyTritonExecutionsMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonExecutionsMetricAttributeKey{GpuwhyTritonExecutionsMetricAttributeKeyServer, GpuwhyTritonExecutionsMetricAttributeKeyTritonModelNamespace, GpuwhyTritonExecutionsMetricAttributeKeyModel, GpuwhyTritonExecutionsMetricAttributeKeyVersion, GpuwhyTritonExecutionsMetricAttributeKeyTritonHwID},
+					},
+					GpuwhyTritonFirstResponseDuration: GpuwhyTritonFirstResponseDurationMetricConfig{
+						Enabled: true,
+					},
+					GpuwhyTritonGpuEnergy: GpuwhyTritonGpuEnergyMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonGpuEnergyMetricAttributeKey{GpuwhyTritonGpuEnergyMetricAttributeKeyServer, GpuwhyTritonGpuEnergyMetricAttributeKeyHwID},
+					},
+					GpuwhyTritonGpuMemoryLimit: GpuwhyTritonGpuMemoryLimitMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonGpuMemoryLimitMetricAttributeKey{GpuwhyTritonGpuMemoryLimitMetricAttributeKeyServer, GpuwhyTritonGpuMemoryLimitMetricAttributeKeyHwID},
+					},
+					GpuwhyTritonGpuMemoryUsage: GpuwhyTritonGpuMemoryUsageMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonGpuMemoryUsageMetricAttributeKey{GpuwhyTritonGpuMemoryUsageMetricAttributeKeyServer, GpuwhyTritonGpuMemoryUsageMetricAttributeKeyHwID},
+					},
+					GpuwhyTritonGpuPower: GpuwhyTritonGpuPowerMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyTritonGpuPowerMetricAttributeKey{GpuwhyTritonGpuPowerMetricAttributeKeyServer, GpuwhyTritonGpuPowerMetricAttributeKeyHwID},
+					},
+					GpuwhyTritonGpuPowerLimit: GpuwhyTritonGpuPowerLimitMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyTritonGpuPowerLimitMetricAttributeKey{GpuwhyTritonGpuPowerLimitMetricAttributeKeyServer, GpuwhyTritonGpuPowerLimitMetricAttributeKeyHwID},
+					},
+					GpuwhyTritonGpuUtilization: GpuwhyTritonGpuUtilizationMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyTritonGpuUtilizationMetricAttributeKey{GpuwhyTritonGpuUtilizationMetricAttributeKeyServer, GpuwhyTritonGpuUtilizationMetricAttributeKeyHwID},
+					},
+					GpuwhyTritonInferDuration: GpuwhyTritonInferDurationMetricConfig{
+						Enabled: true,
+					},
+					GpuwhyTritonInferTime: GpuwhyTritonInferTimeMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonInferTimeMetricAttributeKey{GpuwhyTritonInferTimeMetricAttributeKeyServer, GpuwhyTritonInferTimeMetricAttributeKeyTritonModelNamespace, GpuwhyTritonInferTimeMetricAttributeKeyModel, GpuwhyTritonInferTimeMetricAttributeKeyVersion, GpuwhyTritonInferTimeMetricAttributeKeyTritonHwID},
+					},
+					GpuwhyTritonInferences: GpuwhyTritonInferencesMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonInferencesMetricAttributeKey{GpuwhyTritonInferencesMetricAttributeKeyServer, GpuwhyTritonInferencesMetricAttributeKeyTritonModelNamespace, GpuwhyTritonInferencesMetricAttributeKeyModel, GpuwhyTritonInferencesMetricAttributeKeyVersion, GpuwhyTritonInferencesMetricAttributeKeyTritonHwID},
+					},
+					GpuwhyTritonInputDuration: GpuwhyTritonInputDurationMetricConfig{
+						Enabled: true,
+					},
+					GpuwhyTritonInputTime: GpuwhyTritonInputTimeMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonInputTimeMetricAttributeKey{GpuwhyTritonInputTimeMetricAttributeKeyServer, GpuwhyTritonInputTimeMetricAttributeKeyTritonModelNamespace, GpuwhyTritonInputTimeMetricAttributeKeyModel, GpuwhyTritonInputTimeMetricAttributeKeyVersion, GpuwhyTritonInputTimeMetricAttributeKeyTritonHwID},
+					},
+					GpuwhyTritonLoadDuration: GpuwhyTritonLoadDurationMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyTritonLoadDurationMetricAttributeKey{GpuwhyTritonLoadDurationMetricAttributeKeyServer, GpuwhyTritonLoadDurationMetricAttributeKeyTritonModelNamespace, GpuwhyTritonLoadDurationMetricAttributeKeyModel, GpuwhyTritonLoadDurationMetricAttributeKeyVersion, GpuwhyTritonLoadDurationMetricAttributeKeyTritonHwID},
+					},
+					GpuwhyTritonOutputDuration: GpuwhyTritonOutputDurationMetricConfig{
+						Enabled: true,
+					},
+					GpuwhyTritonOutputTime: GpuwhyTritonOutputTimeMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonOutputTimeMetricAttributeKey{GpuwhyTritonOutputTimeMetricAttributeKeyServer, GpuwhyTritonOutputTimeMetricAttributeKeyTritonModelNamespace, GpuwhyTritonOutputTimeMetricAttributeKeyModel, GpuwhyTritonOutputTimeMetricAttributeKeyVersion, GpuwhyTritonOutputTimeMetricAttributeKeyTritonHwID},
+					},
+					GpuwhyTritonPinnedMemoryLimit: GpuwhyTritonPinnedMemoryLimitMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonPinnedMemoryLimitMetricAttributeKey{GpuwhyTritonPinnedMemoryLimitMetricAttributeKeyServer},
+					},
+					GpuwhyTritonPinnedMemoryUsage: GpuwhyTritonPinnedMemoryUsageMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonPinnedMemoryUsageMetricAttributeKey{GpuwhyTritonPinnedMemoryUsageMetricAttributeKeyServer},
+					},
+					GpuwhyTritonQueueDuration: GpuwhyTritonQueueDurationMetricConfig{
+						Enabled: true,
+					},
+					GpuwhyTritonQueueTime: GpuwhyTritonQueueTimeMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonQueueTimeMetricAttributeKey{GpuwhyTritonQueueTimeMetricAttributeKeyServer, GpuwhyTritonQueueTimeMetricAttributeKeyTritonModelNamespace, GpuwhyTritonQueueTimeMetricAttributeKeyModel, GpuwhyTritonQueueTimeMetricAttributeKeyVersion, GpuwhyTritonQueueTimeMetricAttributeKeyTritonHwID},
+					},
+					GpuwhyTritonRequestDuration: GpuwhyTritonRequestDurationMetricConfig{
+						Enabled: true,
+					},
+					GpuwhyTritonRequestTime: GpuwhyTritonRequestTimeMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonRequestTimeMetricAttributeKey{GpuwhyTritonRequestTimeMetricAttributeKeyServer, GpuwhyTritonRequestTimeMetricAttributeKeyTritonModelNamespace, GpuwhyTritonRequestTimeMetricAttributeKeyModel, GpuwhyTritonRequestTimeMetricAttributeKeyVersion, GpuwhyTritonRequestTimeMetricAttributeKeyTritonHwID},
+					},
+					GpuwhyTritonRequestsFailed: GpuwhyTritonRequestsFailedMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonRequestsFailedMetricAttributeKey{GpuwhyTritonRequestsFailedMetricAttributeKeyServer, GpuwhyTritonRequestsFailedMetricAttributeKeyTritonModelNamespace, GpuwhyTritonRequestsFailedMetricAttributeKeyModel, GpuwhyTritonRequestsFailedMetricAttributeKeyVersion, GpuwhyTritonRequestsFailedMetricAttributeKeyTritonHwID, GpuwhyTritonRequestsFailedMetricAttributeKeyTritonReason},
+					},
+					GpuwhyTritonRequestsPending: GpuwhyTritonRequestsPendingMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyTritonRequestsPendingMetricAttributeKey{GpuwhyTritonRequestsPendingMetricAttributeKeyServer, GpuwhyTritonRequestsPendingMetricAttributeKeyTritonModelNamespace, GpuwhyTritonRequestsPendingMetricAttributeKeyModel, GpuwhyTritonRequestsPendingMetricAttributeKeyVersion, GpuwhyTritonRequestsPendingMetricAttributeKeyTritonHwID},
+					},
+					GpuwhyTritonRequestsSucceeded: GpuwhyTritonRequestsSucceededMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonRequestsSucceededMetricAttributeKey{GpuwhyTritonRequestsSucceededMetricAttributeKeyServer, GpuwhyTritonRequestsSucceededMetricAttributeKeyTritonModelNamespace, GpuwhyTritonRequestsSucceededMetricAttributeKeyModel, GpuwhyTritonRequestsSucceededMetricAttributeKeyVersion, GpuwhyTritonRequestsSucceededMetricAttributeKeyTritonHwID},
+					},
 					GpuwhyUnitActivity: GpuwhyUnitActivityMetricConfig{
 						Enabled:             true,
 						AggregationStrategy: AggregationStrategyAvg,
@@ -661,6 +815,160 @@ func TestMetricsBuilderConfig(t *testing.T) {
 						AggregationStrategy: AggregationStrategyAvg,
 						EnabledAttributes:   []GpuwhyStragglerMetricAttributeKey{GpuwhyStragglerMetricAttributeKeyGpu, GpuwhyStragglerMetricAttributeKeyHwID, GpuwhyStragglerMetricAttributeKeyHwName, GpuwhyStragglerMetricAttributeKeySource, GpuwhyStragglerMetricAttributeKeyMetric, GpuwhyStragglerMetricAttributeKeySeverity},
 					},
+					GpuwhyTritonCacheHitDuration: GpuwhyTritonCacheHitDurationMetricConfig{
+						Enabled: false,
+					},
+					GpuwhyTritonCacheHitTime: GpuwhyTritonCacheHitTimeMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonCacheHitTimeMetricAttributeKey{GpuwhyTritonCacheHitTimeMetricAttributeKeyServer, GpuwhyTritonCacheHitTimeMetricAttributeKeyTritonModelNamespace, GpuwhyTritonCacheHitTimeMetricAttributeKeyModel, GpuwhyTritonCacheHitTimeMetricAttributeKeyVersion, GpuwhyTritonCacheHitTimeMetricAttributeKeyTritonHwID},
+					},
+					GpuwhyTritonCacheHits: GpuwhyTritonCacheHitsMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonCacheHitsMetricAttributeKey{GpuwhyTritonCacheHitsMetricAttributeKeyServer, GpuwhyTritonCacheHitsMetricAttributeKeyTritonModelNamespace, GpuwhyTritonCacheHitsMetricAttributeKeyModel, GpuwhyTritonCacheHitsMetricAttributeKeyVersion, GpuwhyTritonCacheHitsMetricAttributeKeyTritonHwID},
+					},
+					GpuwhyTritonCacheMissDuration: GpuwhyTritonCacheMissDurationMetricConfig{
+						Enabled: false,
+					},
+					GpuwhyTritonCacheMissTime: GpuwhyTritonCacheMissTimeMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonCacheMissTimeMetricAttributeKey{GpuwhyTritonCacheMissTimeMetricAttributeKeyServer, GpuwhyTritonCacheMissTimeMetricAttributeKeyTritonModelNamespace, GpuwhyTritonCacheMissTimeMetricAttributeKeyModel, GpuwhyTritonCacheMissTimeMetricAttributeKeyVersion, GpuwhyTritonCacheMissTimeMetricAttributeKeyTritonHwID},
+					},
+					GpuwhyTritonCacheMisses: GpuwhyTritonCacheMissesMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonCacheMissesMetricAttributeKey{GpuwhyTritonCacheMissesMetricAttributeKeyServer, GpuwhyTritonCacheMissesMetricAttributeKeyTritonModelNamespace, GpuwhyTritonCacheMissesMetricAttributeKeyModel, GpuwhyTritonCacheMissesMetricAttributeKeyVersion, GpuwhyTritonCacheMissesMetricAttributeKeyTritonHwID},
+					},
+					GpuwhyTritonCPUMemoryLimit: GpuwhyTritonCPUMemoryLimitMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonCPUMemoryLimitMetricAttributeKey{GpuwhyTritonCPUMemoryLimitMetricAttributeKeyServer},
+					},
+					GpuwhyTritonCPUMemoryUsage: GpuwhyTritonCPUMemoryUsageMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonCPUMemoryUsageMetricAttributeKey{GpuwhyTritonCPUMemoryUsageMetricAttributeKeyServer},
+					},
+					GpuwhyTritonCPUUtilization: GpuwhyTritonCPUUtilizationMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyTritonCPUUtilizationMetricAttributeKey{GpuwhyTritonCPUUtilizationMetricAttributeKeyServer},
+					},
+					GpuwhyTritonExecutions: GpuwhyTritonExecutionsMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonExecutionsMetricAttributeKey{GpuwhyTritonExecutionsMetricAttributeKeyServer, GpuwhyTritonExecutionsMetricAttributeKeyTritonModelNamespace, GpuwhyTritonExecutionsMetricAttributeKeyModel, GpuwhyTritonExecutionsMetricAttributeKeyVersion, GpuwhyTritonExecutionsMetricAttributeKeyTritonHwID},
+					},
+					GpuwhyTritonFirstResponseDuration: GpuwhyTritonFirstResponseDurationMetricConfig{
+						Enabled: false,
+					},
+					GpuwhyTritonGpuEnergy: GpuwhyTritonGpuEnergyMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonGpuEnergyMetricAttributeKey{GpuwhyTritonGpuEnergyMetricAttributeKeyServer, GpuwhyTritonGpuEnergyMetricAttributeKeyHwID},
+					},
+					GpuwhyTritonGpuMemoryLimit: GpuwhyTritonGpuMemoryLimitMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonGpuMemoryLimitMetricAttributeKey{GpuwhyTritonGpuMemoryLimitMetricAttributeKeyServer, GpuwhyTritonGpuMemoryLimitMetricAttributeKeyHwID},
+					},
+					GpuwhyTritonGpuMemoryUsage: GpuwhyTritonGpuMemoryUsageMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonGpuMemoryUsageMetricAttributeKey{GpuwhyTritonGpuMemoryUsageMetricAttributeKeyServer, GpuwhyTritonGpuMemoryUsageMetricAttributeKeyHwID},
+					},
+					GpuwhyTritonGpuPower: GpuwhyTritonGpuPowerMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyTritonGpuPowerMetricAttributeKey{GpuwhyTritonGpuPowerMetricAttributeKeyServer, GpuwhyTritonGpuPowerMetricAttributeKeyHwID},
+					},
+					GpuwhyTritonGpuPowerLimit: GpuwhyTritonGpuPowerLimitMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyTritonGpuPowerLimitMetricAttributeKey{GpuwhyTritonGpuPowerLimitMetricAttributeKeyServer, GpuwhyTritonGpuPowerLimitMetricAttributeKeyHwID},
+					},
+					GpuwhyTritonGpuUtilization: GpuwhyTritonGpuUtilizationMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyTritonGpuUtilizationMetricAttributeKey{GpuwhyTritonGpuUtilizationMetricAttributeKeyServer, GpuwhyTritonGpuUtilizationMetricAttributeKeyHwID},
+					},
+					GpuwhyTritonInferDuration: GpuwhyTritonInferDurationMetricConfig{
+						Enabled: false,
+					},
+					GpuwhyTritonInferTime: GpuwhyTritonInferTimeMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonInferTimeMetricAttributeKey{GpuwhyTritonInferTimeMetricAttributeKeyServer, GpuwhyTritonInferTimeMetricAttributeKeyTritonModelNamespace, GpuwhyTritonInferTimeMetricAttributeKeyModel, GpuwhyTritonInferTimeMetricAttributeKeyVersion, GpuwhyTritonInferTimeMetricAttributeKeyTritonHwID},
+					},
+					GpuwhyTritonInferences: GpuwhyTritonInferencesMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonInferencesMetricAttributeKey{GpuwhyTritonInferencesMetricAttributeKeyServer, GpuwhyTritonInferencesMetricAttributeKeyTritonModelNamespace, GpuwhyTritonInferencesMetricAttributeKeyModel, GpuwhyTritonInferencesMetricAttributeKeyVersion, GpuwhyTritonInferencesMetricAttributeKeyTritonHwID},
+					},
+					GpuwhyTritonInputDuration: GpuwhyTritonInputDurationMetricConfig{
+						Enabled: false,
+					},
+					GpuwhyTritonInputTime: GpuwhyTritonInputTimeMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonInputTimeMetricAttributeKey{GpuwhyTritonInputTimeMetricAttributeKeyServer, GpuwhyTritonInputTimeMetricAttributeKeyTritonModelNamespace, GpuwhyTritonInputTimeMetricAttributeKeyModel, GpuwhyTritonInputTimeMetricAttributeKeyVersion, GpuwhyTritonInputTimeMetricAttributeKeyTritonHwID},
+					},
+					GpuwhyTritonLoadDuration: GpuwhyTritonLoadDurationMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyTritonLoadDurationMetricAttributeKey{GpuwhyTritonLoadDurationMetricAttributeKeyServer, GpuwhyTritonLoadDurationMetricAttributeKeyTritonModelNamespace, GpuwhyTritonLoadDurationMetricAttributeKeyModel, GpuwhyTritonLoadDurationMetricAttributeKeyVersion, GpuwhyTritonLoadDurationMetricAttributeKeyTritonHwID},
+					},
+					GpuwhyTritonOutputDuration: GpuwhyTritonOutputDurationMetricConfig{
+						Enabled: false,
+					},
+					GpuwhyTritonOutputTime: GpuwhyTritonOutputTimeMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonOutputTimeMetricAttributeKey{GpuwhyTritonOutputTimeMetricAttributeKeyServer, GpuwhyTritonOutputTimeMetricAttributeKeyTritonModelNamespace, GpuwhyTritonOutputTimeMetricAttributeKeyModel, GpuwhyTritonOutputTimeMetricAttributeKeyVersion, GpuwhyTritonOutputTimeMetricAttributeKeyTritonHwID},
+					},
+					GpuwhyTritonPinnedMemoryLimit: GpuwhyTritonPinnedMemoryLimitMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonPinnedMemoryLimitMetricAttributeKey{GpuwhyTritonPinnedMemoryLimitMetricAttributeKeyServer},
+					},
+					GpuwhyTritonPinnedMemoryUsage: GpuwhyTritonPinnedMemoryUsageMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonPinnedMemoryUsageMetricAttributeKey{GpuwhyTritonPinnedMemoryUsageMetricAttributeKeyServer},
+					},
+					GpuwhyTritonQueueDuration: GpuwhyTritonQueueDurationMetricConfig{
+						Enabled: false,
+					},
+					GpuwhyTritonQueueTime: GpuwhyTritonQueueTimeMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonQueueTimeMetricAttributeKey{GpuwhyTritonQueueTimeMetricAttributeKeyServer, GpuwhyTritonQueueTimeMetricAttributeKeyTritonModelNamespace, GpuwhyTritonQueueTimeMetricAttributeKeyModel, GpuwhyTritonQueueTimeMetricAttributeKeyVersion, GpuwhyTritonQueueTimeMetricAttributeKeyTritonHwID},
+					},
+					GpuwhyTritonRequestDuration: GpuwhyTritonRequestDurationMetricConfig{
+						Enabled: false,
+					},
+					GpuwhyTritonRequestTime: GpuwhyTritonRequestTimeMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonRequestTimeMetricAttributeKey{GpuwhyTritonRequestTimeMetricAttributeKeyServer, GpuwhyTritonRequestTimeMetricAttributeKeyTritonModelNamespace, GpuwhyTritonRequestTimeMetricAttributeKeyModel, GpuwhyTritonRequestTimeMetricAttributeKeyVersion, GpuwhyTritonRequestTimeMetricAttributeKeyTritonHwID},
+					},
+					GpuwhyTritonRequestsFailed: GpuwhyTritonRequestsFailedMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonRequestsFailedMetricAttributeKey{GpuwhyTritonRequestsFailedMetricAttributeKeyServer, GpuwhyTritonRequestsFailedMetricAttributeKeyTritonModelNamespace, GpuwhyTritonRequestsFailedMetricAttributeKeyModel, GpuwhyTritonRequestsFailedMetricAttributeKeyVersion, GpuwhyTritonRequestsFailedMetricAttributeKeyTritonHwID, GpuwhyTritonRequestsFailedMetricAttributeKeyTritonReason},
+					},
+					GpuwhyTritonRequestsPending: GpuwhyTritonRequestsPendingMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyTritonRequestsPendingMetricAttributeKey{GpuwhyTritonRequestsPendingMetricAttributeKeyServer, GpuwhyTritonRequestsPendingMetricAttributeKeyTritonModelNamespace, GpuwhyTritonRequestsPendingMetricAttributeKeyModel, GpuwhyTritonRequestsPendingMetricAttributeKeyVersion, GpuwhyTritonRequestsPendingMetricAttributeKeyTritonHwID},
+					},
+					GpuwhyTritonRequestsSucceeded: GpuwhyTritonRequestsSucceededMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyTritonRequestsSucceededMetricAttributeKey{GpuwhyTritonRequestsSucceededMetricAttributeKeyServer, GpuwhyTritonRequestsSucceededMetricAttributeKeyTritonModelNamespace, GpuwhyTritonRequestsSucceededMetricAttributeKeyModel, GpuwhyTritonRequestsSucceededMetricAttributeKeyVersion, GpuwhyTritonRequestsSucceededMetricAttributeKeyTritonHwID},
+					},
 					GpuwhyUnitActivity: GpuwhyUnitActivityMetricConfig{
 						Enabled:             false,
 						AggregationStrategy: AggregationStrategyAvg,
@@ -738,7 +1046,7 @@ func TestMetricsBuilderConfig(t *testing.T) {
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
 			cfg := loadMetricsBuilderConfig(t, tt.name)
-			diff := cmp.Diff(tt.want, cfg, cmpopts.IgnoreUnexported(GpuwhyBottleneckMetricConfig{}, GpuwhyBottleneckConfidenceMetricConfig{}, GpuwhyBottleneckSecondaryMetricConfig{}, GpuwhyBottleneckTimeMetricConfig{}, GpuwhyClockFrequencyMetricConfig{}, GpuwhyClockLimitMetricConfig{}, GpuwhyClockEventActivityMetricConfig{}, GpuwhyClockEventTimeMetricConfig{}, GpuwhyFindingMetricConfig{}, GpuwhyFindingPeriodMetricConfig{}, GpuwhyFindingTimeLeftMetricConfig{}, GpuwhyGpuInfoMetricConfig{}, GpuwhyGpuOwnerMetricConfig{}, GpuwhyHealthDeductionMetricConfig{}, GpuwhyHealthScoreMetricConfig{}, GpuwhyHistoryUpMetricConfig{}, GpuwhyKernelLogUpMetricConfig{}, GpuwhyLinkThroughputMetricConfig{}, GpuwhyLossMetricConfig{}, GpuwhyMemoryActivityMetricConfig{}, GpuwhyMemoryRemappedRowsMetricConfig{}, GpuwhyMemoryRetiredPagesMetricConfig{}, GpuwhyModelBatchSizeMetricConfig{}, GpuwhyModelBottleneckMetricConfig{}, GpuwhyModelBottleneckConfidenceMetricConfig{}, GpuwhyModelCacheHitsMetricConfig{}, GpuwhyModelFailuresMetricConfig{}, GpuwhyModelFindingMetricConfig{}, GpuwhyModelGpuMetricConfig{}, GpuwhyModelLatencyMetricConfig{}, GpuwhyModelRequestsMetricConfig{}, GpuwhyNsysCopyPageableMetricConfig{}, GpuwhyNsysCopySizeMetricConfig{}, GpuwhyNsysFrequencyMetricConfig{}, GpuwhyNsysKernelTimeMetricConfig{}, GpuwhyNsysLaunchGapsMetricConfig{}, GpuwhyNsysLevelMetricConfig{}, GpuwhyNsysRangeTimeMetricConfig{}, GpuwhyNsysTimeMetricConfig{}, GpuwhyNsysUtilizationMetricConfig{}, GpuwhyNvlinkErrorsMetricConfig{}, GpuwhyNvlinkLinksMetricConfig{}, GpuwhyPcieGenerationMetricConfig{}, GpuwhyPcieReplaysMetricConfig{}, GpuwhyPcieWidthMetricConfig{}, GpuwhyPerformanceStateMetricConfig{}, GpuwhyPowerLimitMetricConfig{}, GpuwhyProcessMemoryMetricConfig{}, GpuwhyProcessUtilizationMetricConfig{}, GpuwhyProcessesMetricConfig{}, GpuwhyRecoveryActionMetricConfig{}, GpuwhyReplaySkippedLinesMetricConfig{}, GpuwhySourceErrorsMetricConfig{}, GpuwhySourcePollDurationMetricConfig{}, GpuwhySourceReleasedMetricConfig{}, GpuwhySourceUpMetricConfig{}, GpuwhyStragglerMetricConfig{}, GpuwhyUnitActivityMetricConfig{}, GpuwhyXidErrorsMetricConfig{}, HwEnergyMetricConfig{}, HwErrorsMetricConfig{}, HwFanSpeedRatioMetricConfig{}, HwGpuMemoryLimitMetricConfig{}, HwGpuMemoryUsageMetricConfig{}, HwGpuMemoryUtilizationMetricConfig{}, HwGpuUtilizationMetricConfig{}, HwPowerMetricConfig{}, HwStatusMetricConfig{}, HwTemperatureMetricConfig{}, HwTemperatureLimitMetricConfig{}, ResourceAttributeConfig{}))
+			diff := cmp.Diff(tt.want, cfg, cmpopts.IgnoreUnexported(GpuwhyBottleneckMetricConfig{}, GpuwhyBottleneckConfidenceMetricConfig{}, GpuwhyBottleneckSecondaryMetricConfig{}, GpuwhyBottleneckTimeMetricConfig{}, GpuwhyClockFrequencyMetricConfig{}, GpuwhyClockLimitMetricConfig{}, GpuwhyClockEventActivityMetricConfig{}, GpuwhyClockEventTimeMetricConfig{}, GpuwhyFindingMetricConfig{}, GpuwhyFindingPeriodMetricConfig{}, GpuwhyFindingTimeLeftMetricConfig{}, GpuwhyGpuInfoMetricConfig{}, GpuwhyGpuOwnerMetricConfig{}, GpuwhyHealthDeductionMetricConfig{}, GpuwhyHealthScoreMetricConfig{}, GpuwhyHistoryUpMetricConfig{}, GpuwhyKernelLogUpMetricConfig{}, GpuwhyLinkThroughputMetricConfig{}, GpuwhyLossMetricConfig{}, GpuwhyMemoryActivityMetricConfig{}, GpuwhyMemoryRemappedRowsMetricConfig{}, GpuwhyMemoryRetiredPagesMetricConfig{}, GpuwhyModelBatchSizeMetricConfig{}, GpuwhyModelBottleneckMetricConfig{}, GpuwhyModelBottleneckConfidenceMetricConfig{}, GpuwhyModelCacheHitsMetricConfig{}, GpuwhyModelFailuresMetricConfig{}, GpuwhyModelFindingMetricConfig{}, GpuwhyModelGpuMetricConfig{}, GpuwhyModelLatencyMetricConfig{}, GpuwhyModelRequestsMetricConfig{}, GpuwhyNsysCopyPageableMetricConfig{}, GpuwhyNsysCopySizeMetricConfig{}, GpuwhyNsysFrequencyMetricConfig{}, GpuwhyNsysKernelTimeMetricConfig{}, GpuwhyNsysLaunchGapsMetricConfig{}, GpuwhyNsysLevelMetricConfig{}, GpuwhyNsysRangeTimeMetricConfig{}, GpuwhyNsysTimeMetricConfig{}, GpuwhyNsysUtilizationMetricConfig{}, GpuwhyNvlinkErrorsMetricConfig{}, GpuwhyNvlinkLinksMetricConfig{}, GpuwhyPcieGenerationMetricConfig{}, GpuwhyPcieReplaysMetricConfig{}, GpuwhyPcieWidthMetricConfig{}, GpuwhyPerformanceStateMetricConfig{}, GpuwhyPowerLimitMetricConfig{}, GpuwhyProcessMemoryMetricConfig{}, GpuwhyProcessUtilizationMetricConfig{}, GpuwhyProcessesMetricConfig{}, GpuwhyRecoveryActionMetricConfig{}, GpuwhyReplaySkippedLinesMetricConfig{}, GpuwhySourceErrorsMetricConfig{}, GpuwhySourcePollDurationMetricConfig{}, GpuwhySourceReleasedMetricConfig{}, GpuwhySourceUpMetricConfig{}, GpuwhyStragglerMetricConfig{}, GpuwhyTritonCacheHitDurationMetricConfig{}, GpuwhyTritonCacheHitTimeMetricConfig{}, GpuwhyTritonCacheHitsMetricConfig{}, GpuwhyTritonCacheMissDurationMetricConfig{}, GpuwhyTritonCacheMissTimeMetricConfig{}, GpuwhyTritonCacheMissesMetricConfig{}, GpuwhyTritonCPUMemoryLimitMetricConfig{}, GpuwhyTritonCPUMemoryUsageMetricConfig{}, GpuwhyTritonCPUUtilizationMetricConfig{}, GpuwhyTritonExecutionsMetricConfig{}, GpuwhyTritonFirstResponseDurationMetricConfig{}, GpuwhyTritonGpuEnergyMetricConfig{}, GpuwhyTritonGpuMemoryLimitMetricConfig{}, GpuwhyTritonGpuMemoryUsageMetricConfig{}, GpuwhyTritonGpuPowerMetricConfig{}, GpuwhyTritonGpuPowerLimitMetricConfig{}, GpuwhyTritonGpuUtilizationMetricConfig{}, GpuwhyTritonInferDurationMetricConfig{}, GpuwhyTritonInferTimeMetricConfig{}, GpuwhyTritonInferencesMetricConfig{}, GpuwhyTritonInputDurationMetricConfig{}, GpuwhyTritonInputTimeMetricConfig{}, GpuwhyTritonLoadDurationMetricConfig{}, GpuwhyTritonOutputDurationMetricConfig{}, GpuwhyTritonOutputTimeMetricConfig{}, GpuwhyTritonPinnedMemoryLimitMetricConfig{}, GpuwhyTritonPinnedMemoryUsageMetricConfig{}, GpuwhyTritonQueueDurationMetricConfig{}, GpuwhyTritonQueueTimeMetricConfig{}, GpuwhyTritonRequestDurationMetricConfig{}, GpuwhyTritonRequestTimeMetricConfig{}, GpuwhyTritonRequestsFailedMetricConfig{}, GpuwhyTritonRequestsPendingMetricConfig{}, GpuwhyTritonRequestsSucceededMetricConfig{}, GpuwhyUnitActivityMetricConfig{}, GpuwhyXidErrorsMetricConfig{}, HwEnergyMetricConfig{}, HwErrorsMetricConfig{}, HwFanSpeedRatioMetricConfig{}, HwGpuMemoryLimitMetricConfig{}, HwGpuMemoryUsageMetricConfig{}, HwGpuMemoryUtilizationMetricConfig{}, HwGpuUtilizationMetricConfig{}, HwPowerMetricConfig{}, HwStatusMetricConfig{}, HwTemperatureMetricConfig{}, HwTemperatureLimitMetricConfig{}, ResourceAttributeConfig{}))
 			require.Emptyf(t, diff, "Config mismatch (-expected +actual):\n%s", diff)
 		})
 	}
@@ -1387,6 +1695,318 @@ func TestGpuwhyStragglerMetricsConfig_Validate(t *testing.T) {
 	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.straggler doesn't have an attribute invalid, valid attributes: [gpu, hw.id, hw.name, source, metric, severity]")
 
 	cfg = DefaultMetricsConfig().GpuwhyStraggler
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyTritonCacheHitTimeMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyTritonCacheHitTime
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyTritonCacheHitTimeMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.triton.cache.hit.time doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, hw.id]")
+
+	cfg = DefaultMetricsConfig().GpuwhyTritonCacheHitTime
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyTritonCacheHitsMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyTritonCacheHits
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyTritonCacheHitsMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.triton.cache.hits doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, hw.id]")
+
+	cfg = DefaultMetricsConfig().GpuwhyTritonCacheHits
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyTritonCacheMissTimeMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyTritonCacheMissTime
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyTritonCacheMissTimeMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.triton.cache.miss.time doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, hw.id]")
+
+	cfg = DefaultMetricsConfig().GpuwhyTritonCacheMissTime
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyTritonCacheMissesMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyTritonCacheMisses
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyTritonCacheMissesMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.triton.cache.misses doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, hw.id]")
+
+	cfg = DefaultMetricsConfig().GpuwhyTritonCacheMisses
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyTritonCPUMemoryLimitMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyTritonCPUMemoryLimit
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyTritonCPUMemoryLimitMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.triton.cpu.memory.limit doesn't have an attribute invalid, valid attributes: [server]")
+
+	cfg = DefaultMetricsConfig().GpuwhyTritonCPUMemoryLimit
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyTritonCPUMemoryUsageMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyTritonCPUMemoryUsage
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyTritonCPUMemoryUsageMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.triton.cpu.memory.usage doesn't have an attribute invalid, valid attributes: [server]")
+
+	cfg = DefaultMetricsConfig().GpuwhyTritonCPUMemoryUsage
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyTritonCPUUtilizationMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyTritonCPUUtilization
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyTritonCPUUtilizationMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.triton.cpu.utilization doesn't have an attribute invalid, valid attributes: [server]")
+
+	cfg = DefaultMetricsConfig().GpuwhyTritonCPUUtilization
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyTritonExecutionsMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyTritonExecutions
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyTritonExecutionsMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.triton.executions doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, hw.id]")
+
+	cfg = DefaultMetricsConfig().GpuwhyTritonExecutions
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyTritonGpuEnergyMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyTritonGpuEnergy
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyTritonGpuEnergyMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.triton.gpu.energy doesn't have an attribute invalid, valid attributes: [server, hw.id]")
+
+	cfg = DefaultMetricsConfig().GpuwhyTritonGpuEnergy
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyTritonGpuMemoryLimitMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyTritonGpuMemoryLimit
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyTritonGpuMemoryLimitMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.triton.gpu.memory.limit doesn't have an attribute invalid, valid attributes: [server, hw.id]")
+
+	cfg = DefaultMetricsConfig().GpuwhyTritonGpuMemoryLimit
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyTritonGpuMemoryUsageMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyTritonGpuMemoryUsage
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyTritonGpuMemoryUsageMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.triton.gpu.memory.usage doesn't have an attribute invalid, valid attributes: [server, hw.id]")
+
+	cfg = DefaultMetricsConfig().GpuwhyTritonGpuMemoryUsage
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyTritonGpuPowerMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyTritonGpuPower
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyTritonGpuPowerMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.triton.gpu.power doesn't have an attribute invalid, valid attributes: [server, hw.id]")
+
+	cfg = DefaultMetricsConfig().GpuwhyTritonGpuPower
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyTritonGpuPowerLimitMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyTritonGpuPowerLimit
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyTritonGpuPowerLimitMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.triton.gpu.power.limit doesn't have an attribute invalid, valid attributes: [server, hw.id]")
+
+	cfg = DefaultMetricsConfig().GpuwhyTritonGpuPowerLimit
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyTritonGpuUtilizationMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyTritonGpuUtilization
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyTritonGpuUtilizationMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.triton.gpu.utilization doesn't have an attribute invalid, valid attributes: [server, hw.id]")
+
+	cfg = DefaultMetricsConfig().GpuwhyTritonGpuUtilization
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyTritonInferTimeMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyTritonInferTime
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyTritonInferTimeMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.triton.infer.time doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, hw.id]")
+
+	cfg = DefaultMetricsConfig().GpuwhyTritonInferTime
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyTritonInferencesMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyTritonInferences
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyTritonInferencesMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.triton.inferences doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, hw.id]")
+
+	cfg = DefaultMetricsConfig().GpuwhyTritonInferences
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyTritonInputTimeMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyTritonInputTime
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyTritonInputTimeMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.triton.input.time doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, hw.id]")
+
+	cfg = DefaultMetricsConfig().GpuwhyTritonInputTime
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyTritonLoadDurationMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyTritonLoadDuration
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyTritonLoadDurationMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.triton.load.duration doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, hw.id]")
+
+	cfg = DefaultMetricsConfig().GpuwhyTritonLoadDuration
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyTritonOutputTimeMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyTritonOutputTime
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyTritonOutputTimeMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.triton.output.time doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, hw.id]")
+
+	cfg = DefaultMetricsConfig().GpuwhyTritonOutputTime
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyTritonPinnedMemoryLimitMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyTritonPinnedMemoryLimit
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyTritonPinnedMemoryLimitMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.triton.pinned_memory.limit doesn't have an attribute invalid, valid attributes: [server]")
+
+	cfg = DefaultMetricsConfig().GpuwhyTritonPinnedMemoryLimit
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyTritonPinnedMemoryUsageMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyTritonPinnedMemoryUsage
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyTritonPinnedMemoryUsageMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.triton.pinned_memory.usage doesn't have an attribute invalid, valid attributes: [server]")
+
+	cfg = DefaultMetricsConfig().GpuwhyTritonPinnedMemoryUsage
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyTritonQueueTimeMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyTritonQueueTime
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyTritonQueueTimeMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.triton.queue.time doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, hw.id]")
+
+	cfg = DefaultMetricsConfig().GpuwhyTritonQueueTime
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyTritonRequestTimeMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyTritonRequestTime
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyTritonRequestTimeMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.triton.request.time doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, hw.id]")
+
+	cfg = DefaultMetricsConfig().GpuwhyTritonRequestTime
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyTritonRequestsFailedMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyTritonRequestsFailed
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyTritonRequestsFailedMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.triton.requests.failed doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, hw.id, reason]")
+
+	cfg = DefaultMetricsConfig().GpuwhyTritonRequestsFailed
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyTritonRequestsPendingMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyTritonRequestsPending
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyTritonRequestsPendingMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.triton.requests.pending doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, hw.id]")
+
+	cfg = DefaultMetricsConfig().GpuwhyTritonRequestsPending
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyTritonRequestsSucceededMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyTritonRequestsSucceeded
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyTritonRequestsSucceededMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.triton.requests.succeeded doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, hw.id]")
+
+	cfg = DefaultMetricsConfig().GpuwhyTritonRequestsSucceeded
 	cfg.AggregationStrategy = "invalid"
 	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
 }

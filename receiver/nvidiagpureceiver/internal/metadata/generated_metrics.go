@@ -747,6 +747,142 @@ var MetricsInfo = metricsInfo{
 		Name:       "gpuwhy.straggler",
 		Attributes: []string{"gpu", "hw.id", "hw.name", "source", "metric", "severity"},
 	},
+	GpuwhyTritonCacheHitDuration: metricInfo{
+		Name:       "gpuwhy.triton.cache.hit.duration",
+		Attributes: []string{"triton.server", "triton.model_namespace", "triton.model", "triton.version", "triton.hw.id"},
+	},
+	GpuwhyTritonCacheHitTime: metricInfo{
+		Name:       "gpuwhy.triton.cache.hit.time",
+		Attributes: []string{"server", "triton.model_namespace", "model", "version", "triton.hw.id"},
+	},
+	GpuwhyTritonCacheHits: metricInfo{
+		Name:       "gpuwhy.triton.cache.hits",
+		Attributes: []string{"server", "triton.model_namespace", "model", "version", "triton.hw.id"},
+	},
+	GpuwhyTritonCacheMissDuration: metricInfo{
+		Name:       "gpuwhy.triton.cache.miss.duration",
+		Attributes: []string{"triton.server", "triton.model_namespace", "triton.model", "triton.version", "triton.hw.id"},
+	},
+	GpuwhyTritonCacheMissTime: metricInfo{
+		Name:       "gpuwhy.triton.cache.miss.time",
+		Attributes: []string{"server", "triton.model_namespace", "model", "version", "triton.hw.id"},
+	},
+	GpuwhyTritonCacheMisses: metricInfo{
+		Name:       "gpuwhy.triton.cache.misses",
+		Attributes: []string{"server", "triton.model_namespace", "model", "version", "triton.hw.id"},
+	},
+	GpuwhyTritonCPUMemoryLimit: metricInfo{
+		Name:       "gpuwhy.triton.cpu.memory.limit",
+		Attributes: []string{"server"},
+	},
+	GpuwhyTritonCPUMemoryUsage: metricInfo{
+		Name:       "gpuwhy.triton.cpu.memory.usage",
+		Attributes: []string{"server"},
+	},
+	GpuwhyTritonCPUUtilization: metricInfo{
+		Name:       "gpuwhy.triton.cpu.utilization",
+		Attributes: []string{"server"},
+	},
+	GpuwhyTritonExecutions: metricInfo{
+		Name:       "gpuwhy.triton.executions",
+		Attributes: []string{"server", "triton.model_namespace", "model", "version", "triton.hw.id"},
+	},
+	GpuwhyTritonFirstResponseDuration: metricInfo{
+		Name:       "gpuwhy.triton.first_response.duration",
+		Attributes: []string{"triton.server", "triton.model_namespace", "triton.model", "triton.version", "triton.hw.id"},
+	},
+	GpuwhyTritonGpuEnergy: metricInfo{
+		Name:       "gpuwhy.triton.gpu.energy",
+		Attributes: []string{"server", "hw.id"},
+	},
+	GpuwhyTritonGpuMemoryLimit: metricInfo{
+		Name:       "gpuwhy.triton.gpu.memory.limit",
+		Attributes: []string{"server", "hw.id"},
+	},
+	GpuwhyTritonGpuMemoryUsage: metricInfo{
+		Name:       "gpuwhy.triton.gpu.memory.usage",
+		Attributes: []string{"server", "hw.id"},
+	},
+	GpuwhyTritonGpuPower: metricInfo{
+		Name:       "gpuwhy.triton.gpu.power",
+		Attributes: []string{"server", "hw.id"},
+	},
+	GpuwhyTritonGpuPowerLimit: metricInfo{
+		Name:       "gpuwhy.triton.gpu.power.limit",
+		Attributes: []string{"server", "hw.id"},
+	},
+	GpuwhyTritonGpuUtilization: metricInfo{
+		Name:       "gpuwhy.triton.gpu.utilization",
+		Attributes: []string{"server", "hw.id"},
+	},
+	GpuwhyTritonInferDuration: metricInfo{
+		Name:       "gpuwhy.triton.infer.duration",
+		Attributes: []string{"triton.server", "triton.model_namespace", "triton.model", "triton.version", "triton.hw.id"},
+	},
+	GpuwhyTritonInferTime: metricInfo{
+		Name:       "gpuwhy.triton.infer.time",
+		Attributes: []string{"server", "triton.model_namespace", "model", "version", "triton.hw.id"},
+	},
+	GpuwhyTritonInferences: metricInfo{
+		Name:       "gpuwhy.triton.inferences",
+		Attributes: []string{"server", "triton.model_namespace", "model", "version", "triton.hw.id"},
+	},
+	GpuwhyTritonInputDuration: metricInfo{
+		Name:       "gpuwhy.triton.input.duration",
+		Attributes: []string{"triton.server", "triton.model_namespace", "triton.model", "triton.version", "triton.hw.id"},
+	},
+	GpuwhyTritonInputTime: metricInfo{
+		Name:       "gpuwhy.triton.input.time",
+		Attributes: []string{"server", "triton.model_namespace", "model", "version", "triton.hw.id"},
+	},
+	GpuwhyTritonLoadDuration: metricInfo{
+		Name:       "gpuwhy.triton.load.duration",
+		Attributes: []string{"server", "triton.model_namespace", "model", "version", "triton.hw.id"},
+	},
+	GpuwhyTritonOutputDuration: metricInfo{
+		Name:       "gpuwhy.triton.output.duration",
+		Attributes: []string{"triton.server", "triton.model_namespace", "triton.model", "triton.version", "triton.hw.id"},
+	},
+	GpuwhyTritonOutputTime: metricInfo{
+		Name:       "gpuwhy.triton.output.time",
+		Attributes: []string{"server", "triton.model_namespace", "model", "version", "triton.hw.id"},
+	},
+	GpuwhyTritonPinnedMemoryLimit: metricInfo{
+		Name:       "gpuwhy.triton.pinned_memory.limit",
+		Attributes: []string{"server"},
+	},
+	GpuwhyTritonPinnedMemoryUsage: metricInfo{
+		Name:       "gpuwhy.triton.pinned_memory.usage",
+		Attributes: []string{"server"},
+	},
+	GpuwhyTritonQueueDuration: metricInfo{
+		Name:       "gpuwhy.triton.queue.duration",
+		Attributes: []string{"triton.server", "triton.model_namespace", "triton.model", "triton.version", "triton.hw.id"},
+	},
+	GpuwhyTritonQueueTime: metricInfo{
+		Name:       "gpuwhy.triton.queue.time",
+		Attributes: []string{"server", "triton.model_namespace", "model", "version", "triton.hw.id"},
+	},
+	GpuwhyTritonRequestDuration: metricInfo{
+		Name:       "gpuwhy.triton.request.duration",
+		Attributes: []string{"triton.server", "triton.model_namespace", "triton.model", "triton.version", "triton.hw.id"},
+	},
+	GpuwhyTritonRequestTime: metricInfo{
+		Name:       "gpuwhy.triton.request.time",
+		Attributes: []string{"server", "triton.model_namespace", "model", "version", "triton.hw.id"},
+	},
+	GpuwhyTritonRequestsFailed: metricInfo{
+		Name:       "gpuwhy.triton.requests.failed",
+		Attributes: []string{"server", "triton.model_namespace", "model", "version", "triton.hw.id", "triton.reason"},
+	},
+	GpuwhyTritonRequestsPending: metricInfo{
+		Name:       "gpuwhy.triton.requests.pending",
+		Attributes: []string{"server", "triton.model_namespace", "model", "version", "triton.hw.id"},
+	},
+	GpuwhyTritonRequestsSucceeded: metricInfo{
+		Name:       "gpuwhy.triton.requests.succeeded",
+		Attributes: []string{"server", "triton.model_namespace", "model", "version", "triton.hw.id"},
+	},
 	GpuwhyUnitActivity: metricInfo{
 		Name:       "gpuwhy.unit.activity",
 		Attributes: []string{"gpu", "hw.id", "hw.name", "source", "unit"},
@@ -802,76 +938,110 @@ var MetricsInfo = metricsInfo{
 }
 
 type metricsInfo struct {
-	GpuwhyBottleneck                metricInfo
-	GpuwhyBottleneckConfidence      metricInfo
-	GpuwhyBottleneckSecondary       metricInfo
-	GpuwhyBottleneckTime            metricInfo
-	GpuwhyClockFrequency            metricInfo
-	GpuwhyClockLimit                metricInfo
-	GpuwhyClockEventActivity        metricInfo
-	GpuwhyClockEventTime            metricInfo
-	GpuwhyFinding                   metricInfo
-	GpuwhyFindingPeriod             metricInfo
-	GpuwhyFindingTimeLeft           metricInfo
-	GpuwhyGpuInfo                   metricInfo
-	GpuwhyGpuOwner                  metricInfo
-	GpuwhyHealthDeduction           metricInfo
-	GpuwhyHealthScore               metricInfo
-	GpuwhyHistoryUp                 metricInfo
-	GpuwhyKernelLogUp               metricInfo
-	GpuwhyLinkThroughput            metricInfo
-	GpuwhyLoss                      metricInfo
-	GpuwhyMemoryActivity            metricInfo
-	GpuwhyMemoryRemappedRows        metricInfo
-	GpuwhyMemoryRetiredPages        metricInfo
-	GpuwhyModelBatchSize            metricInfo
-	GpuwhyModelBottleneck           metricInfo
-	GpuwhyModelBottleneckConfidence metricInfo
-	GpuwhyModelCacheHits            metricInfo
-	GpuwhyModelFailures             metricInfo
-	GpuwhyModelFinding              metricInfo
-	GpuwhyModelGpu                  metricInfo
-	GpuwhyModelLatency              metricInfo
-	GpuwhyModelRequests             metricInfo
-	GpuwhyNsysCopyPageable          metricInfo
-	GpuwhyNsysCopySize              metricInfo
-	GpuwhyNsysFrequency             metricInfo
-	GpuwhyNsysKernelTime            metricInfo
-	GpuwhyNsysLaunchGaps            metricInfo
-	GpuwhyNsysLevel                 metricInfo
-	GpuwhyNsysRangeTime             metricInfo
-	GpuwhyNsysTime                  metricInfo
-	GpuwhyNsysUtilization           metricInfo
-	GpuwhyNvlinkErrors              metricInfo
-	GpuwhyNvlinkLinks               metricInfo
-	GpuwhyPcieGeneration            metricInfo
-	GpuwhyPcieReplays               metricInfo
-	GpuwhyPcieWidth                 metricInfo
-	GpuwhyPerformanceState          metricInfo
-	GpuwhyPowerLimit                metricInfo
-	GpuwhyProcessMemory             metricInfo
-	GpuwhyProcessUtilization        metricInfo
-	GpuwhyProcesses                 metricInfo
-	GpuwhyRecoveryAction            metricInfo
-	GpuwhyReplaySkippedLines        metricInfo
-	GpuwhySourceErrors              metricInfo
-	GpuwhySourcePollDuration        metricInfo
-	GpuwhySourceReleased            metricInfo
-	GpuwhySourceUp                  metricInfo
-	GpuwhyStraggler                 metricInfo
-	GpuwhyUnitActivity              metricInfo
-	GpuwhyXidErrors                 metricInfo
-	HwEnergy                        metricInfo
-	HwErrors                        metricInfo
-	HwFanSpeedRatio                 metricInfo
-	HwGpuMemoryLimit                metricInfo
-	HwGpuMemoryUsage                metricInfo
-	HwGpuMemoryUtilization          metricInfo
-	HwGpuUtilization                metricInfo
-	HwPower                         metricInfo
-	HwStatus                        metricInfo
-	HwTemperature                   metricInfo
-	HwTemperatureLimit              metricInfo
+	GpuwhyBottleneck                  metricInfo
+	GpuwhyBottleneckConfidence        metricInfo
+	GpuwhyBottleneckSecondary         metricInfo
+	GpuwhyBottleneckTime              metricInfo
+	GpuwhyClockFrequency              metricInfo
+	GpuwhyClockLimit                  metricInfo
+	GpuwhyClockEventActivity          metricInfo
+	GpuwhyClockEventTime              metricInfo
+	GpuwhyFinding                     metricInfo
+	GpuwhyFindingPeriod               metricInfo
+	GpuwhyFindingTimeLeft             metricInfo
+	GpuwhyGpuInfo                     metricInfo
+	GpuwhyGpuOwner                    metricInfo
+	GpuwhyHealthDeduction             metricInfo
+	GpuwhyHealthScore                 metricInfo
+	GpuwhyHistoryUp                   metricInfo
+	GpuwhyKernelLogUp                 metricInfo
+	GpuwhyLinkThroughput              metricInfo
+	GpuwhyLoss                        metricInfo
+	GpuwhyMemoryActivity              metricInfo
+	GpuwhyMemoryRemappedRows          metricInfo
+	GpuwhyMemoryRetiredPages          metricInfo
+	GpuwhyModelBatchSize              metricInfo
+	GpuwhyModelBottleneck             metricInfo
+	GpuwhyModelBottleneckConfidence   metricInfo
+	GpuwhyModelCacheHits              metricInfo
+	GpuwhyModelFailures               metricInfo
+	GpuwhyModelFinding                metricInfo
+	GpuwhyModelGpu                    metricInfo
+	GpuwhyModelLatency                metricInfo
+	GpuwhyModelRequests               metricInfo
+	GpuwhyNsysCopyPageable            metricInfo
+	GpuwhyNsysCopySize                metricInfo
+	GpuwhyNsysFrequency               metricInfo
+	GpuwhyNsysKernelTime              metricInfo
+	GpuwhyNsysLaunchGaps              metricInfo
+	GpuwhyNsysLevel                   metricInfo
+	GpuwhyNsysRangeTime               metricInfo
+	GpuwhyNsysTime                    metricInfo
+	GpuwhyNsysUtilization             metricInfo
+	GpuwhyNvlinkErrors                metricInfo
+	GpuwhyNvlinkLinks                 metricInfo
+	GpuwhyPcieGeneration              metricInfo
+	GpuwhyPcieReplays                 metricInfo
+	GpuwhyPcieWidth                   metricInfo
+	GpuwhyPerformanceState            metricInfo
+	GpuwhyPowerLimit                  metricInfo
+	GpuwhyProcessMemory               metricInfo
+	GpuwhyProcessUtilization          metricInfo
+	GpuwhyProcesses                   metricInfo
+	GpuwhyRecoveryAction              metricInfo
+	GpuwhyReplaySkippedLines          metricInfo
+	GpuwhySourceErrors                metricInfo
+	GpuwhySourcePollDuration          metricInfo
+	GpuwhySourceReleased              metricInfo
+	GpuwhySourceUp                    metricInfo
+	GpuwhyStraggler                   metricInfo
+	GpuwhyTritonCacheHitDuration      metricInfo
+	GpuwhyTritonCacheHitTime          metricInfo
+	GpuwhyTritonCacheHits             metricInfo
+	GpuwhyTritonCacheMissDuration     metricInfo
+	GpuwhyTritonCacheMissTime         metricInfo
+	GpuwhyTritonCacheMisses           metricInfo
+	GpuwhyTritonCPUMemoryLimit        metricInfo
+	GpuwhyTritonCPUMemoryUsage        metricInfo
+	GpuwhyTritonCPUUtilization        metricInfo
+	GpuwhyTritonExecutions            metricInfo
+	GpuwhyTritonFirstResponseDuration metricInfo
+	GpuwhyTritonGpuEnergy             metricInfo
+	GpuwhyTritonGpuMemoryLimit        metricInfo
+	GpuwhyTritonGpuMemoryUsage        metricInfo
+	GpuwhyTritonGpuPower              metricInfo
+	GpuwhyTritonGpuPowerLimit         metricInfo
+	GpuwhyTritonGpuUtilization        metricInfo
+	GpuwhyTritonInferDuration         metricInfo
+	GpuwhyTritonInferTime             metricInfo
+	GpuwhyTritonInferences            metricInfo
+	GpuwhyTritonInputDuration         metricInfo
+	GpuwhyTritonInputTime             metricInfo
+	GpuwhyTritonLoadDuration          metricInfo
+	GpuwhyTritonOutputDuration        metricInfo
+	GpuwhyTritonOutputTime            metricInfo
+	GpuwhyTritonPinnedMemoryLimit     metricInfo
+	GpuwhyTritonPinnedMemoryUsage     metricInfo
+	GpuwhyTritonQueueDuration         metricInfo
+	GpuwhyTritonQueueTime             metricInfo
+	GpuwhyTritonRequestDuration       metricInfo
+	GpuwhyTritonRequestTime           metricInfo
+	GpuwhyTritonRequestsFailed        metricInfo
+	GpuwhyTritonRequestsPending       metricInfo
+	GpuwhyTritonRequestsSucceeded     metricInfo
+	GpuwhyUnitActivity                metricInfo
+	GpuwhyXidErrors                   metricInfo
+	HwEnergy                          metricInfo
+	HwErrors                          metricInfo
+	HwFanSpeedRatio                   metricInfo
+	HwGpuMemoryLimit                  metricInfo
+	HwGpuMemoryUsage                  metricInfo
+	HwGpuMemoryUtilization            metricInfo
+	HwGpuUtilization                  metricInfo
+	HwPower                           metricInfo
+	HwStatus                          metricInfo
+	HwTemperature                     metricInfo
+	HwTemperatureLimit                metricInfo
 }
 
 type metricInfo struct {
@@ -913,9 +1083,39 @@ func WithSlurmJobIDMetricAttribute(slurmJobIDAttributeValue string) MetricAttrib
 	})
 }
 
+func WithTritonHwIDMetricAttribute(tritonHwIDAttributeValue string) MetricAttributeOption {
+	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
+		dp.Attributes().PutStr("hw.id", tritonHwIDAttributeValue)
+	})
+}
+
+func WithTritonModelMetricAttribute(tritonModelAttributeValue string) MetricAttributeOption {
+	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
+		dp.Attributes().PutStr("model", tritonModelAttributeValue)
+	})
+}
+
+func WithTritonModelNamespaceMetricAttribute(tritonModelNamespaceAttributeValue string) MetricAttributeOption {
+	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
+		dp.Attributes().PutStr("model_namespace", tritonModelNamespaceAttributeValue)
+	})
+}
+
+func WithTritonReasonMetricAttribute(tritonReasonAttributeValue string) MetricAttributeOption {
+	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
+		dp.Attributes().PutStr("reason", tritonReasonAttributeValue)
+	})
+}
+
 func WithTritonServerMetricAttribute(tritonServerAttributeValue string) MetricAttributeOption {
 	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
 		dp.Attributes().PutStr("server", tritonServerAttributeValue)
+	})
+}
+
+func WithTritonVersionMetricAttribute(tritonVersionAttributeValue string) MetricAttributeOption {
+	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
+		dp.Attributes().PutStr("version", tritonVersionAttributeValue)
 	})
 }
 
@@ -6120,7 +6320,7 @@ type metricGpuwhyReplaySkippedLines struct {
 // init fills gpuwhy.replay.skipped_lines metric with initial data.
 func (m *metricGpuwhyReplaySkippedLines) init() {
 	m.data.SetName("gpuwhy.replay.skipped_lines")
-	m.data.SetDescription("Torn lines in the replayed log.")
+	m.data.SetDescription("Incomplete lines in the replayed log.")
 	m.data.SetUnit("{line}")
 	m.data.SetEmptyGauge()
 }
@@ -6631,6 +6831,2997 @@ func (m *metricGpuwhyStraggler) emit(metrics pmetric.MetricSlice) {
 
 func newMetricGpuwhyStraggler(cfg GpuwhyStragglerMetricConfig) metricGpuwhyStraggler {
 	m := metricGpuwhyStraggler{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyTritonCacheHitDuration struct {
+	data     pmetric.Metric                           // data buffer for generated metric.
+	config   GpuwhyTritonCacheHitDurationMetricConfig // metric config provided by user.
+	capacity int                                      // max observed number of data points added to the metric.
+}
+
+// init fills gpuwhy.triton.cache.hit.duration metric with initial data.
+func (m *metricGpuwhyTritonCacheHitDuration) init() {
+	m.data.SetName("gpuwhy.triton.cache.hit.duration")
+	m.data.SetDescription("Duration of a lookup that hit.")
+	m.data.SetUnit("s")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricGpuwhyTritonCacheHitDuration) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, options ...MetricAttributeOption) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Gauge().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetDoubleValue(val)
+	for _, op := range options {
+		op.apply(dp)
+	}
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyTritonCacheHitDuration) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyTritonCacheHitDuration) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyTritonCacheHitDuration(cfg GpuwhyTritonCacheHitDurationMetricConfig) metricGpuwhyTritonCacheHitDuration {
+	m := metricGpuwhyTritonCacheHitDuration{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyTritonCacheHitTime struct {
+	data          pmetric.Metric                       // data buffer for generated metric.
+	config        GpuwhyTritonCacheHitTimeMetricConfig // metric config provided by user.
+	capacity      int                                  // max observed number of data points added to the metric.
+	aggDataPoints []float64                            // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                       // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.triton.cache.hit.time metric with initial data.
+func (m *metricGpuwhyTritonCacheHitTime) init() {
+	m.data.SetName("gpuwhy.triton.cache.hit.time")
+	m.data.SetDescription("Time in lookups that hit.")
+	m.data.SetUnit("s")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(true)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyTritonCacheHitTime) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelAttributeValue string, versionAttributeValue string, options ...MetricAttributeOption) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonCacheHitTimeMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonCacheHitTimeMetricAttributeKeyModel) {
+		dp.Attributes().PutStr("model", modelAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonCacheHitTimeMetricAttributeKeyVersion) {
+		dp.Attributes().PutStr("version", versionAttributeValue)
+	}
+	for _, op := range options {
+		op.apply(dp)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Sum().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyTritonCacheHitTime) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyTritonCacheHitTime) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Sum().DataPoints().At(i).SetDoubleValue(m.data.Sum().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyTritonCacheHitTime(cfg GpuwhyTritonCacheHitTimeMetricConfig) metricGpuwhyTritonCacheHitTime {
+	m := metricGpuwhyTritonCacheHitTime{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyTritonCacheHits struct {
+	data          pmetric.Metric                    // data buffer for generated metric.
+	config        GpuwhyTritonCacheHitsMetricConfig // metric config provided by user.
+	capacity      int                               // max observed number of data points added to the metric.
+	aggDataPoints []float64                         // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                    // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.triton.cache.hits metric with initial data.
+func (m *metricGpuwhyTritonCacheHits) init() {
+	m.data.SetName("gpuwhy.triton.cache.hits")
+	m.data.SetDescription("Requests answered from the response cache.")
+	m.data.SetUnit("{request}")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(true)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyTritonCacheHits) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelAttributeValue string, versionAttributeValue string, options ...MetricAttributeOption) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonCacheHitsMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonCacheHitsMetricAttributeKeyModel) {
+		dp.Attributes().PutStr("model", modelAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonCacheHitsMetricAttributeKeyVersion) {
+		dp.Attributes().PutStr("version", versionAttributeValue)
+	}
+	for _, op := range options {
+		op.apply(dp)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Sum().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyTritonCacheHits) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyTritonCacheHits) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Sum().DataPoints().At(i).SetDoubleValue(m.data.Sum().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyTritonCacheHits(cfg GpuwhyTritonCacheHitsMetricConfig) metricGpuwhyTritonCacheHits {
+	m := metricGpuwhyTritonCacheHits{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyTritonCacheMissDuration struct {
+	data     pmetric.Metric                            // data buffer for generated metric.
+	config   GpuwhyTritonCacheMissDurationMetricConfig // metric config provided by user.
+	capacity int                                       // max observed number of data points added to the metric.
+}
+
+// init fills gpuwhy.triton.cache.miss.duration metric with initial data.
+func (m *metricGpuwhyTritonCacheMissDuration) init() {
+	m.data.SetName("gpuwhy.triton.cache.miss.duration")
+	m.data.SetDescription("Duration of a miss's lookup and storing.")
+	m.data.SetUnit("s")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricGpuwhyTritonCacheMissDuration) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, options ...MetricAttributeOption) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Gauge().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetDoubleValue(val)
+	for _, op := range options {
+		op.apply(dp)
+	}
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyTritonCacheMissDuration) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyTritonCacheMissDuration) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyTritonCacheMissDuration(cfg GpuwhyTritonCacheMissDurationMetricConfig) metricGpuwhyTritonCacheMissDuration {
+	m := metricGpuwhyTritonCacheMissDuration{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyTritonCacheMissTime struct {
+	data          pmetric.Metric                        // data buffer for generated metric.
+	config        GpuwhyTritonCacheMissTimeMetricConfig // metric config provided by user.
+	capacity      int                                   // max observed number of data points added to the metric.
+	aggDataPoints []float64                             // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                        // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.triton.cache.miss.time metric with initial data.
+func (m *metricGpuwhyTritonCacheMissTime) init() {
+	m.data.SetName("gpuwhy.triton.cache.miss.time")
+	m.data.SetDescription("Time in lookups that missed, and in storing their responses.")
+	m.data.SetUnit("s")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(true)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyTritonCacheMissTime) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelAttributeValue string, versionAttributeValue string, options ...MetricAttributeOption) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonCacheMissTimeMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonCacheMissTimeMetricAttributeKeyModel) {
+		dp.Attributes().PutStr("model", modelAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonCacheMissTimeMetricAttributeKeyVersion) {
+		dp.Attributes().PutStr("version", versionAttributeValue)
+	}
+	for _, op := range options {
+		op.apply(dp)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Sum().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyTritonCacheMissTime) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyTritonCacheMissTime) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Sum().DataPoints().At(i).SetDoubleValue(m.data.Sum().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyTritonCacheMissTime(cfg GpuwhyTritonCacheMissTimeMetricConfig) metricGpuwhyTritonCacheMissTime {
+	m := metricGpuwhyTritonCacheMissTime{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyTritonCacheMisses struct {
+	data          pmetric.Metric                      // data buffer for generated metric.
+	config        GpuwhyTritonCacheMissesMetricConfig // metric config provided by user.
+	capacity      int                                 // max observed number of data points added to the metric.
+	aggDataPoints []float64                           // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                      // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.triton.cache.misses metric with initial data.
+func (m *metricGpuwhyTritonCacheMisses) init() {
+	m.data.SetName("gpuwhy.triton.cache.misses")
+	m.data.SetDescription("Requests that missed the response cache.")
+	m.data.SetUnit("{request}")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(true)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyTritonCacheMisses) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelAttributeValue string, versionAttributeValue string, options ...MetricAttributeOption) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonCacheMissesMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonCacheMissesMetricAttributeKeyModel) {
+		dp.Attributes().PutStr("model", modelAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonCacheMissesMetricAttributeKeyVersion) {
+		dp.Attributes().PutStr("version", versionAttributeValue)
+	}
+	for _, op := range options {
+		op.apply(dp)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Sum().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyTritonCacheMisses) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyTritonCacheMisses) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Sum().DataPoints().At(i).SetDoubleValue(m.data.Sum().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyTritonCacheMisses(cfg GpuwhyTritonCacheMissesMetricConfig) metricGpuwhyTritonCacheMisses {
+	m := metricGpuwhyTritonCacheMisses{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyTritonCPUMemoryLimit struct {
+	data          pmetric.Metric                         // data buffer for generated metric.
+	config        GpuwhyTritonCPUMemoryLimitMetricConfig // metric config provided by user.
+	capacity      int                                    // max observed number of data points added to the metric.
+	aggDataPoints []float64                              // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                         // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.triton.cpu.memory.limit metric with initial data.
+func (m *metricGpuwhyTritonCPUMemoryLimit) init() {
+	m.data.SetName("gpuwhy.triton.cpu.memory.limit")
+	m.data.SetDescription("Size of the host's memory.")
+	m.data.SetUnit("By")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(false)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyTritonCPUMemoryLimit) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonCPUMemoryLimitMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Sum().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyTritonCPUMemoryLimit) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyTritonCPUMemoryLimit) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Sum().DataPoints().At(i).SetDoubleValue(m.data.Sum().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyTritonCPUMemoryLimit(cfg GpuwhyTritonCPUMemoryLimitMetricConfig) metricGpuwhyTritonCPUMemoryLimit {
+	m := metricGpuwhyTritonCPUMemoryLimit{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyTritonCPUMemoryUsage struct {
+	data          pmetric.Metric                         // data buffer for generated metric.
+	config        GpuwhyTritonCPUMemoryUsageMetricConfig // metric config provided by user.
+	capacity      int                                    // max observed number of data points added to the metric.
+	aggDataPoints []float64                              // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                         // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.triton.cpu.memory.usage metric with initial data.
+func (m *metricGpuwhyTritonCPUMemoryUsage) init() {
+	m.data.SetName("gpuwhy.triton.cpu.memory.usage")
+	m.data.SetDescription("Host memory in use.")
+	m.data.SetUnit("By")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(false)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyTritonCPUMemoryUsage) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonCPUMemoryUsageMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Sum().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyTritonCPUMemoryUsage) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyTritonCPUMemoryUsage) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Sum().DataPoints().At(i).SetDoubleValue(m.data.Sum().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyTritonCPUMemoryUsage(cfg GpuwhyTritonCPUMemoryUsageMetricConfig) metricGpuwhyTritonCPUMemoryUsage {
+	m := metricGpuwhyTritonCPUMemoryUsage{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyTritonCPUUtilization struct {
+	data          pmetric.Metric                         // data buffer for generated metric.
+	config        GpuwhyTritonCPUUtilizationMetricConfig // metric config provided by user.
+	capacity      int                                    // max observed number of data points added to the metric.
+	aggDataPoints []float64                              // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                         // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.triton.cpu.utilization metric with initial data.
+func (m *metricGpuwhyTritonCPUUtilization) init() {
+	m.data.SetName("gpuwhy.triton.cpu.utilization")
+	m.data.SetDescription("Share of the whole host's CPU time in use.")
+	m.data.SetUnit("1")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyTritonCPUUtilization) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonCPUUtilizationMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyTritonCPUUtilization) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyTritonCPUUtilization) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetDoubleValue(m.data.Gauge().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyTritonCPUUtilization(cfg GpuwhyTritonCPUUtilizationMetricConfig) metricGpuwhyTritonCPUUtilization {
+	m := metricGpuwhyTritonCPUUtilization{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyTritonExecutions struct {
+	data          pmetric.Metric                     // data buffer for generated metric.
+	config        GpuwhyTritonExecutionsMetricConfig // metric config provided by user.
+	capacity      int                                // max observed number of data points added to the metric.
+	aggDataPoints []float64                          // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                     // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.triton.executions metric with initial data.
+func (m *metricGpuwhyTritonExecutions) init() {
+	m.data.SetName("gpuwhy.triton.executions")
+	m.data.SetDescription("Runs of the model.")
+	m.data.SetUnit("{execution}")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(true)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyTritonExecutions) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelAttributeValue string, versionAttributeValue string, options ...MetricAttributeOption) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonExecutionsMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonExecutionsMetricAttributeKeyModel) {
+		dp.Attributes().PutStr("model", modelAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonExecutionsMetricAttributeKeyVersion) {
+		dp.Attributes().PutStr("version", versionAttributeValue)
+	}
+	for _, op := range options {
+		op.apply(dp)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Sum().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyTritonExecutions) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyTritonExecutions) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Sum().DataPoints().At(i).SetDoubleValue(m.data.Sum().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyTritonExecutions(cfg GpuwhyTritonExecutionsMetricConfig) metricGpuwhyTritonExecutions {
+	m := metricGpuwhyTritonExecutions{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyTritonFirstResponseDuration struct {
+	data     pmetric.Metric                                // data buffer for generated metric.
+	config   GpuwhyTritonFirstResponseDurationMetricConfig // metric config provided by user.
+	capacity int                                           // max observed number of data points added to the metric.
+}
+
+// init fills gpuwhy.triton.first_response.duration metric with initial data.
+func (m *metricGpuwhyTritonFirstResponseDuration) init() {
+	m.data.SetName("gpuwhy.triton.first_response.duration")
+	m.data.SetDescription("Time to a request's first response.")
+	m.data.SetUnit("s")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricGpuwhyTritonFirstResponseDuration) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, options ...MetricAttributeOption) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Gauge().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetDoubleValue(val)
+	for _, op := range options {
+		op.apply(dp)
+	}
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyTritonFirstResponseDuration) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyTritonFirstResponseDuration) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyTritonFirstResponseDuration(cfg GpuwhyTritonFirstResponseDurationMetricConfig) metricGpuwhyTritonFirstResponseDuration {
+	m := metricGpuwhyTritonFirstResponseDuration{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyTritonGpuEnergy struct {
+	data          pmetric.Metric                    // data buffer for generated metric.
+	config        GpuwhyTritonGpuEnergyMetricConfig // metric config provided by user.
+	capacity      int                               // max observed number of data points added to the metric.
+	aggDataPoints []float64                         // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                    // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.triton.gpu.energy metric with initial data.
+func (m *metricGpuwhyTritonGpuEnergy) init() {
+	m.data.SetName("gpuwhy.triton.gpu.energy")
+	m.data.SetDescription("Energy used by the GPU since Triton started.")
+	m.data.SetUnit("J")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(true)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyTritonGpuEnergy) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, hwIDAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonGpuEnergyMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonGpuEnergyMetricAttributeKeyHwID) {
+		dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Sum().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyTritonGpuEnergy) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyTritonGpuEnergy) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Sum().DataPoints().At(i).SetDoubleValue(m.data.Sum().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyTritonGpuEnergy(cfg GpuwhyTritonGpuEnergyMetricConfig) metricGpuwhyTritonGpuEnergy {
+	m := metricGpuwhyTritonGpuEnergy{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyTritonGpuMemoryLimit struct {
+	data          pmetric.Metric                         // data buffer for generated metric.
+	config        GpuwhyTritonGpuMemoryLimitMetricConfig // metric config provided by user.
+	capacity      int                                    // max observed number of data points added to the metric.
+	aggDataPoints []float64                              // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                         // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.triton.gpu.memory.limit metric with initial data.
+func (m *metricGpuwhyTritonGpuMemoryLimit) init() {
+	m.data.SetName("gpuwhy.triton.gpu.memory.limit")
+	m.data.SetDescription("Size of the GPU's memory.")
+	m.data.SetUnit("By")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(false)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyTritonGpuMemoryLimit) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, hwIDAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonGpuMemoryLimitMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonGpuMemoryLimitMetricAttributeKeyHwID) {
+		dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Sum().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyTritonGpuMemoryLimit) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyTritonGpuMemoryLimit) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Sum().DataPoints().At(i).SetDoubleValue(m.data.Sum().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyTritonGpuMemoryLimit(cfg GpuwhyTritonGpuMemoryLimitMetricConfig) metricGpuwhyTritonGpuMemoryLimit {
+	m := metricGpuwhyTritonGpuMemoryLimit{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyTritonGpuMemoryUsage struct {
+	data          pmetric.Metric                         // data buffer for generated metric.
+	config        GpuwhyTritonGpuMemoryUsageMetricConfig // metric config provided by user.
+	capacity      int                                    // max observed number of data points added to the metric.
+	aggDataPoints []float64                              // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                         // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.triton.gpu.memory.usage metric with initial data.
+func (m *metricGpuwhyTritonGpuMemoryUsage) init() {
+	m.data.SetName("gpuwhy.triton.gpu.memory.usage")
+	m.data.SetDescription("GPU memory in use, by all processes.")
+	m.data.SetUnit("By")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(false)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyTritonGpuMemoryUsage) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, hwIDAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonGpuMemoryUsageMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonGpuMemoryUsageMetricAttributeKeyHwID) {
+		dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Sum().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyTritonGpuMemoryUsage) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyTritonGpuMemoryUsage) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Sum().DataPoints().At(i).SetDoubleValue(m.data.Sum().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyTritonGpuMemoryUsage(cfg GpuwhyTritonGpuMemoryUsageMetricConfig) metricGpuwhyTritonGpuMemoryUsage {
+	m := metricGpuwhyTritonGpuMemoryUsage{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyTritonGpuPower struct {
+	data          pmetric.Metric                   // data buffer for generated metric.
+	config        GpuwhyTritonGpuPowerMetricConfig // metric config provided by user.
+	capacity      int                              // max observed number of data points added to the metric.
+	aggDataPoints []float64                        // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                   // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.triton.gpu.power metric with initial data.
+func (m *metricGpuwhyTritonGpuPower) init() {
+	m.data.SetName("gpuwhy.triton.gpu.power")
+	m.data.SetDescription("Power drawn by the GPU.")
+	m.data.SetUnit("W")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyTritonGpuPower) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, hwIDAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonGpuPowerMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonGpuPowerMetricAttributeKeyHwID) {
+		dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyTritonGpuPower) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyTritonGpuPower) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetDoubleValue(m.data.Gauge().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyTritonGpuPower(cfg GpuwhyTritonGpuPowerMetricConfig) metricGpuwhyTritonGpuPower {
+	m := metricGpuwhyTritonGpuPower{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyTritonGpuPowerLimit struct {
+	data          pmetric.Metric                        // data buffer for generated metric.
+	config        GpuwhyTritonGpuPowerLimitMetricConfig // metric config provided by user.
+	capacity      int                                   // max observed number of data points added to the metric.
+	aggDataPoints []float64                             // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                        // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.triton.gpu.power.limit metric with initial data.
+func (m *metricGpuwhyTritonGpuPowerLimit) init() {
+	m.data.SetName("gpuwhy.triton.gpu.power.limit")
+	m.data.SetDescription("The GPU's power limit.")
+	m.data.SetUnit("W")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyTritonGpuPowerLimit) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, hwIDAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonGpuPowerLimitMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonGpuPowerLimitMetricAttributeKeyHwID) {
+		dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyTritonGpuPowerLimit) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyTritonGpuPowerLimit) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetDoubleValue(m.data.Gauge().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyTritonGpuPowerLimit(cfg GpuwhyTritonGpuPowerLimitMetricConfig) metricGpuwhyTritonGpuPowerLimit {
+	m := metricGpuwhyTritonGpuPowerLimit{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyTritonGpuUtilization struct {
+	data          pmetric.Metric                         // data buffer for generated metric.
+	config        GpuwhyTritonGpuUtilizationMetricConfig // metric config provided by user.
+	capacity      int                                    // max observed number of data points added to the metric.
+	aggDataPoints []float64                              // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                         // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.triton.gpu.utilization metric with initial data.
+func (m *metricGpuwhyTritonGpuUtilization) init() {
+	m.data.SetName("gpuwhy.triton.gpu.utilization")
+	m.data.SetDescription("Share of time with a kernel running, at Triton's last poll.")
+	m.data.SetUnit("1")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyTritonGpuUtilization) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, hwIDAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonGpuUtilizationMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonGpuUtilizationMetricAttributeKeyHwID) {
+		dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyTritonGpuUtilization) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyTritonGpuUtilization) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetDoubleValue(m.data.Gauge().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyTritonGpuUtilization(cfg GpuwhyTritonGpuUtilizationMetricConfig) metricGpuwhyTritonGpuUtilization {
+	m := metricGpuwhyTritonGpuUtilization{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyTritonInferDuration struct {
+	data     pmetric.Metric                        // data buffer for generated metric.
+	config   GpuwhyTritonInferDurationMetricConfig // metric config provided by user.
+	capacity int                                   // max observed number of data points added to the metric.
+}
+
+// init fills gpuwhy.triton.infer.duration metric with initial data.
+func (m *metricGpuwhyTritonInferDuration) init() {
+	m.data.SetName("gpuwhy.triton.infer.duration")
+	m.data.SetDescription("Duration of running the model for a request.")
+	m.data.SetUnit("s")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricGpuwhyTritonInferDuration) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, options ...MetricAttributeOption) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Gauge().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetDoubleValue(val)
+	for _, op := range options {
+		op.apply(dp)
+	}
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyTritonInferDuration) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyTritonInferDuration) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyTritonInferDuration(cfg GpuwhyTritonInferDurationMetricConfig) metricGpuwhyTritonInferDuration {
+	m := metricGpuwhyTritonInferDuration{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyTritonInferTime struct {
+	data          pmetric.Metric                    // data buffer for generated metric.
+	config        GpuwhyTritonInferTimeMetricConfig // metric config provided by user.
+	capacity      int                               // max observed number of data points added to the metric.
+	aggDataPoints []float64                         // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                    // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.triton.infer.time metric with initial data.
+func (m *metricGpuwhyTritonInferTime) init() {
+	m.data.SetName("gpuwhy.triton.infer.time")
+	m.data.SetDescription("Their time in the model.")
+	m.data.SetUnit("s")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(true)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyTritonInferTime) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelAttributeValue string, versionAttributeValue string, options ...MetricAttributeOption) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonInferTimeMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonInferTimeMetricAttributeKeyModel) {
+		dp.Attributes().PutStr("model", modelAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonInferTimeMetricAttributeKeyVersion) {
+		dp.Attributes().PutStr("version", versionAttributeValue)
+	}
+	for _, op := range options {
+		op.apply(dp)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Sum().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyTritonInferTime) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyTritonInferTime) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Sum().DataPoints().At(i).SetDoubleValue(m.data.Sum().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyTritonInferTime(cfg GpuwhyTritonInferTimeMetricConfig) metricGpuwhyTritonInferTime {
+	m := metricGpuwhyTritonInferTime{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyTritonInferences struct {
+	data          pmetric.Metric                     // data buffer for generated metric.
+	config        GpuwhyTritonInferencesMetricConfig // metric config provided by user.
+	capacity      int                                // max observed number of data points added to the metric.
+	aggDataPoints []float64                          // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                     // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.triton.inferences metric with initial data.
+func (m *metricGpuwhyTritonInferences) init() {
+	m.data.SetName("gpuwhy.triton.inferences")
+	m.data.SetDescription("Batch items computed, without cache hits.")
+	m.data.SetUnit("{inference}")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(true)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyTritonInferences) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelAttributeValue string, versionAttributeValue string, options ...MetricAttributeOption) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonInferencesMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonInferencesMetricAttributeKeyModel) {
+		dp.Attributes().PutStr("model", modelAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonInferencesMetricAttributeKeyVersion) {
+		dp.Attributes().PutStr("version", versionAttributeValue)
+	}
+	for _, op := range options {
+		op.apply(dp)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Sum().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyTritonInferences) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyTritonInferences) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Sum().DataPoints().At(i).SetDoubleValue(m.data.Sum().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyTritonInferences(cfg GpuwhyTritonInferencesMetricConfig) metricGpuwhyTritonInferences {
+	m := metricGpuwhyTritonInferences{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyTritonInputDuration struct {
+	data     pmetric.Metric                        // data buffer for generated metric.
+	config   GpuwhyTritonInputDurationMetricConfig // metric config provided by user.
+	capacity int                                   // max observed number of data points added to the metric.
+}
+
+// init fills gpuwhy.triton.input.duration metric with initial data.
+func (m *metricGpuwhyTritonInputDuration) init() {
+	m.data.SetName("gpuwhy.triton.input.duration")
+	m.data.SetDescription("Duration of preparing a request's inputs.")
+	m.data.SetUnit("s")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricGpuwhyTritonInputDuration) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, options ...MetricAttributeOption) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Gauge().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetDoubleValue(val)
+	for _, op := range options {
+		op.apply(dp)
+	}
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyTritonInputDuration) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyTritonInputDuration) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyTritonInputDuration(cfg GpuwhyTritonInputDurationMetricConfig) metricGpuwhyTritonInputDuration {
+	m := metricGpuwhyTritonInputDuration{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyTritonInputTime struct {
+	data          pmetric.Metric                    // data buffer for generated metric.
+	config        GpuwhyTritonInputTimeMetricConfig // metric config provided by user.
+	capacity      int                               // max observed number of data points added to the metric.
+	aggDataPoints []float64                         // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                    // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.triton.input.time metric with initial data.
+func (m *metricGpuwhyTritonInputTime) init() {
+	m.data.SetName("gpuwhy.triton.input.time")
+	m.data.SetDescription("Their time in preparing inputs.")
+	m.data.SetUnit("s")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(true)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyTritonInputTime) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelAttributeValue string, versionAttributeValue string, options ...MetricAttributeOption) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonInputTimeMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonInputTimeMetricAttributeKeyModel) {
+		dp.Attributes().PutStr("model", modelAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonInputTimeMetricAttributeKeyVersion) {
+		dp.Attributes().PutStr("version", versionAttributeValue)
+	}
+	for _, op := range options {
+		op.apply(dp)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Sum().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyTritonInputTime) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyTritonInputTime) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Sum().DataPoints().At(i).SetDoubleValue(m.data.Sum().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyTritonInputTime(cfg GpuwhyTritonInputTimeMetricConfig) metricGpuwhyTritonInputTime {
+	m := metricGpuwhyTritonInputTime{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyTritonLoadDuration struct {
+	data          pmetric.Metric                       // data buffer for generated metric.
+	config        GpuwhyTritonLoadDurationMetricConfig // metric config provided by user.
+	capacity      int                                  // max observed number of data points added to the metric.
+	aggDataPoints []float64                            // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                       // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.triton.load.duration metric with initial data.
+func (m *metricGpuwhyTritonLoadDuration) init() {
+	m.data.SetName("gpuwhy.triton.load.duration")
+	m.data.SetDescription("Time that the model took to load.")
+	m.data.SetUnit("s")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyTritonLoadDuration) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelAttributeValue string, versionAttributeValue string, options ...MetricAttributeOption) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonLoadDurationMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonLoadDurationMetricAttributeKeyModel) {
+		dp.Attributes().PutStr("model", modelAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonLoadDurationMetricAttributeKeyVersion) {
+		dp.Attributes().PutStr("version", versionAttributeValue)
+	}
+	for _, op := range options {
+		op.apply(dp)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyTritonLoadDuration) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyTritonLoadDuration) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetDoubleValue(m.data.Gauge().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyTritonLoadDuration(cfg GpuwhyTritonLoadDurationMetricConfig) metricGpuwhyTritonLoadDuration {
+	m := metricGpuwhyTritonLoadDuration{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyTritonOutputDuration struct {
+	data     pmetric.Metric                         // data buffer for generated metric.
+	config   GpuwhyTritonOutputDurationMetricConfig // metric config provided by user.
+	capacity int                                    // max observed number of data points added to the metric.
+}
+
+// init fills gpuwhy.triton.output.duration metric with initial data.
+func (m *metricGpuwhyTritonOutputDuration) init() {
+	m.data.SetName("gpuwhy.triton.output.duration")
+	m.data.SetDescription("Duration of preparing a request's outputs.")
+	m.data.SetUnit("s")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricGpuwhyTritonOutputDuration) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, options ...MetricAttributeOption) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Gauge().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetDoubleValue(val)
+	for _, op := range options {
+		op.apply(dp)
+	}
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyTritonOutputDuration) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyTritonOutputDuration) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyTritonOutputDuration(cfg GpuwhyTritonOutputDurationMetricConfig) metricGpuwhyTritonOutputDuration {
+	m := metricGpuwhyTritonOutputDuration{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyTritonOutputTime struct {
+	data          pmetric.Metric                     // data buffer for generated metric.
+	config        GpuwhyTritonOutputTimeMetricConfig // metric config provided by user.
+	capacity      int                                // max observed number of data points added to the metric.
+	aggDataPoints []float64                          // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                     // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.triton.output.time metric with initial data.
+func (m *metricGpuwhyTritonOutputTime) init() {
+	m.data.SetName("gpuwhy.triton.output.time")
+	m.data.SetDescription("Their time in preparing outputs.")
+	m.data.SetUnit("s")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(true)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyTritonOutputTime) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelAttributeValue string, versionAttributeValue string, options ...MetricAttributeOption) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonOutputTimeMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonOutputTimeMetricAttributeKeyModel) {
+		dp.Attributes().PutStr("model", modelAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonOutputTimeMetricAttributeKeyVersion) {
+		dp.Attributes().PutStr("version", versionAttributeValue)
+	}
+	for _, op := range options {
+		op.apply(dp)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Sum().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyTritonOutputTime) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyTritonOutputTime) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Sum().DataPoints().At(i).SetDoubleValue(m.data.Sum().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyTritonOutputTime(cfg GpuwhyTritonOutputTimeMetricConfig) metricGpuwhyTritonOutputTime {
+	m := metricGpuwhyTritonOutputTime{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyTritonPinnedMemoryLimit struct {
+	data          pmetric.Metric                            // data buffer for generated metric.
+	config        GpuwhyTritonPinnedMemoryLimitMetricConfig // metric config provided by user.
+	capacity      int                                       // max observed number of data points added to the metric.
+	aggDataPoints []float64                                 // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                            // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.triton.pinned_memory.limit metric with initial data.
+func (m *metricGpuwhyTritonPinnedMemoryLimit) init() {
+	m.data.SetName("gpuwhy.triton.pinned_memory.limit")
+	m.data.SetDescription("Size of the pinned memory pool.")
+	m.data.SetUnit("By")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(false)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyTritonPinnedMemoryLimit) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonPinnedMemoryLimitMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Sum().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyTritonPinnedMemoryLimit) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyTritonPinnedMemoryLimit) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Sum().DataPoints().At(i).SetDoubleValue(m.data.Sum().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyTritonPinnedMemoryLimit(cfg GpuwhyTritonPinnedMemoryLimitMetricConfig) metricGpuwhyTritonPinnedMemoryLimit {
+	m := metricGpuwhyTritonPinnedMemoryLimit{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyTritonPinnedMemoryUsage struct {
+	data          pmetric.Metric                            // data buffer for generated metric.
+	config        GpuwhyTritonPinnedMemoryUsageMetricConfig // metric config provided by user.
+	capacity      int                                       // max observed number of data points added to the metric.
+	aggDataPoints []float64                                 // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                            // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.triton.pinned_memory.usage metric with initial data.
+func (m *metricGpuwhyTritonPinnedMemoryUsage) init() {
+	m.data.SetName("gpuwhy.triton.pinned_memory.usage")
+	m.data.SetDescription("Pinned memory in use.")
+	m.data.SetUnit("By")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(false)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyTritonPinnedMemoryUsage) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonPinnedMemoryUsageMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Sum().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyTritonPinnedMemoryUsage) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyTritonPinnedMemoryUsage) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Sum().DataPoints().At(i).SetDoubleValue(m.data.Sum().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyTritonPinnedMemoryUsage(cfg GpuwhyTritonPinnedMemoryUsageMetricConfig) metricGpuwhyTritonPinnedMemoryUsage {
+	m := metricGpuwhyTritonPinnedMemoryUsage{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyTritonQueueDuration struct {
+	data     pmetric.Metric                        // data buffer for generated metric.
+	config   GpuwhyTritonQueueDurationMetricConfig // metric config provided by user.
+	capacity int                                   // max observed number of data points added to the metric.
+}
+
+// init fills gpuwhy.triton.queue.duration metric with initial data.
+func (m *metricGpuwhyTritonQueueDuration) init() {
+	m.data.SetName("gpuwhy.triton.queue.duration")
+	m.data.SetDescription("Duration of a request's wait in the queue.")
+	m.data.SetUnit("s")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricGpuwhyTritonQueueDuration) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, options ...MetricAttributeOption) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Gauge().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetDoubleValue(val)
+	for _, op := range options {
+		op.apply(dp)
+	}
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyTritonQueueDuration) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyTritonQueueDuration) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyTritonQueueDuration(cfg GpuwhyTritonQueueDurationMetricConfig) metricGpuwhyTritonQueueDuration {
+	m := metricGpuwhyTritonQueueDuration{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyTritonQueueTime struct {
+	data          pmetric.Metric                    // data buffer for generated metric.
+	config        GpuwhyTritonQueueTimeMetricConfig // metric config provided by user.
+	capacity      int                               // max observed number of data points added to the metric.
+	aggDataPoints []float64                         // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                    // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.triton.queue.time metric with initial data.
+func (m *metricGpuwhyTritonQueueTime) init() {
+	m.data.SetName("gpuwhy.triton.queue.time")
+	m.data.SetDescription("Their time in the queue.")
+	m.data.SetUnit("s")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(true)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyTritonQueueTime) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelAttributeValue string, versionAttributeValue string, options ...MetricAttributeOption) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonQueueTimeMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonQueueTimeMetricAttributeKeyModel) {
+		dp.Attributes().PutStr("model", modelAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonQueueTimeMetricAttributeKeyVersion) {
+		dp.Attributes().PutStr("version", versionAttributeValue)
+	}
+	for _, op := range options {
+		op.apply(dp)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Sum().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyTritonQueueTime) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyTritonQueueTime) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Sum().DataPoints().At(i).SetDoubleValue(m.data.Sum().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyTritonQueueTime(cfg GpuwhyTritonQueueTimeMetricConfig) metricGpuwhyTritonQueueTime {
+	m := metricGpuwhyTritonQueueTime{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyTritonRequestDuration struct {
+	data     pmetric.Metric                          // data buffer for generated metric.
+	config   GpuwhyTritonRequestDurationMetricConfig // metric config provided by user.
+	capacity int                                     // max observed number of data points added to the metric.
+}
+
+// init fills gpuwhy.triton.request.duration metric with initial data.
+func (m *metricGpuwhyTritonRequestDuration) init() {
+	m.data.SetName("gpuwhy.triton.request.duration")
+	m.data.SetDescription("Duration of a successful request.")
+	m.data.SetUnit("s")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+}
+
+func (m *metricGpuwhyTritonRequestDuration) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, options ...MetricAttributeOption) {
+	if !m.config.Enabled {
+		return
+	}
+	dp := m.data.Gauge().DataPoints().AppendEmpty()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	dp.SetDoubleValue(val)
+	for _, op := range options {
+		op.apply(dp)
+	}
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyTritonRequestDuration) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyTritonRequestDuration) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyTritonRequestDuration(cfg GpuwhyTritonRequestDurationMetricConfig) metricGpuwhyTritonRequestDuration {
+	m := metricGpuwhyTritonRequestDuration{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyTritonRequestTime struct {
+	data          pmetric.Metric                      // data buffer for generated metric.
+	config        GpuwhyTritonRequestTimeMetricConfig // metric config provided by user.
+	capacity      int                                 // max observed number of data points added to the metric.
+	aggDataPoints []float64                           // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                      // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.triton.request.time metric with initial data.
+func (m *metricGpuwhyTritonRequestTime) init() {
+	m.data.SetName("gpuwhy.triton.request.time")
+	m.data.SetDescription("Time of the successful requests.")
+	m.data.SetUnit("s")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(true)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyTritonRequestTime) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelAttributeValue string, versionAttributeValue string, options ...MetricAttributeOption) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonRequestTimeMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonRequestTimeMetricAttributeKeyModel) {
+		dp.Attributes().PutStr("model", modelAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonRequestTimeMetricAttributeKeyVersion) {
+		dp.Attributes().PutStr("version", versionAttributeValue)
+	}
+	for _, op := range options {
+		op.apply(dp)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Sum().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyTritonRequestTime) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyTritonRequestTime) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Sum().DataPoints().At(i).SetDoubleValue(m.data.Sum().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyTritonRequestTime(cfg GpuwhyTritonRequestTimeMetricConfig) metricGpuwhyTritonRequestTime {
+	m := metricGpuwhyTritonRequestTime{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyTritonRequestsFailed struct {
+	data          pmetric.Metric                         // data buffer for generated metric.
+	config        GpuwhyTritonRequestsFailedMetricConfig // metric config provided by user.
+	capacity      int                                    // max observed number of data points added to the metric.
+	aggDataPoints []float64                              // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                         // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.triton.requests.failed metric with initial data.
+func (m *metricGpuwhyTritonRequestsFailed) init() {
+	m.data.SetName("gpuwhy.triton.requests.failed")
+	m.data.SetDescription("Requests that failed after they were queued.")
+	m.data.SetUnit("{request}")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(true)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyTritonRequestsFailed) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelAttributeValue string, versionAttributeValue string, options ...MetricAttributeOption) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonRequestsFailedMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonRequestsFailedMetricAttributeKeyModel) {
+		dp.Attributes().PutStr("model", modelAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonRequestsFailedMetricAttributeKeyVersion) {
+		dp.Attributes().PutStr("version", versionAttributeValue)
+	}
+	for _, op := range options {
+		op.apply(dp)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Sum().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyTritonRequestsFailed) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyTritonRequestsFailed) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Sum().DataPoints().At(i).SetDoubleValue(m.data.Sum().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyTritonRequestsFailed(cfg GpuwhyTritonRequestsFailedMetricConfig) metricGpuwhyTritonRequestsFailed {
+	m := metricGpuwhyTritonRequestsFailed{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyTritonRequestsPending struct {
+	data          pmetric.Metric                          // data buffer for generated metric.
+	config        GpuwhyTritonRequestsPendingMetricConfig // metric config provided by user.
+	capacity      int                                     // max observed number of data points added to the metric.
+	aggDataPoints []float64                               // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                          // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.triton.requests.pending metric with initial data.
+func (m *metricGpuwhyTritonRequestsPending) init() {
+	m.data.SetName("gpuwhy.triton.requests.pending")
+	m.data.SetDescription("Requests that are accepted and not yet with a backend.")
+	m.data.SetUnit("{request}")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyTritonRequestsPending) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelAttributeValue string, versionAttributeValue string, options ...MetricAttributeOption) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonRequestsPendingMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonRequestsPendingMetricAttributeKeyModel) {
+		dp.Attributes().PutStr("model", modelAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonRequestsPendingMetricAttributeKeyVersion) {
+		dp.Attributes().PutStr("version", versionAttributeValue)
+	}
+	for _, op := range options {
+		op.apply(dp)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyTritonRequestsPending) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyTritonRequestsPending) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetDoubleValue(m.data.Gauge().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyTritonRequestsPending(cfg GpuwhyTritonRequestsPendingMetricConfig) metricGpuwhyTritonRequestsPending {
+	m := metricGpuwhyTritonRequestsPending{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyTritonRequestsSucceeded struct {
+	data          pmetric.Metric                            // data buffer for generated metric.
+	config        GpuwhyTritonRequestsSucceededMetricConfig // metric config provided by user.
+	capacity      int                                       // max observed number of data points added to the metric.
+	aggDataPoints []float64                                 // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                            // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.triton.requests.succeeded metric with initial data.
+func (m *metricGpuwhyTritonRequestsSucceeded) init() {
+	m.data.SetName("gpuwhy.triton.requests.succeeded")
+	m.data.SetDescription("Requests that succeeded.")
+	m.data.SetUnit("{request}")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(true)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyTritonRequestsSucceeded) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelAttributeValue string, versionAttributeValue string, options ...MetricAttributeOption) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonRequestsSucceededMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonRequestsSucceededMetricAttributeKeyModel) {
+		dp.Attributes().PutStr("model", modelAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyTritonRequestsSucceededMetricAttributeKeyVersion) {
+		dp.Attributes().PutStr("version", versionAttributeValue)
+	}
+	for _, op := range options {
+		op.apply(dp)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Sum().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyTritonRequestsSucceeded) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyTritonRequestsSucceeded) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Sum().DataPoints().At(i).SetDoubleValue(m.data.Sum().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyTritonRequestsSucceeded(cfg GpuwhyTritonRequestsSucceededMetricConfig) metricGpuwhyTritonRequestsSucceeded {
+	m := metricGpuwhyTritonRequestsSucceeded{config: cfg}
 
 	if cfg.Enabled {
 		m.data = pmetric.NewMetric()
@@ -7987,83 +11178,117 @@ func newMetricHwTemperatureLimit(cfg HwTemperatureLimitMetricConfig) metricHwTem
 // MetricsBuilder provides an interface for scrapers to report metrics while taking care of all the transformations
 // required to produce metric representation defined in metadata and user config.
 type MetricsBuilder struct {
-	config                                MetricsBuilderConfig // config of the metrics builder.
-	startTime                             pcommon.Timestamp    // start time that will be applied to all recorded data points.
-	metricsCapacity                       int                  // maximum observed number of metrics per resource.
-	metricsBuffer                         pmetric.Metrics      // accumulates metrics data before emitting.
-	buildInfo                             component.BuildInfo  // contains version information.
-	resourceAttributeIncludeFilter        map[string]filter.Filter
-	resourceAttributeExcludeFilter        map[string]filter.Filter
-	metricGpuwhyBottleneck                metricGpuwhyBottleneck
-	metricGpuwhyBottleneckConfidence      metricGpuwhyBottleneckConfidence
-	metricGpuwhyBottleneckSecondary       metricGpuwhyBottleneckSecondary
-	metricGpuwhyBottleneckTime            metricGpuwhyBottleneckTime
-	metricGpuwhyClockFrequency            metricGpuwhyClockFrequency
-	metricGpuwhyClockLimit                metricGpuwhyClockLimit
-	metricGpuwhyClockEventActivity        metricGpuwhyClockEventActivity
-	metricGpuwhyClockEventTime            metricGpuwhyClockEventTime
-	metricGpuwhyFinding                   metricGpuwhyFinding
-	metricGpuwhyFindingPeriod             metricGpuwhyFindingPeriod
-	metricGpuwhyFindingTimeLeft           metricGpuwhyFindingTimeLeft
-	metricGpuwhyGpuInfo                   metricGpuwhyGpuInfo
-	metricGpuwhyGpuOwner                  metricGpuwhyGpuOwner
-	metricGpuwhyHealthDeduction           metricGpuwhyHealthDeduction
-	metricGpuwhyHealthScore               metricGpuwhyHealthScore
-	metricGpuwhyHistoryUp                 metricGpuwhyHistoryUp
-	metricGpuwhyKernelLogUp               metricGpuwhyKernelLogUp
-	metricGpuwhyLinkThroughput            metricGpuwhyLinkThroughput
-	metricGpuwhyLoss                      metricGpuwhyLoss
-	metricGpuwhyMemoryActivity            metricGpuwhyMemoryActivity
-	metricGpuwhyMemoryRemappedRows        metricGpuwhyMemoryRemappedRows
-	metricGpuwhyMemoryRetiredPages        metricGpuwhyMemoryRetiredPages
-	metricGpuwhyModelBatchSize            metricGpuwhyModelBatchSize
-	metricGpuwhyModelBottleneck           metricGpuwhyModelBottleneck
-	metricGpuwhyModelBottleneckConfidence metricGpuwhyModelBottleneckConfidence
-	metricGpuwhyModelCacheHits            metricGpuwhyModelCacheHits
-	metricGpuwhyModelFailures             metricGpuwhyModelFailures
-	metricGpuwhyModelFinding              metricGpuwhyModelFinding
-	metricGpuwhyModelGpu                  metricGpuwhyModelGpu
-	metricGpuwhyModelLatency              metricGpuwhyModelLatency
-	metricGpuwhyModelRequests             metricGpuwhyModelRequests
-	metricGpuwhyNsysCopyPageable          metricGpuwhyNsysCopyPageable
-	metricGpuwhyNsysCopySize              metricGpuwhyNsysCopySize
-	metricGpuwhyNsysFrequency             metricGpuwhyNsysFrequency
-	metricGpuwhyNsysKernelTime            metricGpuwhyNsysKernelTime
-	metricGpuwhyNsysLaunchGaps            metricGpuwhyNsysLaunchGaps
-	metricGpuwhyNsysLevel                 metricGpuwhyNsysLevel
-	metricGpuwhyNsysRangeTime             metricGpuwhyNsysRangeTime
-	metricGpuwhyNsysTime                  metricGpuwhyNsysTime
-	metricGpuwhyNsysUtilization           metricGpuwhyNsysUtilization
-	metricGpuwhyNvlinkErrors              metricGpuwhyNvlinkErrors
-	metricGpuwhyNvlinkLinks               metricGpuwhyNvlinkLinks
-	metricGpuwhyPcieGeneration            metricGpuwhyPcieGeneration
-	metricGpuwhyPcieReplays               metricGpuwhyPcieReplays
-	metricGpuwhyPcieWidth                 metricGpuwhyPcieWidth
-	metricGpuwhyPerformanceState          metricGpuwhyPerformanceState
-	metricGpuwhyPowerLimit                metricGpuwhyPowerLimit
-	metricGpuwhyProcessMemory             metricGpuwhyProcessMemory
-	metricGpuwhyProcessUtilization        metricGpuwhyProcessUtilization
-	metricGpuwhyProcesses                 metricGpuwhyProcesses
-	metricGpuwhyRecoveryAction            metricGpuwhyRecoveryAction
-	metricGpuwhyReplaySkippedLines        metricGpuwhyReplaySkippedLines
-	metricGpuwhySourceErrors              metricGpuwhySourceErrors
-	metricGpuwhySourcePollDuration        metricGpuwhySourcePollDuration
-	metricGpuwhySourceReleased            metricGpuwhySourceReleased
-	metricGpuwhySourceUp                  metricGpuwhySourceUp
-	metricGpuwhyStraggler                 metricGpuwhyStraggler
-	metricGpuwhyUnitActivity              metricGpuwhyUnitActivity
-	metricGpuwhyXidErrors                 metricGpuwhyXidErrors
-	metricHwEnergy                        metricHwEnergy
-	metricHwErrors                        metricHwErrors
-	metricHwFanSpeedRatio                 metricHwFanSpeedRatio
-	metricHwGpuMemoryLimit                metricHwGpuMemoryLimit
-	metricHwGpuMemoryUsage                metricHwGpuMemoryUsage
-	metricHwGpuMemoryUtilization          metricHwGpuMemoryUtilization
-	metricHwGpuUtilization                metricHwGpuUtilization
-	metricHwPower                         metricHwPower
-	metricHwStatus                        metricHwStatus
-	metricHwTemperature                   metricHwTemperature
-	metricHwTemperatureLimit              metricHwTemperatureLimit
+	config                                  MetricsBuilderConfig // config of the metrics builder.
+	startTime                               pcommon.Timestamp    // start time that will be applied to all recorded data points.
+	metricsCapacity                         int                  // maximum observed number of metrics per resource.
+	metricsBuffer                           pmetric.Metrics      // accumulates metrics data before emitting.
+	buildInfo                               component.BuildInfo  // contains version information.
+	resourceAttributeIncludeFilter          map[string]filter.Filter
+	resourceAttributeExcludeFilter          map[string]filter.Filter
+	metricGpuwhyBottleneck                  metricGpuwhyBottleneck
+	metricGpuwhyBottleneckConfidence        metricGpuwhyBottleneckConfidence
+	metricGpuwhyBottleneckSecondary         metricGpuwhyBottleneckSecondary
+	metricGpuwhyBottleneckTime              metricGpuwhyBottleneckTime
+	metricGpuwhyClockFrequency              metricGpuwhyClockFrequency
+	metricGpuwhyClockLimit                  metricGpuwhyClockLimit
+	metricGpuwhyClockEventActivity          metricGpuwhyClockEventActivity
+	metricGpuwhyClockEventTime              metricGpuwhyClockEventTime
+	metricGpuwhyFinding                     metricGpuwhyFinding
+	metricGpuwhyFindingPeriod               metricGpuwhyFindingPeriod
+	metricGpuwhyFindingTimeLeft             metricGpuwhyFindingTimeLeft
+	metricGpuwhyGpuInfo                     metricGpuwhyGpuInfo
+	metricGpuwhyGpuOwner                    metricGpuwhyGpuOwner
+	metricGpuwhyHealthDeduction             metricGpuwhyHealthDeduction
+	metricGpuwhyHealthScore                 metricGpuwhyHealthScore
+	metricGpuwhyHistoryUp                   metricGpuwhyHistoryUp
+	metricGpuwhyKernelLogUp                 metricGpuwhyKernelLogUp
+	metricGpuwhyLinkThroughput              metricGpuwhyLinkThroughput
+	metricGpuwhyLoss                        metricGpuwhyLoss
+	metricGpuwhyMemoryActivity              metricGpuwhyMemoryActivity
+	metricGpuwhyMemoryRemappedRows          metricGpuwhyMemoryRemappedRows
+	metricGpuwhyMemoryRetiredPages          metricGpuwhyMemoryRetiredPages
+	metricGpuwhyModelBatchSize              metricGpuwhyModelBatchSize
+	metricGpuwhyModelBottleneck             metricGpuwhyModelBottleneck
+	metricGpuwhyModelBottleneckConfidence   metricGpuwhyModelBottleneckConfidence
+	metricGpuwhyModelCacheHits              metricGpuwhyModelCacheHits
+	metricGpuwhyModelFailures               metricGpuwhyModelFailures
+	metricGpuwhyModelFinding                metricGpuwhyModelFinding
+	metricGpuwhyModelGpu                    metricGpuwhyModelGpu
+	metricGpuwhyModelLatency                metricGpuwhyModelLatency
+	metricGpuwhyModelRequests               metricGpuwhyModelRequests
+	metricGpuwhyNsysCopyPageable            metricGpuwhyNsysCopyPageable
+	metricGpuwhyNsysCopySize                metricGpuwhyNsysCopySize
+	metricGpuwhyNsysFrequency               metricGpuwhyNsysFrequency
+	metricGpuwhyNsysKernelTime              metricGpuwhyNsysKernelTime
+	metricGpuwhyNsysLaunchGaps              metricGpuwhyNsysLaunchGaps
+	metricGpuwhyNsysLevel                   metricGpuwhyNsysLevel
+	metricGpuwhyNsysRangeTime               metricGpuwhyNsysRangeTime
+	metricGpuwhyNsysTime                    metricGpuwhyNsysTime
+	metricGpuwhyNsysUtilization             metricGpuwhyNsysUtilization
+	metricGpuwhyNvlinkErrors                metricGpuwhyNvlinkErrors
+	metricGpuwhyNvlinkLinks                 metricGpuwhyNvlinkLinks
+	metricGpuwhyPcieGeneration              metricGpuwhyPcieGeneration
+	metricGpuwhyPcieReplays                 metricGpuwhyPcieReplays
+	metricGpuwhyPcieWidth                   metricGpuwhyPcieWidth
+	metricGpuwhyPerformanceState            metricGpuwhyPerformanceState
+	metricGpuwhyPowerLimit                  metricGpuwhyPowerLimit
+	metricGpuwhyProcessMemory               metricGpuwhyProcessMemory
+	metricGpuwhyProcessUtilization          metricGpuwhyProcessUtilization
+	metricGpuwhyProcesses                   metricGpuwhyProcesses
+	metricGpuwhyRecoveryAction              metricGpuwhyRecoveryAction
+	metricGpuwhyReplaySkippedLines          metricGpuwhyReplaySkippedLines
+	metricGpuwhySourceErrors                metricGpuwhySourceErrors
+	metricGpuwhySourcePollDuration          metricGpuwhySourcePollDuration
+	metricGpuwhySourceReleased              metricGpuwhySourceReleased
+	metricGpuwhySourceUp                    metricGpuwhySourceUp
+	metricGpuwhyStraggler                   metricGpuwhyStraggler
+	metricGpuwhyTritonCacheHitDuration      metricGpuwhyTritonCacheHitDuration
+	metricGpuwhyTritonCacheHitTime          metricGpuwhyTritonCacheHitTime
+	metricGpuwhyTritonCacheHits             metricGpuwhyTritonCacheHits
+	metricGpuwhyTritonCacheMissDuration     metricGpuwhyTritonCacheMissDuration
+	metricGpuwhyTritonCacheMissTime         metricGpuwhyTritonCacheMissTime
+	metricGpuwhyTritonCacheMisses           metricGpuwhyTritonCacheMisses
+	metricGpuwhyTritonCPUMemoryLimit        metricGpuwhyTritonCPUMemoryLimit
+	metricGpuwhyTritonCPUMemoryUsage        metricGpuwhyTritonCPUMemoryUsage
+	metricGpuwhyTritonCPUUtilization        metricGpuwhyTritonCPUUtilization
+	metricGpuwhyTritonExecutions            metricGpuwhyTritonExecutions
+	metricGpuwhyTritonFirstResponseDuration metricGpuwhyTritonFirstResponseDuration
+	metricGpuwhyTritonGpuEnergy             metricGpuwhyTritonGpuEnergy
+	metricGpuwhyTritonGpuMemoryLimit        metricGpuwhyTritonGpuMemoryLimit
+	metricGpuwhyTritonGpuMemoryUsage        metricGpuwhyTritonGpuMemoryUsage
+	metricGpuwhyTritonGpuPower              metricGpuwhyTritonGpuPower
+	metricGpuwhyTritonGpuPowerLimit         metricGpuwhyTritonGpuPowerLimit
+	metricGpuwhyTritonGpuUtilization        metricGpuwhyTritonGpuUtilization
+	metricGpuwhyTritonInferDuration         metricGpuwhyTritonInferDuration
+	metricGpuwhyTritonInferTime             metricGpuwhyTritonInferTime
+	metricGpuwhyTritonInferences            metricGpuwhyTritonInferences
+	metricGpuwhyTritonInputDuration         metricGpuwhyTritonInputDuration
+	metricGpuwhyTritonInputTime             metricGpuwhyTritonInputTime
+	metricGpuwhyTritonLoadDuration          metricGpuwhyTritonLoadDuration
+	metricGpuwhyTritonOutputDuration        metricGpuwhyTritonOutputDuration
+	metricGpuwhyTritonOutputTime            metricGpuwhyTritonOutputTime
+	metricGpuwhyTritonPinnedMemoryLimit     metricGpuwhyTritonPinnedMemoryLimit
+	metricGpuwhyTritonPinnedMemoryUsage     metricGpuwhyTritonPinnedMemoryUsage
+	metricGpuwhyTritonQueueDuration         metricGpuwhyTritonQueueDuration
+	metricGpuwhyTritonQueueTime             metricGpuwhyTritonQueueTime
+	metricGpuwhyTritonRequestDuration       metricGpuwhyTritonRequestDuration
+	metricGpuwhyTritonRequestTime           metricGpuwhyTritonRequestTime
+	metricGpuwhyTritonRequestsFailed        metricGpuwhyTritonRequestsFailed
+	metricGpuwhyTritonRequestsPending       metricGpuwhyTritonRequestsPending
+	metricGpuwhyTritonRequestsSucceeded     metricGpuwhyTritonRequestsSucceeded
+	metricGpuwhyUnitActivity                metricGpuwhyUnitActivity
+	metricGpuwhyXidErrors                   metricGpuwhyXidErrors
+	metricHwEnergy                          metricHwEnergy
+	metricHwErrors                          metricHwErrors
+	metricHwFanSpeedRatio                   metricHwFanSpeedRatio
+	metricHwGpuMemoryLimit                  metricHwGpuMemoryLimit
+	metricHwGpuMemoryUsage                  metricHwGpuMemoryUsage
+	metricHwGpuMemoryUtilization            metricHwGpuMemoryUtilization
+	metricHwGpuUtilization                  metricHwGpuUtilization
+	metricHwPower                           metricHwPower
+	metricHwStatus                          metricHwStatus
+	metricHwTemperature                     metricHwTemperature
+	metricHwTemperatureLimit                metricHwTemperatureLimit
 }
 
 // MetricBuilderOption applies changes to default metrics builder.
@@ -8085,82 +11310,116 @@ func WithStartTime(startTime pcommon.Timestamp) MetricBuilderOption {
 }
 func NewMetricsBuilder(mbc MetricsBuilderConfig, settings receiver.Settings, options ...MetricBuilderOption) *MetricsBuilder {
 	mb := &MetricsBuilder{
-		config:                                mbc,
-		startTime:                             pcommon.NewTimestampFromTime(time.Now()),
-		metricsBuffer:                         pmetric.NewMetrics(),
-		buildInfo:                             settings.BuildInfo,
-		metricGpuwhyBottleneck:                newMetricGpuwhyBottleneck(mbc.Metrics.GpuwhyBottleneck),
-		metricGpuwhyBottleneckConfidence:      newMetricGpuwhyBottleneckConfidence(mbc.Metrics.GpuwhyBottleneckConfidence),
-		metricGpuwhyBottleneckSecondary:       newMetricGpuwhyBottleneckSecondary(mbc.Metrics.GpuwhyBottleneckSecondary),
-		metricGpuwhyBottleneckTime:            newMetricGpuwhyBottleneckTime(mbc.Metrics.GpuwhyBottleneckTime),
-		metricGpuwhyClockFrequency:            newMetricGpuwhyClockFrequency(mbc.Metrics.GpuwhyClockFrequency),
-		metricGpuwhyClockLimit:                newMetricGpuwhyClockLimit(mbc.Metrics.GpuwhyClockLimit),
-		metricGpuwhyClockEventActivity:        newMetricGpuwhyClockEventActivity(mbc.Metrics.GpuwhyClockEventActivity),
-		metricGpuwhyClockEventTime:            newMetricGpuwhyClockEventTime(mbc.Metrics.GpuwhyClockEventTime),
-		metricGpuwhyFinding:                   newMetricGpuwhyFinding(mbc.Metrics.GpuwhyFinding),
-		metricGpuwhyFindingPeriod:             newMetricGpuwhyFindingPeriod(mbc.Metrics.GpuwhyFindingPeriod),
-		metricGpuwhyFindingTimeLeft:           newMetricGpuwhyFindingTimeLeft(mbc.Metrics.GpuwhyFindingTimeLeft),
-		metricGpuwhyGpuInfo:                   newMetricGpuwhyGpuInfo(mbc.Metrics.GpuwhyGpuInfo),
-		metricGpuwhyGpuOwner:                  newMetricGpuwhyGpuOwner(mbc.Metrics.GpuwhyGpuOwner),
-		metricGpuwhyHealthDeduction:           newMetricGpuwhyHealthDeduction(mbc.Metrics.GpuwhyHealthDeduction),
-		metricGpuwhyHealthScore:               newMetricGpuwhyHealthScore(mbc.Metrics.GpuwhyHealthScore),
-		metricGpuwhyHistoryUp:                 newMetricGpuwhyHistoryUp(mbc.Metrics.GpuwhyHistoryUp),
-		metricGpuwhyKernelLogUp:               newMetricGpuwhyKernelLogUp(mbc.Metrics.GpuwhyKernelLogUp),
-		metricGpuwhyLinkThroughput:            newMetricGpuwhyLinkThroughput(mbc.Metrics.GpuwhyLinkThroughput),
-		metricGpuwhyLoss:                      newMetricGpuwhyLoss(mbc.Metrics.GpuwhyLoss),
-		metricGpuwhyMemoryActivity:            newMetricGpuwhyMemoryActivity(mbc.Metrics.GpuwhyMemoryActivity),
-		metricGpuwhyMemoryRemappedRows:        newMetricGpuwhyMemoryRemappedRows(mbc.Metrics.GpuwhyMemoryRemappedRows),
-		metricGpuwhyMemoryRetiredPages:        newMetricGpuwhyMemoryRetiredPages(mbc.Metrics.GpuwhyMemoryRetiredPages),
-		metricGpuwhyModelBatchSize:            newMetricGpuwhyModelBatchSize(mbc.Metrics.GpuwhyModelBatchSize),
-		metricGpuwhyModelBottleneck:           newMetricGpuwhyModelBottleneck(mbc.Metrics.GpuwhyModelBottleneck),
-		metricGpuwhyModelBottleneckConfidence: newMetricGpuwhyModelBottleneckConfidence(mbc.Metrics.GpuwhyModelBottleneckConfidence),
-		metricGpuwhyModelCacheHits:            newMetricGpuwhyModelCacheHits(mbc.Metrics.GpuwhyModelCacheHits),
-		metricGpuwhyModelFailures:             newMetricGpuwhyModelFailures(mbc.Metrics.GpuwhyModelFailures),
-		metricGpuwhyModelFinding:              newMetricGpuwhyModelFinding(mbc.Metrics.GpuwhyModelFinding),
-		metricGpuwhyModelGpu:                  newMetricGpuwhyModelGpu(mbc.Metrics.GpuwhyModelGpu),
-		metricGpuwhyModelLatency:              newMetricGpuwhyModelLatency(mbc.Metrics.GpuwhyModelLatency),
-		metricGpuwhyModelRequests:             newMetricGpuwhyModelRequests(mbc.Metrics.GpuwhyModelRequests),
-		metricGpuwhyNsysCopyPageable:          newMetricGpuwhyNsysCopyPageable(mbc.Metrics.GpuwhyNsysCopyPageable),
-		metricGpuwhyNsysCopySize:              newMetricGpuwhyNsysCopySize(mbc.Metrics.GpuwhyNsysCopySize),
-		metricGpuwhyNsysFrequency:             newMetricGpuwhyNsysFrequency(mbc.Metrics.GpuwhyNsysFrequency),
-		metricGpuwhyNsysKernelTime:            newMetricGpuwhyNsysKernelTime(mbc.Metrics.GpuwhyNsysKernelTime),
-		metricGpuwhyNsysLaunchGaps:            newMetricGpuwhyNsysLaunchGaps(mbc.Metrics.GpuwhyNsysLaunchGaps),
-		metricGpuwhyNsysLevel:                 newMetricGpuwhyNsysLevel(mbc.Metrics.GpuwhyNsysLevel),
-		metricGpuwhyNsysRangeTime:             newMetricGpuwhyNsysRangeTime(mbc.Metrics.GpuwhyNsysRangeTime),
-		metricGpuwhyNsysTime:                  newMetricGpuwhyNsysTime(mbc.Metrics.GpuwhyNsysTime),
-		metricGpuwhyNsysUtilization:           newMetricGpuwhyNsysUtilization(mbc.Metrics.GpuwhyNsysUtilization),
-		metricGpuwhyNvlinkErrors:              newMetricGpuwhyNvlinkErrors(mbc.Metrics.GpuwhyNvlinkErrors),
-		metricGpuwhyNvlinkLinks:               newMetricGpuwhyNvlinkLinks(mbc.Metrics.GpuwhyNvlinkLinks),
-		metricGpuwhyPcieGeneration:            newMetricGpuwhyPcieGeneration(mbc.Metrics.GpuwhyPcieGeneration),
-		metricGpuwhyPcieReplays:               newMetricGpuwhyPcieReplays(mbc.Metrics.GpuwhyPcieReplays),
-		metricGpuwhyPcieWidth:                 newMetricGpuwhyPcieWidth(mbc.Metrics.GpuwhyPcieWidth),
-		metricGpuwhyPerformanceState:          newMetricGpuwhyPerformanceState(mbc.Metrics.GpuwhyPerformanceState),
-		metricGpuwhyPowerLimit:                newMetricGpuwhyPowerLimit(mbc.Metrics.GpuwhyPowerLimit),
-		metricGpuwhyProcessMemory:             newMetricGpuwhyProcessMemory(mbc.Metrics.GpuwhyProcessMemory),
-		metricGpuwhyProcessUtilization:        newMetricGpuwhyProcessUtilization(mbc.Metrics.GpuwhyProcessUtilization),
-		metricGpuwhyProcesses:                 newMetricGpuwhyProcesses(mbc.Metrics.GpuwhyProcesses),
-		metricGpuwhyRecoveryAction:            newMetricGpuwhyRecoveryAction(mbc.Metrics.GpuwhyRecoveryAction),
-		metricGpuwhyReplaySkippedLines:        newMetricGpuwhyReplaySkippedLines(mbc.Metrics.GpuwhyReplaySkippedLines),
-		metricGpuwhySourceErrors:              newMetricGpuwhySourceErrors(mbc.Metrics.GpuwhySourceErrors),
-		metricGpuwhySourcePollDuration:        newMetricGpuwhySourcePollDuration(mbc.Metrics.GpuwhySourcePollDuration),
-		metricGpuwhySourceReleased:            newMetricGpuwhySourceReleased(mbc.Metrics.GpuwhySourceReleased),
-		metricGpuwhySourceUp:                  newMetricGpuwhySourceUp(mbc.Metrics.GpuwhySourceUp),
-		metricGpuwhyStraggler:                 newMetricGpuwhyStraggler(mbc.Metrics.GpuwhyStraggler),
-		metricGpuwhyUnitActivity:              newMetricGpuwhyUnitActivity(mbc.Metrics.GpuwhyUnitActivity),
-		metricGpuwhyXidErrors:                 newMetricGpuwhyXidErrors(mbc.Metrics.GpuwhyXidErrors),
-		metricHwEnergy:                        newMetricHwEnergy(mbc.Metrics.HwEnergy),
-		metricHwErrors:                        newMetricHwErrors(mbc.Metrics.HwErrors),
-		metricHwFanSpeedRatio:                 newMetricHwFanSpeedRatio(mbc.Metrics.HwFanSpeedRatio),
-		metricHwGpuMemoryLimit:                newMetricHwGpuMemoryLimit(mbc.Metrics.HwGpuMemoryLimit),
-		metricHwGpuMemoryUsage:                newMetricHwGpuMemoryUsage(mbc.Metrics.HwGpuMemoryUsage),
-		metricHwGpuMemoryUtilization:          newMetricHwGpuMemoryUtilization(mbc.Metrics.HwGpuMemoryUtilization),
-		metricHwGpuUtilization:                newMetricHwGpuUtilization(mbc.Metrics.HwGpuUtilization),
-		metricHwPower:                         newMetricHwPower(mbc.Metrics.HwPower),
-		metricHwStatus:                        newMetricHwStatus(mbc.Metrics.HwStatus),
-		metricHwTemperature:                   newMetricHwTemperature(mbc.Metrics.HwTemperature),
-		metricHwTemperatureLimit:              newMetricHwTemperatureLimit(mbc.Metrics.HwTemperatureLimit),
-		resourceAttributeIncludeFilter:        make(map[string]filter.Filter),
-		resourceAttributeExcludeFilter:        make(map[string]filter.Filter),
+		config:                                  mbc,
+		startTime:                               pcommon.NewTimestampFromTime(time.Now()),
+		metricsBuffer:                           pmetric.NewMetrics(),
+		buildInfo:                               settings.BuildInfo,
+		metricGpuwhyBottleneck:                  newMetricGpuwhyBottleneck(mbc.Metrics.GpuwhyBottleneck),
+		metricGpuwhyBottleneckConfidence:        newMetricGpuwhyBottleneckConfidence(mbc.Metrics.GpuwhyBottleneckConfidence),
+		metricGpuwhyBottleneckSecondary:         newMetricGpuwhyBottleneckSecondary(mbc.Metrics.GpuwhyBottleneckSecondary),
+		metricGpuwhyBottleneckTime:              newMetricGpuwhyBottleneckTime(mbc.Metrics.GpuwhyBottleneckTime),
+		metricGpuwhyClockFrequency:              newMetricGpuwhyClockFrequency(mbc.Metrics.GpuwhyClockFrequency),
+		metricGpuwhyClockLimit:                  newMetricGpuwhyClockLimit(mbc.Metrics.GpuwhyClockLimit),
+		metricGpuwhyClockEventActivity:          newMetricGpuwhyClockEventActivity(mbc.Metrics.GpuwhyClockEventActivity),
+		metricGpuwhyClockEventTime:              newMetricGpuwhyClockEventTime(mbc.Metrics.GpuwhyClockEventTime),
+		metricGpuwhyFinding:                     newMetricGpuwhyFinding(mbc.Metrics.GpuwhyFinding),
+		metricGpuwhyFindingPeriod:               newMetricGpuwhyFindingPeriod(mbc.Metrics.GpuwhyFindingPeriod),
+		metricGpuwhyFindingTimeLeft:             newMetricGpuwhyFindingTimeLeft(mbc.Metrics.GpuwhyFindingTimeLeft),
+		metricGpuwhyGpuInfo:                     newMetricGpuwhyGpuInfo(mbc.Metrics.GpuwhyGpuInfo),
+		metricGpuwhyGpuOwner:                    newMetricGpuwhyGpuOwner(mbc.Metrics.GpuwhyGpuOwner),
+		metricGpuwhyHealthDeduction:             newMetricGpuwhyHealthDeduction(mbc.Metrics.GpuwhyHealthDeduction),
+		metricGpuwhyHealthScore:                 newMetricGpuwhyHealthScore(mbc.Metrics.GpuwhyHealthScore),
+		metricGpuwhyHistoryUp:                   newMetricGpuwhyHistoryUp(mbc.Metrics.GpuwhyHistoryUp),
+		metricGpuwhyKernelLogUp:                 newMetricGpuwhyKernelLogUp(mbc.Metrics.GpuwhyKernelLogUp),
+		metricGpuwhyLinkThroughput:              newMetricGpuwhyLinkThroughput(mbc.Metrics.GpuwhyLinkThroughput),
+		metricGpuwhyLoss:                        newMetricGpuwhyLoss(mbc.Metrics.GpuwhyLoss),
+		metricGpuwhyMemoryActivity:              newMetricGpuwhyMemoryActivity(mbc.Metrics.GpuwhyMemoryActivity),
+		metricGpuwhyMemoryRemappedRows:          newMetricGpuwhyMemoryRemappedRows(mbc.Metrics.GpuwhyMemoryRemappedRows),
+		metricGpuwhyMemoryRetiredPages:          newMetricGpuwhyMemoryRetiredPages(mbc.Metrics.GpuwhyMemoryRetiredPages),
+		metricGpuwhyModelBatchSize:              newMetricGpuwhyModelBatchSize(mbc.Metrics.GpuwhyModelBatchSize),
+		metricGpuwhyModelBottleneck:             newMetricGpuwhyModelBottleneck(mbc.Metrics.GpuwhyModelBottleneck),
+		metricGpuwhyModelBottleneckConfidence:   newMetricGpuwhyModelBottleneckConfidence(mbc.Metrics.GpuwhyModelBottleneckConfidence),
+		metricGpuwhyModelCacheHits:              newMetricGpuwhyModelCacheHits(mbc.Metrics.GpuwhyModelCacheHits),
+		metricGpuwhyModelFailures:               newMetricGpuwhyModelFailures(mbc.Metrics.GpuwhyModelFailures),
+		metricGpuwhyModelFinding:                newMetricGpuwhyModelFinding(mbc.Metrics.GpuwhyModelFinding),
+		metricGpuwhyModelGpu:                    newMetricGpuwhyModelGpu(mbc.Metrics.GpuwhyModelGpu),
+		metricGpuwhyModelLatency:                newMetricGpuwhyModelLatency(mbc.Metrics.GpuwhyModelLatency),
+		metricGpuwhyModelRequests:               newMetricGpuwhyModelRequests(mbc.Metrics.GpuwhyModelRequests),
+		metricGpuwhyNsysCopyPageable:            newMetricGpuwhyNsysCopyPageable(mbc.Metrics.GpuwhyNsysCopyPageable),
+		metricGpuwhyNsysCopySize:                newMetricGpuwhyNsysCopySize(mbc.Metrics.GpuwhyNsysCopySize),
+		metricGpuwhyNsysFrequency:               newMetricGpuwhyNsysFrequency(mbc.Metrics.GpuwhyNsysFrequency),
+		metricGpuwhyNsysKernelTime:              newMetricGpuwhyNsysKernelTime(mbc.Metrics.GpuwhyNsysKernelTime),
+		metricGpuwhyNsysLaunchGaps:              newMetricGpuwhyNsysLaunchGaps(mbc.Metrics.GpuwhyNsysLaunchGaps),
+		metricGpuwhyNsysLevel:                   newMetricGpuwhyNsysLevel(mbc.Metrics.GpuwhyNsysLevel),
+		metricGpuwhyNsysRangeTime:               newMetricGpuwhyNsysRangeTime(mbc.Metrics.GpuwhyNsysRangeTime),
+		metricGpuwhyNsysTime:                    newMetricGpuwhyNsysTime(mbc.Metrics.GpuwhyNsysTime),
+		metricGpuwhyNsysUtilization:             newMetricGpuwhyNsysUtilization(mbc.Metrics.GpuwhyNsysUtilization),
+		metricGpuwhyNvlinkErrors:                newMetricGpuwhyNvlinkErrors(mbc.Metrics.GpuwhyNvlinkErrors),
+		metricGpuwhyNvlinkLinks:                 newMetricGpuwhyNvlinkLinks(mbc.Metrics.GpuwhyNvlinkLinks),
+		metricGpuwhyPcieGeneration:              newMetricGpuwhyPcieGeneration(mbc.Metrics.GpuwhyPcieGeneration),
+		metricGpuwhyPcieReplays:                 newMetricGpuwhyPcieReplays(mbc.Metrics.GpuwhyPcieReplays),
+		metricGpuwhyPcieWidth:                   newMetricGpuwhyPcieWidth(mbc.Metrics.GpuwhyPcieWidth),
+		metricGpuwhyPerformanceState:            newMetricGpuwhyPerformanceState(mbc.Metrics.GpuwhyPerformanceState),
+		metricGpuwhyPowerLimit:                  newMetricGpuwhyPowerLimit(mbc.Metrics.GpuwhyPowerLimit),
+		metricGpuwhyProcessMemory:               newMetricGpuwhyProcessMemory(mbc.Metrics.GpuwhyProcessMemory),
+		metricGpuwhyProcessUtilization:          newMetricGpuwhyProcessUtilization(mbc.Metrics.GpuwhyProcessUtilization),
+		metricGpuwhyProcesses:                   newMetricGpuwhyProcesses(mbc.Metrics.GpuwhyProcesses),
+		metricGpuwhyRecoveryAction:              newMetricGpuwhyRecoveryAction(mbc.Metrics.GpuwhyRecoveryAction),
+		metricGpuwhyReplaySkippedLines:          newMetricGpuwhyReplaySkippedLines(mbc.Metrics.GpuwhyReplaySkippedLines),
+		metricGpuwhySourceErrors:                newMetricGpuwhySourceErrors(mbc.Metrics.GpuwhySourceErrors),
+		metricGpuwhySourcePollDuration:          newMetricGpuwhySourcePollDuration(mbc.Metrics.GpuwhySourcePollDuration),
+		metricGpuwhySourceReleased:              newMetricGpuwhySourceReleased(mbc.Metrics.GpuwhySourceReleased),
+		metricGpuwhySourceUp:                    newMetricGpuwhySourceUp(mbc.Metrics.GpuwhySourceUp),
+		metricGpuwhyStraggler:                   newMetricGpuwhyStraggler(mbc.Metrics.GpuwhyStraggler),
+		metricGpuwhyTritonCacheHitDuration:      newMetricGpuwhyTritonCacheHitDuration(mbc.Metrics.GpuwhyTritonCacheHitDuration),
+		metricGpuwhyTritonCacheHitTime:          newMetricGpuwhyTritonCacheHitTime(mbc.Metrics.GpuwhyTritonCacheHitTime),
+		metricGpuwhyTritonCacheHits:             newMetricGpuwhyTritonCacheHits(mbc.Metrics.GpuwhyTritonCacheHits),
+		metricGpuwhyTritonCacheMissDuration:     newMetricGpuwhyTritonCacheMissDuration(mbc.Metrics.GpuwhyTritonCacheMissDuration),
+		metricGpuwhyTritonCacheMissTime:         newMetricGpuwhyTritonCacheMissTime(mbc.Metrics.GpuwhyTritonCacheMissTime),
+		metricGpuwhyTritonCacheMisses:           newMetricGpuwhyTritonCacheMisses(mbc.Metrics.GpuwhyTritonCacheMisses),
+		metricGpuwhyTritonCPUMemoryLimit:        newMetricGpuwhyTritonCPUMemoryLimit(mbc.Metrics.GpuwhyTritonCPUMemoryLimit),
+		metricGpuwhyTritonCPUMemoryUsage:        newMetricGpuwhyTritonCPUMemoryUsage(mbc.Metrics.GpuwhyTritonCPUMemoryUsage),
+		metricGpuwhyTritonCPUUtilization:        newMetricGpuwhyTritonCPUUtilization(mbc.Metrics.GpuwhyTritonCPUUtilization),
+		metricGpuwhyTritonExecutions:            newMetricGpuwhyTritonExecutions(mbc.Metrics.GpuwhyTritonExecutions),
+		metricGpuwhyTritonFirstResponseDuration: newMetricGpuwhyTritonFirstResponseDuration(mbc.Metrics.GpuwhyTritonFirstResponseDuration),
+		metricGpuwhyTritonGpuEnergy:             newMetricGpuwhyTritonGpuEnergy(mbc.Metrics.GpuwhyTritonGpuEnergy),
+		metricGpuwhyTritonGpuMemoryLimit:        newMetricGpuwhyTritonGpuMemoryLimit(mbc.Metrics.GpuwhyTritonGpuMemoryLimit),
+		metricGpuwhyTritonGpuMemoryUsage:        newMetricGpuwhyTritonGpuMemoryUsage(mbc.Metrics.GpuwhyTritonGpuMemoryUsage),
+		metricGpuwhyTritonGpuPower:              newMetricGpuwhyTritonGpuPower(mbc.Metrics.GpuwhyTritonGpuPower),
+		metricGpuwhyTritonGpuPowerLimit:         newMetricGpuwhyTritonGpuPowerLimit(mbc.Metrics.GpuwhyTritonGpuPowerLimit),
+		metricGpuwhyTritonGpuUtilization:        newMetricGpuwhyTritonGpuUtilization(mbc.Metrics.GpuwhyTritonGpuUtilization),
+		metricGpuwhyTritonInferDuration:         newMetricGpuwhyTritonInferDuration(mbc.Metrics.GpuwhyTritonInferDuration),
+		metricGpuwhyTritonInferTime:             newMetricGpuwhyTritonInferTime(mbc.Metrics.GpuwhyTritonInferTime),
+		metricGpuwhyTritonInferences:            newMetricGpuwhyTritonInferences(mbc.Metrics.GpuwhyTritonInferences),
+		metricGpuwhyTritonInputDuration:         newMetricGpuwhyTritonInputDuration(mbc.Metrics.GpuwhyTritonInputDuration),
+		metricGpuwhyTritonInputTime:             newMetricGpuwhyTritonInputTime(mbc.Metrics.GpuwhyTritonInputTime),
+		metricGpuwhyTritonLoadDuration:          newMetricGpuwhyTritonLoadDuration(mbc.Metrics.GpuwhyTritonLoadDuration),
+		metricGpuwhyTritonOutputDuration:        newMetricGpuwhyTritonOutputDuration(mbc.Metrics.GpuwhyTritonOutputDuration),
+		metricGpuwhyTritonOutputTime:            newMetricGpuwhyTritonOutputTime(mbc.Metrics.GpuwhyTritonOutputTime),
+		metricGpuwhyTritonPinnedMemoryLimit:     newMetricGpuwhyTritonPinnedMemoryLimit(mbc.Metrics.GpuwhyTritonPinnedMemoryLimit),
+		metricGpuwhyTritonPinnedMemoryUsage:     newMetricGpuwhyTritonPinnedMemoryUsage(mbc.Metrics.GpuwhyTritonPinnedMemoryUsage),
+		metricGpuwhyTritonQueueDuration:         newMetricGpuwhyTritonQueueDuration(mbc.Metrics.GpuwhyTritonQueueDuration),
+		metricGpuwhyTritonQueueTime:             newMetricGpuwhyTritonQueueTime(mbc.Metrics.GpuwhyTritonQueueTime),
+		metricGpuwhyTritonRequestDuration:       newMetricGpuwhyTritonRequestDuration(mbc.Metrics.GpuwhyTritonRequestDuration),
+		metricGpuwhyTritonRequestTime:           newMetricGpuwhyTritonRequestTime(mbc.Metrics.GpuwhyTritonRequestTime),
+		metricGpuwhyTritonRequestsFailed:        newMetricGpuwhyTritonRequestsFailed(mbc.Metrics.GpuwhyTritonRequestsFailed),
+		metricGpuwhyTritonRequestsPending:       newMetricGpuwhyTritonRequestsPending(mbc.Metrics.GpuwhyTritonRequestsPending),
+		metricGpuwhyTritonRequestsSucceeded:     newMetricGpuwhyTritonRequestsSucceeded(mbc.Metrics.GpuwhyTritonRequestsSucceeded),
+		metricGpuwhyUnitActivity:                newMetricGpuwhyUnitActivity(mbc.Metrics.GpuwhyUnitActivity),
+		metricGpuwhyXidErrors:                   newMetricGpuwhyXidErrors(mbc.Metrics.GpuwhyXidErrors),
+		metricHwEnergy:                          newMetricHwEnergy(mbc.Metrics.HwEnergy),
+		metricHwErrors:                          newMetricHwErrors(mbc.Metrics.HwErrors),
+		metricHwFanSpeedRatio:                   newMetricHwFanSpeedRatio(mbc.Metrics.HwFanSpeedRatio),
+		metricHwGpuMemoryLimit:                  newMetricHwGpuMemoryLimit(mbc.Metrics.HwGpuMemoryLimit),
+		metricHwGpuMemoryUsage:                  newMetricHwGpuMemoryUsage(mbc.Metrics.HwGpuMemoryUsage),
+		metricHwGpuMemoryUtilization:            newMetricHwGpuMemoryUtilization(mbc.Metrics.HwGpuMemoryUtilization),
+		metricHwGpuUtilization:                  newMetricHwGpuUtilization(mbc.Metrics.HwGpuUtilization),
+		metricHwPower:                           newMetricHwPower(mbc.Metrics.HwPower),
+		metricHwStatus:                          newMetricHwStatus(mbc.Metrics.HwStatus),
+		metricHwTemperature:                     newMetricHwTemperature(mbc.Metrics.HwTemperature),
+		metricHwTemperatureLimit:                newMetricHwTemperatureLimit(mbc.Metrics.HwTemperatureLimit),
+		resourceAttributeIncludeFilter:          make(map[string]filter.Filter),
+		resourceAttributeExcludeFilter:          make(map[string]filter.Filter),
 	}
 	if mbc.ResourceAttributes.HostName.MetricsInclude != nil {
 		mb.resourceAttributeIncludeFilter["host.name"] = filter.CreateFilter(mbc.ResourceAttributes.HostName.MetricsInclude)
@@ -8306,6 +11565,40 @@ func (mb *MetricsBuilder) EmitForResource(options ...ResourceMetricsOption) {
 	mb.metricGpuwhySourceReleased.emit(ils.Metrics())
 	mb.metricGpuwhySourceUp.emit(ils.Metrics())
 	mb.metricGpuwhyStraggler.emit(ils.Metrics())
+	mb.metricGpuwhyTritonCacheHitDuration.emit(ils.Metrics())
+	mb.metricGpuwhyTritonCacheHitTime.emit(ils.Metrics())
+	mb.metricGpuwhyTritonCacheHits.emit(ils.Metrics())
+	mb.metricGpuwhyTritonCacheMissDuration.emit(ils.Metrics())
+	mb.metricGpuwhyTritonCacheMissTime.emit(ils.Metrics())
+	mb.metricGpuwhyTritonCacheMisses.emit(ils.Metrics())
+	mb.metricGpuwhyTritonCPUMemoryLimit.emit(ils.Metrics())
+	mb.metricGpuwhyTritonCPUMemoryUsage.emit(ils.Metrics())
+	mb.metricGpuwhyTritonCPUUtilization.emit(ils.Metrics())
+	mb.metricGpuwhyTritonExecutions.emit(ils.Metrics())
+	mb.metricGpuwhyTritonFirstResponseDuration.emit(ils.Metrics())
+	mb.metricGpuwhyTritonGpuEnergy.emit(ils.Metrics())
+	mb.metricGpuwhyTritonGpuMemoryLimit.emit(ils.Metrics())
+	mb.metricGpuwhyTritonGpuMemoryUsage.emit(ils.Metrics())
+	mb.metricGpuwhyTritonGpuPower.emit(ils.Metrics())
+	mb.metricGpuwhyTritonGpuPowerLimit.emit(ils.Metrics())
+	mb.metricGpuwhyTritonGpuUtilization.emit(ils.Metrics())
+	mb.metricGpuwhyTritonInferDuration.emit(ils.Metrics())
+	mb.metricGpuwhyTritonInferTime.emit(ils.Metrics())
+	mb.metricGpuwhyTritonInferences.emit(ils.Metrics())
+	mb.metricGpuwhyTritonInputDuration.emit(ils.Metrics())
+	mb.metricGpuwhyTritonInputTime.emit(ils.Metrics())
+	mb.metricGpuwhyTritonLoadDuration.emit(ils.Metrics())
+	mb.metricGpuwhyTritonOutputDuration.emit(ils.Metrics())
+	mb.metricGpuwhyTritonOutputTime.emit(ils.Metrics())
+	mb.metricGpuwhyTritonPinnedMemoryLimit.emit(ils.Metrics())
+	mb.metricGpuwhyTritonPinnedMemoryUsage.emit(ils.Metrics())
+	mb.metricGpuwhyTritonQueueDuration.emit(ils.Metrics())
+	mb.metricGpuwhyTritonQueueTime.emit(ils.Metrics())
+	mb.metricGpuwhyTritonRequestDuration.emit(ils.Metrics())
+	mb.metricGpuwhyTritonRequestTime.emit(ils.Metrics())
+	mb.metricGpuwhyTritonRequestsFailed.emit(ils.Metrics())
+	mb.metricGpuwhyTritonRequestsPending.emit(ils.Metrics())
+	mb.metricGpuwhyTritonRequestsSucceeded.emit(ils.Metrics())
 	mb.metricGpuwhyUnitActivity.emit(ils.Metrics())
 	mb.metricGpuwhyXidErrors.emit(ils.Metrics())
 	mb.metricHwEnergy.emit(ils.Metrics())
@@ -8633,6 +11926,176 @@ func (mb *MetricsBuilder) RecordGpuwhySourceUpDataPoint(ts pcommon.Timestamp, va
 // RecordGpuwhyStragglerDataPoint adds a data point to gpuwhy.straggler metric.
 func (mb *MetricsBuilder) RecordGpuwhyStragglerDataPoint(ts pcommon.Timestamp, val int64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string, metricAttributeValue string, severityAttributeValue string) {
 	mb.metricGpuwhyStraggler.recordDataPoint(mb.startTime, ts, val, gpuAttributeValue, hwIDAttributeValue, hwNameAttributeValue, sourceAttributeValue, metricAttributeValue, severityAttributeValue)
+}
+
+// RecordGpuwhyTritonCacheHitDurationDataPoint adds a data point to gpuwhy.triton.cache.hit.duration metric.
+func (mb *MetricsBuilder) RecordGpuwhyTritonCacheHitDurationDataPoint(ts pcommon.Timestamp, val float64, options ...MetricAttributeOption) {
+	mb.metricGpuwhyTritonCacheHitDuration.recordDataPoint(mb.startTime, ts, val, options...)
+}
+
+// RecordGpuwhyTritonCacheHitTimeDataPoint adds a data point to gpuwhy.triton.cache.hit.time metric.
+func (mb *MetricsBuilder) RecordGpuwhyTritonCacheHitTimeDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelAttributeValue string, versionAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricGpuwhyTritonCacheHitTime.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelAttributeValue, versionAttributeValue, options...)
+}
+
+// RecordGpuwhyTritonCacheHitsDataPoint adds a data point to gpuwhy.triton.cache.hits metric.
+func (mb *MetricsBuilder) RecordGpuwhyTritonCacheHitsDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelAttributeValue string, versionAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricGpuwhyTritonCacheHits.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelAttributeValue, versionAttributeValue, options...)
+}
+
+// RecordGpuwhyTritonCacheMissDurationDataPoint adds a data point to gpuwhy.triton.cache.miss.duration metric.
+func (mb *MetricsBuilder) RecordGpuwhyTritonCacheMissDurationDataPoint(ts pcommon.Timestamp, val float64, options ...MetricAttributeOption) {
+	mb.metricGpuwhyTritonCacheMissDuration.recordDataPoint(mb.startTime, ts, val, options...)
+}
+
+// RecordGpuwhyTritonCacheMissTimeDataPoint adds a data point to gpuwhy.triton.cache.miss.time metric.
+func (mb *MetricsBuilder) RecordGpuwhyTritonCacheMissTimeDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelAttributeValue string, versionAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricGpuwhyTritonCacheMissTime.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelAttributeValue, versionAttributeValue, options...)
+}
+
+// RecordGpuwhyTritonCacheMissesDataPoint adds a data point to gpuwhy.triton.cache.misses metric.
+func (mb *MetricsBuilder) RecordGpuwhyTritonCacheMissesDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelAttributeValue string, versionAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricGpuwhyTritonCacheMisses.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelAttributeValue, versionAttributeValue, options...)
+}
+
+// RecordGpuwhyTritonCPUMemoryLimitDataPoint adds a data point to gpuwhy.triton.cpu.memory.limit metric.
+func (mb *MetricsBuilder) RecordGpuwhyTritonCPUMemoryLimitDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string) {
+	mb.metricGpuwhyTritonCPUMemoryLimit.recordDataPoint(mb.startTime, ts, val, serverAttributeValue)
+}
+
+// RecordGpuwhyTritonCPUMemoryUsageDataPoint adds a data point to gpuwhy.triton.cpu.memory.usage metric.
+func (mb *MetricsBuilder) RecordGpuwhyTritonCPUMemoryUsageDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string) {
+	mb.metricGpuwhyTritonCPUMemoryUsage.recordDataPoint(mb.startTime, ts, val, serverAttributeValue)
+}
+
+// RecordGpuwhyTritonCPUUtilizationDataPoint adds a data point to gpuwhy.triton.cpu.utilization metric.
+func (mb *MetricsBuilder) RecordGpuwhyTritonCPUUtilizationDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string) {
+	mb.metricGpuwhyTritonCPUUtilization.recordDataPoint(mb.startTime, ts, val, serverAttributeValue)
+}
+
+// RecordGpuwhyTritonExecutionsDataPoint adds a data point to gpuwhy.triton.executions metric.
+func (mb *MetricsBuilder) RecordGpuwhyTritonExecutionsDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelAttributeValue string, versionAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricGpuwhyTritonExecutions.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelAttributeValue, versionAttributeValue, options...)
+}
+
+// RecordGpuwhyTritonFirstResponseDurationDataPoint adds a data point to gpuwhy.triton.first_response.duration metric.
+func (mb *MetricsBuilder) RecordGpuwhyTritonFirstResponseDurationDataPoint(ts pcommon.Timestamp, val float64, options ...MetricAttributeOption) {
+	mb.metricGpuwhyTritonFirstResponseDuration.recordDataPoint(mb.startTime, ts, val, options...)
+}
+
+// RecordGpuwhyTritonGpuEnergyDataPoint adds a data point to gpuwhy.triton.gpu.energy metric.
+func (mb *MetricsBuilder) RecordGpuwhyTritonGpuEnergyDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, hwIDAttributeValue string) {
+	mb.metricGpuwhyTritonGpuEnergy.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, hwIDAttributeValue)
+}
+
+// RecordGpuwhyTritonGpuMemoryLimitDataPoint adds a data point to gpuwhy.triton.gpu.memory.limit metric.
+func (mb *MetricsBuilder) RecordGpuwhyTritonGpuMemoryLimitDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, hwIDAttributeValue string) {
+	mb.metricGpuwhyTritonGpuMemoryLimit.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, hwIDAttributeValue)
+}
+
+// RecordGpuwhyTritonGpuMemoryUsageDataPoint adds a data point to gpuwhy.triton.gpu.memory.usage metric.
+func (mb *MetricsBuilder) RecordGpuwhyTritonGpuMemoryUsageDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, hwIDAttributeValue string) {
+	mb.metricGpuwhyTritonGpuMemoryUsage.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, hwIDAttributeValue)
+}
+
+// RecordGpuwhyTritonGpuPowerDataPoint adds a data point to gpuwhy.triton.gpu.power metric.
+func (mb *MetricsBuilder) RecordGpuwhyTritonGpuPowerDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, hwIDAttributeValue string) {
+	mb.metricGpuwhyTritonGpuPower.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, hwIDAttributeValue)
+}
+
+// RecordGpuwhyTritonGpuPowerLimitDataPoint adds a data point to gpuwhy.triton.gpu.power.limit metric.
+func (mb *MetricsBuilder) RecordGpuwhyTritonGpuPowerLimitDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, hwIDAttributeValue string) {
+	mb.metricGpuwhyTritonGpuPowerLimit.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, hwIDAttributeValue)
+}
+
+// RecordGpuwhyTritonGpuUtilizationDataPoint adds a data point to gpuwhy.triton.gpu.utilization metric.
+func (mb *MetricsBuilder) RecordGpuwhyTritonGpuUtilizationDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, hwIDAttributeValue string) {
+	mb.metricGpuwhyTritonGpuUtilization.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, hwIDAttributeValue)
+}
+
+// RecordGpuwhyTritonInferDurationDataPoint adds a data point to gpuwhy.triton.infer.duration metric.
+func (mb *MetricsBuilder) RecordGpuwhyTritonInferDurationDataPoint(ts pcommon.Timestamp, val float64, options ...MetricAttributeOption) {
+	mb.metricGpuwhyTritonInferDuration.recordDataPoint(mb.startTime, ts, val, options...)
+}
+
+// RecordGpuwhyTritonInferTimeDataPoint adds a data point to gpuwhy.triton.infer.time metric.
+func (mb *MetricsBuilder) RecordGpuwhyTritonInferTimeDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelAttributeValue string, versionAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricGpuwhyTritonInferTime.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelAttributeValue, versionAttributeValue, options...)
+}
+
+// RecordGpuwhyTritonInferencesDataPoint adds a data point to gpuwhy.triton.inferences metric.
+func (mb *MetricsBuilder) RecordGpuwhyTritonInferencesDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelAttributeValue string, versionAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricGpuwhyTritonInferences.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelAttributeValue, versionAttributeValue, options...)
+}
+
+// RecordGpuwhyTritonInputDurationDataPoint adds a data point to gpuwhy.triton.input.duration metric.
+func (mb *MetricsBuilder) RecordGpuwhyTritonInputDurationDataPoint(ts pcommon.Timestamp, val float64, options ...MetricAttributeOption) {
+	mb.metricGpuwhyTritonInputDuration.recordDataPoint(mb.startTime, ts, val, options...)
+}
+
+// RecordGpuwhyTritonInputTimeDataPoint adds a data point to gpuwhy.triton.input.time metric.
+func (mb *MetricsBuilder) RecordGpuwhyTritonInputTimeDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelAttributeValue string, versionAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricGpuwhyTritonInputTime.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelAttributeValue, versionAttributeValue, options...)
+}
+
+// RecordGpuwhyTritonLoadDurationDataPoint adds a data point to gpuwhy.triton.load.duration metric.
+func (mb *MetricsBuilder) RecordGpuwhyTritonLoadDurationDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelAttributeValue string, versionAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricGpuwhyTritonLoadDuration.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelAttributeValue, versionAttributeValue, options...)
+}
+
+// RecordGpuwhyTritonOutputDurationDataPoint adds a data point to gpuwhy.triton.output.duration metric.
+func (mb *MetricsBuilder) RecordGpuwhyTritonOutputDurationDataPoint(ts pcommon.Timestamp, val float64, options ...MetricAttributeOption) {
+	mb.metricGpuwhyTritonOutputDuration.recordDataPoint(mb.startTime, ts, val, options...)
+}
+
+// RecordGpuwhyTritonOutputTimeDataPoint adds a data point to gpuwhy.triton.output.time metric.
+func (mb *MetricsBuilder) RecordGpuwhyTritonOutputTimeDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelAttributeValue string, versionAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricGpuwhyTritonOutputTime.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelAttributeValue, versionAttributeValue, options...)
+}
+
+// RecordGpuwhyTritonPinnedMemoryLimitDataPoint adds a data point to gpuwhy.triton.pinned_memory.limit metric.
+func (mb *MetricsBuilder) RecordGpuwhyTritonPinnedMemoryLimitDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string) {
+	mb.metricGpuwhyTritonPinnedMemoryLimit.recordDataPoint(mb.startTime, ts, val, serverAttributeValue)
+}
+
+// RecordGpuwhyTritonPinnedMemoryUsageDataPoint adds a data point to gpuwhy.triton.pinned_memory.usage metric.
+func (mb *MetricsBuilder) RecordGpuwhyTritonPinnedMemoryUsageDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string) {
+	mb.metricGpuwhyTritonPinnedMemoryUsage.recordDataPoint(mb.startTime, ts, val, serverAttributeValue)
+}
+
+// RecordGpuwhyTritonQueueDurationDataPoint adds a data point to gpuwhy.triton.queue.duration metric.
+func (mb *MetricsBuilder) RecordGpuwhyTritonQueueDurationDataPoint(ts pcommon.Timestamp, val float64, options ...MetricAttributeOption) {
+	mb.metricGpuwhyTritonQueueDuration.recordDataPoint(mb.startTime, ts, val, options...)
+}
+
+// RecordGpuwhyTritonQueueTimeDataPoint adds a data point to gpuwhy.triton.queue.time metric.
+func (mb *MetricsBuilder) RecordGpuwhyTritonQueueTimeDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelAttributeValue string, versionAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricGpuwhyTritonQueueTime.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelAttributeValue, versionAttributeValue, options...)
+}
+
+// RecordGpuwhyTritonRequestDurationDataPoint adds a data point to gpuwhy.triton.request.duration metric.
+func (mb *MetricsBuilder) RecordGpuwhyTritonRequestDurationDataPoint(ts pcommon.Timestamp, val float64, options ...MetricAttributeOption) {
+	mb.metricGpuwhyTritonRequestDuration.recordDataPoint(mb.startTime, ts, val, options...)
+}
+
+// RecordGpuwhyTritonRequestTimeDataPoint adds a data point to gpuwhy.triton.request.time metric.
+func (mb *MetricsBuilder) RecordGpuwhyTritonRequestTimeDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelAttributeValue string, versionAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricGpuwhyTritonRequestTime.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelAttributeValue, versionAttributeValue, options...)
+}
+
+// RecordGpuwhyTritonRequestsFailedDataPoint adds a data point to gpuwhy.triton.requests.failed metric.
+func (mb *MetricsBuilder) RecordGpuwhyTritonRequestsFailedDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelAttributeValue string, versionAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricGpuwhyTritonRequestsFailed.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelAttributeValue, versionAttributeValue, options...)
+}
+
+// RecordGpuwhyTritonRequestsPendingDataPoint adds a data point to gpuwhy.triton.requests.pending metric.
+func (mb *MetricsBuilder) RecordGpuwhyTritonRequestsPendingDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelAttributeValue string, versionAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricGpuwhyTritonRequestsPending.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelAttributeValue, versionAttributeValue, options...)
+}
+
+// RecordGpuwhyTritonRequestsSucceededDataPoint adds a data point to gpuwhy.triton.requests.succeeded metric.
+func (mb *MetricsBuilder) RecordGpuwhyTritonRequestsSucceededDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelAttributeValue string, versionAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricGpuwhyTritonRequestsSucceeded.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelAttributeValue, versionAttributeValue, options...)
 }
 
 // RecordGpuwhyUnitActivityDataPoint adds a data point to gpuwhy.unit.activity metric.

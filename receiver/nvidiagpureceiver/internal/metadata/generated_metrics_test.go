@@ -121,6 +121,32 @@ func TestMetricsBuilder(t *testing.T) {
 			aggMap["gpuwhy.source.released"] = mb.metricGpuwhySourceReleased.config.AggregationStrategy
 			aggMap["gpuwhy.source.up"] = mb.metricGpuwhySourceUp.config.AggregationStrategy
 			aggMap["gpuwhy.straggler"] = mb.metricGpuwhyStraggler.config.AggregationStrategy
+			aggMap["gpuwhy.triton.cache.hit.time"] = mb.metricGpuwhyTritonCacheHitTime.config.AggregationStrategy
+			aggMap["gpuwhy.triton.cache.hits"] = mb.metricGpuwhyTritonCacheHits.config.AggregationStrategy
+			aggMap["gpuwhy.triton.cache.miss.time"] = mb.metricGpuwhyTritonCacheMissTime.config.AggregationStrategy
+			aggMap["gpuwhy.triton.cache.misses"] = mb.metricGpuwhyTritonCacheMisses.config.AggregationStrategy
+			aggMap["gpuwhy.triton.cpu.memory.limit"] = mb.metricGpuwhyTritonCPUMemoryLimit.config.AggregationStrategy
+			aggMap["gpuwhy.triton.cpu.memory.usage"] = mb.metricGpuwhyTritonCPUMemoryUsage.config.AggregationStrategy
+			aggMap["gpuwhy.triton.cpu.utilization"] = mb.metricGpuwhyTritonCPUUtilization.config.AggregationStrategy
+			aggMap["gpuwhy.triton.executions"] = mb.metricGpuwhyTritonExecutions.config.AggregationStrategy
+			aggMap["gpuwhy.triton.gpu.energy"] = mb.metricGpuwhyTritonGpuEnergy.config.AggregationStrategy
+			aggMap["gpuwhy.triton.gpu.memory.limit"] = mb.metricGpuwhyTritonGpuMemoryLimit.config.AggregationStrategy
+			aggMap["gpuwhy.triton.gpu.memory.usage"] = mb.metricGpuwhyTritonGpuMemoryUsage.config.AggregationStrategy
+			aggMap["gpuwhy.triton.gpu.power"] = mb.metricGpuwhyTritonGpuPower.config.AggregationStrategy
+			aggMap["gpuwhy.triton.gpu.power.limit"] = mb.metricGpuwhyTritonGpuPowerLimit.config.AggregationStrategy
+			aggMap["gpuwhy.triton.gpu.utilization"] = mb.metricGpuwhyTritonGpuUtilization.config.AggregationStrategy
+			aggMap["gpuwhy.triton.infer.time"] = mb.metricGpuwhyTritonInferTime.config.AggregationStrategy
+			aggMap["gpuwhy.triton.inferences"] = mb.metricGpuwhyTritonInferences.config.AggregationStrategy
+			aggMap["gpuwhy.triton.input.time"] = mb.metricGpuwhyTritonInputTime.config.AggregationStrategy
+			aggMap["gpuwhy.triton.load.duration"] = mb.metricGpuwhyTritonLoadDuration.config.AggregationStrategy
+			aggMap["gpuwhy.triton.output.time"] = mb.metricGpuwhyTritonOutputTime.config.AggregationStrategy
+			aggMap["gpuwhy.triton.pinned_memory.limit"] = mb.metricGpuwhyTritonPinnedMemoryLimit.config.AggregationStrategy
+			aggMap["gpuwhy.triton.pinned_memory.usage"] = mb.metricGpuwhyTritonPinnedMemoryUsage.config.AggregationStrategy
+			aggMap["gpuwhy.triton.queue.time"] = mb.metricGpuwhyTritonQueueTime.config.AggregationStrategy
+			aggMap["gpuwhy.triton.request.time"] = mb.metricGpuwhyTritonRequestTime.config.AggregationStrategy
+			aggMap["gpuwhy.triton.requests.failed"] = mb.metricGpuwhyTritonRequestsFailed.config.AggregationStrategy
+			aggMap["gpuwhy.triton.requests.pending"] = mb.metricGpuwhyTritonRequestsPending.config.AggregationStrategy
+			aggMap["gpuwhy.triton.requests.succeeded"] = mb.metricGpuwhyTritonRequestsSucceeded.config.AggregationStrategy
 			aggMap["gpuwhy.unit.activity"] = mb.metricGpuwhyUnitActivity.config.AggregationStrategy
 			aggMap["gpuwhy.xid.errors"] = mb.metricGpuwhyXidErrors.config.AggregationStrategy
 			aggMap["hw.energy"] = mb.metricHwEnergy.config.AggregationStrategy
@@ -639,6 +665,264 @@ func TestMetricsBuilder(t *testing.T) {
 			}
 			defaultMetricsCount++
 			allMetricsCount++
+			mb.RecordGpuwhyTritonCacheHitDurationDataPoint(ts, 1, WithTritonServerMetricAttribute("triton.server-val"), WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonModelMetricAttribute("triton.model-val"), WithTritonVersionMetricAttribute("triton.version-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyTritonCacheHitTimeDataPoint(ts, 1, "server-val", "model-val", "version-val", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyTritonCacheHitTimeDataPoint(ts, 3, "server-val-2", "model-val-2", "version-val-2", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyTritonCacheHitTimeDataPoint(ts+1, 3, "server-val-2", "model-val-2", "version-val-2", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+				assert.Equal(t, 2, mb.metricGpuwhyTritonCacheHitTime.data.Sum().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyTritonCacheHitsDataPoint(ts, 1, "server-val", "model-val", "version-val", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyTritonCacheHitsDataPoint(ts, 3, "server-val-2", "model-val-2", "version-val-2", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyTritonCacheHitsDataPoint(ts+1, 3, "server-val-2", "model-val-2", "version-val-2", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+				assert.Equal(t, 2, mb.metricGpuwhyTritonCacheHits.data.Sum().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyTritonCacheMissDurationDataPoint(ts, 1, WithTritonServerMetricAttribute("triton.server-val"), WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonModelMetricAttribute("triton.model-val"), WithTritonVersionMetricAttribute("triton.version-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyTritonCacheMissTimeDataPoint(ts, 1, "server-val", "model-val", "version-val", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyTritonCacheMissTimeDataPoint(ts, 3, "server-val-2", "model-val-2", "version-val-2", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyTritonCacheMissTimeDataPoint(ts+1, 3, "server-val-2", "model-val-2", "version-val-2", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+				assert.Equal(t, 2, mb.metricGpuwhyTritonCacheMissTime.data.Sum().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyTritonCacheMissesDataPoint(ts, 1, "server-val", "model-val", "version-val", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyTritonCacheMissesDataPoint(ts, 3, "server-val-2", "model-val-2", "version-val-2", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyTritonCacheMissesDataPoint(ts+1, 3, "server-val-2", "model-val-2", "version-val-2", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+				assert.Equal(t, 2, mb.metricGpuwhyTritonCacheMisses.data.Sum().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyTritonCPUMemoryLimitDataPoint(ts, 1, "server-val")
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyTritonCPUMemoryLimitDataPoint(ts, 3, "server-val-2")
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyTritonCPUMemoryLimitDataPoint(ts+1, 3, "server-val-2")
+				assert.Equal(t, 2, mb.metricGpuwhyTritonCPUMemoryLimit.data.Sum().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyTritonCPUMemoryUsageDataPoint(ts, 1, "server-val")
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyTritonCPUMemoryUsageDataPoint(ts, 3, "server-val-2")
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyTritonCPUMemoryUsageDataPoint(ts+1, 3, "server-val-2")
+				assert.Equal(t, 2, mb.metricGpuwhyTritonCPUMemoryUsage.data.Sum().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyTritonCPUUtilizationDataPoint(ts, 1, "server-val")
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyTritonCPUUtilizationDataPoint(ts, 3, "server-val-2")
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyTritonCPUUtilizationDataPoint(ts+1, 3, "server-val-2")
+				assert.Equal(t, 2, mb.metricGpuwhyTritonCPUUtilization.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyTritonExecutionsDataPoint(ts, 1, "server-val", "model-val", "version-val", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyTritonExecutionsDataPoint(ts, 3, "server-val-2", "model-val-2", "version-val-2", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyTritonExecutionsDataPoint(ts+1, 3, "server-val-2", "model-val-2", "version-val-2", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+				assert.Equal(t, 2, mb.metricGpuwhyTritonExecutions.data.Sum().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyTritonFirstResponseDurationDataPoint(ts, 1, WithTritonServerMetricAttribute("triton.server-val"), WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonModelMetricAttribute("triton.model-val"), WithTritonVersionMetricAttribute("triton.version-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyTritonGpuEnergyDataPoint(ts, 1, "server-val", "hw.id-val")
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyTritonGpuEnergyDataPoint(ts, 3, "server-val-2", "hw.id-val-2")
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyTritonGpuEnergyDataPoint(ts+1, 3, "server-val-2", "hw.id-val-2")
+				assert.Equal(t, 2, mb.metricGpuwhyTritonGpuEnergy.data.Sum().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyTritonGpuMemoryLimitDataPoint(ts, 1, "server-val", "hw.id-val")
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyTritonGpuMemoryLimitDataPoint(ts, 3, "server-val-2", "hw.id-val-2")
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyTritonGpuMemoryLimitDataPoint(ts+1, 3, "server-val-2", "hw.id-val-2")
+				assert.Equal(t, 2, mb.metricGpuwhyTritonGpuMemoryLimit.data.Sum().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyTritonGpuMemoryUsageDataPoint(ts, 1, "server-val", "hw.id-val")
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyTritonGpuMemoryUsageDataPoint(ts, 3, "server-val-2", "hw.id-val-2")
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyTritonGpuMemoryUsageDataPoint(ts+1, 3, "server-val-2", "hw.id-val-2")
+				assert.Equal(t, 2, mb.metricGpuwhyTritonGpuMemoryUsage.data.Sum().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyTritonGpuPowerDataPoint(ts, 1, "server-val", "hw.id-val")
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyTritonGpuPowerDataPoint(ts, 3, "server-val-2", "hw.id-val-2")
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyTritonGpuPowerDataPoint(ts+1, 3, "server-val-2", "hw.id-val-2")
+				assert.Equal(t, 2, mb.metricGpuwhyTritonGpuPower.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyTritonGpuPowerLimitDataPoint(ts, 1, "server-val", "hw.id-val")
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyTritonGpuPowerLimitDataPoint(ts, 3, "server-val-2", "hw.id-val-2")
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyTritonGpuPowerLimitDataPoint(ts+1, 3, "server-val-2", "hw.id-val-2")
+				assert.Equal(t, 2, mb.metricGpuwhyTritonGpuPowerLimit.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyTritonGpuUtilizationDataPoint(ts, 1, "server-val", "hw.id-val")
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyTritonGpuUtilizationDataPoint(ts, 3, "server-val-2", "hw.id-val-2")
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyTritonGpuUtilizationDataPoint(ts+1, 3, "server-val-2", "hw.id-val-2")
+				assert.Equal(t, 2, mb.metricGpuwhyTritonGpuUtilization.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyTritonInferDurationDataPoint(ts, 1, WithTritonServerMetricAttribute("triton.server-val"), WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonModelMetricAttribute("triton.model-val"), WithTritonVersionMetricAttribute("triton.version-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyTritonInferTimeDataPoint(ts, 1, "server-val", "model-val", "version-val", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyTritonInferTimeDataPoint(ts, 3, "server-val-2", "model-val-2", "version-val-2", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyTritonInferTimeDataPoint(ts+1, 3, "server-val-2", "model-val-2", "version-val-2", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+				assert.Equal(t, 2, mb.metricGpuwhyTritonInferTime.data.Sum().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyTritonInferencesDataPoint(ts, 1, "server-val", "model-val", "version-val", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyTritonInferencesDataPoint(ts, 3, "server-val-2", "model-val-2", "version-val-2", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyTritonInferencesDataPoint(ts+1, 3, "server-val-2", "model-val-2", "version-val-2", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+				assert.Equal(t, 2, mb.metricGpuwhyTritonInferences.data.Sum().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyTritonInputDurationDataPoint(ts, 1, WithTritonServerMetricAttribute("triton.server-val"), WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonModelMetricAttribute("triton.model-val"), WithTritonVersionMetricAttribute("triton.version-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyTritonInputTimeDataPoint(ts, 1, "server-val", "model-val", "version-val", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyTritonInputTimeDataPoint(ts, 3, "server-val-2", "model-val-2", "version-val-2", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyTritonInputTimeDataPoint(ts+1, 3, "server-val-2", "model-val-2", "version-val-2", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+				assert.Equal(t, 2, mb.metricGpuwhyTritonInputTime.data.Sum().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyTritonLoadDurationDataPoint(ts, 1, "server-val", "model-val", "version-val", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyTritonLoadDurationDataPoint(ts, 3, "server-val-2", "model-val-2", "version-val-2", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyTritonLoadDurationDataPoint(ts+1, 3, "server-val-2", "model-val-2", "version-val-2", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+				assert.Equal(t, 2, mb.metricGpuwhyTritonLoadDuration.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyTritonOutputDurationDataPoint(ts, 1, WithTritonServerMetricAttribute("triton.server-val"), WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonModelMetricAttribute("triton.model-val"), WithTritonVersionMetricAttribute("triton.version-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyTritonOutputTimeDataPoint(ts, 1, "server-val", "model-val", "version-val", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyTritonOutputTimeDataPoint(ts, 3, "server-val-2", "model-val-2", "version-val-2", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyTritonOutputTimeDataPoint(ts+1, 3, "server-val-2", "model-val-2", "version-val-2", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+				assert.Equal(t, 2, mb.metricGpuwhyTritonOutputTime.data.Sum().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyTritonPinnedMemoryLimitDataPoint(ts, 1, "server-val")
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyTritonPinnedMemoryLimitDataPoint(ts, 3, "server-val-2")
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyTritonPinnedMemoryLimitDataPoint(ts+1, 3, "server-val-2")
+				assert.Equal(t, 2, mb.metricGpuwhyTritonPinnedMemoryLimit.data.Sum().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyTritonPinnedMemoryUsageDataPoint(ts, 1, "server-val")
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyTritonPinnedMemoryUsageDataPoint(ts, 3, "server-val-2")
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyTritonPinnedMemoryUsageDataPoint(ts+1, 3, "server-val-2")
+				assert.Equal(t, 2, mb.metricGpuwhyTritonPinnedMemoryUsage.data.Sum().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyTritonQueueDurationDataPoint(ts, 1, WithTritonServerMetricAttribute("triton.server-val"), WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonModelMetricAttribute("triton.model-val"), WithTritonVersionMetricAttribute("triton.version-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyTritonQueueTimeDataPoint(ts, 1, "server-val", "model-val", "version-val", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyTritonQueueTimeDataPoint(ts, 3, "server-val-2", "model-val-2", "version-val-2", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyTritonQueueTimeDataPoint(ts+1, 3, "server-val-2", "model-val-2", "version-val-2", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+				assert.Equal(t, 2, mb.metricGpuwhyTritonQueueTime.data.Sum().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyTritonRequestDurationDataPoint(ts, 1, WithTritonServerMetricAttribute("triton.server-val"), WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonModelMetricAttribute("triton.model-val"), WithTritonVersionMetricAttribute("triton.version-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyTritonRequestTimeDataPoint(ts, 1, "server-val", "model-val", "version-val", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyTritonRequestTimeDataPoint(ts, 3, "server-val-2", "model-val-2", "version-val-2", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyTritonRequestTimeDataPoint(ts+1, 3, "server-val-2", "model-val-2", "version-val-2", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+				assert.Equal(t, 2, mb.metricGpuwhyTritonRequestTime.data.Sum().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyTritonRequestsFailedDataPoint(ts, 1, "server-val", "model-val", "version-val", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"), WithTritonReasonMetricAttribute("triton.reason-val"))
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyTritonRequestsFailedDataPoint(ts, 3, "server-val-2", "model-val-2", "version-val-2", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"), WithTritonReasonMetricAttribute("triton.reason-val"))
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyTritonRequestsFailedDataPoint(ts+1, 3, "server-val-2", "model-val-2", "version-val-2", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"), WithTritonReasonMetricAttribute("triton.reason-val"))
+				assert.Equal(t, 2, mb.metricGpuwhyTritonRequestsFailed.data.Sum().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyTritonRequestsPendingDataPoint(ts, 1, "server-val", "model-val", "version-val", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyTritonRequestsPendingDataPoint(ts, 3, "server-val-2", "model-val-2", "version-val-2", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyTritonRequestsPendingDataPoint(ts+1, 3, "server-val-2", "model-val-2", "version-val-2", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+				assert.Equal(t, 2, mb.metricGpuwhyTritonRequestsPending.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyTritonRequestsSucceededDataPoint(ts, 1, "server-val", "model-val", "version-val", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyTritonRequestsSucceededDataPoint(ts, 3, "server-val-2", "model-val-2", "version-val-2", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyTritonRequestsSucceededDataPoint(ts+1, 3, "server-val-2", "model-val-2", "version-val-2", WithTritonModelNamespaceMetricAttribute("triton.model_namespace-val"), WithTritonHwIDMetricAttribute("triton.hw.id-val"))
+				assert.Equal(t, 2, mb.metricGpuwhyTritonRequestsSucceeded.data.Sum().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
 			mb.RecordGpuwhyUnitActivityDataPoint(ts, 1, "gpu-val", "hw.id-val", "hw.name-val", "source-val", AttributeUnitSm)
 			if tt.name == "reaggregate_set" {
 				mb.RecordGpuwhyUnitActivityDataPoint(ts, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", AttributeUnitSmIssue)
@@ -816,6 +1100,32 @@ func TestMetricsBuilder(t *testing.T) {
 				assert.Empty(t, mb.metricGpuwhySourceReleased.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhySourceUp.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyStraggler.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyTritonCacheHitTime.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyTritonCacheHits.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyTritonCacheMissTime.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyTritonCacheMisses.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyTritonCPUMemoryLimit.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyTritonCPUMemoryUsage.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyTritonCPUUtilization.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyTritonExecutions.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyTritonGpuEnergy.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyTritonGpuMemoryLimit.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyTritonGpuMemoryUsage.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyTritonGpuPower.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyTritonGpuPowerLimit.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyTritonGpuUtilization.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyTritonInferTime.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyTritonInferences.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyTritonInputTime.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyTritonLoadDuration.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyTritonOutputTime.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyTritonPinnedMemoryLimit.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyTritonPinnedMemoryUsage.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyTritonQueueTime.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyTritonRequestTime.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyTritonRequestsFailed.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyTritonRequestsPending.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyTritonRequestsSucceeded.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyUnitActivity.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyXidErrors.aggDataPoints)
 				assert.Empty(t, mb.metricHwEnergy.aggDataPoints)
@@ -4040,7 +4350,7 @@ func TestMetricsBuilder(t *testing.T) {
 					validatedMetrics["gpuwhy.replay.skipped_lines"] = true
 					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
 					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
-					assert.Equal(t, "Torn lines in the replayed log.", mi.Description())
+					assert.Equal(t, "Incomplete lines in the replayed log.", mi.Description())
 					assert.Equal(t, "{line}", mi.Unit())
 					dp := mi.Gauge().DataPoints().At(0)
 					assert.Equal(t, start, dp.StartTimestamp())
@@ -4297,6 +4607,1760 @@ func TestMetricsBuilder(t *testing.T) {
 						assert.False(t, ok)
 						_, ok = dp.Attributes().Get("severity")
 						assert.False(t, ok)
+					}
+				case "gpuwhy.triton.cache.hit.duration":
+					assert.False(t, validatedMetrics["gpuwhy.triton.cache.hit.duration"], "Found a duplicate in the metrics slice: gpuwhy.triton.cache.hit.duration")
+					validatedMetrics["gpuwhy.triton.cache.hit.duration"] = true
+					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+					assert.Equal(t, "Duration of a lookup that hit.", mi.Description())
+					assert.Equal(t, "s", mi.Unit())
+					dp := mi.Gauge().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+					assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+					tritonServerAttrVal, ok := dp.Attributes().Get("server")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.server-val", tritonServerAttrVal.Str())
+					tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+					tritonModelAttrVal, ok := dp.Attributes().Get("model")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.model-val", tritonModelAttrVal.Str())
+					tritonVersionAttrVal, ok := dp.Attributes().Get("version")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.version-val", tritonVersionAttrVal.Str())
+					tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+				case "gpuwhy.triton.cache.hit.time":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.triton.cache.hit.time"], "Found a duplicate in the metrics slice: gpuwhy.triton.cache.hit.time")
+						validatedMetrics["gpuwhy.triton.cache.hit.time"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+						assert.Equal(t, "Time in lookups that hit.", mi.Description())
+						assert.Equal(t, "s", mi.Unit())
+						assert.True(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+						modelAttrVal, ok := dp.Attributes().Get("model")
+						assert.True(t, ok)
+						assert.Equal(t, "model-val", modelAttrVal.Str())
+						versionAttrVal, ok := dp.Attributes().Get("version")
+						assert.True(t, ok)
+						assert.Equal(t, "version-val", versionAttrVal.Str())
+						tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.triton.cache.hit.time"], "Found a duplicate in the metrics slice: gpuwhy.triton.cache.hit.time")
+						validatedMetrics["gpuwhy.triton.cache.hit.time"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Sum().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Sum().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Time in lookups that hit.", mi.Description())
+						assert.Equal(t, "s", mi.Unit())
+						assert.True(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.triton.cache.hit.time"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+						_, ok = dp.Attributes().Get("model")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("version")
+						assert.False(t, ok)
+						tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+					}
+				case "gpuwhy.triton.cache.hits":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.triton.cache.hits"], "Found a duplicate in the metrics slice: gpuwhy.triton.cache.hits")
+						validatedMetrics["gpuwhy.triton.cache.hits"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+						assert.Equal(t, "Requests answered from the response cache.", mi.Description())
+						assert.Equal(t, "{request}", mi.Unit())
+						assert.True(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+						modelAttrVal, ok := dp.Attributes().Get("model")
+						assert.True(t, ok)
+						assert.Equal(t, "model-val", modelAttrVal.Str())
+						versionAttrVal, ok := dp.Attributes().Get("version")
+						assert.True(t, ok)
+						assert.Equal(t, "version-val", versionAttrVal.Str())
+						tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.triton.cache.hits"], "Found a duplicate in the metrics slice: gpuwhy.triton.cache.hits")
+						validatedMetrics["gpuwhy.triton.cache.hits"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Sum().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Sum().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Requests answered from the response cache.", mi.Description())
+						assert.Equal(t, "{request}", mi.Unit())
+						assert.True(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.triton.cache.hits"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+						_, ok = dp.Attributes().Get("model")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("version")
+						assert.False(t, ok)
+						tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+					}
+				case "gpuwhy.triton.cache.miss.duration":
+					assert.False(t, validatedMetrics["gpuwhy.triton.cache.miss.duration"], "Found a duplicate in the metrics slice: gpuwhy.triton.cache.miss.duration")
+					validatedMetrics["gpuwhy.triton.cache.miss.duration"] = true
+					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+					assert.Equal(t, "Duration of a miss's lookup and storing.", mi.Description())
+					assert.Equal(t, "s", mi.Unit())
+					dp := mi.Gauge().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+					assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+					tritonServerAttrVal, ok := dp.Attributes().Get("server")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.server-val", tritonServerAttrVal.Str())
+					tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+					tritonModelAttrVal, ok := dp.Attributes().Get("model")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.model-val", tritonModelAttrVal.Str())
+					tritonVersionAttrVal, ok := dp.Attributes().Get("version")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.version-val", tritonVersionAttrVal.Str())
+					tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+				case "gpuwhy.triton.cache.miss.time":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.triton.cache.miss.time"], "Found a duplicate in the metrics slice: gpuwhy.triton.cache.miss.time")
+						validatedMetrics["gpuwhy.triton.cache.miss.time"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+						assert.Equal(t, "Time in lookups that missed, and in storing their responses.", mi.Description())
+						assert.Equal(t, "s", mi.Unit())
+						assert.True(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+						modelAttrVal, ok := dp.Attributes().Get("model")
+						assert.True(t, ok)
+						assert.Equal(t, "model-val", modelAttrVal.Str())
+						versionAttrVal, ok := dp.Attributes().Get("version")
+						assert.True(t, ok)
+						assert.Equal(t, "version-val", versionAttrVal.Str())
+						tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.triton.cache.miss.time"], "Found a duplicate in the metrics slice: gpuwhy.triton.cache.miss.time")
+						validatedMetrics["gpuwhy.triton.cache.miss.time"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Sum().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Sum().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Time in lookups that missed, and in storing their responses.", mi.Description())
+						assert.Equal(t, "s", mi.Unit())
+						assert.True(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.triton.cache.miss.time"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+						_, ok = dp.Attributes().Get("model")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("version")
+						assert.False(t, ok)
+						tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+					}
+				case "gpuwhy.triton.cache.misses":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.triton.cache.misses"], "Found a duplicate in the metrics slice: gpuwhy.triton.cache.misses")
+						validatedMetrics["gpuwhy.triton.cache.misses"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+						assert.Equal(t, "Requests that missed the response cache.", mi.Description())
+						assert.Equal(t, "{request}", mi.Unit())
+						assert.True(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+						modelAttrVal, ok := dp.Attributes().Get("model")
+						assert.True(t, ok)
+						assert.Equal(t, "model-val", modelAttrVal.Str())
+						versionAttrVal, ok := dp.Attributes().Get("version")
+						assert.True(t, ok)
+						assert.Equal(t, "version-val", versionAttrVal.Str())
+						tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.triton.cache.misses"], "Found a duplicate in the metrics slice: gpuwhy.triton.cache.misses")
+						validatedMetrics["gpuwhy.triton.cache.misses"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Sum().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Sum().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Requests that missed the response cache.", mi.Description())
+						assert.Equal(t, "{request}", mi.Unit())
+						assert.True(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.triton.cache.misses"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+						_, ok = dp.Attributes().Get("model")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("version")
+						assert.False(t, ok)
+						tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+					}
+				case "gpuwhy.triton.cpu.memory.limit":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.triton.cpu.memory.limit"], "Found a duplicate in the metrics slice: gpuwhy.triton.cpu.memory.limit")
+						validatedMetrics["gpuwhy.triton.cpu.memory.limit"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+						assert.Equal(t, "Size of the host's memory.", mi.Description())
+						assert.Equal(t, "By", mi.Unit())
+						assert.False(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.triton.cpu.memory.limit"], "Found a duplicate in the metrics slice: gpuwhy.triton.cpu.memory.limit")
+						validatedMetrics["gpuwhy.triton.cpu.memory.limit"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Sum().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Sum().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Size of the host's memory.", mi.Description())
+						assert.Equal(t, "By", mi.Unit())
+						assert.False(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.triton.cpu.memory.limit"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.triton.cpu.memory.usage":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.triton.cpu.memory.usage"], "Found a duplicate in the metrics slice: gpuwhy.triton.cpu.memory.usage")
+						validatedMetrics["gpuwhy.triton.cpu.memory.usage"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+						assert.Equal(t, "Host memory in use.", mi.Description())
+						assert.Equal(t, "By", mi.Unit())
+						assert.False(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.triton.cpu.memory.usage"], "Found a duplicate in the metrics slice: gpuwhy.triton.cpu.memory.usage")
+						validatedMetrics["gpuwhy.triton.cpu.memory.usage"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Sum().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Sum().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Host memory in use.", mi.Description())
+						assert.Equal(t, "By", mi.Unit())
+						assert.False(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.triton.cpu.memory.usage"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.triton.cpu.utilization":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.triton.cpu.utilization"], "Found a duplicate in the metrics slice: gpuwhy.triton.cpu.utilization")
+						validatedMetrics["gpuwhy.triton.cpu.utilization"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "Share of the whole host's CPU time in use.", mi.Description())
+						assert.Equal(t, "1", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.triton.cpu.utilization"], "Found a duplicate in the metrics slice: gpuwhy.triton.cpu.utilization")
+						validatedMetrics["gpuwhy.triton.cpu.utilization"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Share of the whole host's CPU time in use.", mi.Description())
+						assert.Equal(t, "1", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.triton.cpu.utilization"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.triton.executions":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.triton.executions"], "Found a duplicate in the metrics slice: gpuwhy.triton.executions")
+						validatedMetrics["gpuwhy.triton.executions"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+						assert.Equal(t, "Runs of the model.", mi.Description())
+						assert.Equal(t, "{execution}", mi.Unit())
+						assert.True(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+						modelAttrVal, ok := dp.Attributes().Get("model")
+						assert.True(t, ok)
+						assert.Equal(t, "model-val", modelAttrVal.Str())
+						versionAttrVal, ok := dp.Attributes().Get("version")
+						assert.True(t, ok)
+						assert.Equal(t, "version-val", versionAttrVal.Str())
+						tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.triton.executions"], "Found a duplicate in the metrics slice: gpuwhy.triton.executions")
+						validatedMetrics["gpuwhy.triton.executions"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Sum().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Sum().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Runs of the model.", mi.Description())
+						assert.Equal(t, "{execution}", mi.Unit())
+						assert.True(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.triton.executions"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+						_, ok = dp.Attributes().Get("model")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("version")
+						assert.False(t, ok)
+						tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+					}
+				case "gpuwhy.triton.first_response.duration":
+					assert.False(t, validatedMetrics["gpuwhy.triton.first_response.duration"], "Found a duplicate in the metrics slice: gpuwhy.triton.first_response.duration")
+					validatedMetrics["gpuwhy.triton.first_response.duration"] = true
+					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+					assert.Equal(t, "Time to a request's first response.", mi.Description())
+					assert.Equal(t, "s", mi.Unit())
+					dp := mi.Gauge().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+					assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+					tritonServerAttrVal, ok := dp.Attributes().Get("server")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.server-val", tritonServerAttrVal.Str())
+					tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+					tritonModelAttrVal, ok := dp.Attributes().Get("model")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.model-val", tritonModelAttrVal.Str())
+					tritonVersionAttrVal, ok := dp.Attributes().Get("version")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.version-val", tritonVersionAttrVal.Str())
+					tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+				case "gpuwhy.triton.gpu.energy":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.triton.gpu.energy"], "Found a duplicate in the metrics slice: gpuwhy.triton.gpu.energy")
+						validatedMetrics["gpuwhy.triton.gpu.energy"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+						assert.Equal(t, "Energy used by the GPU since Triton started.", mi.Description())
+						assert.Equal(t, "J", mi.Unit())
+						assert.True(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.triton.gpu.energy"], "Found a duplicate in the metrics slice: gpuwhy.triton.gpu.energy")
+						validatedMetrics["gpuwhy.triton.gpu.energy"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Sum().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Sum().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Energy used by the GPU since Triton started.", mi.Description())
+						assert.Equal(t, "J", mi.Unit())
+						assert.True(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.triton.gpu.energy"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.id")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.triton.gpu.memory.limit":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.triton.gpu.memory.limit"], "Found a duplicate in the metrics slice: gpuwhy.triton.gpu.memory.limit")
+						validatedMetrics["gpuwhy.triton.gpu.memory.limit"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+						assert.Equal(t, "Size of the GPU's memory.", mi.Description())
+						assert.Equal(t, "By", mi.Unit())
+						assert.False(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.triton.gpu.memory.limit"], "Found a duplicate in the metrics slice: gpuwhy.triton.gpu.memory.limit")
+						validatedMetrics["gpuwhy.triton.gpu.memory.limit"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Sum().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Sum().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Size of the GPU's memory.", mi.Description())
+						assert.Equal(t, "By", mi.Unit())
+						assert.False(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.triton.gpu.memory.limit"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.id")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.triton.gpu.memory.usage":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.triton.gpu.memory.usage"], "Found a duplicate in the metrics slice: gpuwhy.triton.gpu.memory.usage")
+						validatedMetrics["gpuwhy.triton.gpu.memory.usage"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+						assert.Equal(t, "GPU memory in use, by all processes.", mi.Description())
+						assert.Equal(t, "By", mi.Unit())
+						assert.False(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.triton.gpu.memory.usage"], "Found a duplicate in the metrics slice: gpuwhy.triton.gpu.memory.usage")
+						validatedMetrics["gpuwhy.triton.gpu.memory.usage"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Sum().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Sum().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "GPU memory in use, by all processes.", mi.Description())
+						assert.Equal(t, "By", mi.Unit())
+						assert.False(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.triton.gpu.memory.usage"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.id")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.triton.gpu.power":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.triton.gpu.power"], "Found a duplicate in the metrics slice: gpuwhy.triton.gpu.power")
+						validatedMetrics["gpuwhy.triton.gpu.power"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "Power drawn by the GPU.", mi.Description())
+						assert.Equal(t, "W", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.triton.gpu.power"], "Found a duplicate in the metrics slice: gpuwhy.triton.gpu.power")
+						validatedMetrics["gpuwhy.triton.gpu.power"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Power drawn by the GPU.", mi.Description())
+						assert.Equal(t, "W", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.triton.gpu.power"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.id")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.triton.gpu.power.limit":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.triton.gpu.power.limit"], "Found a duplicate in the metrics slice: gpuwhy.triton.gpu.power.limit")
+						validatedMetrics["gpuwhy.triton.gpu.power.limit"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "The GPU's power limit.", mi.Description())
+						assert.Equal(t, "W", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.triton.gpu.power.limit"], "Found a duplicate in the metrics slice: gpuwhy.triton.gpu.power.limit")
+						validatedMetrics["gpuwhy.triton.gpu.power.limit"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "The GPU's power limit.", mi.Description())
+						assert.Equal(t, "W", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.triton.gpu.power.limit"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.id")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.triton.gpu.utilization":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.triton.gpu.utilization"], "Found a duplicate in the metrics slice: gpuwhy.triton.gpu.utilization")
+						validatedMetrics["gpuwhy.triton.gpu.utilization"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "Share of time with a kernel running, at Triton's last poll.", mi.Description())
+						assert.Equal(t, "1", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.triton.gpu.utilization"], "Found a duplicate in the metrics slice: gpuwhy.triton.gpu.utilization")
+						validatedMetrics["gpuwhy.triton.gpu.utilization"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Share of time with a kernel running, at Triton's last poll.", mi.Description())
+						assert.Equal(t, "1", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.triton.gpu.utilization"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.id")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.triton.infer.duration":
+					assert.False(t, validatedMetrics["gpuwhy.triton.infer.duration"], "Found a duplicate in the metrics slice: gpuwhy.triton.infer.duration")
+					validatedMetrics["gpuwhy.triton.infer.duration"] = true
+					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+					assert.Equal(t, "Duration of running the model for a request.", mi.Description())
+					assert.Equal(t, "s", mi.Unit())
+					dp := mi.Gauge().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+					assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+					tritonServerAttrVal, ok := dp.Attributes().Get("server")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.server-val", tritonServerAttrVal.Str())
+					tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+					tritonModelAttrVal, ok := dp.Attributes().Get("model")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.model-val", tritonModelAttrVal.Str())
+					tritonVersionAttrVal, ok := dp.Attributes().Get("version")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.version-val", tritonVersionAttrVal.Str())
+					tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+				case "gpuwhy.triton.infer.time":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.triton.infer.time"], "Found a duplicate in the metrics slice: gpuwhy.triton.infer.time")
+						validatedMetrics["gpuwhy.triton.infer.time"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+						assert.Equal(t, "Their time in the model.", mi.Description())
+						assert.Equal(t, "s", mi.Unit())
+						assert.True(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+						modelAttrVal, ok := dp.Attributes().Get("model")
+						assert.True(t, ok)
+						assert.Equal(t, "model-val", modelAttrVal.Str())
+						versionAttrVal, ok := dp.Attributes().Get("version")
+						assert.True(t, ok)
+						assert.Equal(t, "version-val", versionAttrVal.Str())
+						tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.triton.infer.time"], "Found a duplicate in the metrics slice: gpuwhy.triton.infer.time")
+						validatedMetrics["gpuwhy.triton.infer.time"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Sum().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Sum().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Their time in the model.", mi.Description())
+						assert.Equal(t, "s", mi.Unit())
+						assert.True(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.triton.infer.time"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+						_, ok = dp.Attributes().Get("model")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("version")
+						assert.False(t, ok)
+						tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+					}
+				case "gpuwhy.triton.inferences":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.triton.inferences"], "Found a duplicate in the metrics slice: gpuwhy.triton.inferences")
+						validatedMetrics["gpuwhy.triton.inferences"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+						assert.Equal(t, "Batch items computed, without cache hits.", mi.Description())
+						assert.Equal(t, "{inference}", mi.Unit())
+						assert.True(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+						modelAttrVal, ok := dp.Attributes().Get("model")
+						assert.True(t, ok)
+						assert.Equal(t, "model-val", modelAttrVal.Str())
+						versionAttrVal, ok := dp.Attributes().Get("version")
+						assert.True(t, ok)
+						assert.Equal(t, "version-val", versionAttrVal.Str())
+						tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.triton.inferences"], "Found a duplicate in the metrics slice: gpuwhy.triton.inferences")
+						validatedMetrics["gpuwhy.triton.inferences"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Sum().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Sum().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Batch items computed, without cache hits.", mi.Description())
+						assert.Equal(t, "{inference}", mi.Unit())
+						assert.True(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.triton.inferences"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+						_, ok = dp.Attributes().Get("model")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("version")
+						assert.False(t, ok)
+						tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+					}
+				case "gpuwhy.triton.input.duration":
+					assert.False(t, validatedMetrics["gpuwhy.triton.input.duration"], "Found a duplicate in the metrics slice: gpuwhy.triton.input.duration")
+					validatedMetrics["gpuwhy.triton.input.duration"] = true
+					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+					assert.Equal(t, "Duration of preparing a request's inputs.", mi.Description())
+					assert.Equal(t, "s", mi.Unit())
+					dp := mi.Gauge().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+					assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+					tritonServerAttrVal, ok := dp.Attributes().Get("server")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.server-val", tritonServerAttrVal.Str())
+					tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+					tritonModelAttrVal, ok := dp.Attributes().Get("model")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.model-val", tritonModelAttrVal.Str())
+					tritonVersionAttrVal, ok := dp.Attributes().Get("version")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.version-val", tritonVersionAttrVal.Str())
+					tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+				case "gpuwhy.triton.input.time":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.triton.input.time"], "Found a duplicate in the metrics slice: gpuwhy.triton.input.time")
+						validatedMetrics["gpuwhy.triton.input.time"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+						assert.Equal(t, "Their time in preparing inputs.", mi.Description())
+						assert.Equal(t, "s", mi.Unit())
+						assert.True(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+						modelAttrVal, ok := dp.Attributes().Get("model")
+						assert.True(t, ok)
+						assert.Equal(t, "model-val", modelAttrVal.Str())
+						versionAttrVal, ok := dp.Attributes().Get("version")
+						assert.True(t, ok)
+						assert.Equal(t, "version-val", versionAttrVal.Str())
+						tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.triton.input.time"], "Found a duplicate in the metrics slice: gpuwhy.triton.input.time")
+						validatedMetrics["gpuwhy.triton.input.time"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Sum().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Sum().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Their time in preparing inputs.", mi.Description())
+						assert.Equal(t, "s", mi.Unit())
+						assert.True(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.triton.input.time"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+						_, ok = dp.Attributes().Get("model")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("version")
+						assert.False(t, ok)
+						tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+					}
+				case "gpuwhy.triton.load.duration":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.triton.load.duration"], "Found a duplicate in the metrics slice: gpuwhy.triton.load.duration")
+						validatedMetrics["gpuwhy.triton.load.duration"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "Time that the model took to load.", mi.Description())
+						assert.Equal(t, "s", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+						modelAttrVal, ok := dp.Attributes().Get("model")
+						assert.True(t, ok)
+						assert.Equal(t, "model-val", modelAttrVal.Str())
+						versionAttrVal, ok := dp.Attributes().Get("version")
+						assert.True(t, ok)
+						assert.Equal(t, "version-val", versionAttrVal.Str())
+						tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.triton.load.duration"], "Found a duplicate in the metrics slice: gpuwhy.triton.load.duration")
+						validatedMetrics["gpuwhy.triton.load.duration"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Time that the model took to load.", mi.Description())
+						assert.Equal(t, "s", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.triton.load.duration"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+						_, ok = dp.Attributes().Get("model")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("version")
+						assert.False(t, ok)
+						tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+					}
+				case "gpuwhy.triton.output.duration":
+					assert.False(t, validatedMetrics["gpuwhy.triton.output.duration"], "Found a duplicate in the metrics slice: gpuwhy.triton.output.duration")
+					validatedMetrics["gpuwhy.triton.output.duration"] = true
+					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+					assert.Equal(t, "Duration of preparing a request's outputs.", mi.Description())
+					assert.Equal(t, "s", mi.Unit())
+					dp := mi.Gauge().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+					assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+					tritonServerAttrVal, ok := dp.Attributes().Get("server")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.server-val", tritonServerAttrVal.Str())
+					tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+					tritonModelAttrVal, ok := dp.Attributes().Get("model")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.model-val", tritonModelAttrVal.Str())
+					tritonVersionAttrVal, ok := dp.Attributes().Get("version")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.version-val", tritonVersionAttrVal.Str())
+					tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+				case "gpuwhy.triton.output.time":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.triton.output.time"], "Found a duplicate in the metrics slice: gpuwhy.triton.output.time")
+						validatedMetrics["gpuwhy.triton.output.time"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+						assert.Equal(t, "Their time in preparing outputs.", mi.Description())
+						assert.Equal(t, "s", mi.Unit())
+						assert.True(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+						modelAttrVal, ok := dp.Attributes().Get("model")
+						assert.True(t, ok)
+						assert.Equal(t, "model-val", modelAttrVal.Str())
+						versionAttrVal, ok := dp.Attributes().Get("version")
+						assert.True(t, ok)
+						assert.Equal(t, "version-val", versionAttrVal.Str())
+						tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.triton.output.time"], "Found a duplicate in the metrics slice: gpuwhy.triton.output.time")
+						validatedMetrics["gpuwhy.triton.output.time"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Sum().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Sum().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Their time in preparing outputs.", mi.Description())
+						assert.Equal(t, "s", mi.Unit())
+						assert.True(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.triton.output.time"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+						_, ok = dp.Attributes().Get("model")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("version")
+						assert.False(t, ok)
+						tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+					}
+				case "gpuwhy.triton.pinned_memory.limit":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.triton.pinned_memory.limit"], "Found a duplicate in the metrics slice: gpuwhy.triton.pinned_memory.limit")
+						validatedMetrics["gpuwhy.triton.pinned_memory.limit"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+						assert.Equal(t, "Size of the pinned memory pool.", mi.Description())
+						assert.Equal(t, "By", mi.Unit())
+						assert.False(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.triton.pinned_memory.limit"], "Found a duplicate in the metrics slice: gpuwhy.triton.pinned_memory.limit")
+						validatedMetrics["gpuwhy.triton.pinned_memory.limit"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Sum().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Sum().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Size of the pinned memory pool.", mi.Description())
+						assert.Equal(t, "By", mi.Unit())
+						assert.False(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.triton.pinned_memory.limit"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.triton.pinned_memory.usage":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.triton.pinned_memory.usage"], "Found a duplicate in the metrics slice: gpuwhy.triton.pinned_memory.usage")
+						validatedMetrics["gpuwhy.triton.pinned_memory.usage"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+						assert.Equal(t, "Pinned memory in use.", mi.Description())
+						assert.Equal(t, "By", mi.Unit())
+						assert.False(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.triton.pinned_memory.usage"], "Found a duplicate in the metrics slice: gpuwhy.triton.pinned_memory.usage")
+						validatedMetrics["gpuwhy.triton.pinned_memory.usage"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Sum().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Sum().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Pinned memory in use.", mi.Description())
+						assert.Equal(t, "By", mi.Unit())
+						assert.False(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.triton.pinned_memory.usage"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.triton.queue.duration":
+					assert.False(t, validatedMetrics["gpuwhy.triton.queue.duration"], "Found a duplicate in the metrics slice: gpuwhy.triton.queue.duration")
+					validatedMetrics["gpuwhy.triton.queue.duration"] = true
+					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+					assert.Equal(t, "Duration of a request's wait in the queue.", mi.Description())
+					assert.Equal(t, "s", mi.Unit())
+					dp := mi.Gauge().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+					assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+					tritonServerAttrVal, ok := dp.Attributes().Get("server")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.server-val", tritonServerAttrVal.Str())
+					tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+					tritonModelAttrVal, ok := dp.Attributes().Get("model")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.model-val", tritonModelAttrVal.Str())
+					tritonVersionAttrVal, ok := dp.Attributes().Get("version")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.version-val", tritonVersionAttrVal.Str())
+					tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+				case "gpuwhy.triton.queue.time":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.triton.queue.time"], "Found a duplicate in the metrics slice: gpuwhy.triton.queue.time")
+						validatedMetrics["gpuwhy.triton.queue.time"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+						assert.Equal(t, "Their time in the queue.", mi.Description())
+						assert.Equal(t, "s", mi.Unit())
+						assert.True(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+						modelAttrVal, ok := dp.Attributes().Get("model")
+						assert.True(t, ok)
+						assert.Equal(t, "model-val", modelAttrVal.Str())
+						versionAttrVal, ok := dp.Attributes().Get("version")
+						assert.True(t, ok)
+						assert.Equal(t, "version-val", versionAttrVal.Str())
+						tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.triton.queue.time"], "Found a duplicate in the metrics slice: gpuwhy.triton.queue.time")
+						validatedMetrics["gpuwhy.triton.queue.time"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Sum().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Sum().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Their time in the queue.", mi.Description())
+						assert.Equal(t, "s", mi.Unit())
+						assert.True(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.triton.queue.time"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+						_, ok = dp.Attributes().Get("model")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("version")
+						assert.False(t, ok)
+						tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+					}
+				case "gpuwhy.triton.request.duration":
+					assert.False(t, validatedMetrics["gpuwhy.triton.request.duration"], "Found a duplicate in the metrics slice: gpuwhy.triton.request.duration")
+					validatedMetrics["gpuwhy.triton.request.duration"] = true
+					assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+					assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+					assert.Equal(t, "Duration of a successful request.", mi.Description())
+					assert.Equal(t, "s", mi.Unit())
+					dp := mi.Gauge().DataPoints().At(0)
+					assert.Equal(t, start, dp.StartTimestamp())
+					assert.Equal(t, ts, dp.Timestamp())
+					assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+					assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+					tritonServerAttrVal, ok := dp.Attributes().Get("server")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.server-val", tritonServerAttrVal.Str())
+					tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+					tritonModelAttrVal, ok := dp.Attributes().Get("model")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.model-val", tritonModelAttrVal.Str())
+					tritonVersionAttrVal, ok := dp.Attributes().Get("version")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.version-val", tritonVersionAttrVal.Str())
+					tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+					assert.True(t, ok)
+					assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+				case "gpuwhy.triton.request.time":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.triton.request.time"], "Found a duplicate in the metrics slice: gpuwhy.triton.request.time")
+						validatedMetrics["gpuwhy.triton.request.time"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+						assert.Equal(t, "Time of the successful requests.", mi.Description())
+						assert.Equal(t, "s", mi.Unit())
+						assert.True(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+						modelAttrVal, ok := dp.Attributes().Get("model")
+						assert.True(t, ok)
+						assert.Equal(t, "model-val", modelAttrVal.Str())
+						versionAttrVal, ok := dp.Attributes().Get("version")
+						assert.True(t, ok)
+						assert.Equal(t, "version-val", versionAttrVal.Str())
+						tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.triton.request.time"], "Found a duplicate in the metrics slice: gpuwhy.triton.request.time")
+						validatedMetrics["gpuwhy.triton.request.time"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Sum().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Sum().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Time of the successful requests.", mi.Description())
+						assert.Equal(t, "s", mi.Unit())
+						assert.True(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.triton.request.time"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+						_, ok = dp.Attributes().Get("model")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("version")
+						assert.False(t, ok)
+						tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+					}
+				case "gpuwhy.triton.requests.failed":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.triton.requests.failed"], "Found a duplicate in the metrics slice: gpuwhy.triton.requests.failed")
+						validatedMetrics["gpuwhy.triton.requests.failed"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+						assert.Equal(t, "Requests that failed after they were queued.", mi.Description())
+						assert.Equal(t, "{request}", mi.Unit())
+						assert.True(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+						modelAttrVal, ok := dp.Attributes().Get("model")
+						assert.True(t, ok)
+						assert.Equal(t, "model-val", modelAttrVal.Str())
+						versionAttrVal, ok := dp.Attributes().Get("version")
+						assert.True(t, ok)
+						assert.Equal(t, "version-val", versionAttrVal.Str())
+						tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+						tritonReasonAttrVal, ok := dp.Attributes().Get("reason")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.reason-val", tritonReasonAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.triton.requests.failed"], "Found a duplicate in the metrics slice: gpuwhy.triton.requests.failed")
+						validatedMetrics["gpuwhy.triton.requests.failed"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Sum().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Sum().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Requests that failed after they were queued.", mi.Description())
+						assert.Equal(t, "{request}", mi.Unit())
+						assert.True(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.triton.requests.failed"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+						_, ok = dp.Attributes().Get("model")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("version")
+						assert.False(t, ok)
+						tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+						tritonReasonAttrVal, ok := dp.Attributes().Get("reason")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.reason-val", tritonReasonAttrVal.Str())
+					}
+				case "gpuwhy.triton.requests.pending":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.triton.requests.pending"], "Found a duplicate in the metrics slice: gpuwhy.triton.requests.pending")
+						validatedMetrics["gpuwhy.triton.requests.pending"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "Requests that are accepted and not yet with a backend.", mi.Description())
+						assert.Equal(t, "{request}", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+						modelAttrVal, ok := dp.Attributes().Get("model")
+						assert.True(t, ok)
+						assert.Equal(t, "model-val", modelAttrVal.Str())
+						versionAttrVal, ok := dp.Attributes().Get("version")
+						assert.True(t, ok)
+						assert.Equal(t, "version-val", versionAttrVal.Str())
+						tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.triton.requests.pending"], "Found a duplicate in the metrics slice: gpuwhy.triton.requests.pending")
+						validatedMetrics["gpuwhy.triton.requests.pending"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Requests that are accepted and not yet with a backend.", mi.Description())
+						assert.Equal(t, "{request}", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.triton.requests.pending"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+						_, ok = dp.Attributes().Get("model")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("version")
+						assert.False(t, ok)
+						tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+					}
+				case "gpuwhy.triton.requests.succeeded":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.triton.requests.succeeded"], "Found a duplicate in the metrics slice: gpuwhy.triton.requests.succeeded")
+						validatedMetrics["gpuwhy.triton.requests.succeeded"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+						assert.Equal(t, "Requests that succeeded.", mi.Description())
+						assert.Equal(t, "{request}", mi.Unit())
+						assert.True(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+						modelAttrVal, ok := dp.Attributes().Get("model")
+						assert.True(t, ok)
+						assert.Equal(t, "model-val", modelAttrVal.Str())
+						versionAttrVal, ok := dp.Attributes().Get("version")
+						assert.True(t, ok)
+						assert.Equal(t, "version-val", versionAttrVal.Str())
+						tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.triton.requests.succeeded"], "Found a duplicate in the metrics slice: gpuwhy.triton.requests.succeeded")
+						validatedMetrics["gpuwhy.triton.requests.succeeded"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Sum().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Sum().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Requests that succeeded.", mi.Description())
+						assert.Equal(t, "{request}", mi.Unit())
+						assert.True(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.triton.requests.succeeded"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						tritonModelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.model_namespace-val", tritonModelNamespaceAttrVal.Str())
+						_, ok = dp.Attributes().Get("model")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("version")
+						assert.False(t, ok)
+						tritonHwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "triton.hw.id-val", tritonHwIDAttrVal.Str())
 					}
 				case "gpuwhy.unit.activity":
 					if tt.name != "reaggregate_set" {

@@ -169,6 +169,100 @@ all_set:
     gpuwhy.straggler:
       enabled: true
       attributes: ["gpu","hw.id","hw.name","source","metric","severity"]
+    gpuwhy.triton.cache.hit.duration:
+      enabled: true
+    gpuwhy.triton.cache.hit.time:
+      enabled: true
+      attributes: ["server","model_namespace","model","version","hw.id"]
+    gpuwhy.triton.cache.hits:
+      enabled: true
+      attributes: ["server","model_namespace","model","version","hw.id"]
+    gpuwhy.triton.cache.miss.duration:
+      enabled: true
+    gpuwhy.triton.cache.miss.time:
+      enabled: true
+      attributes: ["server","model_namespace","model","version","hw.id"]
+    gpuwhy.triton.cache.misses:
+      enabled: true
+      attributes: ["server","model_namespace","model","version","hw.id"]
+    gpuwhy.triton.cpu.memory.limit:
+      enabled: true
+      attributes: ["server"]
+    gpuwhy.triton.cpu.memory.usage:
+      enabled: true
+      attributes: ["server"]
+    gpuwhy.triton.cpu.utilization:
+      enabled: true
+      attributes: ["server"]
+    gpuwhy.triton.executions:
+      enabled: true
+      attributes: ["server","model_namespace","model","version","hw.id"]
+    gpuwhy.triton.first_response.duration:
+      enabled: true
+    gpuwhy.triton.gpu.energy:
+      enabled: true
+      attributes: ["server","hw.id"]
+    gpuwhy.triton.gpu.memory.limit:
+      enabled: true
+      attributes: ["server","hw.id"]
+    gpuwhy.triton.gpu.memory.usage:
+      enabled: true
+      attributes: ["server","hw.id"]
+    gpuwhy.triton.gpu.power:
+      enabled: true
+      attributes: ["server","hw.id"]
+    gpuwhy.triton.gpu.power.limit:
+      enabled: true
+      attributes: ["server","hw.id"]
+    gpuwhy.triton.gpu.utilization:
+      enabled: true
+      attributes: ["server","hw.id"]
+    gpuwhy.triton.infer.duration:
+      enabled: true
+    gpuwhy.triton.infer.time:
+      enabled: true
+      attributes: ["server","model_namespace","model","version","hw.id"]
+    gpuwhy.triton.inferences:
+      enabled: true
+      attributes: ["server","model_namespace","model","version","hw.id"]
+    gpuwhy.triton.input.duration:
+      enabled: true
+    gpuwhy.triton.input.time:
+      enabled: true
+      attributes: ["server","model_namespace","model","version","hw.id"]
+    gpuwhy.triton.load.duration:
+      enabled: true
+      attributes: ["server","model_namespace","model","version","hw.id"]
+    gpuwhy.triton.output.duration:
+      enabled: true
+    gpuwhy.triton.output.time:
+      enabled: true
+      attributes: ["server","model_namespace","model","version","hw.id"]
+    gpuwhy.triton.pinned_memory.limit:
+      enabled: true
+      attributes: ["server"]
+    gpuwhy.triton.pinned_memory.usage:
+      enabled: true
+      attributes: ["server"]
+    gpuwhy.triton.queue.duration:
+      enabled: true
+    gpuwhy.triton.queue.time:
+      enabled: true
+      attributes: ["server","model_namespace","model","version","hw.id"]
+    gpuwhy.triton.request.duration:
+      enabled: true
+    gpuwhy.triton.request.time:
+      enabled: true
+      attributes: ["server","model_namespace","model","version","hw.id"]
+    gpuwhy.triton.requests.failed:
+      enabled: true
+      attributes: ["server","model_namespace","model","version","hw.id","reason"]
+    gpuwhy.triton.requests.pending:
+      enabled: true
+      attributes: ["server","model_namespace","model","version","hw.id"]
+    gpuwhy.triton.requests.succeeded:
+      enabled: true
+      attributes: ["server","model_namespace","model","version","hw.id"]
     gpuwhy.unit.activity:
       enabled: true
       attributes: ["gpu","hw.id","hw.name","source","unit"]
@@ -383,6 +477,100 @@ reaggregate_set:
       enabled: true
       attributes: []
     gpuwhy.straggler:
+      enabled: true
+      attributes: []
+    gpuwhy.triton.cache.hit.duration:
+      enabled: true
+    gpuwhy.triton.cache.hit.time:
+      enabled: true
+      attributes: []
+    gpuwhy.triton.cache.hits:
+      enabled: true
+      attributes: []
+    gpuwhy.triton.cache.miss.duration:
+      enabled: true
+    gpuwhy.triton.cache.miss.time:
+      enabled: true
+      attributes: []
+    gpuwhy.triton.cache.misses:
+      enabled: true
+      attributes: []
+    gpuwhy.triton.cpu.memory.limit:
+      enabled: true
+      attributes: []
+    gpuwhy.triton.cpu.memory.usage:
+      enabled: true
+      attributes: []
+    gpuwhy.triton.cpu.utilization:
+      enabled: true
+      attributes: []
+    gpuwhy.triton.executions:
+      enabled: true
+      attributes: []
+    gpuwhy.triton.first_response.duration:
+      enabled: true
+    gpuwhy.triton.gpu.energy:
+      enabled: true
+      attributes: []
+    gpuwhy.triton.gpu.memory.limit:
+      enabled: true
+      attributes: []
+    gpuwhy.triton.gpu.memory.usage:
+      enabled: true
+      attributes: []
+    gpuwhy.triton.gpu.power:
+      enabled: true
+      attributes: []
+    gpuwhy.triton.gpu.power.limit:
+      enabled: true
+      attributes: []
+    gpuwhy.triton.gpu.utilization:
+      enabled: true
+      attributes: []
+    gpuwhy.triton.infer.duration:
+      enabled: true
+    gpuwhy.triton.infer.time:
+      enabled: true
+      attributes: []
+    gpuwhy.triton.inferences:
+      enabled: true
+      attributes: []
+    gpuwhy.triton.input.duration:
+      enabled: true
+    gpuwhy.triton.input.time:
+      enabled: true
+      attributes: []
+    gpuwhy.triton.load.duration:
+      enabled: true
+      attributes: []
+    gpuwhy.triton.output.duration:
+      enabled: true
+    gpuwhy.triton.output.time:
+      enabled: true
+      attributes: []
+    gpuwhy.triton.pinned_memory.limit:
+      enabled: true
+      attributes: []
+    gpuwhy.triton.pinned_memory.usage:
+      enabled: true
+      attributes: []
+    gpuwhy.triton.queue.duration:
+      enabled: true
+    gpuwhy.triton.queue.time:
+      enabled: true
+      attributes: []
+    gpuwhy.triton.request.duration:
+      enabled: true
+    gpuwhy.triton.request.time:
+      enabled: true
+      attributes: []
+    gpuwhy.triton.requests.failed:
+      enabled: true
+      attributes: []
+    gpuwhy.triton.requests.pending:
+      enabled: true
+      attributes: []
+    gpuwhy.triton.requests.succeeded:
       enabled: true
       attributes: []
     gpuwhy.unit.activity:
@@ -601,6 +789,100 @@ none_set:
     gpuwhy.straggler:
       enabled: false
       attributes: ["gpu","hw.id","hw.name","source","metric","severity"]
+    gpuwhy.triton.cache.hit.duration:
+      enabled: false
+    gpuwhy.triton.cache.hit.time:
+      enabled: false
+      attributes: ["server","model_namespace","model","version","hw.id"]
+    gpuwhy.triton.cache.hits:
+      enabled: false
+      attributes: ["server","model_namespace","model","version","hw.id"]
+    gpuwhy.triton.cache.miss.duration:
+      enabled: false
+    gpuwhy.triton.cache.miss.time:
+      enabled: false
+      attributes: ["server","model_namespace","model","version","hw.id"]
+    gpuwhy.triton.cache.misses:
+      enabled: false
+      attributes: ["server","model_namespace","model","version","hw.id"]
+    gpuwhy.triton.cpu.memory.limit:
+      enabled: false
+      attributes: ["server"]
+    gpuwhy.triton.cpu.memory.usage:
+      enabled: false
+      attributes: ["server"]
+    gpuwhy.triton.cpu.utilization:
+      enabled: false
+      attributes: ["server"]
+    gpuwhy.triton.executions:
+      enabled: false
+      attributes: ["server","model_namespace","model","version","hw.id"]
+    gpuwhy.triton.first_response.duration:
+      enabled: false
+    gpuwhy.triton.gpu.energy:
+      enabled: false
+      attributes: ["server","hw.id"]
+    gpuwhy.triton.gpu.memory.limit:
+      enabled: false
+      attributes: ["server","hw.id"]
+    gpuwhy.triton.gpu.memory.usage:
+      enabled: false
+      attributes: ["server","hw.id"]
+    gpuwhy.triton.gpu.power:
+      enabled: false
+      attributes: ["server","hw.id"]
+    gpuwhy.triton.gpu.power.limit:
+      enabled: false
+      attributes: ["server","hw.id"]
+    gpuwhy.triton.gpu.utilization:
+      enabled: false
+      attributes: ["server","hw.id"]
+    gpuwhy.triton.infer.duration:
+      enabled: false
+    gpuwhy.triton.infer.time:
+      enabled: false
+      attributes: ["server","model_namespace","model","version","hw.id"]
+    gpuwhy.triton.inferences:
+      enabled: false
+      attributes: ["server","model_namespace","model","version","hw.id"]
+    gpuwhy.triton.input.duration:
+      enabled: false
+    gpuwhy.triton.input.time:
+      enabled: false
+      attributes: ["server","model_namespace","model","version","hw.id"]
+    gpuwhy.triton.load.duration:
+      enabled: false
+      attributes: ["server","model_namespace","model","version","hw.id"]
+    gpuwhy.triton.output.duration:
+      enabled: false
+    gpuwhy.triton.output.time:
+      enabled: false
+      attributes: ["server","model_namespace","model","version","hw.id"]
+    gpuwhy.triton.pinned_memory.limit:
+      enabled: false
+      attributes: ["server"]
+    gpuwhy.triton.pinned_memory.usage:
+      enabled: false
+      attributes: ["server"]
+    gpuwhy.triton.queue.duration:
+      enabled: false
+    gpuwhy.triton.queue.time:
+      enabled: false
+      attributes: ["server","model_namespace","model","version","hw.id"]
+    gpuwhy.triton.request.duration:
+      enabled: false
+    gpuwhy.triton.request.time:
+      enabled: false
+      attributes: ["server","model_namespace","model","version","hw.id"]
+    gpuwhy.triton.requests.failed:
+      enabled: false
+      attributes: ["server","model_namespace","model","version","hw.id","reason"]
+    gpuwhy.triton.requests.pending:
+      enabled: false
+      attributes: ["server","model_namespace","model","version","hw.id"]
+    gpuwhy.triton.requests.succeeded:
+      enabled: false
+      attributes: ["server","model_namespace","model","version","hw.id"]
     gpuwhy.unit.activity:
       enabled: false
       attributes: ["gpu","hw.id","hw.name","source","unit"]
