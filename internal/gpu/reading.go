@@ -5,39 +5,40 @@ package gpu
 // Reading names one quantity that a source may know about a GPU.
 type Reading uint8
 
-// Shares of time are percentages, 0 to 100.
+// The readings. Each has a row in the table in table.go, which gives its unit.
+// A new one goes last, since this is also the order of a recording's columns.
 const (
-	Busy        Reading = iota // % of time with at least one kernel running
-	MemoryBusy                 // % of time with device memory being read or written
-	EncoderBusy                // %
-	DecoderBusy                // %
+	Busy       Reading = iota // time with at least one kernel running
+	MemoryBusy                // time with device memory being read or written
+	EncoderBusy
+	DecoderBusy
 
-	MemoryUsed     // bytes
-	MemoryFree     // bytes
-	MemoryReserved // bytes
-	MemoryTotal    // bytes
+	MemoryUsed
+	MemoryFree
+	MemoryReserved
+	MemoryTotal
 
-	Power             // W
-	PowerLimit        // W, as enforced
-	PowerLimitDefault // W
-	PowerLimitMin     // W
-	PowerLimitMax     // W
-	Energy            // J since the driver loaded
+	Power
+	PowerLimit // as enforced
+	PowerLimitDefault
+	PowerLimitMin
+	PowerLimitMax
+	Energy // since the driver loaded
 
-	Temperature         // °C
-	MemoryTemperature   // °C
-	TemperatureTarget   // °C at which the driver starts to lower the clocks
-	TemperatureSlowdown // °C at which the hardware halves them
-	TemperatureShutdown // °C
+	Temperature
+	MemoryTemperature
+	TemperatureTarget   // at which the driver starts to lower the clocks
+	TemperatureSlowdown // at which the hardware halves them
+	TemperatureShutdown
 
-	SMClock          // MHz
-	GraphicsClock    // MHz
-	MemoryClock      // MHz
-	MaxSMClock       // MHz
-	MaxGraphicsClock // MHz
-	MaxMemoryClock   // MHz
-	PState           // 0 is the fastest
-	Fan              // % of the rated speed
+	SMClock
+	GraphicsClock
+	MemoryClock
+	MaxSMClock
+	MaxGraphicsClock
+	MaxMemoryClock
+	PState // 0 is the fastest
+	Fan    // of the rated speed
 
 	// Clock-event reasons, as % of the sample's time. A flag reads 0 or 100.
 	EventIdle
@@ -58,35 +59,35 @@ const (
 	PowerBrakeTime
 
 	PCIeGen
-	PCIeWidth        // lanes
-	PCIeMaxGen       // of card and slot together
-	PCIeMaxWidth     // of card and slot together
-	PCIeCardGen      // of the card alone
-	PCIeReplays      // count
-	PCIeReceive      // bytes/s into the GPU
-	PCIeTransmit     // bytes/s
-	PCIeReceiveLoad  // % of the link's capacity
-	PCIeTransmitLoad // %
+	PCIeWidth    // lanes
+	PCIeMaxGen   // of card and slot together
+	PCIeMaxWidth // of card and slot together
+	PCIeCardGen  // of the card alone
+	PCIeReplays
+	PCIeReceive // into the GPU
+	PCIeTransmit
+	PCIeReceiveLoad // of the link's capacity
+	PCIeTransmitLoad
 
-	NVLinks        // count
-	NVLinksUp      // count
-	NVLinkErrors   // count
-	NVLinkReceive  // bytes/s
-	NVLinkTransmit // bytes/s
-	NVLinkLoad     // % of capacity, in the busier direction
+	NVLinks
+	NVLinksUp
+	NVLinkErrors
+	NVLinkReceive
+	NVLinkTransmit
+	NVLinkLoad // of capacity, in the busier direction
 
-	ECCEnabled            // 0 or 1
-	ECCCorrected          // count since the driver loaded
-	ECCUncorrected        // count since the driver loaded
+	ECCEnabled
+	ECCCorrected          // since the driver loaded
+	ECCUncorrected        // since the driver loaded
 	RemappedCorrectable   // rows
 	RemappedUncorrectable // rows
-	RemapPending          // 0 or 1
-	RemapFailed           // 0 or 1
-	RetiredCorrectable    // pages
-	RetiredUncorrectable  // pages
-	RetirementPending     // 0 or 1
-	RecoveryAction        // the driver's code; 0 is none
-	VGPULicensed          // 0 or 1; 0 where there is nothing to license
+	RemapPending
+	RemapFailed
+	RetiredCorrectable   // pages
+	RetiredUncorrectable // pages
+	RetirementPending
+	RecoveryAction // the driver's code; 0 is none
+	VGPULicensed   // 0 where there is nothing to license
 
 	// Hardware counters, as % of peak, from nsys or NVML's GPM.
 	SMActive
@@ -101,17 +102,14 @@ const (
 	DRAMActive
 
 	// From a CUDA trace.
-	CopyWait       // % of time with a copy over a link and no kernel
-	PagingWait     // % of time with unified memory being evicted
-	CollectiveWait // % of time with a collective and no other kernel
-	KernelFill     // % of the SMs that the running kernels have blocks for
-	KernelRate     // launches/s
+	CopyWait       // time with a copy over a link and no kernel
+	PagingWait     // time with unified memory being evicted
+	CollectiveWait // time with a collective and no other kernel
+	KernelFill     // of the SMs, those that the running kernels have blocks for
+	KernelRate     // launches
 
 	readingCount
 )
 
 // Readings is the number of readings.
 const Readings = int(readingCount)
-
-// MiB is the unit in which nvidia-smi and users speak of memory.
-const MiB = 1 << 20

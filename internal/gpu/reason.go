@@ -20,6 +20,15 @@ var Reasons = []Reason{
 	{"display_clock_setting", 0x100, EventDisplayClock},
 }
 
+// ReasonTimes maps a reason's share to the driver's counter of time under that reason, where it has one.
+var ReasonTimes = map[Reading]Reading{
+	EventPowerCap:    PowerCapTime,
+	EventSyncBoost:   SyncBoostTime,
+	EventSoftThermal: SoftThermalTime,
+	EventHardThermal: HardThermalTime,
+	EventPowerBrake:  PowerBrakeTime,
+}
+
 // SetReasons stores the driver's mask of clock-event reasons.
 func (s *Sample) SetReasons(mask uint64) {
 	for _, reason := range Reasons {

@@ -28,8 +28,8 @@ func clockEventMask(h ml.Device) reader {
 // three slowdowns have moved, and elsewhere name settings that answer just as well.
 func clockEventCounters(driver string) []field {
 	counters := []field{
-		timeCounter(ml.FI_DEV_PERF_POLICY_POWER, gpu.PowerCapTime, gpu.EventPowerCap),
-		timeCounter(ml.FI_DEV_PERF_POLICY_SYNC_BOOST, gpu.SyncBoostTime, gpu.EventSyncBoost),
+		timeCounter(ml.FI_DEV_PERF_POLICY_POWER, gpu.EventPowerCap),
+		timeCounter(ml.FI_DEV_PERF_POLICY_SYNC_BOOST, gpu.EventSyncBoost),
 	}
 	var major, minor int
 	var firstID uint32
@@ -39,24 +39,25 @@ func clockEventCounters(driver string) []field {
 	case err == nil && major >= 575 && (major < 580 || minor <= 65):
 		firstID = 251
 	default: // older, or of a version whose ids are not known
-		return append(counters, timeCounter(ml.FI_DEV_PERF_POLICY_THERMAL, gpu.SoftThermalTime, gpu.EventSoftThermal))
+		return append(counters, timeCounter(ml.FI_DEV_PERF_POLICY_THERMAL, gpu.EventSoftThermal))
 	}
 	return append(counters,
-		timeCounter(firstID, gpu.SoftThermalTime, gpu.EventSoftThermal),
-		timeCounter(firstID+1, gpu.HardThermalTime, gpu.EventHardThermal),
-		timeCounter(firstID+2, gpu.PowerBrakeTime, gpu.EventPowerBrake),
+		timeCounter(firstID, gpu.EventSoftThermal),
+		timeCounter(firstID+1, gpu.EventHardThermal),
+		timeCounter(firstID+2, gpu.EventPowerBrake),
 	)
 }
 
 // timeCounter replaces the mask's 0 or 100 by the share of the interval spent
 // under a reason. The mask stands where the counter has not grown.
-func timeCounter(id uint32, total, share gpu.Reading) field {
+func timeCounter(id uint32, share gpu.Reading) field {
 	const (
 		// A counter is updated in steps, so one interval can get a little of the last.
 		greatestShare = 1.25
 		// One that outruns the clock this often in a row is not a time.
 		distrustAfter = 3
 	)
+	total := gpu.ReasonTimes[share]
 	var spent counter
 	overruns := 0
 	return field{id: id, store: func(s *gpu.Sample, nanoseconds, at float64) {

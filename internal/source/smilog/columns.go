@@ -26,24 +26,30 @@ const (
 	detail // one of a recording's own columns that holds no reading
 )
 
-// quantity gives the units that a column may come in and its possible range,
-// which is what exposes a torn row that has the right number of fields.
+// quantity is a reading's unit with the spellings that a column may use for it.
+// The unit's range exposes an incomplete row that has the right number of fields.
 type quantity struct {
-	units    map[string]float64 // "" is the unit that nvidia-smi uses
-	min, max float64
+	gpu.Unit
+	units map[string]float64 // to their size in Unit; "" is the one that nvidia-smi uses
+	// commaIsDecimal says that 1,234 is never a thousand.
+	commaIsDecimal bool
 }
 
-var (
-	percent = &quantity{map[string]float64{"": 1, "%": 1}, 0, 100}
-	fan     = &quantity{percent.units, 0, 255}
-	watts   = &quantity{map[string]float64{"": 1, "w": 1, "watts": 1, "mw": 1e-3, "kw": 1e3}, 0, 5000}
-	celsius = &quantity{map[string]float64{"": 1, "c": 1, "°c": 1}, -60, 150}
-	mhz     = &quantity{map[string]float64{"": 1, "mhz": 1, "ghz": 1e3}, 0, 50_000}
-	count   = &quantity{map[string]float64{"": 1}, 0, 1e18}
-	rate    = &quantity{map[string]float64{"": 1e6}, 0, 1e13}
+// unitSpellings is keyed by the symbol of a gpu.Unit.
+var unitSpellings = map[string]map[string]float64{
+	gpu.Count.Symbol:          {"": 1},
+	gpu.Percent.Symbol:        {"": 1, "%": 1},
+	gpu.Watts.Symbol:          {"": 1, "w": 1, "watts": 1, "mw": 1e-3, "kw": 1e3},
+	gpu.Celsius.Symbol:        {"": 1, "c": 1, "°c": 1},
+	gpu.MHz.Symbol:            {"": 1, "mhz": 1, "ghz": 1e3},
+	gpu.BytesPerSecond.Symbol: {"": 1e6},
 	// nvidia-smi and scripts that wrap it write MB for MiB.
-	size = &quantity{map[string]float64{"": gpu.MiB, "mib": gpu.MiB, "mb": gpu.MiB, "gib": 1 << 30, "gb": 1 << 30}, 0, 1e13}
-)
+	gpu.Bytes.Symbol: {"": gpu.MiB, "mib": gpu.MiB, "mb": gpu.MiB, "gib": 1 << 30, "gb": 1 << 30},
+}
+
+func quantityOf(unit gpu.Unit) *quantity {
+	return &quantity{Unit: unit, units: unitSpellings[unit.Symbol], commaIsDecimal: unit == gpu.Celsius}
+}
 
 type column struct {
 	role     role
@@ -82,79 +88,40 @@ func measure(reading gpu.Reading, q *quantity) column {
 func (c *column) isReading() bool { return c.role >= number && c.role <= pState }
 
 // queryColumns knows both the names that --query-gpu takes and those it prints.
-var queryColumns = withRecorded(withReasons(spellings(map[string]column{
-	"timestamp":             {role: timestamp},
-	"index":                 {role: index},
-	"uuid gpu_uuid":         {role: uuid},
-	"pci.bus_id gpu_bus_id": {role: busID},
-	"name gpu_name":         {role: name},
-	"driver_version":        {role: driver},
-	"pstate":                {role: pState},
-
-	"utilization.gpu":     measure(gpu.Busy, percent),
-	"utilization.memory":  measure(gpu.MemoryBusy, percent),
-	"utilization.encoder": measure(gpu.EncoderBusy, percent),
-	"utilization.decoder": measure(gpu.DecoderBusy, percent),
-	"memory.used":         measure(gpu.MemoryUsed, size),
-	"memory.free":         measure(gpu.MemoryFree, size),
-	"memory.reserved":     measure(gpu.MemoryReserved, size),
-	"memory.total":        measure(gpu.MemoryTotal, size),
-
-	"power.draw power.draw.average power.draw.instant": measure(gpu.Power, watts),
-	"power.limit enforced.power.limit":                 measure(gpu.PowerLimit, watts),
-	"power.default_limit":                              measure(gpu.PowerLimitDefault, watts),
-	"power.min_limit":                                  measure(gpu.PowerLimitMin, watts),
-	"power.max_limit":                                  measure(gpu.PowerLimitMax, watts),
-
-	"temperature.gpu":    measure(gpu.Temperature, celsius),
-	"temperature.memory": measure(gpu.MemoryTemperature, celsius),
-	"fan.speed":          measure(gpu.Fan, fan),
-
-	"clocks.sm clocks.current.sm":       measure(gpu.SMClock, mhz),
-	"clocks.gr clocks.current.graphics": measure(gpu.GraphicsClock, mhz),
-	"clocks.mem clocks.current.memory":  measure(gpu.MemoryClock, mhz),
-	"clocks.max.sm":                     measure(gpu.MaxSMClock, mhz),
-	"clocks.max.gr clocks.max.graphics": measure(gpu.MaxGraphicsClock, mhz),
-	"clocks.max.mem clocks.max.memory":  measure(gpu.MaxMemoryClock, mhz),
-
-	"pcie.link.gen.current pcie.link.gen.gpucurrent": measure(gpu.PCIeGen, count),
-	"pcie.link.gen.max":       measure(gpu.PCIeMaxGen, count),
-	"pcie.link.gen.gpumax":    measure(gpu.PCIeCardGen, count),
-	"pcie.link.width.current": measure(gpu.PCIeWidth, count),
-	"pcie.link.width.max":     measure(gpu.PCIeMaxWidth, count),
-
-	"ecc.errors.corrected.volatile.total":   measure(gpu.ECCCorrected, count),
-	"ecc.errors.uncorrected.volatile.total": measure(gpu.ECCUncorrected, count),
+var queryColumns = withRecorded(withReasons(columnsOf(func(s gpu.Spec) string { return s.Query }, map[string]role{
+	"timestamp":             timestamp,
+	"index":                 index,
+	"uuid gpu_uuid":         uuid,
+	"pci.bus_id gpu_bus_id": busID,
+	"name gpu_name":         name,
+	"driver_version":        driver,
 })))
 
-var dmonColumns = spellings(map[string]column{
-	"date":       {role: date},
-	"time":       {role: timestamp},
-	"gpu":        {role: index},
-	"sm":         measure(gpu.Busy, percent),
-	"mem":        measure(gpu.MemoryBusy, percent),
-	"enc":        measure(gpu.EncoderBusy, percent),
-	"dec":        measure(gpu.DecoderBusy, percent),
-	"fb":         measure(gpu.MemoryUsed, size),
-	"pwr":        measure(gpu.Power, watts),
-	"gtemp temp": measure(gpu.Temperature, celsius),
-	"mtemp":      measure(gpu.MemoryTemperature, celsius),
-	"pclk":       measure(gpu.SMClock, mhz),
-	"mclk":       measure(gpu.MemoryClock, mhz),
-	"pviol":      measure(gpu.EventPowerCap, percent),
-	"tviol":      {role: flag, reading: gpu.EventSoftThermal},
-	"sbecc":      measure(gpu.ECCCorrected, count),
-	"dbecc":      measure(gpu.ECCUncorrected, count),
-	"pci":        measure(gpu.PCIeReplays, count),
-	"rxpci":      measure(gpu.PCIeReceive, rate),
-	"txpci":      measure(gpu.PCIeTransmit, rate),
+var dmonColumns = columnsOf(func(s gpu.Spec) string { return s.Dmon }, map[string]role{
+	"date": date,
+	"time": timestamp,
+	"gpu":  index,
 })
 
-func spellings(groups map[string]column) map[string]column {
+// notNumbers holds the readings that nvidia-smi writes as something else: P2, or dmon's 0 and 1.
+var notNumbers = map[gpu.Reading]role{gpu.PState: pState, gpu.EventSoftThermal: flag}
+
+// columnsOf joins one format's names in the table of readings with its columns that hold no reading.
+func columnsOf(namesOf func(gpu.Spec) string, others map[string]role) map[string]column {
 	columns := map[string]column{}
-	for group, c := range groups {
-		for spelling := range strings.FieldsSeq(group) {
+	add := func(names string, c column) {
+		for spelling := range strings.FieldsSeq(names) {
 			columns[canonical(spelling)] = c
+		}
+	}
+	for names, role := range others {
+		add(names, column{role: role})
+	}
+	for reading, spec := range gpu.Specs() {
+		if role, ok := notNumbers[reading]; ok {
+			add(namesOf(spec), column{role: role, reading: reading})
+		} else {
+			add(namesOf(spec), measure(reading, quantityOf(spec.Unit)))
 		}
 	}
 	return columns

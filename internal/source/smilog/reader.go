@@ -38,8 +38,8 @@ type Options struct {
 // Validate reports an option that no log could satisfy.
 func (o Options) Validate() error {
 	switch {
-	case o.PowerLimit < 0 || math.IsNaN(o.PowerLimit) || o.PowerLimit > watts.max:
-		return fmt.Errorf("the power limit must be in watts, between 0 and %g", watts.max)
+	case o.PowerLimit < 0 || math.IsNaN(o.PowerLimit) || o.PowerLimit > gpu.Watts.Max:
+		return fmt.Errorf("the power limit must be in watts, between 0 and %g", gpu.Watts.Max)
 	case o.Interval < 0:
 		return errors.New("the interval must not be negative")
 	case o.GPUs < 0 || o.GPUs > MaxGPUs:

@@ -133,7 +133,8 @@ func parseNumber(c *column, text string) (float64, bool) {
 	scale, ok := c.scaleOf(text[end:])
 	value, err := parseDigits(text[:end], c.quantity)
 	value *= scale
-	if ok = ok && err == nil && value >= c.quantity.min && value <= c.quantity.max; ok {
+	ok = ok && err == nil && c.quantity.Plausible(value)
+	if ok {
 		c.lastText, c.lastValue = text, value
 	}
 	return value, ok
@@ -148,7 +149,7 @@ func parseDigits(digits string, q *quantity) (float64, error) {
 	case i > 0 && i == len(digits): // most values are whole, and ParseFloat takes several times as long
 		return whole, nil
 	case !strings.Contains(digits, ","):
-	case thousands.MatchString(digits) && q != celsius && q != asRecorded:
+	case thousands.MatchString(digits) && !q.commaIsDecimal:
 		// nvidia-smi never prints three decimals, so 19,691 is thousands.
 		digits = strings.ReplaceAll(digits, ",", "")
 	default:

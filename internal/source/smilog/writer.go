@@ -30,11 +30,12 @@ func (w *Writer) WriteRound(round []gpu.Observation) error {
 		// The distance is by the monotonic clock, which no one can set.
 		at := w.start.Add(o.Sample.Time.Sub(w.start)).UTC()
 		d := &o.Device
-		fields := []string{at.Format("2006-01-02T15:04:05.000Z"), strconv.Itoa(d.Index), inert.Cell(d.UUID), inert.Cell(d.Name), inert.Cell(d.BusID), inert.Cell(d.Driver)}
-		for reading, name := range recordedReadings {
-			if name != "" {
-				fields = append(fields, formatReading(o.Sample.Get(gpu.Reading(reading))))
-			}
+		fields := []string{
+			at.Format("2006-01-02T15:04:05.000Z"), strconv.Itoa(d.Index),
+			inert.Cell(d.UUID), inert.Cell(d.Name), inert.Cell(d.BusID), inert.Cell(d.Driver),
+		}
+		for _, reading := range recordedReadings {
+			fields = append(fields, formatReading(o.Sample.Get(reading)))
 		}
 		for _, detail := range recordedDetails {
 			fields = append(fields, inert.Cell(detail.write(o)))
@@ -46,10 +47,8 @@ func (w *Writer) WriteRound(round []gpu.Observation) error {
 
 func recordingHeader() []string {
 	header := []string{"timestamp", "index", "uuid", "name", "pci.bus_id", "driver_version"}
-	for _, name := range recordedReadings {
-		if name != "" {
-			header = append(header, recordedPrefix+name)
-		}
+	for _, reading := range recordedReadings {
+		header = append(header, recordedPrefix+reading.Spec().Name)
 	}
 	for _, detail := range recordedDetails {
 		header = append(header, recordedPrefix+detail.name)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -98,4 +99,22 @@ func TestTheFirstRecordingsStillOpenWhole(t *testing.T) {
 	}
 	last := read(t, string(text), Options{}).Tracks[0].Samples[1]
 	assert.Equal(t, []float64{700, 62464 * gpu.MiB, 31}, []float64{last.Value(gpu.PowerLimit), last.Value(gpu.MemoryUsed), last.Value(gpu.Occupancy)})
+}
+
+func TestColumnsKeepTheOrderOfTheFirstRecordings(t *testing.T) {
+	text, err := os.ReadFile("testdata/recording.csv")
+	require.NoError(t, err)
+	header, _, _ := strings.Cut(string(text), "\n")
+	first := strings.Split(header, ",")
+	assert.Equal(t, first, slices.DeleteFunc(recordingHeader(), func(name string) bool { return !slices.Contains(first, name) }))
+}
+
+func TestEveryNumberColumnKnowsItsUnit(t *testing.T) {
+	for _, columns := range []map[string]column{queryColumns, dmonColumns} {
+		for heading, c := range columns {
+			if c.role == number {
+				assert.Positive(t, c.scale, "add the unit of %s to unitSpellings", heading)
+			}
+		}
+	}
 }
