@@ -25,7 +25,7 @@ linters:
             - {pkg: os, desc: the rules do no I/O}
             - {pkg: net, desc: the rules do no I/O}
         sources:
-          files: ["**/internal/source/**", "**/internal/owner/**", "**/internal/input/**", "!$test"]
+          files: ["**/internal/source/**", "**/internal/trace/**", "**/internal/owner/**", "**/internal/input/**", "!$test"]
           deny:
             - {pkg: github.com/gpuwhy/gpuwhy/internal/diagnose, desc: a source reads and never judges}
             - {pkg: github.com/gpuwhy/gpuwhy/internal/monitor, desc: a source knows nothing of its users}

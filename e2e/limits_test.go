@@ -13,11 +13,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gpuwhy/gpuwhy/internal/source/nsys"
 	"github.com/gpuwhy/gpuwhy/internal/source/smilog"
 	"github.com/gpuwhy/gpuwhy/internal/source/triton"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/nsystest"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/tritontest"
+	"github.com/gpuwhy/gpuwhy/internal/trace"
 )
 
 // underCap has the kernel end gpuwhy past that many MiB of data, of which its threads' stacks and Go's
@@ -153,9 +153,9 @@ func TestTheLimitsOfAnNsysReportUnderACapOnMemory(t *testing.T) {
 				INSERT INTO TARGET_INFO_GPU_METRICS SELECT ?1, ?1, '', i, 'Counter ' || i FROM m`, nsystest.TypeID(0), count).Done()
 	}
 	for path, cause := range map[string]string{
-		kernels(nsys.MaxKernels).Done(): "", kernels(nsys.MaxKernels + 1).Done(): "more than 100000 different kernels",
+		kernels(trace.MaxKernels).Done(): "", kernels(trace.MaxKernels + 1).Done(): "more than 100000 different kernels",
 		metrics(1024): "", metrics(1025): "more than 1024 metrics",
-		kernels(1).Exec("UPDATE CUPTI_ACTIVITY_KIND_KERNEL SET rowid = ?", nsys.MaxOperations+1).Done(): "more than 50 million kernels",
+		kernels(1).Exec("UPDATE CUPTI_ACTIVITY_KIND_KERNEL SET rowid = ?", trace.MaxOperations+1).Done(): "more than 50 million kernels",
 	} {
 		r := underCap(t, 320, nil, "report", path)
 		assert.Equal(t, min(1, len(cause)), r.exit, r.stderr)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/gpuwhy/gpuwhy/internal/trace"
 )
 
 // catalog is the counters that a report holds for each GPU.
@@ -28,7 +30,7 @@ func readCatalog(ctx context.Context, db *database) (*catalog, error) {
 		if len(*metrics) == maxMetrics || id < 0 || id >= 1<<16 {
 			overflow = refusal(fmt.Sprintf("it names more than %d metrics for one GPU, which nsys never does; %s", maxMetrics, howToExport))
 		} else if !slices.ContainsFunc(*metrics, func(m metric) bool { return m.id == id }) {
-			*metrics = append(*metrics, newMetric(id, clip(name)))
+			*metrics = append(*metrics, newMetric(id, trace.ClipName(name)))
 		}
 	}
 	var err error

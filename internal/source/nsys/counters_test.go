@@ -12,6 +12,7 @@ import (
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/nsystest"
+	"github.com/gpuwhy/gpuwhy/internal/trace"
 )
 
 const (
@@ -140,10 +141,10 @@ func TestRowsInAnyOrderGiveTheSameMeans(t *testing.T) {
 	assert.InDelta(t, 50, readAll(t, e.Done()).Means[0].Value, 1e-9)
 }
 
-func TestATimelineKeepsItsWeightInBoundedBins(t *testing.T) {
+func TestCounterBinsAreBoundedAndKeepTheirWeight(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 50 {
-		var parts [2]timeline
+		var parts [2]counterBins
 		l, want := unread, 0.0
 		l[smActive] = 40
 		for range 200 {
@@ -157,7 +158,7 @@ func TestATimelineKeepsItsWeightInBoundedBins(t *testing.T) {
 		for i := range parts[0].bins {
 			all.absorb(&parts[0].bins[i])
 		}
-		assert.LessOrEqual(t, len(parts[0].bins), maxBins)
+		assert.LessOrEqual(t, len(parts[0].bins), trace.MaxBins)
 		assert.InEpsilon(t, want, all.sampled(), 1e-4)
 		assert.InEpsilon(t, 40, all.mean(smActive), 1e-4)
 	}

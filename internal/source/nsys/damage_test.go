@@ -14,6 +14,7 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/nsystest"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/testtools"
+	"github.com/gpuwhy/gpuwhy/internal/trace"
 )
 
 func sound(t *testing.T) *nsystest.Export {
@@ -48,7 +49,7 @@ func TestEachRefusalNamesItsCause(t *testing.T) {
 		"without TARGET_INFO_GPU_METRICS": sound(t).Exec("DROP TABLE TARGET_INFO_GPU_METRICS").Done(),
 		"not a number":                    sound(t).Exec("UPDATE GPU_METRICS SET value = NULL WHERE rowid = 500").Done(),
 		"no such column":                  sound(t).Exec("ALTER TABLE GPU_METRICS RENAME value TO reading").Done(),
-		"the most that gpuwhy reads":      sound(t).Exec("UPDATE "+kernelTable+" SET rowid = ? WHERE rowid = 1", MaxOperations+1).Done(),
+		"the most that gpuwhy reads":      sound(t).Exec("UPDATE "+kernelTable+" SET rowid = ? WHERE rowid = 1", trace.MaxOperations+1).Done(),
 	} {
 		_, err := ReadExport(t.Context(), path, Options{AllCounters: true})
 		assert.ErrorContains(t, err, cause)

@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -119,13 +118,3 @@ func (*visitation) WindowInverse(*sqlite.FunctionContext, []driver.Value) error 
 
 func (*visitation) WindowValue(*sqlite.FunctionContext) (driver.Value, error) { return nil, nil }
 func (*visitation) Final(*sqlite.FunctionContext)                             {}
-
-// Longer names are cut: they end up in labels and tables.
-const maxNameBytes = 256
-
-func clip(name string) string {
-	if len(name) > maxNameBytes {
-		name = name[:maxNameBytes]
-	}
-	return strings.Clone(strings.ToValidUTF8(name, ""))
-}

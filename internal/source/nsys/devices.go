@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
+	"github.com/gpuwhy/gpuwhy/internal/trace"
 )
 
 // devices is the machine's GPUs, and how each process numbered them.
@@ -32,7 +33,8 @@ func readDevices(ctx context.Context, db *database) (*devices, error) {
 		}
 		err := db.each(ctx, columns, table, func(r row) {
 			g := d.get(int(r.integer(0)))
-			g.Name, g.BusID, g.UUID, g.sms = clip(r.text(1)), clip(r.text(2)), nvmlUUID(clip(r.text(3))), r.integer(4)
+			g.Name, g.BusID = trace.ClipName(r.text(1)), trace.ClipName(r.text(2))
+			g.UUID, g.sms = nvmlUUID(trace.ClipName(r.text(3))), r.integer(4)
 			if !r.null(5) {
 				d.byCUDA[int(r.integer(5))] = g.Index
 			}

@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"strings"
 	"syscall"
+
+	"github.com/gpuwhy/gpuwhy/internal/trace"
 )
 
 // causes maps nsys's own words to a cause and its remedy. The first match wins:
@@ -72,7 +74,7 @@ func (r *run) diskIsFull() bool {
 var complaint = regexp.MustCompile(`(?im)^.*(error|illegal|fail|unrecogni[sz]ed|invalid).*$`)
 
 func firstComplaint(output string) string {
-	return clip(strings.TrimSpace(complaint.FindString(output)))
+	return trace.ClipName(strings.TrimSpace(complaint.FindString(output)))
 }
 
 // unwrapPath drops a temporary file's name, which differs at every try.

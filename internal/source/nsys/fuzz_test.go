@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/gpuwhy/gpuwhy/internal/trace"
 )
 
 func FuzzMetricNamesAndSelectors(f *testing.F) {
@@ -12,7 +14,7 @@ func FuzzMetricNamesAndSelectors(f *testing.F) {
 	f.Add("Tensor Active / FP16 Active [", "\xff%")
 	f.Add("GPC Clock Frequency [MHz]", `\E[`)
 	f.Fuzz(func(t *testing.T, stored, list string) {
-		metrics := []metric{newMetric(0, clip(stored))}
+		metrics := []metric{newMetric(0, trace.ClipName(stored))}
 		for _, item := range ParseSelector(list) {
 			i, names := item.pick(metrics)
 			require.Equal(t, i < 0, len(names) == 0)

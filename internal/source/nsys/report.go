@@ -85,13 +85,14 @@ func read(ctx context.Context, path string, options Options) (*Report, error) {
 	}
 	hasCounters := slices.ContainsFunc(catalog.byGPU[:], func(metrics []metric) bool { return len(metrics) > 0 })
 	catalog.narrow(options)
-	sweeps := map[int]*sweep{}
+	var traced timelines
 	if !options.MeansOnly {
-		if sweeps, err = readTrace(ctx, db, devices); err != nil {
+		if traced, err = readTrace(ctx, db, devices); err != nil {
 			return nil, err
 		}
 	}
-	counters, err := (&scanner{db: db, catalog: catalog, judged: !options.MeansOnly, sweeps: sweeps, complete: options.AllCounters}).scan(ctx)
+	scanner := scanner{db: db, catalog: catalog, judged: !options.MeansOnly, timelines: traced, complete: options.AllCounters}
+	counters, err := scanner.scan(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -101,26 +102,19 @@ func read(ctx context.Context, path string, options Options) (*Report, error) {
 	if options.MeansOnly && hasCounters {
 		return report, nil
 	}
-	report.takeTracks(devices, counters, sweeps)
+	report.takeTracks(devices, counters, traced)
 	if len(report.Tracks) == 0 {
 		return nil, whyEmpty(db)
 	}
 	return report, nil
 }
 
-func readTrace(ctx context.Context, db *database, devices *devices) (map[int]*sweep, error) {
-	byGPU, err := readOperations(ctx, db, devices)
+func readTrace(ctx context.Context, db *database, devices *devices) (timelines, error) {
+	traced, err := readOperations(ctx, db, devices)
 	if err != nil {
 		return nil, err
 	}
-	sweeps := map[int]*sweep{}
-	for id, o := range byGPU {
-		if len(o.list) > 0 {
-			sweeps[id] = newSweep(o)
-		}
-		delete(byGPU, id)
-	}
-	return sweeps, readHostSide(ctx, db, devices, sweeps)
+	return traced, readHostSide(ctx, db, devices, traced)
 }
 
 func whyEmpty(db *database) error {
@@ -154,12 +148,12 @@ func (r *Report) takeMeans(selector Selector, devices *devices, counters *tallie
 	}
 }
 
-func (r *Report) takeTracks(devices *devices, counters *tallies, sweeps map[int]*sweep) {
+func (r *Report) takeTracks(devices *devices, counters *tallies, traced timelines) {
 	for id := range maxGPUs {
-		if counters[id] == nil && sweeps[id] == nil {
+		if counters[id] == nil && traced[id] == nil {
 			continue
 		}
-		track, notes := (&profile{devices.get(id).Device, devices.started, counters[id], sweeps[id]}).track()
+		track, notes := (&profile{devices.get(id).Device, devices.started, counters[id], traced[id]}).track()
 		r.Tracks, r.Notes = append(r.Tracks, track), append(r.Notes, notes...)
 		counters[id] = nil
 	}

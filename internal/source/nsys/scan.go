@@ -14,14 +14,16 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/gpuwhy/gpuwhy/internal/trace"
 )
 
 // scanner reads every counter sample of a report, in one pass over its table.
 type scanner struct {
-	db      *database
-	catalog *catalog
-	judged  bool
-	sweeps  map[int]*sweep
+	db        *database
+	catalog   *catalog
+	judged    bool
+	timelines timelines
 	// complete: every metric is wanted, so no row needs to be filtered out.
 	complete bool
 }
@@ -34,8 +36,6 @@ const (
 	maxWorkers = 4
 	// Fewer rows than this take less time than a second connection.
 	rowsPerWorker = 100_000
-	// Timestamps past this many ns, 30 years, could overflow a sum of two.
-	maxTimestamp = 1e18
 )
 
 var errBadValue = errors.New("a sample is not a number in range")
@@ -186,7 +186,7 @@ func (s *scanner) scanJSON(ctx context.Context) (*tallies, error) {
 func (s *scanner) take(into *tallies, id, slot int, r row) bool {
 	time, timed := r.number(0)
 	value, valued := r.number(3)
-	if !timed || !valued || time > maxTimestamp || time < -maxTimestamp {
+	if !timed || !valued || time > trace.MaxTimestamp || time < -trace.MaxTimestamp {
 		return false
 	}
 	s.tallyOf(into, id).add(time, slot, value)
@@ -195,7 +195,7 @@ func (s *scanner) take(into *tallies, id, slot int, r row) bool {
 
 func (s *scanner) tallyOf(all *tallies, id int) *tally {
 	if all[id] == nil {
-		all[id] = newTally(s.catalog.byGPU[id], s.judged, s.sweeps[id])
+		all[id] = newTally(s.catalog.byGPU[id], s.judged, s.timelines[id])
 	}
 	return all[id]
 }

@@ -2,14 +2,16 @@ package nsys
 
 import (
 	"math"
+
+	"github.com/gpuwhy/gpuwhy/internal/trace"
 )
 
 // tally gathers the counter samples of one GPU from one run of rows.
 type tally struct {
-	metrics []metric
-	series  []series
-	judged  bool
-	trace   *sweep // nil where the GPU has none
+	metrics  []metric
+	series   []series
+	judged   bool
+	timeline *trace.Timeline // nil where the GPU has none
 
 	// The sample whose rows are coming in.
 	time    int64
@@ -18,9 +20,9 @@ type tally struct {
 	previous, period int64 // ns; the period is 0 before the second sample
 	seen             bool
 	last             levels
-	unplaced         *levels // last, until it is on the timelines
+	unplaced         *levels // last, until it is in the bins
 
-	whole, traced timeline // the second counts from the trace's start
+	whole, traced counterBins // the second counts from the trace's start
 	tracedSamples int
 	kernels       []kernelCounters
 }
@@ -43,10 +45,10 @@ type kernelCounters struct {
 	samples int
 }
 
-func newTally(metrics []metric, judged bool, trace *sweep) *tally {
-	t := &tally{metrics: metrics, series: make([]series, len(metrics)), judged: judged, trace: trace}
-	if trace != nil {
-		t.traced.shift, t.kernels = trace.shift, make([]kernelCounters, len(trace.Kernels))
+func newTally(metrics []metric, judged bool, timeline *trace.Timeline) *tally {
+	t := &tally{metrics: metrics, series: make([]series, len(metrics)), judged: judged, timeline: timeline}
+	if timeline != nil {
+		t.traced.shift, t.kernels = timeline.Shift, make([]kernelCounters, len(timeline.Kernels))
 	}
 	return t
 }
@@ -94,8 +96,8 @@ func (t *tally) flush() {
 }
 
 func (t *tally) working(l *levels) bool {
-	if t.trace != nil && t.trace.Launch.Kernels > 0 {
-		return t.time >= t.trace.firstKernel && t.time <= t.trace.lastKernel
+	if t.timeline != nil && t.timeline.Launch.Kernels > 0 {
+		return t.time >= t.timeline.KernelSpan.Start && t.time <= t.timeline.KernelSpan.End
 	}
 	return l[smActive] > 0
 }
@@ -119,19 +121,24 @@ func (t *tally) advance(l *levels) {
 	t.last, t.unplaced = *l, &t.last
 }
 
-// place puts the waiting sample on the timelines.
+// place puts the waiting sample in the bins.
 func (t *tally) place() {
 	l, from, to := t.unplaced, t.previous, t.previous+max(1, t.period)
-	if t.unplaced = nil; l == nil {
+	t.unplaced = nil
+	if l == nil {
 		return
 	}
 	t.whole.add(from, to, l)
-	if t.trace == nil || to <= t.trace.start || from >= t.trace.end {
+	if t.timeline == nil {
+		return
+	}
+	judged := t.timeline.Judged
+	if to <= judged.Start || from >= judged.End {
 		return
 	}
 	t.tracedSamples++
-	t.traced.add(max(from, t.trace.start)-t.trace.start, min(to, t.trace.end)-t.trace.start, l)
-	if kernel, ok := t.trace.aloneDuring(from, to); ok && t.period > 0 {
+	t.traced.add(max(from, judged.Start)-judged.Start, min(to, judged.End)-judged.Start, l)
+	if kernel, ok := t.timeline.SoleKernel(trace.Interval{Start: from, End: to}); ok && t.period > 0 {
 		t.kernels[kernel].add(l, 1)
 		t.kernels[kernel].samples++
 	}

@@ -195,11 +195,11 @@ func TestANativeReportIsConvertedWithItsNVTXRanges(t *testing.T) {
 	db, err := openDatabase(t.Context(), export)
 	require.NoError(t, err)
 	defer db.Close()
-	sweeps := map[int]*sweep{0: {}}
-	require.NoError(t, readHostSide(t.Context(), db, &devices{}, sweeps))
-	require.Len(t, sweeps[0].Ranges, 1)
-	assert.Equal(t, []any{"load batch", 3}, []any{sweeps[0].Ranges[0].Name, sweeps[0].Ranges[0].Count})
-	assert.GreaterOrEqual(t, sweeps[0].Ranges[0].Time, 6*ms)
+	traced := timelines{0: {}}
+	require.NoError(t, readHostSide(t.Context(), db, &devices{}, traced))
+	require.Len(t, traced[0].Ranges, 1)
+	assert.Equal(t, []any{"load batch", 3}, []any{traced[0].Ranges[0].Name, traced[0].Ranges[0].Count})
+	assert.GreaterOrEqual(t, traced[0].Ranges[0].Time, 6*ms)
 }
 
 func TestANativeReportIsReadByItsContentAndLeftAlone(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
+	"github.com/gpuwhy/gpuwhy/internal/trace"
 )
 
 // profile is what a report holds of one GPU. Either part may be nil.
@@ -12,7 +13,7 @@ type profile struct {
 	device   gpu.Device
 	started  int64
 	counters *tally
-	trace    *sweep
+	timeline *trace.Timeline
 }
 
 // With fewer samples than this in the trace's span, those at its edges mix in too much rest.
@@ -29,11 +30,11 @@ func (p *profile) track() (track gpu.Track, notes []string) {
 			}
 		}
 	}
-	if p.trace == nil {
+	if p.timeline == nil {
 		track.Samples = p.counterSamples()
 		return track, nil
 	}
-	track.Trace = &p.trace.Trace
+	track.Trace = &p.timeline.Trace
 	withCounters := p.counters != nil
 	switch {
 	case withCounters && p.mostlyUntraced():
@@ -45,38 +46,16 @@ func (p *profile) track() (track gpu.Track, notes []string) {
 			"raise --gpu-metrics-frequency.", p.device.Label(), p.counters.tracedSamples))
 	case withCounters:
 		for i, k := range p.counters.kernels {
-			p.trace.Kernels[i].Samples = k.samples
-			k.store(&p.trace.Kernels[i].Readings, false)
+			p.timeline.Kernels[i].Samples = k.samples
+			k.store(&p.timeline.Kernels[i].Readings, false)
 		}
 	}
-	if loop := time.Duration(p.trace.end - p.trace.start); p.trace.setUpCopies >= loop/10 {
-		notes = append(notes, fmt.Sprintf("%s: the verdict is about the %.3g s from the first kernel to the last. "+
-			"Copies before and after take another %.3g s, and count as set-up.", p.device.Label(), loop.Seconds(), p.trace.setUpCopies.Seconds()))
+	notes = append(notes, p.timeline.Notes(p.device, "nsys profile --delay")...)
+	track.Samples = p.timeline.Samples(p.started)
+	if withCounters {
+		p.addCounters(track.Samples)
 	}
-	if p.trace.startsSlowly() {
-		notes = append(notes, p.device.Label()+": the GPU waits early on, and hardly at all in the second half of its work. "+
-			"If that was start-up, leave it out with nsys profile --delay.")
-	}
-	track.Samples = p.traceSamples(withCounters)
 	return track, notes
-}
-
-// startsSlowly sees a loop that keeps the GPU busy once it runs, after loading, compiling or tuning that did not.
-func (s *sweep) startsSlowly() bool {
-	if len(s.Kernels) == 0 || s.Kernels[0].Launches < loopLaunches {
-		return false
-	}
-	all, late, from := int64(s.Division.Kernels), int64(0), len(s.bins)
-	for from > 0 && late < all/2 {
-		from--
-		late += s.bins[from].byKind[kernelOp]
-	}
-	span := float64(s.end - s.start)
-	return float64(all) < 0.7*span && float64(late) >= 0.9*(span-float64(int64(from)<<s.shift))
-}
-
-func (p *profile) sampleAt(ns, span int64) gpu.Sample {
-	return gpu.Sample{Time: time.Unix(0, p.started+ns).UTC(), Span: time.Duration(span)}
 }
 
 func (p *profile) counterSamples() []gpu.Sample {
@@ -84,7 +63,8 @@ func (p *profile) counterSamples() []gpu.Sample {
 	samples := make([]gpu.Sample, 0, len(t.bins))
 	for i := range t.bins {
 		if bin := &t.bins[i]; bin.sampled() > 0 {
-			s := p.sampleAt((t.first+int64(i))<<t.shift, min(1<<t.shift, int64(bin.sampled())))
+			start, span := p.started+(t.first+int64(i))<<t.shift, min(1<<t.shift, int64(bin.sampled()))
+			s := gpu.Sample{Time: time.Unix(0, start).UTC(), Span: time.Duration(span)}
 			s.Set(gpu.Busy, bin.mean(engineActive))
 			bin.store(&s, withNVLink)
 			samples = append(samples, s)
@@ -93,25 +73,14 @@ func (p *profile) counterSamples() []gpu.Sample {
 	return samples
 }
 
-func (p *profile) traceSamples(withCounters bool) []gpu.Sample {
-	t, withNVLink := p.trace, withCounters && p.nvlinkWorks()
-	samples := make([]gpu.Sample, 0, len(t.bins))
-	for i := range t.bins {
-		from := t.start + int64(i)<<t.shift
-		span := min(1<<t.shift, t.end-from)
-		if span == 0 {
-			continue
+// addCounters stores the counters in the timeline's samples, which have the same bins.
+func (p *profile) addCounters(samples []gpu.Sample) {
+	withNVLink := p.nvlinkWorks()
+	for i := range samples {
+		if bin := p.counters.traced.at(int64(i)); bin != nil {
+			bin.store(&samples[i], withNVLink)
 		}
-		s := p.sampleAt(from, span)
-		t.bins[i].store(&s, span)
-		if withCounters {
-			if bin := p.counters.traced.at(int64(i)); bin != nil {
-				bin.store(&s, withNVLink)
-			}
-		}
-		samples = append(samples, s)
 	}
-	return samples
 }
 
 // mostlyUntraced compares SM time, which counters take from all processes, with
@@ -122,7 +91,7 @@ func (p *profile) mostlyUntraced() bool {
 		bin := &p.counters.whole.bins[i]
 		active, sampled = active+float64(bin.sum[smActive])/100, sampled+float64(bin.weight[smActive])
 	}
-	d := p.trace.Division
+	d := p.timeline.Division
 	traced := float64(d.Kernels + d.Collectives + d.WithinDevice)
 	return active-traced > max(traced, 0.05*sampled)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
+	"github.com/gpuwhy/gpuwhy/internal/trace"
 )
 
 // levels is one value for each role. NaN is unread.
@@ -57,51 +58,29 @@ func (b *blend) store(s *gpu.Sample, withNVLink bool) {
 	s.Set(gpu.DRAMActive, min(100, b.mean(dramRead)+b.mean(dramWrite)))
 }
 
-const (
-	maxBins = 2048
-	// Bins are at least 1<<finestShift ns, 8 µs: about what one launch takes.
-	finestShift = 13
-)
-
-// timeline averages counters in bins of time. The bins widen as the recording
+// counterBins averages counters in bins of time. The bins widen as the recording
 // turns out longer, so that its length need not be known before the one pass.
-type timeline struct {
+type counterBins struct {
 	shift int   // a bin is 1<<shift ns
 	first int64 // the first bin's start, in bins
 	bins  []blend
 }
 
-// shiftFor returns the finest bins in which a span that starts at 0 fits.
-func shiftFor(span int64) int {
-	shift := finestShift
-	for span>>shift >= maxBins {
-		shift++
-	}
-	return shift
-}
-
 // add spreads a sample over the time that it stands for.
-func (t *timeline) add(from, to int64, l *levels) {
+func (t *counterBins) add(from, to int64, l *levels) {
 	if from >= to {
 		return
 	}
 	t.cover(from, to)
-	overBins(from, to, t.shift, func(bin, overlap int64) { t.bins[bin-t.first].add(l, float64(overlap)) })
+	trace.OverBins(from, to, t.shift, func(bin, overlap int64) { t.bins[bin-t.first].add(l, float64(overlap)) })
 }
 
-// overBins visits the bins that a stretch of time overlaps.
-func overBins(from, to int64, shift int, visit func(bin, overlap int64)) {
-	for bin := from >> shift; bin<<shift < to; bin++ {
-		visit(bin, min(to, (bin+1)<<shift)-max(from, bin<<shift))
-	}
-}
-
-func (t *timeline) cover(from, to int64) {
+func (t *counterBins) cover(from, to int64) {
 	if len(t.bins) == 0 {
-		t.shift = max(t.shift, finestShift)
+		t.shift = max(t.shift, trace.FinestShift)
 		t.first = from >> t.shift
 	}
-	for max((to-1)>>t.shift+1, t.first+int64(len(t.bins)))-min(from>>t.shift, t.first) > maxBins {
+	for max((to-1)>>t.shift+1, t.first+int64(len(t.bins)))-min(from>>t.shift, t.first) > trace.MaxBins {
 		t.widen()
 	}
 	if before := t.first - from>>t.shift; before > 0 {
@@ -112,7 +91,7 @@ func (t *timeline) cover(from, to int64) {
 	}
 }
 
-func (t *timeline) widen() {
+func (t *counterBins) widen() {
 	kept := 0
 	for i, bin := range t.bins {
 		if to := int((t.first+int64(i))>>1 - t.first>>1); to < kept {
@@ -124,7 +103,7 @@ func (t *timeline) widen() {
 	t.shift, t.first, t.bins = t.shift+1, t.first>>1, t.bins[:kept]
 }
 
-func (t *timeline) absorb(other *timeline) {
+func (t *counterBins) absorb(other *counterBins) {
 	if len(other.bins) == 0 {
 		return
 	}
@@ -137,8 +116,8 @@ func (t *timeline) absorb(other *timeline) {
 	}
 }
 
-// at returns the bin, or nil outside the timeline.
-func (t *timeline) at(bin int64) *blend {
+// at returns the bin, or nil outside the time that is covered.
+func (t *counterBins) at(bin int64) *blend {
 	if bin < t.first || bin >= t.first+int64(len(t.bins)) {
 		return nil
 	}

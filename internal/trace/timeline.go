@@ -1,0 +1,124 @@
+package trace
+
+import (
+	"fmt"
+	"sort"
+	"time"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+)
+
+// Timeline is one GPU's totals, and what it did when.
+type Timeline struct {
+	gpu.Trace
+	// Judged is what the samples cover: all operations or, in a loop, KernelSpan.
+	Judged Interval
+	// KernelSpan is from the first kernel's start to the last one's end, if there are kernels.
+	KernelSpan Interval
+	// Shift sizes the bins, which count from Judged.Start.
+	Shift int
+
+	bins        []bin
+	setUpCopies time.Duration
+	alone       []aloneRun // in order of time
+	waits       []wait     // in order of time
+}
+
+// bin is in ns.
+type bin struct {
+	byKind          [kindCount]int64
+	paging          int64
+	fill, fillKnown float64 // % times ns, and the ns for which it is known
+	launches        int
+}
+
+// aloneRun is time in which one of the top kernels, and no other, ran.
+type aloneRun struct {
+	Interval
+	rank int
+}
+
+// wait is a gap longer than a launch.
+type wait struct {
+	end   int64
+	took  time.Duration
+	total time.Duration // of this one and all before it
+}
+
+func (t *Timeline) isLoop() bool { return len(t.Kernels) > 0 && t.Kernels[0].Launches >= loopLaunches }
+
+// Samples returns a sample for each bin, in order. The epoch is the Unix ns at which the profiler's clock read 0.
+func (t *Timeline) Samples(epoch int64) []gpu.Sample {
+	samples := make([]gpu.Sample, 0, len(t.bins))
+	for i, from := 0, t.Judged.Start; from < t.Judged.End; i, from = i+1, from+1<<t.Shift {
+		s := gpu.Sample{Time: time.Unix(0, epoch+from).UTC(), Span: time.Duration(min(1<<t.Shift, t.Judged.End-from))}
+		t.bins[i].store(&s)
+		samples = append(samples, s)
+	}
+	return samples
+}
+
+func (b *bin) store(s *gpu.Sample) {
+	share := func(ns int64) float64 { return 100 * float64(ns) / float64(s.Span) }
+	s.Set(gpu.Busy, share(b.byKind[kernelOp]+b.byKind[collectiveOp]+b.byKind[withinDeviceOp]))
+	s.Set(gpu.CopyWait, share(b.byKind[hostToDeviceOp]+b.byKind[deviceToHostOp]+b.byKind[peerToPeerOp]))
+	s.Set(gpu.PagingWait, share(b.paging))
+	s.Set(gpu.CollectiveWait, share(b.byKind[collectiveOp]))
+	s.Set(gpu.KernelFill, b.fill/b.fillKnown)
+	s.Set(gpu.KernelRate, float64(b.launches)/s.Span.Seconds())
+}
+
+// A kernel that ran alone for this share of an interval explains the hardware counters of that interval.
+const aloneShare = 0.9
+
+// SoleKernel returns the index in Kernels of the one that had the GPU to itself for nearly all of an interval.
+func (t *Timeline) SoleKernel(during Interval) (int, bool) {
+	var covered [topKernels]int64
+	first := sort.Search(len(t.alone), func(i int) bool { return t.alone[i].End > during.Start })
+	for _, run := range t.alone[first:] {
+		if run.Start >= during.End {
+			break
+		}
+		covered[run.rank] += min(during.End, run.End) - max(during.Start, run.Start)
+		if float64(covered[run.rank]) >= aloneShare*float64(during.Duration()) {
+			return run.rank, true
+		}
+	}
+	return 0, false
+}
+
+func (t *Timeline) waitedBefore(at int64) time.Duration {
+	i := sort.Search(len(t.waits), func(i int) bool { return t.waits[i].end > at })
+	if i == len(t.waits) {
+		return t.Waits
+	}
+	w := t.waits[i]
+	return w.total - min(w.took, time.Duration(w.end-at))
+}
+
+// Notes warns of set-up and start-up in the trace. skipStartUp names the profiler's way to leave the latter out.
+func (t *Timeline) Notes(device gpu.Device, skipStartUp string) (notes []string) {
+	if loop := t.Judged.Duration(); t.setUpCopies >= loop/10 {
+		notes = append(notes, fmt.Sprintf("%s: the verdict is about the %.3g s from the first kernel to the last. "+
+			"Copies before and after take another %.3g s, and count as set-up.", device.Label(), loop.Seconds(), t.setUpCopies.Seconds()))
+	}
+	if t.startsSlowly() {
+		notes = append(notes, fmt.Sprintf("%s: the GPU waits early on, and hardly at all in the second half of its work. "+
+			"If that was start-up, leave it out with %s.", device.Label(), skipStartUp))
+	}
+	return notes
+}
+
+// startsSlowly sees a loop that keeps the GPU busy once it runs, after loading, compiling or tuning that did not.
+func (t *Timeline) startsSlowly() bool {
+	if !t.isLoop() {
+		return false
+	}
+	all, late, from := int64(t.Division.Kernels), int64(0), len(t.bins)
+	for from > 0 && late < all/2 {
+		from--
+		late += t.bins[from].byKind[kernelOp]
+	}
+	span := float64(t.Judged.Duration())
+	return float64(all) < 0.7*span && float64(late) >= 0.9*(span-float64(int64(from)<<t.Shift))
+}
