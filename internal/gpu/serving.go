@@ -53,18 +53,20 @@ const (
 	LevelCount
 )
 
-// ModelLoad is what one model did over a stretch of time. NaN is not reported.
+// ModelLoad is what one model did over an interval. NaN means not reported.
 type ModelLoad struct {
 	ModelID
 	Tallies [TallyCount]float64
-	// Levels holds means over the stretch.
+	// Levels holds means over the interval.
 	Levels [LevelCount]float64
-	// PendingGrowth is from the stretch's start to its end.
+	// PendingGrowth is from the interval's start to its end.
 	PendingGrowth float64
-	// GPUs holds the UUIDs that the model's series name. Newer servers often name none.
+	// GPUs holds the UUIDs that the model's series name. It may be empty.
 	GPUs []string
 	// Engine marks an LLM backend, which queues and batches out of the server's sight.
 	Engine bool
+	// MayBeEnsemble marks a model that could be a pipeline of the server's other models.
+	MayBeEnsemble bool
 	// NeverServed says that the server has counted no request since the model loaded.
 	NeverServed bool
 }
@@ -81,9 +83,10 @@ func NewModelLoad(id ModelID) ModelLoad {
 	return load
 }
 
-// ServerLoad is what an inference server did over a stretch of time.
+// ServerLoad is what an inference server did over an interval.
 type ServerLoad struct {
-	// Lifetime says that the stretch began when each model loaded.
+	Terms ServerTerms
+	// Lifetime says that the interval began when each model loaded.
 	Lifetime bool
 	// Seconds is NaN where it is not known.
 	Seconds float64

@@ -25,14 +25,16 @@ func (e *evidence) findings(v diagnose.Verdict, all []diagnose.Advice) ([]diagno
 		// A limit under the clients' own batches would refuse their requests.
 		size := max(8, 4*math.Ceil(orZero(e.BatchSize)))
 		add("unbatched", diagnose.Warning, detail, advice(2, "Batch the requests", detail,
-			fmt.Sprintf("In config.pbtxt: max_batch_size: %.0f or more, and dynamic_batching { max_queue_delay_microseconds: 100 }", size),
-			"Inputs of mixed shapes also need allow_ragged_batch, or padding"))
+			withNumber(e.terms.EnableBatching, size),
+			e.terms.BatchMixedShapes))
 	}
 	if e.Failures > 0 && v != Failing {
-		add("failures", diagnose.Warning, fmt.Sprintf("%.0f of %.0f requests failed.", e.Failures, e.Failures+orZero(e.Successes)), e.adviseFailures(2))
+		add("failures", diagnose.Warning,
+			fmt.Sprintf("%.0f of %.0f requests failed.", e.Failures, e.Failures+orZero(e.Successes)), e.adviseFailures(2))
 	}
 	if e.PendingGrowth >= max(10, 0.1*e.Successes) {
-		add("queue_growing", diagnose.Critical, fmt.Sprintf("%.0f more requests are pending than at the start, so latency is worse than its mean shows.", e.PendingGrowth))
+		add("queue_growing", diagnose.Critical,
+			fmt.Sprintf("%.0f more requests are pending than at the start, so latency is worse than its mean shows.", e.PendingGrowth))
 	}
 	if lookups := t[gpu.CacheHits] + t[gpu.CacheMisses]; lookups >= 100 && e.CacheHitShare < 0.02 {
 		add("cache_unused", diagnose.Info, fmt.Sprintf("Only %.0f of %.0f lookups hit the response cache.", t[gpu.CacheHits], lookups))
@@ -42,7 +44,7 @@ func (e *evidence) findings(v diagnose.Verdict, all []diagnose.Advice) ([]diagno
 	}
 	if e.server.PinnedUsed >= 0.95 && (v == InputBound || v == OutputBound) {
 		detail := "The pinned memory pool is full, so copies fall back to pageable memory."
-		add("pinned_pool_full", diagnose.Warning, detail, advice(1, "Enlarge the pinned memory pool", detail, "Start Triton with a larger --pinned-memory-pool-byte-size"))
+		add("pinned_pool_full", diagnose.Warning, detail, advice(1, "Enlarge the pinned memory pool", detail, e.terms.EnlargePinnedPool))
 	}
 	if e.room.state == throttled && v != diagnose.Idle {
 		add("gpu_throttled", diagnose.Warning, e.room.sentence[1:], e.room.remedy...)

@@ -16,6 +16,7 @@ type evidence struct {
 	*gpu.ModelLoad
 	Figures
 	server *server
+	terms  *gpu.ServerTerms
 	gpus   []string
 	room   room
 }
@@ -34,13 +35,17 @@ func Judge(load *gpu.ServerLoad, watched map[string]diagnose.Diagnosis) []Model 
 	s := newServer(load, watched)
 	models := make([]Model, len(load.Models))
 	for i := range load.Models {
-		e := &evidence{ModelLoad: &load.Models[i], Figures: figuresOf(&load.Models[i], load.Seconds), server: s, room: s.allRoom}
+		e := &evidence{
+			ModelLoad: &load.Models[i], Figures: figuresOf(&load.Models[i], load.Seconds),
+			server: s, terms: &load.Terms, room: s.allRoom,
+		}
 		e.gpus = s.allGPUs // where a model runs unless its config says otherwise
 		if len(e.GPUs) > 0 {
 			e.gpus, e.room = e.GPUs, s.roomOn(e.GPUs)
 		}
 		m := Model{ModelID: e.ModelID, Figures: e.Figures, Diagnosis: e.judge(), GPUs: e.gpus}
 		m.Findings, m.Advice = e.findings(m.Verdict, m.Advice)
+		dropEmptyActions(m.Advice)
 		slices.SortStableFunc(m.Advice, func(a, b diagnose.Advice) int { return cmp.Compare(a.Priority, b.Priority) })
 		models[i] = m
 	}
@@ -61,9 +66,8 @@ func verdict(v diagnose.Verdict, confidence float64, format string, args ...any)
 func unknown(missing diagnose.Missing, format string, args ...any) *diagnose.Diagnosis {
 	d := verdict(diagnose.Unknown, 0.1, format, args...)
 	d.Missing = []diagnose.Missing{missing}
-	d.Advice = []diagnose.Advice{{Priority: 2, Title: "Get the readings that would tell", Explanation: "These cannot tell what limits the model.",
-		Actions: []string{"For " + missing.Reading + ": " + missing.How}}}
-	return d
+	return advising(d, advice(2, "Get the readings that would tell", "These cannot tell what limits the model.",
+		"For "+missing.Reading+": "+missing.How))
 }
 
 func advising(d *diagnose.Diagnosis, advice ...diagnose.Advice) *diagnose.Diagnosis {
@@ -72,11 +76,24 @@ func advising(d *diagnose.Diagnosis, advice ...diagnose.Advice) *diagnose.Diagno
 }
 
 var (
-	needInterval    = diagnose.Missing{Reading: "a second scrape", How: "wait for the next one, or judge two captures"}
-	needLatencies   = diagnose.Missing{Reading: "the request count and all five durations", How: "run Triton with --metrics-config counter_latencies=true, and save its whole answer"}
-	needStreamTimes = diagnose.Missing{Reading: "durations that cover the whole stream", How: "time the stages inside the model, or run gpuwhy report on its GPU under load"}
-	needFinished    = diagnose.Missing{Reading: "finished requests", How: "watch for longer than a request takes, and read the server's log"}
+	needInterval = diagnose.Missing{
+		Reading: "a second scrape",
+		How:     "wait for the next one, or judge two captures",
+	}
+	needStreamTimes = diagnose.Missing{
+		Reading: "durations that cover the whole stream",
+		How:     "time the stages inside the model, or run gpuwhy report on its GPU under load",
+	}
+	needFinished = diagnose.Missing{
+		Reading: "finished requests",
+		How:     "watch for longer than a request takes, and read the server's log",
+	}
 )
+
+func (e *evidence) needLatencies() diagnose.Missing {
+	how := cmp.Or(e.terms.ReportDurations, "turn on the server's latency metrics")
+	return diagnose.Missing{Reading: "the request count and all five durations", How: how}
+}
 
 func (e *evidence) judge() diagnose.Diagnosis {
 	d := e.judgeLoad()
@@ -98,7 +115,7 @@ func (e *evidence) judge() diagnose.Diagnosis {
 }
 
 func (e *evidence) judgeFailures() *diagnose.Diagnosis {
-	if !(e.FailureShare >= failingShare) || (e.Failures < 2 && e.Successes > 0) {
+	if belowOrAbsent(e.FailureShare, failingShare) || (e.Failures < 2 && e.Successes > 0) {
 		return nil
 	}
 	return advising(verdict(Failing, 0.95, "%.0f of %.0f requests failed.", e.Failures, e.Failures+e.Successes), e.adviseFailures(1))
@@ -118,14 +135,16 @@ func (e *evidence) judgeLoad() *diagnose.Diagnosis {
 	}
 	// A request's time holds its first response, unless the model handed the request off.
 	if first := per(e.Tallies[gpu.FirstResponseTime], e.Tallies[gpu.FirstResponses]); first > 2*e.Request+negligible {
-		return unknown(needStreamTimes, "A first response takes %s, and Triton's durations end after %s: the model streams out of their sight.", brief(first), brief(e.Request))
+		return unknown(needStreamTimes, "A first response takes %s, and %s's durations end after %s: the model streams out of their sight.",
+			brief(first), e.terms.Name, brief(e.Request))
 	}
 	return e.judgeLatency()
 }
 
 // judgeQuiet is for a model that finished nothing, which need not mean that it was asked for nothing.
 func (e *evidence) judgeQuiet() *diagnose.Diagnosis {
-	if inside := orZero(e.Levels[gpu.Pending]) + orZero(e.Levels[gpu.EngineActive]) + orZero(e.Levels[gpu.EngineWaiting]); inside >= 0.5 || e.Tallies[gpu.GeneratedTokens] > 0 {
+	inside := orZero(e.Levels[gpu.Pending]) + orZero(e.Levels[gpu.EngineActive]) + orZero(e.Levels[gpu.EngineWaiting])
+	if inside >= 0.5 || e.Tallies[gpu.GeneratedTokens] > 0 {
 		return unknown(needFinished, "Requests are in the server and none has finished: they are very long or stuck, and add no time until they end.")
 	}
 	if e.NeverServed && !e.server.anyServed && e.room.state >= saturated {

@@ -32,15 +32,19 @@ func (e *evidence) judgeLatency() *diagnose.Diagnosis {
 	ensemble := e.looksLikeEnsemble()
 	if ensemble {
 		if queued := min(overheadOf(t), e.stepsQueue()*e.Successes); queued > 0 {
-			parts[0].seconds, parts[0].phrase, parts[4].seconds = parts[0].seconds+queued, "its steps' queues", parts[4].seconds-queued
+			queue, overhead := &parts[0], &parts[4]
+			queue.phrase = "its steps' queues"
+			queue.seconds += queued
+			overhead.seconds -= queued
 		}
 	}
 	slices.SortStableFunc(parts, func(a, b part) int { return cmp.Compare(b.seconds, a.seconds) }) // NaN last
 	whole, lead := max(t[gpu.RequestTime], orZero(computeOf(t))), parts[0]
 	share := per(lead.seconds, whole)
 	// With some durations absent, only a part that takes over half is known to be the largest.
-	if complete := known(computeOf(t) + t[gpu.QueueTime]); !(share > 0) || (!complete && share <= 0.5) {
-		return unknown(needLatencies, "The server does not report how this model's time divides.")
+	complete := known(computeOf(t) + t[gpu.QueueTime])
+	if atMostOrAbsent(share, 0) || (!complete && share <= 0.5) {
+		return unknown(e.needLatencies(), "The server does not report how this model's time divides.")
 	}
 
 	d := verdict(lead.verdict, 0.5, "%.0f%% of the time goes to %s", 100*share, lead.phrase)
@@ -81,15 +85,18 @@ const noQueue = 10e-6
 func (e *evidence) looksLikeEnsemble() bool {
 	t := &e.Tallies
 	parallel := computeOf(t) > 1.01*t[gpu.RequestTime]
-	return len(e.server.Models) > 1 && e.Version == "1" && len(e.GPUs) == 0 && !e.Engine &&
-		(parallel || (!(t[gpu.CacheHits] > 0) && !(t[gpu.Inferences] < e.Successes) && e.hasSteps()))
+	passesAllOn := atMostOrAbsent(t[gpu.CacheHits], 0) && atLeastOrAbsent(t[gpu.Inferences], e.Successes)
+	return len(e.server.Models) > 1 && e.MayBeEnsemble && !e.Engine &&
+		(parallel || (passesAllOn && e.hasSteps()))
 }
 
 // steps yields the models that served at least as many requests, as every step must.
 func (e *evidence) steps(yield func(*gpu.ModelLoad) bool) {
 	for i := range e.server.Models {
 		m := &e.server.Models[i]
-		if served := m.Tallies[gpu.Successes]; m != e.ModelLoad && served >= 0.9*e.Successes && !(m.Tallies[gpu.QueueTime] < noQueue*served) && !yield(m) {
+		served := m.Tallies[gpu.Successes]
+		hasQueue := atLeastOrAbsent(m.Tallies[gpu.QueueTime], noQueue*served)
+		if m != e.ModelLoad && served >= 0.9*e.Successes && hasQueue && !yield(m) {
 			return
 		}
 	}
@@ -98,7 +105,7 @@ func (e *evidence) steps(yield func(*gpu.ModelLoad) bool) {
 // hasSteps allows for a busy host, where one pause of the thread gives an ensemble some
 // queue time. A step must then fit inside the model, with its queue as much of the overhead.
 func (e *evidence) hasSteps() bool {
-	if !(e.Queue < max(noQueue, orZero(e.Overhead)/20)) {
+	if atLeastOrAbsent(e.Queue, max(noQueue, orZero(e.Overhead)/20)) {
 		return false
 	}
 	for m := range e.steps {
@@ -122,11 +129,12 @@ func (e *evidence) stepsQueue() (seconds float64) {
 	return seconds
 }
 
-var tallyOf = map[diagnose.Verdict]gpu.Tally{QueueBound: gpu.QueueTime, InputBound: gpu.InputTime, InferBound: gpu.InferTime, OutputBound: gpu.OutputTime}
+var tallyOf = map[diagnose.Verdict]gpu.Tally{
+	QueueBound: gpu.QueueTime, InputBound: gpu.InputTime, InferBound: gpu.InferTime, OutputBound: gpu.OutputTime,
+}
 
 func (e *evidence) adviseEnsemble(v diagnose.Verdict) diagnose.Advice {
-	advice := diagnose.Advice{Priority: 2, Title: "Tune the steps, not the ensemble", Explanation: "An ensemble has no instances and no batcher of its own.",
-		Actions: []string{"Follow the advice for the models that ensemble_scheduling names in its config.pbtxt"}}
+	a := advice(2, "Tune the steps, not the ensemble", "An ensemble has no instances and no batcher of its own.", e.terms.FindEnsembleSteps)
 	var slowest *gpu.ModelLoad
 	if t, ok := tallyOf[v]; ok {
 		for m := range e.steps {
@@ -136,7 +144,7 @@ func (e *evidence) adviseEnsemble(v diagnose.Verdict) diagnose.Advice {
 		}
 	}
 	if slowest != nil {
-		advice.Explanation += fmt.Sprintf(" Of the models that could be its steps, %s has the most of this time.", slowest.Name)
+		a.Explanation += fmt.Sprintf(" Of the models that could be its steps, %s has the most of this time.", slowest.Name)
 	}
-	return advice
+	return a
 }

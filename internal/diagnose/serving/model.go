@@ -56,6 +56,11 @@ func orZero(x float64) float64 {
 	return 0
 }
 
+// These comparisons also hold where either side is absent.
+func belowOrAbsent(x, limit float64) bool   { return !(x >= limit) }
+func atMostOrAbsent(x, limit float64) bool  { return !(x > limit) }
+func atLeastOrAbsent(x, limit float64) bool { return !(x < limit) }
+
 // per is NaN where there is nothing to divide by.
 func per(amount, count float64) float64 {
 	if count > 0 {
@@ -68,13 +73,16 @@ func figuresOf(m *gpu.ModelLoad, seconds float64) Figures {
 	t := &m.Tallies
 	served := t[gpu.Successes]
 	f := Figures{
-		Successes: served, Failures: t[gpu.Failures], Rate: per(served, seconds), FailureShare: per(t[gpu.Failures], served+t[gpu.Failures]),
-		BatchSize: math.NaN(), CacheHitShare: per(t[gpu.CacheHits], t[gpu.CacheHits]+t[gpu.CacheMisses]), Concurrency: per(t[gpu.RequestTime], seconds),
-		Request: per(t[gpu.RequestTime], served), Queue: per(t[gpu.QueueTime], served), Input: per(t[gpu.InputTime], served),
+		Successes: served, Failures: t[gpu.Failures], Rate: per(served, seconds),
+		FailureShare: per(t[gpu.Failures], served+t[gpu.Failures]),
+		BatchSize:    math.NaN(), CacheHitShare: per(t[gpu.CacheHits], t[gpu.CacheHits]+t[gpu.CacheMisses]),
+		Concurrency: per(t[gpu.RequestTime], seconds),
+		Request:     per(t[gpu.RequestTime], served), Queue: per(t[gpu.QueueTime], served), Input: per(t[gpu.InputTime], served),
 		Infer: per(t[gpu.InferTime], served), Output: per(t[gpu.OutputTime], served), Overhead: per(overheadOf(t), served),
 	}
 	// An execution that fails counts, and its inferences do not.
-	if t[gpu.Inferences] > 0 && !(t[gpu.BackendFailures] >= failingShare*t[gpu.Executions] && t[gpu.BackendFailures] > 0) {
+	manyFail := t[gpu.BackendFailures] > 0 && t[gpu.BackendFailures] >= failingShare*t[gpu.Executions]
+	if t[gpu.Inferences] > 0 && !manyFail {
 		f.BatchSize = per(t[gpu.Inferences], t[gpu.Executions])
 	}
 	return f

@@ -25,8 +25,8 @@ type room struct {
 	state    roomState
 	busy     float64 // 0 to 1
 	sentence string  // with a space before it
-	// glimpsed: it rests on a poll or two of the server's, which can fall between the work.
-	glimpsed bool
+	// fewPolls says that this rests on a poll or two by the server, which can miss the work.
+	fewPolls bool
 	// remedy is our own advice for a throttled GPU.
 	remedy []diagnose.Advice
 }
@@ -78,7 +78,8 @@ func (s *server) roomOf(uuid string) room {
 		return r
 	case "", diagnose.Unknown:
 	default:
-		if r.state = saturated; !(busy < spareGPU) || own.Verdict == diagnose.TransferBound {
+		r.state = saturated
+		if atLeastOrAbsent(busy, spareGPU) || own.Verdict == diagnose.TransferBound {
 			return r
 		}
 	}
@@ -87,11 +88,11 @@ func (s *server) roomOf(uuid string) room {
 		for _, poll := range polls {
 			sum += poll
 		}
-		r.busy, r.glimpsed = per(sum, float64(len(polls))), len(polls) < enoughPolls
+		r.busy, r.fewPolls = per(sum, float64(len(polls))), len(polls) < enoughPolls
 	}
 	r.sentence = fmt.Sprintf(" Its GPU is %.0f%% busy.", 100*r.busy)
-	if r.glimpsed {
-		r.sentence = fmt.Sprintf(" Its GPU was %.0f%% busy when Triton last polled it.", 100*r.busy)
+	if r.fewPolls {
+		r.sentence = fmt.Sprintf(" Its GPU was %.0f%% busy when %s last polled it.", 100*r.busy, s.Terms.Name)
 	}
 	switch {
 	case r.busy >= fullGPU:
@@ -101,7 +102,7 @@ func (s *server) roomOf(uuid string) room {
 	case known(r.busy):
 		r.state = unclear
 	default:
-		r.state, r.sentence = unclear, " Triton cannot read its GPU."
+		r.state, r.sentence = unclear, " "+s.Terms.Name+" cannot read its GPU."
 	}
 	return r
 }

@@ -36,10 +36,10 @@ type Capture struct {
 	// judged. It is taken as whole, though a number that was cut off looks the same.
 	Unended bool
 
-	models  map[gpu.ModelID]*gpu.ModelLoad // totals since each loaded
-	ghosts  map[gpu.ModelID]*gpu.ModelLoad // unloaded, with their failure counters left
-	gauges  map[string]float64             // of the whole server
-	gpuBusy map[string]float64
+	models         map[gpu.ModelID]*gpu.ModelLoad // totals since each loaded
+	unloadedModels map[gpu.ModelID]*gpu.ModelLoad // only their failure counters are left
+	gauges         map[string]float64             // of the whole server
+	gpuBusy        map[string]float64
 }
 
 // ModelCount is the number of loaded models.
@@ -83,7 +83,7 @@ func Parse(input io.Reader, maxBytes int64) (*Capture, error) {
 	for _, name := range slices.Sorted(maps.Keys(families)) {
 		c.Families = append(c.Families, families[name])
 	}
-	if !slices.ContainsFunc(c.Families, isTritons) {
+	if !slices.ContainsFunc(c.Families, isTritonFamily) {
 		return nil, errors.New("it holds Prometheus metrics, but none of Triton's (nv_*); use Triton's metrics port, 8002 by default")
 	}
 	if err := checkSeries(c.Families); err != nil {
@@ -103,7 +103,7 @@ func trimLines(text []byte) []byte {
 	return trimmed
 }
 
-func isTritons(family *dto.MetricFamily) bool {
+func isTritonFamily(family *dto.MetricFamily) bool {
 	// A vLLM server of its own has the same families, with no model label.
 	return strings.HasPrefix(family.GetName(), "nv_") || (strings.HasPrefix(family.GetName(), "vllm:") && ModelOf(family.GetMetric()[0]).Name != "")
 }

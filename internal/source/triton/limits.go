@@ -59,7 +59,8 @@ func checkSeries(families []*dto.MetricFamily) error {
 				}
 			}
 			if id := ModelOf(series); id.Name != "" {
-				if ever[id] = true; family.GetName() != FailureFamily {
+				ever[id] = true
+				if family.GetName() != FailureFamily {
 					loaded[id] = true
 				}
 			}

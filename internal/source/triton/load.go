@@ -12,7 +12,7 @@ import (
 
 // Lifetime returns what each model has done since it loaded.
 func (c *Capture) Lifetime() gpu.ServerLoad {
-	load := c.outline()
+	load := c.withoutTallies()
 	load.Lifetime = true
 	for i := range load.Models {
 		load.Models[i].Tallies = c.models[load.Models[i].ModelID].Tallies
@@ -20,15 +20,17 @@ func (c *Capture) Lifetime() gpu.ServerLoad {
 	return load
 }
 
-// outline has the capture's models and levels, and no tallies.
-func (c *Capture) outline() gpu.ServerLoad {
+// withoutTallies has the capture's models and levels, and no tallies.
+func (c *Capture) withoutTallies() gpu.ServerLoad {
 	load := gpu.ServerLoad{
+		Terms:   terms,
 		Seconds: math.NaN(), GPUBusy: map[string][]float64{}, CPUBusy: valueOf(c.gauges, "nv_cpu_utilization"),
 		PinnedUsed: valueOf(c.gauges, "nv_pinned_memory_pool_used_bytes") / valueOf(c.gauges, "nv_pinned_memory_pool_total_bytes"),
 		Models:     make([]gpu.ModelLoad, 0, len(c.models)),
 	}
 	for uuid, busy := range c.gpuBusy {
-		if load.GPUBusy[uuid] = nil; !math.IsNaN(busy) {
+		load.GPUBusy[uuid] = nil
+		if !math.IsNaN(busy) {
 			load.GPUBusy[uuid] = []float64{busy}
 		}
 	}
@@ -40,8 +42,8 @@ func (c *Capture) outline() gpu.ServerLoad {
 	slices.SortFunc(load.Models, func(a, b gpu.ModelLoad) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Version, b.Version))
 	})
-	if len(c.ghosts) > 0 {
-		load.Notes = []string{fmt.Sprintf("Left out as unloaded, with only their failure counters still there: %d models.", len(c.ghosts))}
+	if len(c.unloadedModels) > 0 {
+		load.Notes = []string{fmt.Sprintf("Left out as unloaded, with only their failure counters still there: %d models.", len(c.unloadedModels))}
 	}
 	return load
 }
@@ -80,12 +82,13 @@ func between(before, after *Capture) step {
 	for id, now := range after.models {
 		m := &modelStep{tallies: now.Tallies, levels: now.Levels, pending: math.NaN()}
 		s.models[id] = m
-		then := cmp.Or(before.models[id], before.ghosts[id])
+		then := cmp.Or(before.models[id], before.unloadedModels[id])
 		if then == nil { // loaded since, so it started at 0
 			continue
 		}
+		m.pending = then.Levels[gpu.Pending]
 		reset := restarted(then, now)
-		if m.pending = then.Levels[gpu.Pending]; reset {
+		if reset {
 			s.resets++
 		}
 		for t := range gpu.TallyCount {
@@ -98,7 +101,7 @@ func between(before, after *Capture) step {
 	return s
 }
 
-// Window follows one server, and tells what it did over the latest stretch of time.
+// Window follows one server, and tells what it did over the latest interval.
 type Window struct {
 	// Length is 0 to keep every capture.
 	Length time.Duration
@@ -123,7 +126,7 @@ func (w *Window) Add(c *Capture) {
 
 // Load has no tallies until there are two captures.
 func (w *Window) Load() gpu.ServerLoad {
-	load, resets := w.latest.outline(), 0
+	load, resets := w.latest.withoutTallies(), 0
 	if len(w.steps) == 0 {
 		return load
 	}

@@ -10,10 +10,10 @@ import (
 // Starts tells since when each cumulative series has counted. Triton does not say.
 type Starts struct {
 	previous *Capture
-	series   map[string]began
+	series   map[string]seriesStart
 }
 
-type began struct {
+type seriesStart struct {
 	at    time.Time
 	total float64
 }
@@ -24,7 +24,7 @@ func (s *Starts) Of(c *Capture) map[*dto.Metric]time.Time {
 	if s.previous != nil {
 		fresh = s.previous.Time.Add(time.Millisecond)
 	}
-	starts, current := map[*dto.Metric]time.Time{}, make(map[string]began, len(s.series))
+	starts, current := map[*dto.Metric]time.Time{}, make(map[string]seriesStart, len(s.series))
 	for _, family := range c.Families {
 		if family.GetType() == dto.MetricType_GAUGE {
 			continue
@@ -36,7 +36,7 @@ func (s *Starts) Of(c *Capture) map[*dto.Metric]time.Time {
 			if !known || total < b.total || (family.GetName() != FailureFamily && s.modelRestarted(c, series)) {
 				b.at = fresh
 			}
-			starts[series], current[key] = b.at, began{b.at, total}
+			starts[series], current[key] = b.at, seriesStart{b.at, total}
 		}
 	}
 	s.previous, s.series = c, current

@@ -20,8 +20,8 @@ const (
 type counted struct {
 	tally gpu.Tally
 	scale float64
-	// standIn marks a summary's total, used only where the counter is turned off.
-	standIn bool
+	// fallback marks a summary's total, used only where the counter is turned off.
+	fallback bool
 }
 
 var tallies = map[string]counted{
@@ -75,9 +75,9 @@ var levels = map[string]gpu.Level{
 // modelSums adds up all of a model's series: it can have one for each GPU, and a twin with no GPU.
 type modelSums struct {
 	gpu.ModelLoad
-	standIns gpu.ModelLoad
-	engine   map[string]float64 // TensorRT-LLM's gauges, by the label that splits them
-	loaded   bool
+	fallbacks gpu.ModelLoad
+	engine    map[string]float64 // TensorRT-LLM's gauges, by the label that splits them
+	loaded    bool
 }
 
 // add leaves NaN, which is absent, only where nothing was ever added.
@@ -102,7 +102,7 @@ func (c *Capture) sumUp() {
 			switch {
 			case id.Name != "" && (strings.HasPrefix(name, "nv_") || strings.HasPrefix(name, "vllm:")):
 				if sums[id] == nil {
-					sums[id] = &modelSums{ModelLoad: gpu.NewModelLoad(id), standIns: gpu.NewModelLoad(id)}
+					sums[id] = &modelSums{ModelLoad: gpu.NewModelLoad(id), fallbacks: gpu.NewModelLoad(id)}
 				}
 				sums[id].take(name, uuid, series)
 			case strings.HasPrefix(name, "nv_gpu_"):
@@ -139,7 +139,7 @@ func (m *modelSums) take(name, uuid string, series *dto.Metric) {
 		return
 	}
 	value := Value(series)
-	if !sound(value) {
+	if !plausible(value) {
 		return
 	}
 	m.count(name, value)
@@ -157,12 +157,12 @@ func (m *modelSums) take(name, uuid string, series *dto.Metric) {
 	}
 }
 
-func sound(value float64) bool { return value >= 0 && value < 1e30 }
+func plausible(value float64) bool { return value >= 0 && value < 1e30 }
 
 func (m *modelSums) count(name string, value float64) {
-	if c, ok := tallies[name]; ok && sound(value) && c.standIn {
-		add(&m.standIns.Tallies[c.tally], value*c.scale)
-	} else if ok && sound(value) {
+	if c, ok := tallies[name]; ok && plausible(value) && c.fallback {
+		add(&m.fallbacks.Tallies[c.tally], value*c.scale)
+	} else if ok && plausible(value) {
 		add(&m.Tallies[c.tally], value*c.scale)
 	}
 }
@@ -175,11 +175,11 @@ func valueOf(gauges map[string]float64, name string) float64 {
 }
 
 func (c *Capture) finishModels(sums map[gpu.ModelID]*modelSums) {
-	c.models, c.ghosts = make(map[gpu.ModelID]*gpu.ModelLoad, len(sums)), map[gpu.ModelID]*gpu.ModelLoad{}
+	c.models, c.unloadedModels = make(map[gpu.ModelID]*gpu.ModelLoad, len(sums)), map[gpu.ModelID]*gpu.ModelLoad{}
 	for id, m := range sums {
 		for i, value := range m.Tallies {
 			if math.IsNaN(value) {
-				m.Tallies[i] = m.standIns.Tallies[i]
+				m.Tallies[i] = m.fallbacks.Tallies[i]
 			}
 		}
 		// The engine's active requests include those that it has no room to schedule.
@@ -190,15 +190,18 @@ func (c *Capture) finishModels(sums map[gpu.ModelID]*modelSums) {
 			m.Levels[gpu.KVCacheUsed] = valueOf(m.engine, "/used") / blocks
 		}
 		slices.Sort(m.GPUs)
-		if m.NeverServed = m.Tallies[gpu.Successes] == 0; m.loaded {
+		m.NeverServed = m.Tallies[gpu.Successes] == 0
+		// Nothing in the metrics marks an ensemble, but it has version 1 and no GPU of its own.
+		m.MayBeEnsemble = id.Version == "1" && len(m.GPUs) == 0
+		if m.loaded {
 			c.models[id] = new(m.ModelLoad)
 		} else {
-			c.ghosts[id] = new(m.ModelLoad)
+			c.unloadedModels[id] = new(m.ModelLoad)
 		}
 	}
 	for _, family := range c.Families {
 		if family.GetName() == FailureFamily {
-			family.Metric = slices.DeleteFunc(family.Metric, func(series *dto.Metric) bool { return c.ghosts[ModelOf(series)] != nil })
+			family.Metric = slices.DeleteFunc(family.Metric, func(series *dto.Metric) bool { return c.unloadedModels[ModelOf(series)] != nil })
 		}
 	}
 }
