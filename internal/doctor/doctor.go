@@ -96,7 +96,8 @@ func (r *Report) sumUp(driver Check, servers []Check) {
 		r.Summary = "Only some of the live GPUs can be judged."
 		r.problems = append(r.problems, errors.New("not every GPU can be read"))
 	default:
-		r.Summary = "No live GPU can be judged here. Recordings need no driver: gpuwhy report FILE reads nvidia-smi logs, nsys's SQLite exports and Triton captures."
+		r.Summary = "No live GPU can be judged here. Recordings need no driver: " +
+			"gpuwhy report FILE reads nvidia-smi logs, nsys's SQLite exports and Triton captures."
 		r.problems = append(r.problems, errors.New("no GPU can be read"))
 	}
 	if slices.ContainsFunc(servers, func(c Check) bool { return c.Status != nvml.Works }) {

@@ -54,7 +54,8 @@ func (h host) whyNoDriver() (found, remedy string) {
 	case loaded:
 		return "the kernel driver is loaded, and /dev/nvidiactl is here", ""
 	case len(drivers) > 0:
-		return onBus + ", with no kernel driver", "install the NVIDIA driver and run modprobe nvidia; if that fails, the kernel log says why (Secure Boot refuses an unsigned module)"
+		return onBus + ", with no kernel driver", "install the NVIDIA driver and run modprobe nvidia; " +
+			"if that fails, the kernel log says why (Secure Boot refuses an unsigned module)"
 	case busSeen:
 		return "the PCI bus has no NVIDIA GPU", "run gpuwhy on the machine that has the GPUs; a virtual machine needs one passed through"
 	}

@@ -42,7 +42,8 @@ func checkDriver(devices []nvml.Surveyed, err error, machine host) Check {
 	}
 	gpus := wholeGPUs(devices)
 	failing := slices.DeleteFunc(slices.Clone(gpus), func(d nvml.Surveyed) bool { return d.Err == nil })
-	detail := fmt.Sprintf("driver %s; %d of %d GPUs can be read", cmp.Or(gpus[0].Device.Driver, "of unknown version"), len(gpus)-len(failing), len(gpus))
+	detail := fmt.Sprintf("driver %s; %d of %d GPUs can be read",
+		cmp.Or(gpus[0].Device.Driver, "of unknown version"), len(gpus)-len(failing), len(gpus))
 	if len(failing) == 0 {
 		return driverSource.is(nvml.Works, detail, "")
 	}
@@ -99,7 +100,8 @@ func checkKernelLog(path string) Check {
 	case errors.Is(err, fs.ErrPermission):
 		return kernelLogSource.is(nvml.NoPermission, detail, "run as root or with CAP_SYSLOG; for a container, --device /dev/kmsg --cap-add SYSLOG")
 	case errors.Is(err, fs.ErrNotExist):
-		return kernelLogSource.is(missing, detail, "give a container --device /dev/kmsg --cap-add SYSLOG, or give --kernel-log a file that holds the kernel's messages")
+		return kernelLogSource.is(missing, detail,
+			"give a container --device /dev/kmsg --cap-add SYSLOG, or give --kernel-log a file that holds the kernel's messages")
 	}
 	return kernelLogSource.is(nvml.Failed, detail, "give --kernel-log /dev/kmsg, or a file that holds the kernel's messages")
 }
@@ -123,7 +125,8 @@ func checkNsys(ctx context.Context, path string, machine host) []Check {
 	access, err := tool.CounterAccess(ctx)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
-		return []Check{nsysSource.is(nvml.TimedOut, fmt.Sprintf("%s gave no answer within %s", found, nsysTimeout), "run nsys status -e by hand to see why"), unasked}
+		return []Check{nsysSource.is(nvml.TimedOut, fmt.Sprintf("%s gave no answer within %s", found, nsysTimeout),
+			"run nsys status -e by hand to see why"), unasked}
 	case err != nil:
 		cause, remedy := splitToolError(err)
 		return []Check{nsysSource.is(nvml.Failed, found+": "+cause, remedy), unasked}

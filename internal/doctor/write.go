@@ -72,7 +72,8 @@ func (p *page) check(c Check) {
 func (p *page) group(g Group) {
 	p.WriteString("\n")
 	p.wrapped("", label(g.Devices)+": "+cmp.Or(g.Name, "name unknown"))
-	if g.title = "Cannot be read"; g.Status != nvml.Works {
+	g.title = "Cannot be read"
+	if g.Status != nvml.Works {
 		p.check(g.Check)
 	}
 	titles := map[nvml.Status][]string{}

@@ -58,8 +58,7 @@ func (e *evidence) advise(v diagnose.Verdict) diagnose.Advice {
 // addInstances advises twice the executions that run at once on each GPU, since there are at least that many instances.
 func (e *evidence) addInstances() string {
 	running := orZero(per(per(computeOf(&e.Tallies), e.merged()), e.server.Seconds))
-	return withNumber(e.terms.AddInstances,
-		2*max(1, math.Round(running/float64(max(1, len(e.gpus))))))
+	return withNumber(e.terms.AddInstances, 2*max(1, math.Round(running/float64(max(1, len(e.gpus))))))
 }
 
 func (e *evidence) adviseQueue() diagnose.Advice {

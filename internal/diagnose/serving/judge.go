@@ -148,7 +148,8 @@ func (e *evidence) judgeQuiet() *diagnose.Diagnosis {
 		return unknown(needFinished, "Requests are in the server and none has finished: they are very long or stuck, and add no time until they end.")
 	}
 	if e.NeverServed && !e.server.anyServed && e.room.state >= saturated {
-		return unknown(needFinished, "The GPU is busy while no model counts a request: another process uses it, or the backend reports no statistics.")
+		return unknown(needFinished, "The GPU is busy while no model counts a request: "+
+			"another process uses it, or the backend reports no statistics.")
 	}
 	return verdict(diagnose.Idle, 0.9, "It served no request.")
 }

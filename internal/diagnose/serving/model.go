@@ -21,7 +21,9 @@ const (
 )
 
 // Verdicts lists every verdict on a model.
-var Verdicts = []diagnose.Verdict{diagnose.Idle, QueueBound, InputBound, InferBound, OutputBound, OverheadBound, KVCacheBound, Failing, diagnose.Unknown}
+var Verdicts = []diagnose.Verdict{
+	diagnose.Idle, QueueBound, InputBound, InferBound, OutputBound, OverheadBound, KVCacheBound, Failing, diagnose.Unknown,
+}
 
 // Model is everything known about one version of a model.
 type Model struct {

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// CounterAccess is nsys's word on the GPUs whose counters this user may sample.
+// CounterAccess is what nsys says about the GPUs whose counters this user may sample.
 type CounterAccess struct {
 	GPUs int
 	// Refusal says why it leaves out some or all of the GPUs.

@@ -31,7 +31,7 @@ type Capture struct {
 
 var neededByNsys = regexp.MustCompile(`^(PATH|HOME|LD_LIBRARY_PATH|(NSYS|CUDA|NVIDIA)_\w+)=`)
 
-// Profile runs nsys and reads its report. A trouble that leaves the report good is in Report.Warning.
+// Profile runs nsys and reads its report. A problem that leaves the report usable is in Report.Warning.
 func (t Tool) Profile(ctx context.Context, c Capture, options Options) (*Report, error) {
 	r, err := t.start(ctx)
 	if err != nil {
@@ -58,9 +58,11 @@ func (t Tool) Profile(ctx context.Context, c Capture, options Options) (*Report,
 	if err != nil || !report.hasCounters {
 		// Some versions end well, with no counters, where others fail.
 		return nil, cmp.Or(ctx.Err(), knownCause(output+complaintsIn(ctx, export)), err, fmt.Errorf(
-			"%w: its report holds no GPU metrics; check with nsys profile --gpu-metrics-devices=help, and profile a command that runs for longer", ErrTool))
+			"%w: its report holds no GPU metrics; check with nsys profile --gpu-metrics-devices=help, "+
+				"and profile a command that runs for longer", ErrTool))
 	}
-	if report.Warning = kept; exit != nil && !c.endedByDuration(exit) {
+	report.Warning = kept
+	if exit != nil && !c.endedByDuration(exit) {
 		report.Warning = errors.Join(fmt.Errorf("the profiled command ended with %w", exit), kept)
 	}
 	return report, nil
@@ -133,6 +135,7 @@ func complaintsIn(ctx context.Context, export string) string {
 	}
 	defer db.Close()
 	var complaints strings.Builder
-	_ = db.each(ctx, "text", "DIAGNOSTIC_EVENT WHERE severity IN (2, 3)", func(r row) { complaints.WriteString("\n" + r.text(0)) }) // the table may be absent
+	// The table may be absent.
+	_ = db.each(ctx, "text", "DIAGNOSTIC_EVENT WHERE severity IN (2, 3)", func(r row) { complaints.WriteString("\n" + r.text(0)) })
 	return complaints.String()
 }

@@ -52,9 +52,9 @@ func checkMeans(t *testing.T, report *Report, row map[string]string) {
 
 	track := report.Tracks[slices.IndexFunc(report.Tracks, func(track gpu.Track) bool { return track.Device.Index == id })]
 	counter := counterNamed(t, track, m.name)
-	if m.junkFirst {
+	if m.invalidFirst {
 		assert.EqualValues(t, number("count")-1, counter.Recording.Count, row)
-		assert.Less(t, counter.Recording.Max, 2900.0, "the junk is left out")
+		assert.Less(t, counter.Recording.Max, 2900.0, "the invalid is left out")
 	} else {
 		assert.EqualValues(t, number("count"), counter.Recording.Count, row)
 	}

@@ -18,10 +18,10 @@ var unread = func() (l levels) {
 	return l
 }()
 
-// blend is a weighted mean of levels.
-type blend struct{ sum, weight [roleCount]float32 }
+// weightedMean averages levels.
+type weightedMean struct{ sum, weight [roleCount]float32 }
 
-func (b *blend) add(l *levels, weight float64) {
+func (b *weightedMean) add(l *levels, weight float64) {
 	for r, value := range l {
 		if !math.IsNaN(value) {
 			b.sum[r] += float32(value * weight)
@@ -30,20 +30,20 @@ func (b *blend) add(l *levels, weight float64) {
 	}
 }
 
-func (b *blend) absorb(other *blend) {
+func (b *weightedMean) merge(other *weightedMean) {
 	for r := range b.sum {
 		b.sum[r] += other.sum[r]
 		b.weight[r] += other.weight[r]
 	}
 }
 
-func (b *blend) mean(r role) float64 { return float64(b.sum[r]) / float64(b.weight[r]) }
+func (b *weightedMean) mean(r role) float64 { return float64(b.sum[r]) / float64(b.weight[r]) }
 
 // sampled is the weight of the counter that has the most.
-func (b *blend) sampled() float64 { return float64(slices.Max(b.weight[:])) }
+func (b *weightedMean) sampled() float64 { return float64(slices.Max(b.weight[:])) }
 
 // store puts the counters in a sample. One that was not read stays absent.
-func (b *blend) store(s *gpu.Sample, withNVLink bool) {
+func (b *weightedMean) store(s *gpu.Sample, withNVLink bool) {
 	s.Set(gpu.SMClock, b.mean(smClock))
 	s.Set(gpu.PCIeReceiveLoad, b.mean(pcieReceive))
 	s.Set(gpu.PCIeTransmitLoad, b.mean(pcieTransmit))
@@ -63,7 +63,7 @@ func (b *blend) store(s *gpu.Sample, withNVLink bool) {
 type counterBins struct {
 	shift int   // a bin is 1<<shift ns
 	first int64 // the first bin's start, in bins
-	bins  []blend
+	bins  []weightedMean
 }
 
 // add spreads a sample over the time that it stands for.
@@ -84,10 +84,10 @@ func (t *counterBins) cover(from, to int64) {
 		t.widen()
 	}
 	if before := t.first - from>>t.shift; before > 0 {
-		t.bins, t.first = slices.Insert(t.bins, 0, make([]blend, before)...), t.first-before
+		t.bins, t.first = slices.Insert(t.bins, 0, make([]weightedMean, before)...), t.first-before
 	}
 	if after := (to-1)>>t.shift + 1 - t.first - int64(len(t.bins)); after > 0 {
-		t.bins = append(t.bins, make([]blend, after)...)
+		t.bins = append(t.bins, make([]weightedMean, after)...)
 	}
 }
 
@@ -95,7 +95,7 @@ func (t *counterBins) widen() {
 	kept := 0
 	for i, bin := range t.bins {
 		if to := int((t.first+int64(i))>>1 - t.first>>1); to < kept {
-			t.bins[to].absorb(&bin)
+			t.bins[to].merge(&bin)
 		} else {
 			t.bins[to], kept = bin, to+1
 		}
@@ -103,7 +103,7 @@ func (t *counterBins) widen() {
 	t.shift, t.first, t.bins = t.shift+1, t.first>>1, t.bins[:kept]
 }
 
-func (t *counterBins) absorb(other *counterBins) {
+func (t *counterBins) merge(other *counterBins) {
 	if len(other.bins) == 0 {
 		return
 	}
@@ -112,12 +112,12 @@ func (t *counterBins) absorb(other *counterBins) {
 	}
 	t.cover(other.first<<other.shift, (other.first+int64(len(other.bins)))<<other.shift)
 	for i := range other.bins {
-		t.bins[(other.first+int64(i))<<other.shift>>t.shift-t.first].absorb(&other.bins[i])
+		t.bins[(other.first+int64(i))<<other.shift>>t.shift-t.first].merge(&other.bins[i])
 	}
 }
 
 // at returns the bin, or nil outside the time that is covered.
-func (t *counterBins) at(bin int64) *blend {
+func (t *counterBins) at(bin int64) *weightedMean {
 	if bin < t.first || bin >= t.first+int64(len(t.bins)) {
 		return nil
 	}

@@ -153,10 +153,10 @@ func TestCounterBinsAreBoundedAndKeepTheirWeight(t *testing.T) {
 			parts[random.IntN(2)].add(from, from+span, &l)
 			want += float64(span)
 		}
-		parts[0].absorb(&parts[1])
-		var all blend
+		parts[0].merge(&parts[1])
+		var all weightedMean
 		for i := range parts[0].bins {
-			all.absorb(&parts[0].bins[i])
+			all.merge(&parts[0].bins[i])
 		}
 		assert.LessOrEqual(t, len(parts[0].bins), trace.MaxBins)
 		assert.InEpsilon(t, want, all.sampled(), 1e-4)

@@ -94,13 +94,13 @@ var (
 func init() {
 	sqlite.MustRegisterFunction("gpuwhy_visit", &sqlite.FunctionImpl{
 		NArgs:         -1,
-		MakeAggregate: func(sqlite.FunctionContext) (sqlite.AggregateFunction, error) { return &visitation{}, nil },
+		MakeAggregate: func(sqlite.FunctionContext) (sqlite.AggregateFunction, error) { return &rowVisitor{}, nil },
 	})
 }
 
-type visitation struct{ visit func(row) }
+type rowVisitor struct{ visit func(row) }
 
-func (v *visitation) Step(_ *sqlite.FunctionContext, args []driver.Value) error {
+func (v *rowVisitor) Step(_ *sqlite.FunctionContext, args []driver.Value) error {
 	if v.visit == nil {
 		visit, ok := visitors.Load(args[0])
 		if !ok {
@@ -112,9 +112,9 @@ func (v *visitation) Step(_ *sqlite.FunctionContext, args []driver.Value) error 
 	return nil
 }
 
-func (*visitation) WindowInverse(*sqlite.FunctionContext, []driver.Value) error {
+func (*rowVisitor) WindowInverse(*sqlite.FunctionContext, []driver.Value) error {
 	return errors.ErrUnsupported
 }
 
-func (*visitation) WindowValue(*sqlite.FunctionContext) (driver.Value, error) { return nil, nil }
-func (*visitation) Final(*sqlite.FunctionContext)                             {}
+func (*rowVisitor) WindowValue(*sqlite.FunctionContext) (driver.Value, error) { return nil, nil }
+func (*rowVisitor) Final(*sqlite.FunctionContext)                             {}

@@ -23,8 +23,8 @@ var causes = []struct {
 	{regexp.MustCompile(`(?i)already under profiling`), "another program holds the GPU's counters, such as DCGM, dcgm-exporter or Nsight Compute; " +
 		"stop it, or pause it with dcgmi profile --pause"},
 	{regexp.MustCompile(`(?i)no such GPU`), "nsys.devices names a GPU that it does not know; nsys profile --gpu-metrics-devices=help lists them"},
-	{regexp.MustCompile(`(?i)GPUs are (not )?supported|GPUs not found`), "it found no GPU, or one that it does not support; GPU metrics need a driver and " +
-		"Turing or newer, and nsys profile --gpu-metrics-devices=help lists the GPUs that nsys.devices may name"},
+	{regexp.MustCompile(`(?i)GPUs are (not )?supported|GPUs not found`), "it found no GPU, or one that it does not support; " +
+		"GPU metrics need a driver and Turing or newer, and nsys profile --gpu-metrics-devices=help lists the GPUs that nsys.devices may name"},
 	{regexp.MustCompile(`Illegal --gpu-metrics-set`), "nsys.metric_set does not suit these GPUs; nsys profile --gpu-metrics-set=help lists the sets"},
 	{regexp.MustCompile(`(?i)no space left|disk is full|quota exceeded`), diskFull},
 	{regexp.MustCompile(`Executable .* not found`), "the command to profile was not found; check COMMAND (nsys.command) and PATH"},

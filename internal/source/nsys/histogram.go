@@ -28,8 +28,8 @@ func (h *histogram) add(value uint64) {
 	h.count, h.sum, h.max = h.count+1, h.sum+float64(value), max(h.max, value)
 }
 
-// absorb takes over the samples of other, which must not be used again.
-func (h *histogram) absorb(other *histogram) {
+// merge takes over the samples of other, which must not be used again.
+func (h *histogram) merge(other *histogram) {
 	h.count, h.sum, h.max = h.count+other.count, h.sum+other.sum, max(h.max, other.max)
 	for dropped, counts := range other.buckets {
 		if h.buckets[dropped] == nil {
@@ -50,7 +50,8 @@ func (h *histogram) quantile(q float64) float64 {
 			continue
 		}
 		for i, count := range counts {
-			if left -= int64(count); left <= 0 && count > 0 {
+			left -= int64(count)
+			if left <= 0 && count > 0 {
 				return float64(min(h.max, uint64(i)<<dropped+1<<dropped/2))
 			}
 		}

@@ -56,8 +56,8 @@ type metric struct {
 	name   string // today's name, with no unit
 	unit   string
 	role   role
-	// junkFirst marks a clock of an older recorder, whose first sample is nonsense.
-	junkFirst bool
+	// invalidFirst marks a clock of an older recorder, whose first sample is wrong.
+	invalidFirst bool
 }
 
 func newMetric(id int64, stored string) metric {
@@ -71,7 +71,7 @@ func newMetric(id int64, stored string) metric {
 	}
 	switch {
 	case strings.HasSuffix(bare, "Clock Frequency"):
-		m.unit, m.junkFirst = "MHz", !hasSuffix
+		m.unit, m.invalidFirst = "MHz", !hasSuffix
 	case !hasSuffix || strings.Contains(suffix, "%"):
 		m.unit = "%"
 	default: // one of several counts that share a name

@@ -27,7 +27,7 @@ type Report struct {
 	Means []Mean
 	// Unmatched lists the items of Options.Means that found no counter.
 	Unmatched []string
-	// Warning is a trouble of a live profile that left its report good.
+	// Warning is a problem in a live profile that left its report usable.
 	Warning error
 
 	hasCounters bool
@@ -158,6 +158,7 @@ func (r *Report) takeTracks(devices *devices, counters *tallies, traced timeline
 		counters[id] = nil
 	}
 	if unused := len(devices.byID) - len(r.Tracks); unused > 0 {
-		r.Notes = append(r.Notes, fmt.Sprintf("Left out, with neither counters nor traced work: %d of the machine's %d GPUs.", unused, len(devices.byID)))
+		r.Notes = append(r.Notes, fmt.Sprintf("Left out, with neither counters nor traced work: %d of the machine's %d GPUs.",
+			unused, len(devices.byID)))
 	}
 }

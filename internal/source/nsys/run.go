@@ -69,7 +69,7 @@ func (r *run) executeKeeping(tailBytes int64, environment []string, args ...stri
 	exited := make(chan error, 1)
 	go func() { exited <- command.Wait() }()
 	err = r.await(exited)
-	family{leader: command.Process.Pid, mark: mark}.end()
+	processTree{leader: command.Process.Pid, mark: mark}.end()
 
 	size, _ := output.Seek(0, io.SeekEnd)
 	tail, _ := io.ReadAll(io.NewSectionReader(output, max(0, size-tailBytes), tailBytes))

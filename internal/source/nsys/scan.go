@@ -75,7 +75,7 @@ func (s *scanner) scan(ctx context.Context) (*tallies, error) {
 			if all[id] == nil {
 				all[id] = t
 			} else if t != nil {
-				all[id].absorb(t)
+				all[id].merge(t)
 			}
 		}
 	}
@@ -126,7 +126,7 @@ func (s *scanner) scanRows(ctx context.Context, from, to int64, filter string, i
 			slots[id][m.id] = i + 1
 		}
 	}
-	// A worker that starts in the middle of a GPU's samples must not take its first for junk.
+	// A worker that starts in the middle of a GPU's samples must not drop its first as invalid.
 	err := s.db.each(ctx, "typeId & 0xFFFFFFFF", "GPU_METRICS WHERE rowid = ?", func(r row) {
 		if id := int(r.integer(0)); id < maxGPUs && len(slots[id]) > 0 {
 			s.tallyOf(into, id).seen = true
@@ -149,7 +149,8 @@ func (s *scanner) scanRows(ctx context.Context, from, to int64, filter string, i
 			bad = errBadValue
 		}
 	}, from, to)
-	if into.flush(); err != nil {
+	into.flush()
+	if err != nil {
 		return err
 	}
 	// SQLite ends a range with no complaint at a damaged rowid that lies past it.

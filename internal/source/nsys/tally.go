@@ -34,14 +34,14 @@ type pendingValue struct {
 
 type series struct {
 	all, working histogram
-	// The earliest sample is kept apart where it is junk.
+	// The earliest sample is kept apart where it is invalid.
 	held     bool
 	heldTime int64
 	heldOut  uint64
 }
 
 type kernelCounters struct {
-	blend
+	weightedMean
 	samples int
 }
 
@@ -73,19 +73,19 @@ func (t *tally) flush() {
 	l := unread
 	for _, p := range t.pending {
 		m := &t.metrics[p.metric]
-		if m.junkFirst {
+		if m.invalidFirst {
 			t.series[p.metric].addUnlessEarliest(t.time, p.value)
 		} else {
 			t.series[p.metric].all.add(p.value)
 		}
-		if m.role != noRole && (t.seen || !m.junkFirst) {
+		if m.role != noRole && (t.seen || !m.invalidFirst) {
 			l[m.role] = float64(p.value) * m.scale()
 		}
 	}
 	if t.judged {
 		if t.working(&l) {
 			for _, p := range t.pending {
-				if t.seen || !t.metrics[p.metric].junkFirst {
+				if t.seen || !t.metrics[p.metric].invalidFirst {
 					t.series[p.metric].working.add(p.value)
 				}
 			}
@@ -156,7 +156,7 @@ func (s *series) addUnlessEarliest(time int64, value uint64) {
 	}
 }
 
-// plainMean is the mean of every sample as it is stored, junk included.
+// plainMean is the mean of every sample as it is stored, invalid ones included.
 func (s *series) plainMean() (float64, bool) {
 	sum, count := s.all.sum, s.all.count
 	if s.held {
@@ -165,20 +165,20 @@ func (s *series) plainMean() (float64, bool) {
 	return sum / float64(count), count > 0
 }
 
-func (t *tally) absorb(other *tally) {
+func (t *tally) merge(other *tally) {
 	for i := range t.series {
 		s, o := &t.series[i], &other.series[i]
-		s.all.absorb(&o.all)
-		s.working.absorb(&o.working)
+		s.all.merge(&o.all)
+		s.working.merge(&o.working)
 		if o.held {
 			s.addUnlessEarliest(o.heldTime, o.heldOut)
 		}
 	}
-	t.whole.absorb(&other.whole)
-	t.traced.absorb(&other.traced)
+	t.whole.merge(&other.whole)
+	t.traced.merge(&other.traced)
 	t.tracedSamples += other.tracedSamples
 	for i := range t.kernels {
-		t.kernels[i].absorb(&other.kernels[i].blend)
+		t.kernels[i].merge(&other.kernels[i].weightedMean)
 		t.kernels[i].samples += other.kernels[i].samples
 	}
 }

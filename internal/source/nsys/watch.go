@@ -48,7 +48,8 @@ func List(pattern string) (files []File, single bool, err error) {
 		}
 	}
 	for _, path := range paths {
-		if info, head, err := readHead(path); err == nil && (FormOf(head) == Export || (FormOf(head) == Native && !(File{path, info}).exportedIn(paths))) {
+		info, head, err := readHead(path)
+		if err == nil && (FormOf(head) == Export || (FormOf(head) == Native && !(File{path, info}).exportedIn(paths))) {
 			files = append(files, File{path, info})
 		}
 	}

@@ -31,7 +31,7 @@ func busyTrace(h ml.Device) reader {
 	// that the wall clock, which stamps them, has stepped back.
 	const longestSilence = 3 * time.Second
 	var lastSeen uint64
-	var lastNews time.Time
+	var lastArrival time.Time
 	return func(s *gpu.Sample) ml.Return {
 		var kind ml.ValueType
 		var buffer []ml.Sample
@@ -45,7 +45,7 @@ func busyTrace(h ml.Device) reader {
 		}
 		buffer = slices.DeleteFunc(buffer, func(step ml.Sample) bool { return step.TimeStamp <= lastSeen })
 		if ret == ml.ERROR_NOT_FOUND || len(buffer) == 0 {
-			if s.Time.Sub(lastNews).Abs() > longestSilence {
+			if s.Time.Sub(lastArrival).Abs() > longestSilence {
 				lastSeen = 0
 			}
 			return ml.SUCCESS
@@ -54,7 +54,7 @@ func busyTrace(h ml.Device) reader {
 		if lastSeen != 0 { // the first answer reaches back to before any poll
 			setTrace(s, kind, buffer)
 		}
-		lastSeen, lastNews = buffer[len(buffer)-1].TimeStamp, s.Time
+		lastSeen, lastArrival = buffer[len(buffer)-1].TimeStamp, s.Time
 		return ret
 	}
 }
@@ -63,7 +63,7 @@ func setTrace(s *gpu.Sample, kind ml.ValueType, buffer []ml.Sample) {
 	trace, sum := make([]float32, len(buffer)), 0.0
 	for i, step := range buffer {
 		busy := decode(kind, step.SampleValue)
-		if !(busy >= 0 && busy <= 100) {
+		if !gpu.Percent.Plausible(busy) {
 			return
 		}
 		trace[i] = float32(busy)

@@ -8,16 +8,16 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
-// card is a physical GPU with its MIG instances. Only jobs on its lane use it,
-// but for known.
+// card is a physical GPU with its MIG instances. Only jobs on its queue use it,
+// except for the field known.
 type card struct {
 	// known names the GPU and then its instances when they no longer answer.
 	known atomic.Pointer[[]gpu.Device]
 
 	blank     gpu.Device // what is known without asking the GPU
 	device    gpu.Device
-	whole     *meter // nil until attached, and after a failure
-	instances []*meter
+	whole     *sampler // nil until attached, and after a failure
+	instances []*sampler
 	lacksMIG  bool
 }
 
@@ -72,7 +72,7 @@ func (c *card) attach() ml.Return {
 	if c.whole == nil || c.whole.device != c.device {
 		c.detach()
 		counters := gpuGPM(h, c.device)
-		c.whole = newMeter(c.device, h, counters, gpuProbes(h, c.device, counters))
+		c.whole = newSampler(c.device, h, counters, gpuProbes(h, c.device, counters))
 	}
 	c.listInstances()
 	return ml.SUCCESS

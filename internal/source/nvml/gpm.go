@@ -84,7 +84,8 @@ func (g *gpm) read(s *gpu.Sample) ml.Return {
 	if ret == ml.SUCCESS && g.primed {
 		ret = g.compare(s)
 	}
-	if g.primed = ret == ml.SUCCESS; g.primed {
+	g.primed = ret == ml.SUCCESS
+	if g.primed {
 		slices.Reverse(g.buffers)
 	}
 	return ret
@@ -133,7 +134,7 @@ func (g *gpm) store(s *gpu.Sample) {
 
 func (g *gpm) free() {
 	for _, buffer := range g.buffers {
-		letGo("nvmlGpmSampleFree", buffer.Free)
+		invokeFree("nvmlGpmSampleFree", buffer.Free)
 	}
 	g.buffers, g.primed = nil, false
 }

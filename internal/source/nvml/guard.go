@@ -31,5 +31,5 @@ func getOf[A, T any](symbol string, call func(A) (T, ml.Return), argument A) (T,
 	return get(symbol, func() (T, ml.Return) { return call(argument) })
 }
 
-// letGo invokes a function that frees something. Nothing can be done if it fails.
-func letGo(symbol string, call func() ml.Return) { _ = invoke(symbol, call) }
+// invokeFree invokes a function that frees something. Nothing can be done if it fails.
+func invokeFree(symbol string, call func() ml.Return) { _ = invoke(symbol, call) }

@@ -55,7 +55,8 @@ func openKernelLog(path string) *kernelLog {
 
 func (k *kernelLog) fail(cause error) {
 	k.close()
-	k.err.Store(new(fmt.Errorf("cannot read the kernel log %s (%w), so XIDs that NVML does not deliver, such as 79, 119 and 120, go unseen: give this process the file and CAP_SYSLOG", k.path, cause)))
+	k.err.Store(new(fmt.Errorf("cannot read the kernel log %s (%w), so XIDs that NVML does not deliver, "+
+		"such as 79, 119 and 120, go unseen: give this process the file and CAP_SYSLOG", k.path, cause)))
 }
 
 func (k *kernelLog) problem() error {
@@ -85,7 +86,8 @@ func (k *kernelLog) read() map[string][]int {
 		text := k.buffer[:k.partial+n]
 		end := bytes.LastIndexByte(text, '\n') + 1
 		findXIDs(text[:end], logged)
-		if k.partial = copy(k.buffer, text[end:]); k.partial > kernelRecordSize {
+		k.partial = copy(k.buffer, text[end:])
+		if k.partial > kernelRecordSize {
 			k.partial = 0
 		}
 	}

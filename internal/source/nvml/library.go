@@ -12,12 +12,12 @@ import (
 
 // library is shared by all sources, as a process can load NVML only once and
 // go-nvml keeps part of its state in package variables.
-var library = &sharedLibrary{system: newLane()}
+var library = &sharedLibrary{system: newCallQueue()}
 
 type sharedLibrary struct {
-	// system is the lane of the calls that concern no one GPU. Only its jobs
+	// system is the queue of the calls that concern no one GPU. Only its jobs
 	// change the four fields below.
-	system      *lane
+	system      *callQueue
 	file        *dl.DynamicLibrary
 	api         ml.Interface
 	initialised bool
@@ -27,10 +27,10 @@ type sharedLibrary struct {
 
 	mu    sync.Mutex
 	users int
-	gpus  []gpuLanes // outlive a source, so that the next does not queue behind its stuck call
+	gpus  []gpuQueues // outlive a source, so that the next does not queue behind its stuck call
 }
 
-type gpuLanes struct{ readings, events *lane }
+type gpuQueues struct{ readings, events *callQueue }
 
 type versions struct{ driver, cuda string }
 
@@ -42,7 +42,7 @@ func (l *sharedLibrary) acquire(ctx context.Context, path string) (versions, int
 	l.mu.Unlock()
 
 	var found versions
-	count, err := ask(ctx, l.system, func() (int, error) {
+	count, err := runForResult(ctx, l.system, func() (int, error) {
 		if err := l.initialise(path); err != nil {
 			return 0, err
 		}
@@ -73,13 +73,15 @@ func (l *sharedLibrary) initialise(path string) error {
 func (l *sharedLibrary) load(path string) error {
 	if l.file != nil {
 		if path != l.file.Name {
-			return fmt.Errorf("cannot load %s, as this process already uses %s: give every receiver the same library path, and restart to change it", path, l.file.Name)
+			return fmt.Errorf("cannot load %s, as this process already uses %s: "+
+				"give every receiver the same library path, and restart to change it", path, l.file.Name)
 		}
 		return nil
 	}
 	file := dl.New(path, dl.RTLD_LAZY|dl.RTLD_LOCAL)
 	if err := file.Open(); err != nil {
-		return fmt.Errorf("%w (%w): install the NVIDIA driver or give the library's path; a container needs the NVIDIA runtime and NVIDIA_DRIVER_CAPABILITIES=utility", errNoLibrary, err)
+		return fmt.Errorf("%w (%w): install the NVIDIA driver or give the library's path; "+
+			"a container needs the NVIDIA runtime and NVIDIA_DRIVER_CAPABILITIES=utility", errNoLibrary, err)
 	}
 	for _, name := range []string{"nvmlInit_v2", "nvmlShutdown", "nvmlDeviceGetCount_v2", "nvmlDeviceGetHandleByIndex_v2"} {
 		if file.Lookup(name) != nil {
@@ -124,11 +126,11 @@ func (l *sharedLibrary) handle(index int) (ml.Device, ml.Return) {
 	return getOf("nvmlDeviceGetHandleByIndex_v2", l.api.DeviceGetHandleByIndex, index)
 }
 
-func (l *sharedLibrary) lanesOf(index int) gpuLanes {
+func (l *sharedLibrary) queuesOf(index int) gpuQueues {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for len(l.gpus) <= index {
-		l.gpus = append(l.gpus, gpuLanes{newLane(), newLane()})
+		l.gpus = append(l.gpus, gpuQueues{newCallQueue(), newCallQueue()})
 	}
 	return l.gpus[index]
 }
@@ -142,19 +144,19 @@ func (l *sharedLibrary) release() {
 	_ = l.shutDown(context.Background()) // the next release or LetGo tries again
 }
 
-// shutDown says what keeps NVML from being shut down.
+// shutDown shuts NVML down, or says what prevents that.
 func (l *sharedLibrary) shutDown(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, closeTimeout)
 	defer cancel()
 	var err error
-	if !l.system.run(ctx, func() { err = l.matchInits() }) {
+	if !l.system.run(ctx, func() { err = l.undoInits() }) {
 		return errCallStuck
 	}
 	return err
 }
 
-func (l *sharedLibrary) matchInits() error {
-	if err := l.user(); err != nil {
+func (l *sharedLibrary) undoInits() error {
+	if err := l.checkUnused(); err != nil {
 		return err
 	}
 	for l.initialised = false; l.inits > 0; l.inits-- {
@@ -165,14 +167,14 @@ func (l *sharedLibrary) matchInits() error {
 	return nil
 }
 
-// user names what still uses the library.
-func (l *sharedLibrary) user() error {
+// checkUnused names what still uses the library.
+func (l *sharedLibrary) checkUnused() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.users > 0 {
 		return errInUse
 	}
-	if index := slices.IndexFunc(l.gpus, func(g gpuLanes) bool { return !g.readings.idle() || !g.events.idle() }); index >= 0 {
+	if index := slices.IndexFunc(l.gpus, func(g gpuQueues) bool { return !g.readings.idle() || !g.events.idle() }); index >= 0 {
 		return fmt.Errorf("GPU %d: %w", index, errCallStuck)
 	}
 	return nil

@@ -55,7 +55,8 @@ func (l *listener) register() bool {
 		return false
 	}
 	set, ret := subscribe(h)
-	if l.unsupported = unsupported(ret); ret != ml.SUCCESS {
+	l.unsupported = unsupported(ret)
+	if ret != ml.SUCCESS {
 		return false
 	}
 	l.close()
@@ -68,7 +69,7 @@ func subscribe(h ml.Device) (ml.EventSet, ml.Return) {
 	if ret == ml.SUCCESS {
 		ret = invoke("nvmlDeviceRegisterEvents", func() ml.Return { return h.RegisterEvents(ml.EventTypeXidCriticalError, set) })
 		if ret != ml.SUCCESS {
-			letGo("nvmlEventSetFree", set.Free)
+			invokeFree("nvmlEventSetFree", set.Free)
 		}
 	}
 	return set, ret
@@ -84,7 +85,7 @@ func (l *listener) take() []int {
 
 func (l *listener) close() {
 	if l.set != nil {
-		letGo("nvmlEventSetFree", l.set.Free)
+		invokeFree("nvmlEventSetFree", l.set.Free)
 		l.set = nil
 	}
 }

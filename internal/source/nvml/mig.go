@@ -15,12 +15,13 @@ func (c *card) readMIGMode(h ml.Device) {
 		return
 	}
 	mode, ret := get("nvmlDeviceGetMigMode", first(h.GetMigMode))
-	if c.lacksMIG = unsupported(ret); ret == ml.SUCCESS {
+	c.lacksMIG = unsupported(ret)
+	if ret == ml.SUCCESS {
 		c.device.Partitioned = mode == ml.DEVICE_MIG_ENABLE
 	}
 }
 
-// listInstances keeps the meter of an instance only if its UUID is the same:
+// listInstances keeps the sampler of an instance only if its UUID is the same:
 // handles and ids are used again after a reconfiguration.
 func (c *card) listInstances() {
 	before := c.instances
@@ -30,7 +31,7 @@ func (c *card) listInstances() {
 		if ret != ml.SUCCESS {
 			continue
 		}
-		if i := slices.IndexFunc(before, func(m *meter) bool { return m.device.UUID == uuid && m.handle == h }); i >= 0 {
+		if i := slices.IndexFunc(before, func(m *sampler) bool { return m.device.UUID == uuid && m.handle == h }); i >= 0 {
 			c.instances = append(c.instances, before[i])
 			before = slices.Delete(before, i, i+1)
 		} else if instance := c.newInstance(h, uuid); instance != nil {
@@ -58,8 +59,8 @@ func (c *card) instanceHandles() []ml.Device {
 	return handles
 }
 
-// newInstance returns nil if the instance will not say which it is.
-func (c *card) newInstance(h ml.Device, uuid string) *meter {
+// newInstance returns nil if the instance cannot be identified.
+func (c *card) newInstance(h ml.Device, uuid string) *sampler {
 	gpuInstance, gpuRet := get("nvmlDeviceGetGpuInstanceId", h.GetGpuInstanceId)
 	computeInstance, computeRet := get("nvmlDeviceGetComputeInstanceId", h.GetComputeInstanceId)
 	if gpuRet != ml.SUCCESS || computeRet != ml.SUCCESS {
@@ -70,13 +71,13 @@ func (c *card) newInstance(h ml.Device, uuid string) *meter {
 	device.Instance = fmt.Sprintf("%d/%d", gpuInstance, computeInstance)
 	device.Name, _ = get("nvmlDeviceGetName", h.GetName)
 	counters := instanceGPM(c.whole.handle, gpuInstance)
-	return newMeter(device, h, counters, slices.Concat(each(everyPoll, memory(h, false)), each(gpmEvery, counters.read)))
+	return newSampler(device, h, counters, slices.Concat(each(everyPoll, memory(h, false)), each(gpmEvery, counters.read)))
 }
 
 // observeInstances lists them again if one fails, so that an instance that was
 // destroyed goes away and is not taken for a fault.
 func (c *card) observeInstances(now time.Time) []gpu.Observation {
-	seen := make(map[*meter]gpu.Observation, len(c.instances))
+	seen := make(map[*sampler]gpu.Observation, len(c.instances))
 	failed := false
 	for _, instance := range c.instances {
 		seen[instance] = instance.observe(now)

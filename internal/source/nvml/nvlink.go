@@ -51,7 +51,7 @@ func nvlinkHealth(h ml.Device) reader {
 	}
 }
 
-// linksUp is NaN where the state of a link is in doubt, lest it pass for down.
+// linksUp is NaN where the state of a link is in doubt, so that it does not count as down.
 func linksUp(h ml.Device, links int) float64 {
 	up, answered := 0.0, false
 	for link := range links {

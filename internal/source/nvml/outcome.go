@@ -6,7 +6,7 @@ import (
 	ml "github.com/NVIDIA/go-nvml/pkg/nvml"
 )
 
-// Status sorts the driver's answers by what can be done about them.
+// Status classifies the driver's answers by what can be done about them.
 type Status string
 
 // The statuses. They show in gpuwhy doctor's JSON.
@@ -16,7 +16,7 @@ const (
 	NoPermission    Status = "no_permission"
 	FunctionMissing Status = "function_missing"
 	TimedOut        Status = "timed_out"
-	NoValue         Status = "no_value" // the call works, and gives a filler or nothing
+	NoValue         Status = "no_value" // the call works, and gives a placeholder or nothing
 	Failed          Status = "failed"
 	NotAsked        Status = "not_checked"
 )
@@ -49,7 +49,7 @@ func outcomeOf(ret ml.Return) Outcome {
 	return Outcome{status, int(ret)}
 }
 
-// OutcomeOf sorts an error of this package.
+// OutcomeOf classifies an error of this package.
 func OutcomeOf(err error) Outcome {
 	if code, ok := errors.AsType[driverError](err); ok {
 		return outcomeOf(ml.Return(code))

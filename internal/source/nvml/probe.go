@@ -9,20 +9,20 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
-// How often a probe asks the driver. In between, its last answer stands.
+// How often a probe asks the driver. In between, its last answer is reused.
 const (
 	once      time.Duration = -1
 	everyPoll time.Duration = 0
 	slowly                  = 5 * time.Second
 )
 
-// pace spaces out a task on the caller's clock, which may step back.
-type pace struct {
+// schedule spaces out a task on the caller's clock, which may step back.
+type schedule struct {
 	last    time.Time
 	started bool
 }
 
-func (p *pace) due(now time.Time, every time.Duration) bool {
+func (p *schedule) due(now time.Time, every time.Duration) bool {
 	if since := now.Sub(p.last); p.started && since >= 0 && since < every {
 		return false
 	}
@@ -40,9 +40,9 @@ type probe struct {
 	every time.Duration
 	read  reader
 
-	pace   pace
-	held   gpu.Sample
-	worked bool
+	schedule schedule
+	latest   gpu.Sample
+	worked   bool
 }
 
 func each(every time.Duration, readers ...reader) []*probe {
@@ -63,11 +63,11 @@ func (p *probe) take(s *gpu.Sample) ml.Return {
 		wait = slowly // between tries
 	}
 	ret := notAsked
-	if (p.every != once || !p.worked) && p.pace.due(s.Time, wait) {
-		p.held = gpu.Sample{Time: s.Time}
-		ret = p.read(&p.held)
+	if (p.every != once || !p.worked) && p.schedule.due(s.Time, wait) {
+		p.latest = gpu.Sample{Time: s.Time}
+		ret = p.read(&p.latest)
 	}
-	s.Merge(&p.held)
+	s.Merge(&p.latest)
 	return ret
 }
 
@@ -118,7 +118,7 @@ func number[T integer](r gpu.Reading, perUnit float64, symbol string, call func(
 	}
 }
 
-// positive is number for a reading whose zero can only be a filler.
+// positive is number for a reading whose zero can only be a placeholder.
 func positive[T integer](r gpu.Reading, perUnit float64, symbol string, call func() (T, ml.Return)) reader {
 	return func(s *gpu.Sample) ml.Return {
 		value, ret := get(symbol, call)
@@ -142,13 +142,14 @@ func first[T, U any](call func() (T, U, ml.Return)) func() (T, ml.Return) {
 	}
 }
 
-// either turns to the older function for good where the driver lacks the newer.
+// either switches to the older function permanently if the driver lacks the newer.
 func either(newer, older reader) reader {
 	lacksNewer := false
 	return func(s *gpu.Sample) ml.Return {
 		if !lacksNewer {
 			ret := newer(s)
-			if lacksNewer = wrongVersion(ret); !lacksNewer {
+			lacksNewer = wrongVersion(ret)
+			if !lacksNewer {
 				return ret
 			}
 		}

@@ -39,7 +39,8 @@ func overrunsProcessLists(driver string) bool {
 }
 
 func (l *processList) read(s *gpu.Sample) ml.Return {
-	if l.latest = nil; l.overruns {
+	l.latest = nil
+	if l.overruns {
 		return ml.ERROR_ARGUMENT_VERSION_MISMATCH
 	}
 	held, ret := get("nvmlDeviceGetComputeRunningProcesses_v3", l.handle.GetComputeRunningProcesses)

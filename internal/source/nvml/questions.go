@@ -46,7 +46,7 @@ const (
 // question is answered by the first of its readers that works.
 type question struct {
 	topic Topic
-	// proof holds the readings of which one must come. With none, a call that succeeds will do.
+	// proof holds the readings of which at least one must be returned. With none, success is enough.
 	proof   []gpu.Reading
 	readers []reader
 }
@@ -94,8 +94,8 @@ func (c *card) questions() [][]question {
 	return all
 }
 
-// gpuQuestions mirrors gpuProbes. A test holds the two together.
-func gpuQuestions(m *meter) []question {
+// gpuQuestions mirrors gpuProbes. A test checks that the two agree.
+func gpuQuestions(m *sampler) []question {
 	h, shared := m.handle, m.device.SharedMemory
 	whole := func(topic Topic, r gpu.Reading, symbol string, call func() (uint32, ml.Return)) question {
 		return about(topic, positive(r, 1, symbol, call), r)
@@ -106,7 +106,8 @@ func gpuQuestions(m *meter) []question {
 		}
 		return q
 	}
-	traffic := about(PCIeTraffic, number(gpu.PCIeReceive, 1, "nvmlDeviceGetPcieThroughput", with(h.GetPcieThroughput, ml.PCIE_UTIL_RX_BYTES)), gpu.PCIeReceive)
+	traffic := about(PCIeTraffic,
+		number(gpu.PCIeReceive, 1, "nvmlDeviceGetPcieThroughput", with(h.GetPcieThroughput, ml.PCIE_UTIL_RX_BYTES)), gpu.PCIeReceive)
 	return []question{
 		about(Utilization, utilisation(h, shared), gpu.Busy),
 		about(UtilizationSamples, busyTrace(h)),
@@ -131,7 +132,8 @@ func gpuQuestions(m *meter) []question {
 		about(NVLinkState, nvlinkHealth(h), gpu.NVLinks),
 		about(NVLinkTraffic, fields(h, nvlinkTraffic()...), gpu.NVLinkReceive).or(m.counters.recall),
 		about(ECCErrors, eccErrors(h, gpu.ECCUncorrected, ml.MEMORY_ERROR_TYPE_UNCORRECTED), gpu.ECCUncorrected),
-		about(MemoryRepairs, remappedRows(h), gpu.RemapFailed, gpu.RetirementPending).or(fields(h, plainField(ml.FI_DEV_RETIRED_PENDING, gpu.RetirementPending))),
+		about(MemoryRepairs, remappedRows(h), gpu.RemapFailed, gpu.RetirementPending).
+			or(fields(h, plainField(ml.FI_DEV_RETIRED_PENDING, gpu.RetirementPending))),
 		about(RecoveryAction, fields(h, plainField(ml.FI_DEV_GET_GPU_RECOVERY_ACTION, gpu.RecoveryAction)), gpu.RecoveryAction),
 		about(VGPULicense, vgpuLicense(h), gpu.VGPULicensed),
 		about(XIDEvents, tryEvents(h)),
@@ -165,7 +167,7 @@ func tryEvents(h ml.Device) reader {
 		if ret != ml.SUCCESS {
 			return ret
 		}
-		defer letGo("nvmlEventSetFree", set.Free)
+		defer invokeFree("nvmlEventSetFree", set.Free)
 		if _, ret = getOf("nvmlEventSetWait_v2", set.Wait, 0); ret == ml.ERROR_TIMEOUT { // no event so far
 			return ml.SUCCESS
 		}

@@ -27,8 +27,8 @@ func NeedsRestart(lasting time.Duration) error {
 // restart is the process's, like the library and the right to open the devices.
 var restart restartWatch
 
-// restartWatch counts a fault only if it came about in this process's life. One
-// that was there from the start will meet the next process too, so a restart
+// restartWatch counts a fault only if it began while this process ran. One
+// that was there from the start would affect the next process too, so a restart
 // that does not help is never asked for twice.
 type restartWatch struct {
 	mu            sync.Mutex
@@ -64,8 +64,8 @@ func (w *restartWatch) forget() {
 	w.fault = nil
 }
 
-func (w *restartWatch) note(curable bool, err error) {
-	if !curable {
+func (w *restartWatch) note(restartHelps bool, err error) {
+	if !restartHelps {
 		w.fault = nil
 		return
 	}

@@ -15,25 +15,25 @@ type round struct {
 }
 
 // slot is one index in the driver's list of GPUs. Its readings and its events
-// have a lane each, so that a GPU whose readings hang still delivers its XIDs.
+// have a queue each, so that a GPU whose readings hang still delivers its XIDs.
 type slot struct {
-	lanes    gpuLanes
+	queues   gpuQueues
 	reader   worker
 	card     *card
 	listener *listener
-	xids     xidLedger
+	xids     xidMerger
 }
 
 func newSlot(index int, found versions) *slot {
-	return &slot{lanes: library.lanesOf(index), reader: newWorker(), card: newCard(index, found), listener: &listener{index: index}}
+	return &slot{queues: library.queuesOf(index), reader: newWorker(), card: newCard(index, found), listener: &listener{index: index}}
 }
 
 // observe starts to read the GPU and its events. wait returns its observation, then those of its MIG instances.
 func (s *slot) observe(ctx context.Context, round round) (wait func() []gpu.Observation) {
 	var observations []gpu.Observation
 	var err error
-	read := s.lanes.readings.start(ctx, s.reader.spawn, func() { observations, err = s.card.observe(round) })
-	listened := s.lanes.events.start(ctx, func(work func()) { go work() }, func() { s.listener.drain(round.rediscover) })
+	read := s.queues.readings.start(ctx, s.reader.spawn, func() { observations, err = s.card.observe(round) })
+	listened := s.queues.events.start(ctx, func(work func()) { go work() }, func() { s.listener.drain(round.rediscover) })
 	return func() []gpu.Observation {
 		listened()
 		switch {
@@ -60,8 +60,8 @@ func closeSlots(slots []*slot) {
 	var workers sync.WaitGroup
 	for _, s := range slots {
 		close(s.reader)
-		workers.Go(func() { s.lanes.readings.insist(ctx, s.card.detach) })
-		workers.Go(func() { s.lanes.events.insist(ctx, s.listener.close) })
+		workers.Go(func() { s.queues.readings.runOrDefer(ctx, s.card.detach) })
+		workers.Go(func() { s.queues.events.runOrDefer(ctx, s.listener.close) })
 	}
 	workers.Wait()
 }

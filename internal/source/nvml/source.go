@@ -1,5 +1,5 @@
-// Package nvml reads live GPUs through NVIDIA's management library. It assumes
-// the worst of it: any function can be missing, fail, or never return.
+// Package nvml reads live GPUs through NVIDIA's management library. Any of its
+// functions can be missing, fail, or never return.
 package nvml
 
 import (
@@ -43,7 +43,7 @@ type Source struct {
 	mu          sync.Mutex
 	versions    versions
 	slots       []*slot
-	rediscovery pace
+	rediscovery schedule
 	countErr    error
 	closed      bool
 }
@@ -126,11 +126,11 @@ func (s *Source) observe(ctx context.Context, round round) [][]gpu.Observation {
 }
 
 // recount keeps the GPUs that it knows if the driver will not count them: each
-// then tells its own state.
+// then reports its own error.
 func (s *Source) recount(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	count, err := ask(ctx, library.system, library.count)
+	count, err := runForResult(ctx, library.system, library.count)
 	s.countErr = err
 	switch {
 	case err == nil:

@@ -12,11 +12,11 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
-// initPatience is for a caller that asks only once: without persistence mode, a large node's Init is slow.
-const initPatience = 30 * time.Second
+// initTimeout is for a caller that asks only once: without persistence mode, a large node's Init is slow.
+const initTimeout = 30 * time.Second
 
 func connectOnce(ctx context.Context, libraryPath string) (versions, int, error) {
-	ctx, cancel := context.WithTimeout(ctx, initPatience)
+	ctx, cancel := context.WithTimeout(ctx, initTimeout)
 	defer cancel()
 	return library.acquire(ctx, cmp.Or(libraryPath, defaultLibrary))
 }
@@ -90,8 +90,9 @@ type surveyor struct {
 
 func (s *surveyor) survey(ctx context.Context) []Surveyed {
 	var questions [][]question
-	s.call(ctx, func() (outcome Outcome) {
-		if outcome = outcomeOf(s.card.attach()); outcome.Status == Works {
+	s.call(ctx, func() Outcome {
+		outcome := outcomeOf(s.card.attach())
+		if outcome.Status == Works {
 			questions = s.card.questions()
 		}
 		return outcome
@@ -144,7 +145,7 @@ func (s *surveyor) call(ctx context.Context, job func() Outcome, essential bool)
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	outcome, err := ask(ctx, s.lanes.readings, func() (Outcome, error) { return job(), nil })
+	outcome, err := runForResult(ctx, s.queues.readings, func() (Outcome, error) { return job(), nil })
 	switch {
 	case err != nil:
 		s.err, outcome = err, OutcomeOf(err)

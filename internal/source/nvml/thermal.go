@@ -51,7 +51,7 @@ func thermalLimits(h ml.Device) reader {
 	}
 }
 
-// setLimit keeps the lower of two limits, and no value that is a margin or a filler.
+// setLimit keeps the lower of two limits, and no value that is a margin or a placeholder.
 func setLimit(s *gpu.Sample, r gpu.Reading, celsius float64) {
 	if celsius >= 40 && celsius <= 150 && !(s.Value(r) < celsius) {
 		s.Set(r, celsius)

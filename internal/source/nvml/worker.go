@@ -1,7 +1,7 @@
 package nvml
 
-// worker is a goroutine that is kept, until it is closed. A new one would grow
-// its stack anew at every poll: go-nvml puts a whole GPM request on it.
+// worker is a goroutine that lives until it is closed. A new one would have to grow
+// its stack at every poll: go-nvml puts a whole GPM request on it.
 type worker chan func()
 
 func newWorker() worker {

@@ -36,7 +36,8 @@ func ParseEndpoints(urls []string) ([]Endpoint, error) {
 		// An @ past the host is a password's, whose / or ? made its start look like the host.
 		if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") || strings.Contains(u.Path+u.Fragment, "@") ||
 			(!strings.HasSuffix(u.Path, "/metrics") && strings.Contains(u.RawQuery, "@")) {
-			return nil, fmt.Errorf("URL number %d is not like http://host:8002/metrics; in a password, write , / ? # and @ as %%2C %%2F %%3F %%23 and %%40", i+1)
+			return nil, fmt.Errorf("URL number %d is not like http://host:8002/metrics; "+
+				"in a password, write , / ? # and @ as %%2C %%2F %%3F %%23 and %%40", i+1)
 		}
 		if u.Path == "" || u.Path == "/" {
 			u.Path = "/metrics"
@@ -81,6 +82,9 @@ func (e Endpoint) Scrape(ctx context.Context, client *http.Client, maxBytes int6
 	return capture, nil
 }
 
+// A restart gives several of these in turn, and is one failure.
+var restartErrors = []error{syscall.ECONNREFUSED, syscall.ECONNRESET, io.EOF, io.ErrUnexpectedEOF}
+
 // explain drops the URL, and the local port, which would make each try's error look new.
 func (e Endpoint) explain(err error) error {
 	slow, isNet := errors.AsType[net.Error](err)
@@ -89,8 +93,7 @@ func (e Endpoint) explain(err error) error {
 	switch {
 	case isNet && slow.Timeout():
 		err = errors.New("it did not answer in time; check that it is up, or raise triton.timeout")
-	// A restart gives several of these in turn, and is one failure.
-	case slices.ContainsFunc([]error{syscall.ECONNREFUSED, syscall.ECONNRESET, io.EOF, io.ErrUnexpectedEOF}, func(cause error) bool { return errors.Is(err, cause) }):
+	case slices.ContainsFunc(restartErrors, func(cause error) bool { return errors.Is(err, cause) }):
 		err = errors.New("it cannot be reached (connection refused or cut off); check that Triton is up, and the scheme and address")
 	case isConnection:
 		err = fmt.Errorf("it cannot be reached (%w); check that Triton is up, and the address", connection.Err)

@@ -219,7 +219,8 @@ var neverZero = []string{"nv_gpu_power_limit", "nv_gpu_power_usage", "nv_gpu_mem
 // busyOf does not believe a utilisation of 0 beside another reading that failed.
 func busyOf(gauges map[string]float64) float64 {
 	busy := valueOf(gauges, "nv_gpu_utilization")
-	if !(busy >= 0 && busy <= 1) || (busy == 0 && slices.ContainsFunc(neverZero, func(name string) bool { return valueOf(gauges, name) == 0 })) {
+	otherFailed := slices.ContainsFunc(neverZero, func(name string) bool { return valueOf(gauges, name) == 0 })
+	if !gpu.Percent.Plausible(100*busy) || (busy == 0 && otherFailed) {
 		return math.NaN()
 	}
 	return busy

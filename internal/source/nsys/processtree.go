@@ -11,30 +11,30 @@ import (
 	"time"
 )
 
-// family is the processes of one call of nsys. Its process group is not enough:
+// processTree is the processes of one call of nsys. Its process group is not enough:
 // nsys starts its agent and the profiled command in sessions of their own, and
 // both live on when it is killed. They are found by a mark in their environment.
-type family struct {
+type processTree struct {
 	leader int
 	mark   string
 }
 
 // Each signal gets this long to work.
-const grace = time.Second
+const signalTimeout = time.Second
 
-func (f family) end() {
+func (f processTree) end() {
 	groups := map[int]bool{f.leader: true}
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
-		told := map[int]bool{}
-		for deadline := time.Now().Add(grace); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+		signalled := map[int]bool{}
+		for deadline := time.Now().Add(signalTimeout); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
 			members := f.members(groups)
 			if len(members) == 0 {
 				removeSemaphores(groups)
 				return
 			}
 			for _, pid := range members {
-				if !told[pid] {
-					told[pid] = syscall.Kill(pid, signal) == nil
+				if !signalled[pid] {
+					signalled[pid] = syscall.Kill(pid, signal) == nil
 				}
 			}
 		}
@@ -43,7 +43,7 @@ func (f family) end() {
 
 // members lists the living processes that have the mark or are in one of the
 // groups. A marked process adds its group, which catches a child that cleared its environment.
-func (f family) members(groups map[int]bool) []int {
+func (f processTree) members(groups map[int]bool) []int {
 	entries, _ := os.ReadDir("/proc")
 	var members []int
 	for _, entry := range entries {
@@ -70,7 +70,7 @@ func groupOf(pid int) (group int, alive bool) {
 	return group, err == nil
 }
 
-func (f family) marks(pid int) bool {
+func (f processTree) marks(pid int) bool {
 	environment, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
 	return slices.ContainsFunc(bytes.Split(environment, []byte{0}), func(entry []byte) bool { return string(entry) == f.mark })
 }

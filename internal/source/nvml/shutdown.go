@@ -10,7 +10,7 @@ var (
 	errInUse     = errors.New("another receiver of this process still reads the GPUs: give them all the same control_dir")
 )
 
-// LetGo returns nil once this process holds nothing of the driver's: every event set and
+// LetGo returns nil once this process holds none of the driver's resources: every event set and
 // GPM sample is freed, and every nvmlInit has had its nvmlShutdown. Close the sources
 // first, and try again while it fails. A fault that they saw no longer asks for a restart.
 func LetGo(ctx context.Context) error {

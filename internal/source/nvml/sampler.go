@@ -10,8 +10,8 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
-// meter reads one GPU or MIG instance, for as long as its handle is good.
-type meter struct {
+// sampler reads one GPU or MIG instance, for as long as its handle is good.
+type sampler struct {
 	device    gpu.Device
 	handle    ml.Device
 	counters  *gpm
@@ -25,24 +25,24 @@ type meter struct {
 // A process that comes or goes moves at least its CUDA context, which is larger than this.
 const processFootprint = 64 * gpu.MiB
 
-func newMeter(device gpu.Device, h ml.Device, counters *gpm, probes []*probe) *meter {
-	m := &meter{device: device, handle: h, counters: counters, processes: newProcessList(h, device.Driver), memoryUsed: math.NaN()}
+func newSampler(device gpu.Device, h ml.Device, counters *gpm, probes []*probe) *sampler {
+	m := &sampler{device: device, handle: h, counters: counters, processes: newProcessList(h, device.Driver), memoryUsed: math.NaN()}
 	m.listing = &probe{every: slowly, read: m.processes.read}
 	m.probes = probeSet{append(probes, m.listing)}
 	return m
 }
 
-func (m *meter) observe(now time.Time) gpu.Observation {
+func (m *sampler) observe(now time.Time) gpu.Observation {
 	sample, err := m.probes.sample(now)
 	if err != nil {
 		return gpu.Observation{Device: m.device, Sample: sample, Err: err}
 	}
 	used := sample.Value(gpu.MemoryUsed)
 	if math.Abs(used-m.memoryUsed) >= processFootprint {
-		m.listing.pace = pace{}
+		m.listing.schedule = schedule{}
 	}
 	m.memoryUsed = used
 	return gpu.Observation{Device: m.device, Sample: sample, Processes: slices.Clone(m.processes.latest)}
 }
 
-func (m *meter) close() { m.counters.free() }
+func (m *sampler) close() { m.counters.free() }
