@@ -10,37 +10,75 @@ type Spec struct {
 	// Query and Dmon hold nvidia-smi's names for the reading, with spaces between them: those that
 	// --query-gpu takes or prints, and dmon's. A clock-event reason's query name is in Reasons.
 	Query, Dmon string
+	// DCGM holds dcgm-exporter's name without its DCGM_FI_, and then the name from 4.9 on if that differs.
+	DCGM string
 	// TraceOnly marks a reading that only a trace gives. Recordings have no column for it.
 	TraceOnly bool
 }
 
 var specs = [readingCount]Spec{
-	Busy:        {Name: "busy_pct", Unit: Percent, Query: "utilization.gpu", Dmon: "sm"},
-	MemoryBusy:  {Name: "memory_busy_pct", Unit: Percent, Query: "utilization.memory", Dmon: "mem"},
-	EncoderBusy: {Name: "encoder_pct", Unit: Percent, Query: "utilization.encoder", Dmon: "enc"},
-	DecoderBusy: {Name: "decoder_pct", Unit: Percent, Query: "utilization.decoder", Dmon: "dec"},
+	Busy: {
+		Name: "busy_pct", Unit: Percent, Query: "utilization.gpu", Dmon: "sm",
+		DCGM: "DEV_GPU_UTIL DEV_GPU_UTIL_RATIO",
+	},
+	MemoryBusy: {
+		Name: "memory_busy_pct", Unit: Percent, Query: "utilization.memory", Dmon: "mem",
+		DCGM: "DEV_MEM_COPY_UTIL DEV_MEMORY_UTIL_RATIO",
+	},
+	EncoderBusy: {
+		Name: "encoder_pct", Unit: Percent, Query: "utilization.encoder", Dmon: "enc",
+		DCGM: "DEV_ENC_UTIL DEV_ENC_UTIL_RATIO",
+	},
+	DecoderBusy: {
+		Name: "decoder_pct", Unit: Percent, Query: "utilization.decoder", Dmon: "dec",
+		DCGM: "DEV_DEC_UTIL DEV_DEC_UTIL_RATIO",
+	},
 
-	MemoryUsed:     {Name: "memory_used_bytes", Unit: Bytes, Query: "memory.used", Dmon: "fb"},
-	MemoryFree:     {Name: "memory_free_bytes", Unit: Bytes, Query: "memory.free"},
-	MemoryReserved: {Name: "memory_reserved_bytes", Unit: Bytes, Query: "memory.reserved"},
-	MemoryTotal:    {Name: "memory_total_bytes", Unit: Bytes, Query: "memory.total"},
+	MemoryUsed: {
+		Name: "memory_used_bytes", Unit: Bytes, Query: "memory.used", Dmon: "fb",
+		DCGM: "DEV_FB_USED DEV_FB_USED_BYTES",
+	},
+	MemoryFree: {Name: "memory_free_bytes", Unit: Bytes, Query: "memory.free", DCGM: "DEV_FB_FREE DEV_FB_FREE_BYTES"},
+	MemoryReserved: {
+		Name: "memory_reserved_bytes", Unit: Bytes, Query: "memory.reserved",
+		DCGM: "DEV_FB_RESERVED DEV_FB_RESERVED_BYTES",
+	},
+	MemoryTotal: {
+		Name: "memory_total_bytes", Unit: Bytes, Query: "memory.total",
+		DCGM: "DEV_FB_TOTAL DEV_FB_CAPACITY_BYTES",
+	},
 
-	Power:             {Name: "power_w", Unit: Watts, Query: "power.draw power.draw.average power.draw.instant", Dmon: "pwr"},
+	Power: {
+		Name: "power_w", Unit: Watts, Query: "power.draw power.draw.average power.draw.instant", Dmon: "pwr",
+		DCGM: "DEV_POWER_USAGE DEV_BOARD_POWER_WATTS",
+	},
 	PowerLimit:        {Name: "power_limit_w", Unit: Watts, Query: "power.limit enforced.power.limit"},
 	PowerLimitDefault: {Name: "power_limit_default_w", Unit: Watts, Query: "power.default_limit"},
 	PowerLimitMin:     {Name: "power_limit_min_w", Unit: Watts, Query: "power.min_limit"},
 	PowerLimitMax:     {Name: "power_limit_max_w", Unit: Watts, Query: "power.max_limit"},
-	Energy:            {Name: "energy_j", Unit: Joules},
+	Energy:            {Name: "energy_j", Unit: Joules, DCGM: "DEV_TOTAL_ENERGY_CONSUMPTION DEV_GPU_ENERGY_JOULES_TOTAL"},
 
-	Temperature:         {Name: "temperature_c", Unit: Celsius, Query: "temperature.gpu", Dmon: "gtemp temp"},
-	MemoryTemperature:   {Name: "memory_temperature_c", Unit: Celsius, Query: "temperature.memory", Dmon: "mtemp"},
+	Temperature: {
+		Name: "temperature_c", Unit: Celsius, Query: "temperature.gpu", Dmon: "gtemp temp",
+		DCGM: "DEV_GPU_TEMP DEV_GPU_TEMP_CELSIUS",
+	},
+	MemoryTemperature: {
+		Name: "memory_temperature_c", Unit: Celsius, Query: "temperature.memory", Dmon: "mtemp",
+		DCGM: "DEV_MEMORY_TEMP DEV_MEMORY_TEMP_CELSIUS",
+	},
 	TemperatureTarget:   {Name: "temperature_target_c", Unit: Celsius},
 	TemperatureSlowdown: {Name: "temperature_slowdown_c", Unit: Celsius},
 	TemperatureShutdown: {Name: "temperature_shutdown_c", Unit: Celsius},
 
-	SMClock:          {Name: "sm_clock_mhz", Unit: MHz, Query: "clocks.sm clocks.current.sm", Dmon: "pclk"},
-	GraphicsClock:    {Name: "graphics_clock_mhz", Unit: MHz, Query: "clocks.gr clocks.current.graphics"},
-	MemoryClock:      {Name: "memory_clock_mhz", Unit: MHz, Query: "clocks.mem clocks.current.memory", Dmon: "mclk"},
+	SMClock: {
+		Name: "sm_clock_mhz", Unit: MHz, Query: "clocks.sm clocks.current.sm", Dmon: "pclk",
+		DCGM: "DEV_SM_CLOCK DEV_SM_CLOCK_HERTZ",
+	},
+	GraphicsClock: {Name: "graphics_clock_mhz", Unit: MHz, Query: "clocks.gr clocks.current.graphics"},
+	MemoryClock: {
+		Name: "memory_clock_mhz", Unit: MHz, Query: "clocks.mem clocks.current.memory", Dmon: "mclk",
+		DCGM: "DEV_MEM_CLOCK DEV_MEMORY_CLOCK_HERTZ",
+	},
 	MaxSMClock:       {Name: "max_sm_clock_mhz", Unit: MHz, Query: "clocks.max.sm"},
 	MaxGraphicsClock: {Name: "max_graphics_clock_mhz", Unit: MHz, Query: "clocks.max.gr clocks.max.graphics"},
 	MaxMemoryClock:   {Name: "max_memory_clock_mhz", Unit: MHz, Query: "clocks.max.mem clocks.max.memory"},
@@ -57,9 +95,12 @@ var specs = [readingCount]Spec{
 	EventPowerBrake:   {Name: "power_brake_event_pct", Unit: Percent},
 	EventDisplayClock: {Name: "display_clock_event_pct", Unit: Percent},
 
-	PowerCapTime:    {Name: "power_cap_s", Unit: Seconds},
-	SyncBoostTime:   {Name: "sync_boost_s", Unit: Seconds},
-	SoftThermalTime: {Name: "sw_thermal_s", Unit: Seconds},
+	PowerCapTime: {Name: "power_cap_s", Unit: Seconds, DCGM: "DEV_POWER_VIOLATION DEV_GPU_POWER_THROTTLE_SECONDS_TOTAL"},
+	SyncBoostTime: {
+		Name: "sync_boost_s", Unit: Seconds,
+		DCGM: "DEV_SYNC_BOOST_VIOLATION DEV_GPU_SYNC_BOOST_THROTTLE_SECONDS_TOTAL",
+	},
+	SoftThermalTime: {Name: "sw_thermal_s", Unit: Seconds, DCGM: "DEV_THERMAL_VIOLATION DEV_GPU_THERMAL_THROTTLE_SECONDS_TOTAL"},
 	HardThermalTime: {Name: "hw_thermal_s", Unit: Seconds},
 	PowerBrakeTime:  {Name: "power_brake_s", Unit: Seconds},
 
@@ -68,42 +109,54 @@ var specs = [readingCount]Spec{
 	PCIeMaxGen:       {Name: "pcie_max_gen", Unit: Count, Query: "pcie.link.gen.max"},
 	PCIeMaxWidth:     {Name: "pcie_max_width", Unit: Count, Query: "pcie.link.width.max"},
 	PCIeCardGen:      {Name: "pcie_card_gen", Unit: Count, Query: "pcie.link.gen.gpumax"},
-	PCIeReplays:      {Name: "pcie_replays", Unit: Count, Dmon: "pci"},
-	PCIeReceive:      {Name: "pcie_rx_bytes_per_s", Unit: BytesPerSecond, Dmon: "rxpci"},
-	PCIeTransmit:     {Name: "pcie_tx_bytes_per_s", Unit: BytesPerSecond, Dmon: "txpci"},
+	PCIeReplays:      {Name: "pcie_replays", Unit: Count, Dmon: "pci", DCGM: "DEV_PCIE_REPLAY_COUNTER DEV_PCIE_REPLAY_TOTAL"},
+	PCIeReceive:      {Name: "pcie_rx_bytes_per_s", Unit: BytesPerSecond, Dmon: "rxpci", DCGM: "PROF_PCIE_RX_BYTES"},
+	PCIeTransmit:     {Name: "pcie_tx_bytes_per_s", Unit: BytesPerSecond, Dmon: "txpci", DCGM: "PROF_PCIE_TX_BYTES"},
 	PCIeReceiveLoad:  {Name: "pcie_rx_pct", Unit: Percent},
 	PCIeTransmitLoad: {Name: "pcie_tx_pct", Unit: Percent},
 
 	NVLinks:        {Name: "nvlinks", Unit: Count},
 	NVLinksUp:      {Name: "nvlinks_up", Unit: Count},
 	NVLinkErrors:   {Name: "nvlink_errors", Unit: Count},
-	NVLinkReceive:  {Name: "nvlink_rx_bytes_per_s", Unit: BytesPerSecond},
-	NVLinkTransmit: {Name: "nvlink_tx_bytes_per_s", Unit: BytesPerSecond},
+	NVLinkReceive:  {Name: "nvlink_rx_bytes_per_s", Unit: BytesPerSecond, DCGM: "PROF_NVLINK_RX_BYTES"},
+	NVLinkTransmit: {Name: "nvlink_tx_bytes_per_s", Unit: BytesPerSecond, DCGM: "PROF_NVLINK_TX_BYTES"},
 	NVLinkLoad:     {Name: "nvlink_pct", Unit: Percent},
 
-	ECCEnabled:            {Name: "ecc_enabled", Unit: Flag},
-	ECCCorrected:          {Name: "ecc_corrected", Unit: Count, Query: "ecc.errors.corrected.volatile.total", Dmon: "sbecc"},
-	ECCUncorrected:        {Name: "ecc_uncorrected", Unit: Count, Query: "ecc.errors.uncorrected.volatile.total", Dmon: "dbecc"},
-	RemappedCorrectable:   {Name: "remapped_correctable", Unit: Count},
-	RemappedUncorrectable: {Name: "remapped_uncorrectable", Unit: Count},
-	RemapPending:          {Name: "remap_pending", Unit: Flag},
-	RemapFailed:           {Name: "remap_failed", Unit: Flag},
-	RetiredCorrectable:    {Name: "retired_correctable", Unit: Count},
-	RetiredUncorrectable:  {Name: "retired_uncorrectable", Unit: Count},
-	RetirementPending:     {Name: "retirement_pending", Unit: Flag},
-	RecoveryAction:        {Name: "recovery_action", Unit: Count},
-	VGPULicensed:          {Name: "vgpu_licensed", Unit: Flag},
+	ECCEnabled: {Name: "ecc_enabled", Unit: Flag},
+	ECCCorrected: {
+		Name: "ecc_corrected", Unit: Count, Query: "ecc.errors.corrected.volatile.total", Dmon: "sbecc",
+		DCGM: "DEV_ECC_SBE_VOL_TOTAL",
+	},
+	ECCUncorrected: {
+		Name: "ecc_uncorrected", Unit: Count, Query: "ecc.errors.uncorrected.volatile.total", Dmon: "dbecc",
+		DCGM: "DEV_ECC_DBE_VOL_TOTAL",
+	},
+	RemappedCorrectable: {
+		Name: "remapped_correctable", Unit: Count,
+		DCGM: "DEV_CORRECTABLE_REMAPPED_ROWS DEV_ROW_REMAP_CORRECTABLE_TOTAL",
+	},
+	RemappedUncorrectable: {
+		Name: "remapped_uncorrectable", Unit: Count,
+		DCGM: "DEV_UNCORRECTABLE_REMAPPED_ROWS DEV_ROW_REMAP_UNCORRECTABLE_TOTAL",
+	},
+	RemapPending:         {Name: "remap_pending", Unit: Flag, DCGM: "DEV_ROW_REMAP_PENDING"},
+	RemapFailed:          {Name: "remap_failed", Unit: Flag, DCGM: "DEV_ROW_REMAP_FAILURE DEV_ROW_REMAP_FAILED"},
+	RetiredCorrectable:   {Name: "retired_correctable", Unit: Count, DCGM: "DEV_RETIRED_SBE DEV_PAGE_RETIRED_SBE_TOTAL"},
+	RetiredUncorrectable: {Name: "retired_uncorrectable", Unit: Count, DCGM: "DEV_RETIRED_DBE DEV_PAGE_RETIRED_DBE_TOTAL"},
+	RetirementPending:    {Name: "retirement_pending", Unit: Flag, DCGM: "DEV_RETIRED_PENDING DEV_PAGE_RETIRED_PENDING"},
+	RecoveryAction:       {Name: "recovery_action", Unit: Count},
+	VGPULicensed:         {Name: "vgpu_licensed", Unit: Flag, DCGM: "DEV_VGPU_LICENSE_STATUS"},
 
-	SMActive:       {Name: "sm_active_pct", Unit: Percent},
+	SMActive:       {Name: "sm_active_pct", Unit: Percent, DCGM: "PROF_SM_ACTIVE PROF_SM_UTIL_RATIO"},
 	SMIssue:        {Name: "sm_issue_pct", Unit: Percent},
-	Occupancy:      {Name: "occupancy_pct", Unit: Percent},
-	TensorActive:   {Name: "tensor_active_pct", Unit: Percent},
-	FP64Active:     {Name: "fp64_active_pct", Unit: Percent},
-	FP32Active:     {Name: "fp32_active_pct", Unit: Percent},
-	FP16Active:     {Name: "fp16_active_pct", Unit: Percent},
+	Occupancy:      {Name: "occupancy_pct", Unit: Percent, DCGM: "PROF_SM_OCCUPANCY PROF_SM_OCCUPANCY_RATIO"},
+	TensorActive:   {Name: "tensor_active_pct", Unit: Percent, DCGM: "PROF_PIPE_TENSOR_ACTIVE PROF_TENSOR_UTIL_RATIO"},
+	FP64Active:     {Name: "fp64_active_pct", Unit: Percent, DCGM: "PROF_PIPE_FP64_ACTIVE PROF_FP64_UTIL_RATIO"},
+	FP32Active:     {Name: "fp32_active_pct", Unit: Percent, DCGM: "PROF_PIPE_FP32_ACTIVE PROF_FP32_UTIL_RATIO"},
+	FP16Active:     {Name: "fp16_active_pct", Unit: Percent, DCGM: "PROF_PIPE_FP16_ACTIVE PROF_FP16_UTIL_RATIO"},
 	IntegerActive:  {Name: "integer_active_pct", Unit: Percent},
-	GraphicsActive: {Name: "graphics_active_pct", Unit: Percent},
-	DRAMActive:     {Name: "dram_active_pct", Unit: Percent},
+	GraphicsActive: {Name: "graphics_active_pct", Unit: Percent, DCGM: "PROF_GR_ENGINE_ACTIVE PROF_GR_ENGINE_UTIL_RATIO"},
+	DRAMActive:     {Name: "dram_active_pct", Unit: Percent, DCGM: "PROF_DRAM_ACTIVE PROF_DRAM_UTIL_RATIO"},
 
 	CopyWait:       {Name: "copy_wait_pct", Unit: Percent, TraceOnly: true},
 	PagingWait:     {Name: "paging_wait_pct", Unit: Percent, TraceOnly: true},

@@ -24,11 +24,6 @@ var units = map[m.AttributeUnit]gpu.Reading{
 	m.AttributeUnitFp16: gpu.FP16Active, m.AttributeUnitInteger: gpu.IntegerActive, m.AttributeUnitDram: gpu.DRAMActive,
 }
 
-var reasonTimes = map[gpu.Reading]gpu.Reading{
-	gpu.EventPowerCap: gpu.PowerCapTime, gpu.EventSyncBoost: gpu.SyncBoostTime, gpu.EventSoftThermal: gpu.SoftThermalTime,
-	gpu.EventHardThermal: gpu.HardThermalTime, gpu.EventPowerBrake: gpu.PowerBrakeTime,
-}
-
 func (r *gpuRecorder) recordReadings(g *monitor.GPU) {
 	d := g.Device
 	r.RecordGpuwhyGpuInfoDataPoint(r.now, 1, r.index, r.id, r.name, r.source, d.Driver, d.Parent, d.Instance, d.BusID)
@@ -93,7 +88,7 @@ func (r *gpuRecorder) recordClocks(s *gpu.Sample) {
 		if share := s.Value(reason.Share); share > 0 {
 			put1(r, r.RecordGpuwhyClockEventActivityDataPoint, share/percent, reason.Name)
 		}
-		if counter, ok := reasonTimes[reason.Share]; ok {
+		if counter, ok := gpu.ReasonTimes[reason.Share]; ok {
 			put1(r, r.RecordGpuwhyClockEventTimeDataPoint, s.Value(counter), reason.Name)
 		}
 	}
