@@ -9,12 +9,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
-	"github.com/gpuwhy/gpuwhy/internal/diagnose/serving"
 )
 
-// The generator is in another module, and so has its own lists.
 func TestTheTimelinesKnowEveryVerdict(t *testing.T) {
-	for name, verdicts := range map[string][]diagnose.Verdict{"gpu": diagnose.Verdicts, "triton": serving.Verdicts} {
+	for name, verdicts := range map[string][]diagnose.Verdict{"gpu": diagnose.Verdicts, "triton": diagnose.ModelVerdicts} {
 		text, err := os.ReadFile(inRepo(t, "deploy/dashboards/"+name+".json"))
 		require.NoError(t, err)
 		for _, verdict := range verdicts {

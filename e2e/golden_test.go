@@ -20,11 +20,11 @@ import (
 	"github.com/gpuwhy/gpuwhy/extension/exitdeadline"
 	"github.com/gpuwhy/gpuwhy/internal/bench"
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
-	"github.com/gpuwhy/gpuwhy/internal/diagnose/serving"
 	"github.com/gpuwhy/gpuwhy/internal/doctor"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/history"
 	"github.com/gpuwhy/gpuwhy/internal/report"
+	"github.com/gpuwhy/gpuwhy/internal/report/render"
 	"github.com/gpuwhy/gpuwhy/internal/source/smilog"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/golden"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/testtools"
@@ -161,8 +161,8 @@ func columnNames(t *testing.T) golden.Names {
 	names := golden.Names{}
 	names.Add("gpuwhy record", header(func(w io.Writer) error { return smilog.NewWriter(w).WriteRound(make([]gpu.Observation, 1)) })...)
 	for command, write := range map[string]func(io.Writer) error{
-		"gpuwhy report --csv":          func(w io.Writer) error { return report.WriteCSV(w, nil) },
-		"gpuwhy report --csv --triton": new(report.Serving).WriteCSV,
+		"gpuwhy report --csv":          func(w io.Writer) error { return render.CSV(w, report.OfGPUs(nil)) },
+		"gpuwhy report --csv --triton": func(w io.Writer) error { return render.CSV(w, new(report.Serving).Document()) },
 	} {
 		for i, column := range header(write) { // scripts address these by position
 			names.Add(command, fmt.Sprintf("%02d=%s", i+1, column))
@@ -202,7 +202,7 @@ func pythonNames(t *testing.T) golden.Names {
 
 func verdictNames(*testing.T) golden.Names {
 	names := golden.Names{}
-	for subject, verdicts := range map[string][]diagnose.Verdict{"gpu": diagnose.Verdicts, "model": serving.Verdicts} {
+	for subject, verdicts := range map[string][]diagnose.Verdict{"gpu": diagnose.Verdicts, "model": diagnose.ModelVerdicts} {
 		for _, verdict := range verdicts {
 			names.Add(subject, string(verdict))
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpuwhy/gpuwhy/internal/input"
 	"github.com/gpuwhy/gpuwhy/internal/report"
+	"github.com/gpuwhy/gpuwhy/internal/report/render"
 )
 
 type compareFlags struct {
@@ -54,7 +55,7 @@ func (f *compareFlags) run(ctx context.Context, out io.Writer, paths []string) e
 	case err != nil:
 		return fmt.Errorf("%s and %s: %w", paths[0], paths[1], err)
 	case f.json:
-		return report.WriteComparisonJSON(out, comparisons)
+		return render.JSON(out, report.OfComparisons(comparisons))
 	}
-	return report.WriteComparisonText(out, comparisons)
+	return render.Text(out, report.OfComparisons(comparisons))
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
-	"github.com/gpuwhy/gpuwhy/internal/diagnose/serving"
 	"github.com/gpuwhy/gpuwhy/internal/inert"
 	"github.com/gpuwhy/gpuwhy/internal/report"
 )
@@ -26,10 +25,8 @@ const healthPrefix = "health-below-"
 
 func conditionNames() []string {
 	names := []string{string(diagnose.Warning), string(diagnose.Critical), report.Straggler}
-	for _, v := range slices.Concat(diagnose.Verdicts, serving.Verdicts) {
-		if !slices.Contains(names, string(v)) {
-			names = append(names, string(v))
-		}
+	for _, v := range diagnose.AllVerdicts {
+		names = append(names, string(v))
 	}
 	return names
 }
@@ -63,7 +60,8 @@ func (c *conditions) check(outcomes []report.Outcome) error {
 	scored := false
 	for _, o := range outcomes {
 		held := slices.DeleteFunc(slices.Clone(c.names), func(name string) bool { return !slices.Contains(o.Holds, name) })
-		if scored = scored || o.Health != nil; o.Health != nil && o.Health.Score < c.healthBelow {
+		scored = scored || o.Health != nil
+		if o.Health != nil && o.Health.Score < c.healthBelow {
 			held = append(held, fmt.Sprint("health ", o.Health.Score))
 		}
 		if len(held) > 0 {

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/gpuwhy/gpuwhy/internal/report"
+	"github.com/gpuwhy/gpuwhy/internal/report/render"
 )
 
 // htmlFile is --html: the path of the page, or empty for none.
@@ -70,24 +71,13 @@ func checkPagePath(path string, inputs []string) error {
 	return err
 }
 
-func (h htmlFile) writeGPUs(gpus []report.GPU) error {
-	if h == "" || len(gpus) == 0 {
-		return nil
-	}
-	return h.write(func(w io.Writer) error { return report.WriteHTML(w, gpus) })
-}
-
-func (h htmlFile) writeServing(serving *report.Serving) error {
-	if h == "" || serving == nil {
-		return nil
-	}
-	return h.write(serving.WriteHTML)
-}
-
 // write leaves the whole page, or what was there before.
-func (h htmlFile) write(render func(io.Writer) error) error {
+func (h htmlFile) write(d *report.Document) error {
+	if h == "" {
+		return nil
+	}
 	var page bytes.Buffer
-	err := render(&page)
+	err := render.HTML(&page, d)
 	if err == nil {
 		err = renameio.WriteFile(string(h), page.Bytes(), 0o666, renameio.WithTempDir(filepath.Dir(string(h))))
 	}

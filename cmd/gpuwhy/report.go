@@ -21,8 +21,7 @@ type reportFlags struct {
 	gpus   selection
 	failOn conditions
 	html   htmlFile
-
-	json, csv, plain bool
+	format formatFlags
 }
 
 func init() { commands = append(commands, newReportCommand) }
@@ -51,20 +50,16 @@ func newReportCommand() *cobra.Command {
 	f.html.register(flags)
 	// Not a slice flag, whose errors would repeat a URL's password.
 	flags.StringArrayVar(&f.triton, "triton", nil, "judge the models of the Triton server whose metrics are at this `URL`; may be repeated")
-	flags.BoolVar(&f.json, "json", false, "print JSON: an object for one GPU or for Triton, an array for several GPUs")
-	flags.BoolVar(&f.csv, "csv", false, "print CSV: a row for each GPU or model")
-	flags.BoolVar(&f.plain, "plain", false, "print one key and value a line")
+	f.format.register(flags)
 	return command
 }
 
 // run reports on all that can be read, and then fails if anything could not.
 func (f *reportFlags) run(ctx context.Context, out io.Writer, paths []string, triton bool) error {
-	if err := cmp.Or(f.files.validate(), f.html.validate(paths)); err != nil {
+	if err := cmp.Or(f.files.validate(), f.html.validate(paths), f.format.validate()); err != nil {
 		return err
 	}
 	switch {
-	case (f.json && f.csv) || (f.plain && (f.json || f.csv)):
-		return usageError{errors.New("give at most one of --json, --csv and --plain")}
 	case f.live.duration < time.Second:
 		return usageError{errors.New("--duration must be 1s or more")}
 	case triton && len(paths) > 0:
@@ -114,30 +109,19 @@ func (f *reportFlags) writeGPUs(out io.Writer, gpus []report.GPU) error {
 	if err != nil {
 		return err
 	}
-	write := report.WriteText
-	switch {
-	case f.json:
-		write = report.WriteJSON
-	case f.csv:
-		write = report.WriteCSV
-	case f.plain:
-		write = report.WritePlain
-	}
-	return errors.Join(write(out, gpus), f.html.writeGPUs(gpus), f.failOn.check(report.Outcomes(gpus)))
+	return f.write(out, report.OfGPUs(gpus))
 }
 
 func (f *reportFlags) writeServing(out io.Writer, serving *report.Serving) error {
 	if serving == nil {
 		return nil
 	}
-	write := serving.WriteText
-	switch {
-	case len(f.gpus) > 0:
+	if len(f.gpus) > 0 {
 		return usageError{errors.New("--gpu chooses among GPUs, and Triton's report is about models")}
-	case f.json:
-		write = serving.WriteJSON
-	case f.csv:
-		write = serving.WriteCSV
 	}
-	return errors.Join(write(out), f.html.writeServing(serving), f.failOn.check(serving.Outcomes()))
+	return f.write(out, serving.Document())
+}
+
+func (f *reportFlags) write(out io.Writer, d *report.Document) error {
+	return errors.Join(f.format.renderer()(out, d), f.html.write(d), f.failOn.check(d.Outcomes))
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/history"
 	"github.com/gpuwhy/gpuwhy/internal/job"
 	"github.com/gpuwhy/gpuwhy/internal/report"
+	"github.com/gpuwhy/gpuwhy/internal/report/render"
 )
 
 // A session watches the GPUs for its parent, gpuwhy run or the Python package, in
@@ -100,8 +101,8 @@ func (f *sessionFlags) run(ctx context.Context, in io.Reader, replies *json.Enco
 		entries = append(entries, history.Entry{Time: time.Now(), Device: g.Device, Samples: g.Samples, Assessment: g.Assessment})
 	}
 	f.history.store(ctx, &warning, entries...)
-	summary := report.NewJob(result)
-	if err := errors.Join(summary.WriteText(&text), summary.WriteJSON(&object)); err != nil {
+	summary := report.NewJob(result).Document()
+	if err := errors.Join(render.Text(&text, summary), render.JSON(&object, summary)); err != nil {
 		return err
 	}
 	return replies.Encode(sessionReply{Report: json.RawMessage(object.String()), Text: text.String(), Warning: warning.String()})

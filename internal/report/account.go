@@ -56,13 +56,13 @@ func accountText(a diagnose.Account) string {
 		if use.InJob() {
 			inJob = append(inJob, use.String()+" "+quotedShare(a, use))
 		} else {
-			outside = append(outside, use.String()+" "+brief(a[use]))
+			outside = append(outside, use.String()+" "+Brief(a[use]))
 		}
 	}
 	if len(inJob) == 0 {
 		return filled("No job was seen: %s.", strings.Join(outside, ", "))
 	}
-	return "The job ran " + brief(a.Job()) + ": " + strings.Join(inJob, ", ") + "." +
+	return "The job ran " + Brief(a.Job()) + ": " + strings.Join(inJob, ", ") + "." +
 		filled(" Outside it: %s.", strings.Join(outside, ", "))
 }
 

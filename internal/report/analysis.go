@@ -108,8 +108,6 @@ func newAnalysis(a diagnose.Assessment) Analysis {
 	return analysis
 }
 
-func (a Analysis) timeText() string { return accountText(a.account) }
-
 func (a Analysis) causeText() string { return *cmp.Or(a.Cause, new("")) }
 
 func (a Analysis) costText() string {

@@ -2,8 +2,6 @@ package report
 
 import (
 	"cmp"
-	"fmt"
-	"io"
 	"slices"
 )
 
@@ -99,72 +97,4 @@ func changes(before, after []Fact) []Change {
 		}
 	}
 	return all
-}
-
-// WriteComparisonJSON writes one GPU as an object and several as an array.
-func WriteComparisonJSON(w io.Writer, comparisons []Comparison) error {
-	return encodeOneOrAll(w, comparisons)
-}
-
-// WriteComparisonText writes what changed, the verdict first.
-func WriteComparisonText(w io.Writer, comparisons []Comparison) error {
-	p := &page{}
-	before, after := comparisons[0].Before.Source, comparisons[0].After.Source
-	p.line("Before: %s, %s", before.Path, brief(before.Seconds))
-	for _, note := range before.Notes {
-		p.wrapped("  Note: ", note)
-	}
-	p.line("After:  %s, %s", after.Path, brief(after.Seconds))
-	for _, note := range after.Notes {
-		p.wrapped("  Note: ", note)
-	}
-	for _, c := range comparisons {
-		p.line("")
-		if c.VerdictChanged {
-			p.line("GPU %d: %s -> %s", c.After.Identity.Index, c.Before.Analysis.Bottleneck, c.After.Analysis.Bottleneck)
-		} else {
-			p.line("GPU %d: still %s", c.After.Identity.Index, c.After.Analysis.Bottleneck)
-		}
-		p.entry("Before", c.Before.Analysis.Detail)
-		p.entry("After", c.After.Analysis.Detail)
-		if c.Before.Identity.Index != c.After.Identity.Index {
-			p.entry("Note", fmt.Sprintf("Before, this was GPU %d.", c.Before.Identity.Index))
-		}
-		if c.Before.Identity.Name != c.After.Identity.Name {
-			p.entry("Note", fmt.Sprintf("The cards differ: %q and %q.", c.Before.Identity.Name, c.After.Identity.Name))
-		}
-		p.table("Time", changeRows(c.Division)...)
-		p.table("Evidence", changeRows(c.Evidence)...)
-		p.table("Kernels", each(c.Kernels[:min(2*listedRows, len(c.Kernels))], KernelChange.row)...)
-	}
-	return p.writeTo(w)
-}
-
-func changeRows(all []Change) (rows []string) {
-	text := func(value *float64) string {
-		if value == nil {
-			return "-"
-		}
-		return fmt.Sprint(round(*value, 1))
-	}
-	for _, c := range all {
-		if text(c.Before) != "0" || text(c.After) != "0" {
-			rows = append(rows, fmt.Sprintf("%-24s %8s -> %-8s %s", c.Name, text(c.Before), text(c.After), c.Unit))
-		}
-	}
-	return rows
-}
-
-func (c KernelChange) row() string {
-	text := func(k *Kernel) string {
-		if k == nil {
-			return "not in the top"
-		}
-		return fmt.Sprintf("%d x %s", k.Launches, brief(k.Seconds/float64(k.Launches)))
-	}
-	change := ""
-	if c.Before != nil && c.After != nil && c.Before.Seconds > 0 {
-		change = fmt.Sprintf("%+.0f%%", 100*(c.After.Seconds/c.Before.Seconds-1))
-	}
-	return fmt.Sprintf("%16s -> %-16s %6s  %.60s", text(c.Before), text(c.After), change, c.Name)
 }

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"io"
 	"math"
 	"slices"
 	"time"
@@ -104,6 +103,3 @@ func newUsage(u *job.Usage, phases []diagnose.Phase, ran time.Duration) *Usage {
 		PeakTemperature: rounded(u.Peak(gpu.Temperature), 1), PeakPower: rounded(u.Peak(gpu.Power), 1),
 	}
 }
-
-// WriteJSON writes one object, whatever the number of GPUs.
-func (j *Job) WriteJSON(w io.Writer) error { return encode(w, j) }

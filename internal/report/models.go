@@ -1,12 +1,6 @@
 package report
 
 import (
-	"cmp"
-	"fmt"
-	"io"
-	"slices"
-	"strings"
-
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/diagnose/serving"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
@@ -76,80 +70,4 @@ func (s *Serving) Add(server string, load *gpu.ServerLoad, models []serving.Mode
 			analysis, each(m.Findings, newFinding), each(m.Advice, newRecommendation),
 		})
 	}
-}
-
-// WriteJSON writes one object.
-func (s *Serving) WriteJSON(w io.Writer) error { return encode(w, s) }
-
-// WriteText writes a table of the models, then each that is not idle, the most urgent first.
-func (s *Serving) WriteText(w io.Writer) error {
-	p := &page{}
-	p.line("%s", s.Source.text())
-	for _, note := range s.Source.Notes {
-		p.wrapped("Note: ", note)
-	}
-	if p.line(""); len(s.Models) == 0 {
-		p.line(noModels)
-		return p.writeTo(w)
-	}
-	const row = "%-15s %9s %10s %9s %9s %9s %9s %6s  %s"
-	p.line(row, "verdict", "requests", "request ms", "queue", "input", "infer", "output", "batch", "model")
-	for _, m := range s.Models {
-		p.line(row, m.Analysis.Bottleneck, cell("%d", m.Successes), cell("%.2f", m.Request), cell("%.2f", m.Queue), cell("%.2f", m.Input),
-			cell("%.2f", m.Infer), cell("%.2f", m.Output), cell("%.1f", m.BatchSize), s.label(m))
-	}
-	for _, m := range s.active() {
-		p.line("")
-		p.verdict(s.label(m), m.Analysis)
-		p.line("")
-		p.entry("Evidence", facts(m.Analysis.Evidence))
-		p.entry("Also", strings.Join(m.Analysis.Also, ", "))
-		p.findings(m.Findings)
-		p.advice(m.Recommendations)
-	}
-	return p.writeTo(w)
-}
-
-const noModels = "No model is loaded, or the server reports none."
-
-func (s ServingSource) text() string {
-	span := "over the time between them"
-	if s.Scope == "lifetime" {
-		span = "lifetime means, warm-up included"
-	} else if s.Seconds != nil {
-		span = "over " + brief(*s.Seconds)
-	}
-	return fmt.Sprintf("%s: %s, %s", strings.Join(s.Names, ", "), s.Kind, span)
-}
-
-// active returns the models that are not idle, the most urgent first.
-func (s *Serving) active() []Model {
-	active := slices.DeleteFunc(slices.Clone(s.Models), func(m Model) bool { return m.Analysis.Bottleneck == string(diagnose.Idle) })
-	slices.SortStableFunc(active, func(a, b Model) int { return cmp.Compare(a.urgency(), b.urgency()) })
-	return active
-}
-
-func (m Model) urgency() int {
-	if len(m.Recommendations) == 0 {
-		return 4
-	}
-	return m.Recommendations[0].Priority
-}
-
-func (s *Serving) label(m Model) string {
-	label := m.Name + " v" + m.Version
-	if m.Namespace != "" {
-		label = m.Namespace + "/" + label
-	}
-	if m.Server != "" && len(s.Source.Names) > 1 {
-		label += " on " + m.Server
-	}
-	return label
-}
-
-func cell[T any](format string, value *T) string {
-	if value == nil {
-		return "-"
-	}
-	return fmt.Sprintf(format, *value)
 }

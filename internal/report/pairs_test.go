@@ -22,9 +22,9 @@ func TestCompareNamesTheGPUsThatItCannotPair(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, comparisons, 1)
 	assert.Contains(t, strings.Join(comparisons[0].After.Source.Notes, ""), ": GPU 1, idle; GPU 2, memory_bandwidth_bound.")
-	var text strings.Builder
-	require.NoError(t, WriteComparisonText(&text, comparisons))
-	assert.Regexp(t, `(?s)^Before: .*Not compared.*GPU\s+1,\s+idle\.\nAfter: .*Not compared.*GPU\s+2`, text.String())
+	sections := OfComparisons(comparisons).Sections
+	assert.Regexp(t, `^Before: .*Not compared.*GPU 1, idle\.$`, sections[0].Heading+strings.Join(sections[0].Notes, ""))
+	assert.Regexp(t, `^After: .*Not compared.*GPU 2`, sections[1].Heading+strings.Join(sections[1].Notes, ""))
 }
 
 func TestComparePairsEachMIGInstanceWithItsOwn(t *testing.T) {

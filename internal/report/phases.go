@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 )
@@ -30,32 +31,99 @@ func newPhases(phases []diagnose.Phase) []Phase {
 	})
 }
 
-// A report lists about this many phases; the JSON has them all.
-const listedPhases = 8
+// A report lists about this many phases, and up to this many more of each kind of incident. The JSON has them all.
+const (
+	listedPhases    = 8
+	listedIncidents = 5
+)
 
-// phasesToList keeps, in order of time, the costliest phase of each verdict, so that a short
-// stall shows beside days of other losses, and then the longest and the costliest in turn.
+func (p Phase) isIncident() bool { return diagnose.Verdict(p.Bottleneck).IsIncident() }
+
+func incidentsOf(phases []Phase) []Phase {
+	return slices.DeleteFunc(slices.Clone(phases), func(p Phase) bool { return !p.isIncident() })
+}
+
+// phasesToList keeps, in order of time, the costliest phase of each verdict, the longest and the costliest of all,
+// and the costliest incidents of each kind, so that a short stall shows beside days of other losses.
 func phasesToList(phases []Phase) []Phase {
 	if len(phases) < 2 {
 		return nil
 	}
 	longest := slices.SortedStableFunc(slices.Values(phases), func(a, b Phase) int { return cmp.Compare(b.Seconds, a.Seconds) })
 	costliest := slices.SortedStableFunc(slices.Values(longest), func(a, b Phase) int { return cmp.Compare(b.lostSeconds, a.lostSeconds) })
-	listed := []Phase{costliest[0]}
-	for _, p := range costliest {
-		if !slices.ContainsFunc(listed, func(other Phase) bool { return other.Bottleneck == p.Bottleneck }) {
+	var listed []Phase
+	add := func(p Phase) {
+		if !slices.Contains(listed, p) {
 			listed = append(listed, p)
 		}
 	}
+	for _, p := range firstOfEachVerdict(costliest, 1) {
+		add(p)
+	}
+	add(longest[0])
 	for i := range phases {
 		for _, p := range []Phase{longest[i], costliest[i]} {
-			if (i == 0 || len(listed) < listedPhases) && !slices.Contains(listed, p) {
-				listed = append(listed, p)
+			if len(listed) < listedPhases {
+				add(p)
 			}
 		}
 	}
+	for _, p := range firstOfEachVerdict(incidentsOf(costliest), listedIncidents) {
+		add(p)
+	}
 	slices.SortStableFunc(listed, func(a, b Phase) int { return cmp.Compare(a.Start, b.Start) })
 	return listed
+}
+
+func firstOfEachVerdict(phases []Phase, count int) (first []Phase) {
+	taken := map[string]int{}
+	for _, p := range phases {
+		if taken[p.Bottleneck] < count {
+			taken[p.Bottleneck]++
+			first = append(first, p)
+		}
+	}
+	return first
+}
+
+func phasesBlock(phases, listed []Phase) Block {
+	if len(listed) == 0 {
+		return Block{}
+	}
+	width, total := 8, 0.0
+	for _, p := range listed {
+		width = max(width, len(p.from()))
+	}
+	figure := tableFigure("Time by verdict", "phases", append(numberColumns("From", "For"), Column{"Phase", KeyColumn}, Column{"Why", ProseColumn}),
+		each(listed, func(p Phase) Row { return rowOf(p.from(), Brief(p.Seconds), p.Bottleneck, p.Detail) }))
+	block := Block{Label: "Phases", Figure: figure, Lines: each(listed, func(p Phase) string {
+		return fmt.Sprintf("from %-*s for %-8s %s", width, p.from(), Brief(p.Seconds), p.Bottleneck)
+	})}
+	verdicts, seconds := timeByVerdict(phases)
+	for _, verdict := range verdicts {
+		total += seconds[verdict]
+	}
+	for _, verdict := range verdicts {
+		figure.Division = withShare(figure.Division, verdict, Brief(seconds[verdict]), seconds[verdict]/total)
+	}
+	if len(listed) < len(phases) {
+		totals := strings.Join(each(verdicts, func(v string) string { return v + " " + Brief(seconds[v]) }), ", ")
+		choice := choiceText(len(incidentsOf(listed)), len(incidentsOf(phases)))
+		block.Items = []Item{{Text: fmt.Sprintf("%d in all: %s. %s", len(phases), totals, choice)}}
+		figure.Note = fmt.Sprintf("%d phases in all. %s", len(phases), choice)
+	}
+	return block
+}
+
+// choiceText says which phases are listed, so that a reader knows whether there were more incidents.
+func choiceText(shown, incidents int) string {
+	switch {
+	case incidents == 0:
+		return "The longest and the costliest:"
+	case shown == incidents:
+		return "The longest, the costliest, and every stall or throttle:"
+	}
+	return fmt.Sprintf("The longest, the costliest, and %d of %d stalls or throttles:", shown, incidents)
 }
 
 // sharedBy reports whether another GPU had the same verdict at some time in the phase.
@@ -65,12 +133,12 @@ func (p Phase) sharedBy(others []Phase) bool {
 	})
 }
 
-// From says when the phase began. It keeps the minutes, to find the place in a log of days.
-func (p Phase) From() string {
+// from says when the phase began. It keeps the minutes, to find the place in a log of days.
+func (p Phase) from() string {
 	if minutes := int64(p.Start / 60); minutes >= 120 {
 		return fmt.Sprintf("%d h %d min", minutes/60, minutes%60)
 	}
-	return brief(p.Start)
+	return Brief(p.Start)
 }
 
 // timeByVerdict returns the verdicts, the longest first, and the seconds of each.

@@ -1,10 +1,9 @@
-// Package report shapes what the engine found for people and for scripts. The
-// JSON is NVSonar's report with more keys: "mb" and "gb" mean MiB and GiB.
+// Package report turns what the engine found into a Document, which package render
+// lays out. The JSON is NVSonar's report with more keys:
+// "mb" and "gb" mean MiB and GiB.
 package report
 
 import (
-	"encoding/json"
-	"io"
 	"math"
 	"slices"
 	"time"
@@ -111,21 +110,11 @@ func OfRecording(kind, path string, recording *gpu.Recording, window time.Durati
 	return gpus
 }
 
-// WriteJSON writes one GPU as an object and several as an array.
-func WriteJSON(w io.Writer, gpus []GPU) error { return encodeOneOrAll(w, gpus) }
-
-func encodeOneOrAll[T any](w io.Writer, items []T) error {
+func oneOrAll[T any](items []T) any {
 	if len(items) == 1 {
-		return encode(w, items[0])
+		return items[0]
 	}
-	return encode(w, items)
-}
-
-func encode(w io.Writer, value any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	return items
 }
 
 func secondsOf(samples []gpu.Sample) float64 {

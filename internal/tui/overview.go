@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/report"
+	"github.com/gpuwhy/gpuwhy/internal/report/render"
 )
 
 func now(r *row) *gpu.Sample { return &r.now }
@@ -99,11 +100,10 @@ func (m *model) rule(s shown, visible int) string {
 
 func (m *model) panel(s shown, height int) []string {
 	answer := flow("  "+s.Analysis.Detail, m.width)
-	account := flowReport(s.AccountText(m.width), m.width)
-	advice := flowReport(s.AdviceText(m.width), m.width)
 	processes := m.processes(s.Processes)
 	s.Processes = nil
-	evidence := flowReport(s.EvidenceText(m.width), m.width)
+	accountText, evidenceText, adviceText := render.TextParts(m.width, s.Subject())
+	account, evidence, advice := flowReport(accountText, m.width), flowReport(evidenceText, m.width), flowReport(adviceText, m.width)
 	readings := charts(s.row, m.width, height-len(answer)-len(account)-len(advice)-len(processes)-len(evidence)/2-4)
 
 	parts := [][]string{slices.Concat(answer, account), readings, processes, advice, evidence}

@@ -52,7 +52,7 @@ func timeByVerdict(s shown, width int) string {
 		return cmp.Or(cmp.Compare(s.spent[b], s.spent[a]), cmp.Compare(a, b))
 	}) {
 		if percent := 100 * s.spent[v].Seconds() / total.Seconds(); percent >= 1 {
-			parts = append(parts, fmt.Sprintf("%.0f%% %s", percent, verdicts[v]))
+			parts = append(parts, fmt.Sprintf("%.0f%% %s", percent, wordingOf(v)))
 		}
 	}
 	for len(parts) > 1 && ansi.StringWidth(strings.Join(parts, ", ")) > width {

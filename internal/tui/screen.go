@@ -11,6 +11,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/gpuwhy/gpuwhy/internal/report"
+	"github.com/gpuwhy/gpuwhy/internal/report/render"
 )
 
 func (m *model) View() tea.View {
@@ -63,7 +64,7 @@ func (m *model) body(height int) (fixed, scrolling []string) {
 }
 
 func (m *model) reportPane(gpus []report.GPU) []string {
-	return flowReport(report.Text(gpus, m.width), m.width)
+	return flowReport(render.TextAt(m.width, report.OfGPUs(gpus)), m.width)
 }
 
 func (m *model) header() string {

@@ -79,7 +79,7 @@ func (m *model) after(keys ...string) string {
 
 func TestEveryVerdictHasWords(t *testing.T) {
 	for _, v := range diagnose.Verdicts {
-		assert.NotEmpty(t, verdicts[v].words, v)
+		assert.NotEmpty(t, wordingOf(v).words, v)
 	}
 }
 

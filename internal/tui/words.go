@@ -14,22 +14,13 @@ type wording struct {
 	style lipgloss.Style
 }
 
-// Green is a GPU that is well used, yellow one that could do more, and red one that is held back.
-var verdicts = map[diagnose.Verdict]wording{
-	diagnose.Idle:                 {"Idle", faint},
-	diagnose.LightLoad:            {"Light load", plain},
-	diagnose.DataStarved:          {"Waiting for data", yellow},
-	diagnose.Underutilized:        {"Kernels too small", yellow},
-	diagnose.Stalled:              {"Stalled", red},
-	diagnose.TransferBound:        {"Waiting on copies", yellow},
-	diagnose.ComputeBound:         {"Compute-bound", green},
-	diagnose.MemoryBandwidthBound: {"Bandwidth-bound", green},
-	diagnose.MemoryCapacityBound:  {"Short of memory", red},
-	diagnose.Balanced:             {"Well balanced", green},
-	diagnose.PowerLimited:         {"Held by power cap", yellow},
-	diagnose.ThermalThrottled:     {"Slowed by heat", red},
-	diagnose.ClockLimited:         {"Clocks held down", red},
-	diagnose.Unknown:              {"Cannot tell", plain},
+var toneStyles = map[diagnose.Tone]lipgloss.Style{
+	diagnose.Neutral: plain, diagnose.Quiet: faint, diagnose.Good: green, diagnose.Fair: yellow, diagnose.Bad: red,
+}
+
+func wordingOf(verdict diagnose.Verdict) wording {
+	info := verdict.Info()
+	return wording{info.Words, toneStyles[info.Tone]}
 }
 
 func (w wording) String() string { return w.style.Render(w.words) }
@@ -42,7 +33,7 @@ func (s shown) verdict() wording {
 	case verdict == diagnose.Unknown && s.device.Partitioned:
 		return wording{"Split by MIG", faint}
 	}
-	return verdicts[verdict]
+	return wordingOf(verdict)
 }
 
 var gradeStyles = map[string]lipgloss.Style{"A": green, "B": yellow, "C": red, "D": red, "F": red}

@@ -7,6 +7,7 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
+	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	"github.com/gpuwhy/gpuwhy/internal/report"
@@ -64,9 +65,12 @@ func recordNVSonarGPU(out *dynamicMetrics, g *monitor.GPU, start pcommon.Timesta
 			out.gauge(family.name, family.help, value, labels()...)
 		}
 	}
-	for _, kind := range report.NVSonarTypes {
+	for _, kind := range diagnose.Verdicts {
+		if kind.Info().NVSonar != kind { // not one of NVSonar's types
+			continue
+		}
 		out.gauge("nvsonar_gpu_bottleneck", "1 for the type nearest to gpuwhy's verdict, 0 for the others.",
-			oneIf(kind == report.NVSonarType(g.Verdict)), labels("type", string(kind))...)
+			oneIf(kind == g.Verdict.Info().NVSonar), labels("type", string(kind))...)
 	}
 	for _, reason := range report.ReasonsIn(g.Sample) {
 		out.gauge("nvsonar_gpu_throttle_active", "1 for each reason that the driver gives for lowering the clocks.",

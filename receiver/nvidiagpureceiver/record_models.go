@@ -3,7 +3,7 @@ package nvidiagpureceiver
 import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
-	"github.com/gpuwhy/gpuwhy/internal/diagnose/serving"
+	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	m "github.com/gpuwhy/gpuwhy/receiver/nvidiagpureceiver/internal/metadata"
 )
@@ -13,7 +13,7 @@ func recordModels(b *m.MetricsBuilder, now pcommon.Timestamp, source monitor.Sou
 	for i := range source.Triton.Models {
 		model := &source.Triton.Models[i]
 		space, name, version := model.Namespace, model.Name, model.Version
-		for _, verdict := range serving.Verdicts {
+		for _, verdict := range diagnose.ModelVerdicts {
 			b.RecordGpuwhyModelBottleneckDataPoint(now, int64(oneIf(verdict == model.Verdict)), server, space, name, version, kind, string(verdict))
 		}
 		for _, f := range model.Findings {

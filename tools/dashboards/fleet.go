@@ -26,7 +26,7 @@ func mostHours(t *table.PanelBuilder) *table.PanelBuilder {
 	return t.SortBy(sortedBy("GPU hours", true)).OverrideByName("GPU hours", unit("locale", 1))
 }
 
-func fleet() *board {
+func fleet(gpuVerdicts verdicts) *board {
 	const (
 		health   = `min by (instance, gpu) (gpuwhy_health_score{source="nvml"})`
 		lateness = " It is summed every ten minutes."

@@ -27,7 +27,7 @@ func withoutParents(expr, info string) string {
 	return fmt.Sprintf(`(%s unless on (instance, hw_id) label_join(%s, "hw_id", "", "hw_parent"))`, expr, info)
 }
 
-func gpu() *board {
+func gpu(gpuVerdicts verdicts) *board {
 	const name = "GPU {{gpu}} {{mig_instance}}"
 	verdicts := withoutParents(chosen("gpuwhy_bottleneck"), chosen("gpuwhy_gpu_info", `hw_parent!=""`))
 	b := newBoard("gpu", "GPU", "What limits the GPUs of one node, and the readings behind it.", "now-1h", "30s").

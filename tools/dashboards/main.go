@@ -1,4 +1,5 @@
 // Dashboards writes gpuwhy's Grafana dashboards into the folder that it is given.
+// It reads the table of verdicts, as internal/generate/verdicts prints it, from standard input.
 package main
 
 import (
@@ -16,9 +17,13 @@ type board = dashboard.DashboardBuilder //nolint:staticcheck // as above
 
 func main() {
 	if len(os.Args) != 2 {
-		log.Fatal("usage: dashboards FOLDER")
+		log.Fatal("usage: dashboards FOLDER < VERDICTS")
 	}
-	for name, b := range map[string]*board{"fleet.json": fleet(), "gpu.json": gpu(), "triton.json": triton()} {
+	var table struct{ GPU, Model verdicts }
+	if err := json.NewDecoder(os.Stdin).Decode(&table); err != nil {
+		log.Fatalf("reading the verdicts: %v", err)
+	}
+	for name, b := range map[string]*board{"fleet.json": fleet(table.GPU), "gpu.json": gpu(table.GPU), "triton.json": triton(table.Model)} {
 		if err := write(filepath.Join(os.Args[1], name), b); err != nil {
 			log.Fatalf("%s: %v", name, err)
 		}

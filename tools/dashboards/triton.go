@@ -2,7 +2,7 @@ package main
 
 import "fmt"
 
-func triton() *board {
+func triton(modelVerdicts verdicts) *board {
 	const (
 		// Each node's collector may call its own server localhost, so the node is part of a server's name.
 		server = `instance="$node", server="$server"`

@@ -34,17 +34,17 @@ const negligible = 1e-3
 func (e *evidence) advise(v diagnose.Verdict) diagnose.Advice {
 	var a diagnose.Advice
 	switch v {
-	case QueueBound:
+	case diagnose.QueueBound:
 		a = e.adviseQueue()
-	case InputBound:
+	case diagnose.InputBound:
 		a = advice(2, "Send smaller inputs", "Copying the inputs to the model takes the time.",
 			e.terms.ShrinkInputs,
 			e.terms.ShareInputs)
-	case OutputBound:
+	case diagnose.OutputBound:
 		a = advice(2, "Return smaller outputs", "Copying the outputs takes the time. GPU work that the model left unfinished is billed here too.",
 			e.terms.ShrinkOutputs,
 			e.terms.ShareOutputs)
-	case InferBound:
+	case diagnose.InferBound:
 		a = e.adviseInference()
 	default:
 		a = e.adviseOverhead()

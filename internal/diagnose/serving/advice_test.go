@@ -54,9 +54,9 @@ func TestAnEnginesHiddenQueueIsNotCalledInference(t *testing.T) {
 		}).Verdict
 	}
 	whole := model{Name: "m", Queue: 0.05, Infer: 2000}
-	assert.Equal(t, serving.InferBound, vllm(whole, 1, 0.1))
+	assert.Equal(t, diagnose.InferBound, vllm(whole, 1, 0.1))
 	assert.Equal(t, diagnose.Unknown, vllm(whole, 1, 1.8))
-	assert.Equal(t, serving.QueueBound, vllm(model{Name: "m", Queue: 9000, Infer: 2000}, 1, 1.8))
+	assert.Equal(t, diagnose.QueueBound, vllm(model{Name: "m", Queue: 9000, Infer: 2000}, 1, 1.8))
 	assert.Equal(t, diagnose.Unknown, vllm(model{Name: "m", Queue: 0.05, Overhead: 0.5}, 0, 0.1), "handed off, and none has finished")
 }
 
@@ -68,8 +68,8 @@ func TestAStreamIsNotJudgedByItsHandOff(t *testing.T) {
 		}).Verdict
 	}
 	assert.Equal(t, diagnose.Unknown, stream(model{Name: "m", Queue: 0.6, Infer: 0.3}, 100))
-	assert.Equal(t, serving.InferBound, stream(model{Name: "m", Queue: 0.6, Infer: 300}, 100))
-	assert.Equal(t, serving.QueueBound, stream(model{Name: "m", Queue: 90, Infer: 0.3}, 100))
+	assert.Equal(t, diagnose.InferBound, stream(model{Name: "m", Queue: 0.6, Infer: 300}, 100))
+	assert.Equal(t, diagnose.QueueBound, stream(model{Name: "m", Queue: 90, Infer: 0.3}, 100))
 }
 
 func TestAnEnsembleOnABusyHostIsStillKnown(t *testing.T) {
@@ -78,7 +78,7 @@ func TestAnEnsembleOnABusyHostIsStillKnown(t *testing.T) {
 			return model{Name: "a", Queue: 0.1, Infer: 10, Overhead: 40.2}.After(n) + other.After(n)
 		}).Verdict
 	}
-	assert.Equal(t, serving.QueueBound, beside(crowded))
-	assert.Equal(t, serving.OverheadBound, beside(model{Name: "m", Queue: 40, Infer: 30}), "too slow to be its step")
-	assert.Equal(t, serving.OverheadBound, beside(model{Name: "m", Queue: 1, Infer: 10}))
+	assert.Equal(t, diagnose.QueueBound, beside(crowded))
+	assert.Equal(t, diagnose.OverheadBound, beside(model{Name: "m", Queue: 40, Infer: 30}), "too slow to be its step")
+	assert.Equal(t, diagnose.OverheadBound, beside(model{Name: "m", Queue: 1, Infer: 10}))
 }

@@ -23,14 +23,14 @@ func (e *evidence) judgeEngine() *diagnose.Diagnosis {
 	held := orZero(waiting) + orZero(e.Levels[gpu.Pending])
 	switch {
 	case used >= fullKVCache && held >= 1:
-		d := verdict(KVCacheBound, 0.85, "The KV cache is %.0f%% full while %.0f requests wait.", 100*used, held)
+		d := verdict(diagnose.KVCacheBound, 0.85, "The KV cache is %.0f%% full while %.0f requests wait.", 100*used, held)
 		return advising(d, e.adviseKVCache())
 	case used >= fullKVCache && !known(waiting):
-		d := verdict(KVCacheBound, 0.6, "The KV cache is %.0f%% full; the engine does not say whether requests wait.", 100*used)
+		d := verdict(diagnose.KVCacheBound, 0.6, "The KV cache is %.0f%% full; the engine does not say whether requests wait.", 100*used)
 		return advising(d, e.adviseKVCache())
 	// A request or two is always on its way in.
 	case waiting >= max(2, orZero(e.Levels[gpu.EngineActive])/4):
-		d := verdict(QueueBound, 0.75, "%.0f requests wait inside the engine.%s", waiting, e.room.sentence)
+		d := verdict(diagnose.QueueBound, 0.75, "%.0f requests wait inside the engine.%s", waiting, e.room.sentence)
 		return advising(d, e.adviseEngineQueue())
 	case t[gpu.EngineRequests] == 0 && t[gpu.GeneratedTokens] > 0:
 		return unknown(needFinished, "The engine generates tokens, and has finished no request.")
@@ -40,7 +40,7 @@ func (e *evidence) judgeEngine() *diagnose.Diagnosis {
 		if atLeastOrAbsent(firstToken, 0.5) {
 			return unknown(needEngine, "The engine takes %s a request, and nothing shows whether that goes to its queue or to the prompts.", request)
 		}
-		d := verdict(InferBound, 0.6, "Generating tokens takes %.0f%% of the engine's %s a request.", 100*(1-firstToken), request)
+		d := verdict(diagnose.InferBound, 0.6, "Generating tokens takes %.0f%% of the engine's %s a request.", 100*(1-firstToken), request)
 		return advising(d, e.adviseGeneration())
 	}
 	return nil

@@ -28,7 +28,7 @@ func (e *evidence) findings(v diagnose.Verdict, all []diagnose.Advice) ([]diagno
 			withNumber(e.terms.EnableBatching, size),
 			e.terms.BatchMixedShapes))
 	}
-	if e.Failures > 0 && v != Failing {
+	if e.Failures > 0 && v != diagnose.Failing {
 		add("failures", diagnose.Warning,
 			fmt.Sprintf("%.0f of %.0f requests failed.", e.Failures, e.Failures+orZero(e.Successes)), e.adviseFailures(2))
 	}
@@ -39,10 +39,10 @@ func (e *evidence) findings(v diagnose.Verdict, all []diagnose.Advice) ([]diagno
 	if lookups := t[gpu.CacheHits] + t[gpu.CacheMisses]; lookups >= 100 && e.CacheHitShare < 0.02 {
 		add("cache_unused", diagnose.Info, fmt.Sprintf("Only %.0f of %.0f lookups hit the response cache.", t[gpu.CacheHits], lookups))
 	}
-	if used := e.Levels[gpu.KVCacheUsed]; used >= fullKVCache && v != KVCacheBound {
+	if used := e.Levels[gpu.KVCacheUsed]; used >= fullKVCache && v != diagnose.KVCacheBound {
 		add("kv_cache_full", diagnose.Info, fmt.Sprintf("The KV cache is %.0f%% full; more requests would wait.", 100*used))
 	}
-	if e.server.PinnedUsed >= 0.95 && (v == InputBound || v == OutputBound) {
+	if e.server.PinnedUsed >= 0.95 && (v == diagnose.InputBound || v == diagnose.OutputBound) {
 		detail := "The pinned memory pool is full, so copies fall back to pageable memory."
 		add("pinned_pool_full", diagnose.Warning, detail, advice(1, "Enlarge the pinned memory pool", detail, e.terms.EnlargePinnedPool))
 	}

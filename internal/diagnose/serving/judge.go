@@ -98,7 +98,7 @@ func (e *evidence) needLatencies() diagnose.Missing {
 func (e *evidence) judge() diagnose.Diagnosis {
 	d := e.judgeLoad()
 	if failing := e.judgeFailures(); failing != nil {
-		if d.Verdict == QueueBound || d.Verdict == KVCacheBound { // the likely cause of timeouts
+		if d.Verdict == diagnose.QueueBound || d.Verdict == diagnose.KVCacheBound { // the likely cause of timeouts
 			failing.Also, failing.Advice = []diagnose.Verdict{d.Verdict}, append(failing.Advice, d.Advice...)
 		}
 		d = failing
@@ -118,7 +118,7 @@ func (e *evidence) judgeFailures() *diagnose.Diagnosis {
 	if belowOrAbsent(e.FailureShare, failingShare) || (e.Failures < 2 && e.Successes > 0) {
 		return nil
 	}
-	return advising(verdict(Failing, 0.95, "%.0f of %.0f requests failed.", e.Failures, e.Failures+e.Successes), e.adviseFailures(1))
+	return advising(verdict(diagnose.Failing, 0.95, "%.0f of %.0f requests failed.", e.Failures, e.Failures+e.Successes), e.adviseFailures(1))
 }
 
 func (e *evidence) judgeLoad() *diagnose.Diagnosis {

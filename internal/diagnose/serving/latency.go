@@ -25,9 +25,9 @@ const (
 func (e *evidence) judgeLatency() *diagnose.Diagnosis {
 	t := &e.Tallies
 	parts := []part{
-		{QueueBound, "waiting in the queue", t[gpu.QueueTime]}, {InputBound, "preparing the inputs", t[gpu.InputTime]},
-		{InferBound, "running the model", t[gpu.InferTime]}, {OutputBound, "preparing the outputs", t[gpu.OutputTime]},
-		{OverheadBound, "overhead outside the queue and the model", overheadOf(t)},
+		{diagnose.QueueBound, "waiting in the queue", t[gpu.QueueTime]}, {diagnose.InputBound, "preparing the inputs", t[gpu.InputTime]},
+		{diagnose.InferBound, "running the model", t[gpu.InferTime]}, {diagnose.OutputBound, "preparing the outputs", t[gpu.OutputTime]},
+		{diagnose.OverheadBound, "overhead outside the queue and the model", overheadOf(t)},
 	}
 	ensemble := e.looksLikeEnsemble()
 	if ensemble {
@@ -66,7 +66,7 @@ func (e *evidence) judgeLatency() *diagnose.Diagnosis {
 		d.Confidence, d.Detail = min(d.Confidence, 0.75), d.Detail+" It looks like an ensemble, whose times are its steps'."
 		return advising(d, e.adviseEnsemble(lead.verdict))
 	}
-	if lead.verdict == QueueBound || lead.verdict == InferBound {
+	if lead.verdict == diagnose.QueueBound || lead.verdict == diagnose.InferBound {
 		d.Detail += e.room.sentence
 	}
 	advising(d, e.advise(lead.verdict))
@@ -130,7 +130,7 @@ func (e *evidence) stepsQueue() (seconds float64) {
 }
 
 var tallyOf = map[diagnose.Verdict]gpu.Tally{
-	QueueBound: gpu.QueueTime, InputBound: gpu.InputTime, InferBound: gpu.InferTime, OutputBound: gpu.OutputTime,
+	diagnose.QueueBound: gpu.QueueTime, diagnose.InputBound: gpu.InputTime, diagnose.InferBound: gpu.InferTime, diagnose.OutputBound: gpu.OutputTime,
 }
 
 func (e *evidence) adviseEnsemble(v diagnose.Verdict) diagnose.Advice {

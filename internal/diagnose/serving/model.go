@@ -9,22 +9,6 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
-// The verdicts on a model, besides diagnose.Idle and diagnose.Unknown.
-const (
-	QueueBound    diagnose.Verdict = "queue_bound"
-	InputBound    diagnose.Verdict = "input_bound"
-	InferBound    diagnose.Verdict = "infer_bound"
-	OutputBound   diagnose.Verdict = "output_bound"
-	OverheadBound diagnose.Verdict = "overhead_bound"
-	KVCacheBound  diagnose.Verdict = "kv_cache_bound"
-	Failing       diagnose.Verdict = "failing"
-)
-
-// Verdicts lists every verdict on a model.
-var Verdicts = []diagnose.Verdict{
-	diagnose.Idle, QueueBound, InputBound, InferBound, OutputBound, OverheadBound, KVCacheBound, Failing, diagnose.Unknown,
-}
-
 // Model is everything known about one version of a model.
 type Model struct {
 	gpu.ModelID

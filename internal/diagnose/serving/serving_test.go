@@ -62,11 +62,11 @@ func TestTheLargestPartIsTheVerdictAndItsAdviceNamesASetting(t *testing.T) {
 		model
 		setting string
 	}{
-		serving.QueueBound:    {crowded, "instance_group"},
-		serving.InputBound:    {model{Name: "m", Queue: 0.1, Input: 8, Infer: 1}, "data_type"},
-		serving.InferBound:    {model{Name: "m", Queue: 0.1, Infer: 9}, "optimization"},
-		serving.OutputBound:   {model{Name: "m", Queue: 0.1, Infer: 1, Output: 8}, "output tensors in config.pbtxt"},
-		serving.OverheadBound: {model{Name: "m", Queue: 0.1, Infer: 1, Overhead: 8}, "--trace-config"},
+		diagnose.QueueBound:    {crowded, "instance_group"},
+		diagnose.InputBound:    {model{Name: "m", Queue: 0.1, Input: 8, Infer: 1}, "data_type"},
+		diagnose.InferBound:    {model{Name: "m", Queue: 0.1, Infer: 9}, "optimization"},
+		diagnose.OutputBound:   {model{Name: "m", Queue: 0.1, Infer: 1, Output: 8}, "output tensors in config.pbtxt"},
+		diagnose.OverheadBound: {model{Name: "m", Queue: 0.1, Infer: 1, Overhead: 8}, "--trace-config"},
 	} {
 		m := steady(t, c.After)
 		assert.Equal(t, verdict, m.Verdict)
@@ -77,7 +77,7 @@ func TestTheLargestPartIsTheVerdictAndItsAdviceNamesASetting(t *testing.T) {
 	}
 	even := steady(t, model{Name: "m", Queue: 5, Infer: 4.5}.After)
 	assert.Less(t, even.Confidence, 0.8)
-	assert.Equal(t, []diagnose.Verdict{serving.InferBound}, even.Also)
+	assert.Equal(t, []diagnose.Verdict{diagnose.InferBound}, even.Also)
 }
 
 func TestWhatCannotBeComputedIsAbsent(t *testing.T) {
@@ -138,12 +138,12 @@ func TestFailuresAreToldByTheirReason(t *testing.T) {
 		})
 	}
 	rejected := failing(0.25, "REJECTED")
-	assert.Equal(t, serving.Failing, rejected.Verdict)
+	assert.Equal(t, diagnose.Failing, rejected.Verdict)
 	assert.InDelta(t, 0.2, rejected.FailureShare, 1e-9)
-	assert.Equal(t, []diagnose.Verdict{serving.QueueBound}, rejected.Also)
+	assert.Equal(t, []diagnose.Verdict{diagnose.QueueBound}, rejected.Also)
 	assert.Contains(t, adviceOf(rejected), "default_timeout_microseconds")
 	few := failing(0.01, "CANCELED")
-	assert.Equal(t, serving.QueueBound, few.Verdict)
+	assert.Equal(t, diagnose.QueueBound, few.Verdict)
 	assert.Contains(t, findingsOf(few), "failures")
 	assert.Contains(t, adviceOf(few), "deadline")
 }
@@ -152,13 +152,13 @@ func TestAnEnsembleIsNotBlamedForItsSteps(t *testing.T) {
 	queueing := steady(t, func(n int) string {
 		return model{Name: "a", Queue: 0.002, Infer: 10, Overhead: 40.2}.After(n) + crowded.After(n)
 	})
-	assert.Equal(t, serving.QueueBound, queueing.Verdict)
+	assert.Equal(t, diagnose.QueueBound, queueing.Verdict)
 	assert.Contains(t, adviceOf(queueing), "m has the most of this time")
 	assert.NotContains(t, adviceOf(queueing), "instance_group")
 	assert.Empty(t, queueing.Findings)
 
 	parallel := steady(t, func(n int) string { return model{Name: "a", Infer: 20, Overhead: -9}.After(n) + crowded.After(n) })
-	assert.Equal(t, serving.InferBound, parallel.Verdict)
+	assert.Equal(t, diagnose.InferBound, parallel.Verdict)
 	assert.True(t, math.IsNaN(parallel.Overhead))
 	assert.Contains(t, parallel.Detail, "100% of the time")
 }
@@ -174,7 +174,7 @@ func TestACacheIsNotMistakenForBatchingOrOverhead(t *testing.T) {
 		})
 	}
 	hitting := cached(0.9, 0.1)
-	assert.Equal(t, serving.InferBound, hitting.Verdict)
+	assert.Equal(t, diagnose.InferBound, hitting.Verdict)
 	assert.InDelta(t, 0.9, hitting.CacheHitShare, 1e-9)
 	assert.InDelta(t, 1, hitting.BatchSize, 1e-9)
 	assert.Contains(t, hitting.Evidence, diagnose.Fact{Name: "compute_per_miss", Value: 10, Unit: "ms"})
@@ -186,7 +186,7 @@ func TestACacheIsNotMistakenForBatchingOrOverhead(t *testing.T) {
 func TestTrap1WarmUpIsNotInAnInterval(t *testing.T) {
 	warmUp := model{Name: "m", Labels: `,_part="warm-up"`, Infer: 100_000}.After(1)
 	assert.Equal(t, diagnose.Unknown, judged(t, nil, warmUp+crowded.After(10))[0].Verdict)
-	assert.Equal(t, serving.QueueBound, judged(t, nil, warmUp+crowded.After(10), warmUp+crowded.After(110))[0].Verdict)
+	assert.Equal(t, diagnose.QueueBound, judged(t, nil, warmUp+crowded.After(10), warmUp+crowded.After(110))[0].Verdict)
 	load := parse(t, warmUp+crowded.After(110)).Lifetime()
 	lifetime := serving.Judge(&load, nil)[0]
 	assert.Contains(t, lifetime.Detail, "lifetime")
@@ -243,7 +243,7 @@ func TestTrap7AnLLMIsJudgedByItsEngine(t *testing.T) {
 				llm.Series("nv_trt_llm_request_metrics", waiting, `request_type="waiting"`)
 		})
 	}
-	assert.Equal(t, []diagnose.Verdict{serving.KVCacheBound, serving.QueueBound, serving.InferBound, serving.InferBound},
+	assert.Equal(t, []diagnose.Verdict{diagnose.KVCacheBound, diagnose.QueueBound, diagnose.InferBound, diagnose.InferBound},
 		[]diagnose.Verdict{engine(98, 20).Verdict, engine(40, 20).Verdict, engine(98, 0).Verdict, engine(40, 0).Verdict})
 	assert.Empty(t, engine(40, 0).Findings, "its batch size of 1 proves nothing")
 	assert.Contains(t, adviceOf(engine(98, 20)), "kv_cache_free_gpu_mem_fraction")
@@ -254,7 +254,7 @@ func TestTrap7AnLLMIsJudgedByItsEngine(t *testing.T) {
 				llm.Series("vllm:e2e_request_latency_seconds_sum", 2*float64(n)) + llm.Series("vllm:time_to_first_token_seconds_sum", firstToken*float64(n))
 		}).Verdict
 	}
-	assert.Equal(t, []diagnose.Verdict{serving.InferBound, diagnose.Unknown}, []diagnose.Verdict{handedOff(0.1), handedOff(1.8)})
+	assert.Equal(t, []diagnose.Verdict{diagnose.InferBound, diagnose.Unknown}, []diagnose.Verdict{handedOff(0.1), handedOff(1.8)})
 }
 
 func TestTrap8SummariesAreUsedAndNeverAskedFor(t *testing.T) {
@@ -270,8 +270,8 @@ func TestTrap8SummariesAreUsedAndNeverAskedFor(t *testing.T) {
 func TestTrap9PendingIsNotQueueTime(t *testing.T) {
 	quick := model{Name: "m", Queue: 0.1, Infer: 9}
 	pending := func(count int) string { return quick.Series("nv_inference_pending_request_count", float64(count)) }
-	assert.Equal(t, serving.InferBound, steady(t, func(n int) string { return quick.After(n) + pending(30) }).Verdict)
-	assert.Equal(t, serving.QueueBound, steady(t, func(n int) string { return crowded.After(n) + pending(0) }).Verdict)
+	assert.Equal(t, diagnose.InferBound, steady(t, func(n int) string { return quick.After(n) + pending(30) }).Verdict)
+	assert.Equal(t, diagnose.QueueBound, steady(t, func(n int) string { return crowded.After(n) + pending(0) }).Verdict)
 	assert.Equal(t, diagnose.Unknown, steady(t, func(int) string { return quick.After(7) + pending(30) }).Verdict)
 	assert.Contains(t, findingsOf(steady(t, func(n int) string { return crowded.After(n) + pending(n/2) })), "queue_growing")
 }

@@ -57,6 +57,6 @@ func TestAnotherServerIsNeverGivenTritonsSettings(t *testing.T) {
 			}
 		}
 	}
-	assert.Len(t, seen, len(serving.Verdicts), "every verdict is reached")
+	assert.Len(t, seen, len(diagnose.ModelVerdicts), "every verdict is reached")
 	assert.True(t, workers, "its own setting is named")
 }

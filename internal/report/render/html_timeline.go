@@ -1,4 +1,4 @@
-package report
+package render
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
+	"github.com/gpuwhy/gpuwhy/internal/report"
 )
 
 // timeAxis is shared by the GPUs of one source, so that their timelines line up.
@@ -18,16 +19,21 @@ type timeAxis struct {
 	columns int
 }
 
-func newTimeAxis(gpus []GPU, columns int) timeAxis {
-	axis := timeAxis{columns: columns}
-	gpus = slices.DeleteFunc(slices.Clone(gpus), func(g GPU) bool { return len(g.samples) == 0 })
-	for i, g := range gpus {
-		if first := g.samples[0].Time; i == 0 || first.Before(axis.start) {
-			axis.start = first
+func newTimeAxis(gpus []*report.Subject, columns int) timeAxis {
+	var tracks [][]gpu.Sample
+	for _, g := range gpus {
+		if len(g.Timeline.Samples) > 0 {
+			tracks = append(tracks, g.Timeline.Samples)
 		}
 	}
-	for _, g := range gpus {
-		axis.seconds = max(axis.seconds, axis.place(g.samples)[len(g.samples)-1].to)
+	axis := timeAxis{columns: columns}
+	for i, samples := range tracks {
+		if i == 0 || samples[0].Time.Before(axis.start) {
+			axis.start = samples[0].Time
+		}
+	}
+	for _, samples := range tracks {
+		axis.seconds = max(axis.seconds, axis.place(samples)[len(samples)-1].to)
 	}
 	return axis
 }
@@ -84,7 +90,7 @@ func (a timeAxis) ticks() (ticks []tick) {
 	length := a.seconds / size
 	step := roundUp(length/mostTicks, 1, 2, 5)
 	for i := 0.0; i*step <= 0.96*length; i++ { // the last label needs room
-		ticks = append(ticks, tick{round(100*i*step/length, 2), fmt.Sprintf("%.6g %s", i*step, unit)})
+		ticks = append(ticks, tick{percentOf(i * step / length), fmt.Sprintf("%.6g %s", i*step, unit)})
 	}
 	return ticks
 }
@@ -111,7 +117,7 @@ type timeline struct {
 	Note string
 }
 
-// band is a stretch of one verdict.
+// band is a span of one verdict.
 type band struct {
 	segment
 	// Room says on which screens the verdict's name fits: "all", "wide", or none.
@@ -124,22 +130,20 @@ type band struct {
 func (t timeline) Shades() map[string]string {
 	shades := map[string]string{}
 	for _, b := range t.Bands {
-		if i := slices.IndexFunc(paints, func(p paint) bool { return string(p.Name) == b.Name }); i >= 0 {
-			shades[paints[i].Hue] += fmt.Sprintf("M%d 0H%dV100H%[1]dZ", b.first, b.end)
-		}
+		shades[paints[b.Name].Hue] += fmt.Sprintf("M%d 0H%dV100H%[1]dZ", b.first, b.end)
 	}
 	return shades
 }
 
-func newTimeline(g GPU, axis timeAxis) timeline {
-	t := timeline{Columns: axis.columns, Ticks: axis.ticks()}
-	if len(g.samples) == 0 || axis.seconds == 0 {
+func newTimeline(g *report.Subject, axis timeAxis) *timeline {
+	t, samples := &timeline{Columns: axis.columns, Ticks: axis.ticks()}, g.Timeline.Samples
+	if len(samples) == 0 || axis.seconds == 0 {
 		return t
 	}
-	extents := axis.place(g.samples)
-	t.Bands = axis.bands(g, extents)
+	extents := axis.place(samples)
+	t.Bands = axis.bands(axis.verdicts(g, extents))
 	for _, spec := range chartSpecs {
-		if c, ok := spec.draw(g.samples, extents, axis); ok {
+		if c, ok := spec.draw(samples, extents, axis); ok {
 			t.Charts = append(t.Charts, c)
 		}
 	}
@@ -147,37 +151,51 @@ func newTimeline(g GPU, axis timeAxis) timeline {
 		t.Busy = &t.Charts[0].Lines[0]
 	}
 	if slices.ContainsFunc(t.Charts, func(c chart) bool { return c.Lines[0].Range != "" }) {
-		t.Note = fmt.Sprintf("A line is the mean over %s; the shade around it goes from the lowest sample to the highest.", brief(axis.seconds/float64(axis.columns)))
+		t.Note = fmt.Sprintf("A line is the mean over %s; the shade around it goes from the lowest sample to the highest.", report.Brief(axis.seconds/float64(axis.columns)))
 	}
 	return t
 }
 
-// bands gives each column the verdict that holds longest in it, and none to a hole in the data.
-func (a timeAxis) bands(g GPU, extents []extent) (bands []band) {
-	phases := g.Phases
+// verdicts gives each column the verdict that holds longest in it, and none to a hole in the data.
+// An incident gets one column at least: in a week, a column is a quarter of an hour.
+func (a timeAxis) verdicts(g *report.Subject, extents []extent) []string {
+	samples, phases := g.Timeline.Samples, g.Timeline.Phases
 	if len(phases) == 0 {
-		phases = []Phase{{Bottleneck: g.Analysis.Bottleneck}}
+		phases = []report.Phase{{Bottleneck: g.Verdict}}
 	}
-	held, phase := make([][]Phase, a.columns), 0
+	held, phase := make([][]report.Phase, a.columns), 0
 	for i, e := range extents {
-		for phase+1 < len(phases) && round(g.samples[i].Time.Sub(g.samples[0].Time).Seconds(), 6) >= phases[phase+1].Start {
+		elapsed := samples[i].Time.Sub(samples[0].Time).Seconds() + 1e-6 // a phase's start is rounded to that
+		for phase+1 < len(phases) && elapsed >= phases[phase+1].Start {
 			phase++
 		}
 		for column, end := a.cover(e); column < end; column++ {
 			verdict := phases[phase].Bottleneck
-			at := slices.IndexFunc(held[column], func(p Phase) bool { return p.Bottleneck == verdict })
+			at := slices.IndexFunc(held[column], func(p report.Phase) bool { return p.Bottleneck == verdict })
 			if at < 0 {
-				at, held[column] = len(held[column]), append(held[column], Phase{Bottleneck: verdict})
+				at, held[column] = len(held[column]), append(held[column], report.Phase{Bottleneck: verdict})
 			}
 			held[column][at].Seconds += e.to - e.from
 		}
 	}
-	verdicts := each(held, func(parts []Phase) string {
-		if len(parts) == 0 {
-			return ""
+	verdicts := make([]string, a.columns)
+	for column, parts := range held {
+		if len(parts) > 0 {
+			verdicts[column] = slices.MaxFunc(parts, func(a, b report.Phase) int { return cmp.Compare(a.Seconds, b.Seconds) }).Bottleneck
 		}
-		return slices.MaxFunc(parts, func(a, b Phase) int { return cmp.Compare(a.Seconds, b.Seconds) }).Bottleneck
-	})
+	}
+	for _, incident := range g.Timeline.Incidents {
+		from := extents[0].from + incident.Start
+		first, end := a.cover(extent{from, from + incident.Seconds})
+		if !slices.Contains(verdicts[first:end], incident.Bottleneck) {
+			verdicts[first] = incident.Bottleneck
+		}
+	}
+	return verdicts
+}
+
+// bands joins the neighbouring columns that have one verdict.
+func (a timeAxis) bands(verdicts []string) (bands []band) {
 	for first, end := 0, 0; first < a.columns; first = end {
 		for end < a.columns && verdicts[end] == verdicts[first] {
 			end++
@@ -197,8 +215,8 @@ const (
 
 func (a timeAxis) band(verdict string, first, end int) band {
 	from, width := float64(first)/float64(a.columns), float64(end-first)/float64(a.columns)
-	text := "from " + brief(from*a.seconds) + " for " + brief(width*a.seconds)
-	b := band{segment: segment{verdict, text, round(100*from, 2), round(100*width, 2)}, first: first, end: end}
+	text := "from " + report.Brief(from*a.seconds) + " for " + report.Brief(width*a.seconds)
+	b := band{segment: segment{verdict, text, percentOf(from), percentOf(width)}, first: first, end: end}
 	if letters := float64(len(verdict) + 1); b.Width >= letterOnPhone*letters {
 		b.Room = "all"
 	} else if b.Width >= letterOnWide*letters {

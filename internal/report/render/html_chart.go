@@ -1,4 +1,4 @@
-package report
+package render
 
 import (
 	"fmt"
@@ -124,7 +124,7 @@ func (c column) summary() string {
 		if math.Abs(x) >= 100 {
 			return fmt.Sprintf("%.0f", x)
 		}
-		return fmt.Sprint(round(x, 1))
+		return fmt.Sprint(math.Round(10*x) / 10)
 	}
 	if text(c.low) == text(c.high) {
 		return text(c.low)

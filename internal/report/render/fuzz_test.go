@@ -1,11 +1,10 @@
-package report
+package render
 
 import (
 	"bytes"
 	"encoding/csv"
 	"encoding/json"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
@@ -18,6 +17,7 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/diagnose/serving"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
+	"github.com/gpuwhy/gpuwhy/internal/report"
 	"github.com/gpuwhy/gpuwhy/internal/source/nsys"
 	"github.com/gpuwhy/gpuwhy/internal/source/smilog"
 	"github.com/gpuwhy/gpuwhy/internal/source/triton"
@@ -27,37 +27,33 @@ import (
 )
 
 // checkFormats holds each format to what its reader relies on.
-func checkFormats(t *testing.T, asJSON, asCSV, asHTML func(io.Writer) error, forTerminals ...func(io.Writer) error) {
-	written := func(write func(io.Writer) error) string {
+func checkFormats(t *testing.T, d *report.Document) {
+	written := func(write Renderer) string {
 		var out strings.Builder
-		require.NoError(t, write(&out))
+		require.NoError(t, write(&out, d))
 		return out.String()
 	}
-	require.True(t, json.Valid([]byte(written(asJSON))))
-	_, err := csv.NewReader(strings.NewReader(written(asCSV))).ReadAll()
+	require.True(t, json.Valid([]byte(written(JSON))))
+	_, err := csv.NewReader(strings.NewReader(written(CSV))).ReadAll()
 	require.NoError(t, err)
-	require.NotContains(t, written(asHTML), "<script>x")
-	for _, write := range forTerminals {
+	require.NotContains(t, written(HTML), "<script>x")
+	for _, write := range []Renderer{Text, Plain} {
 		require.Negative(t, strings.IndexFunc(written(write), func(r rune) bool { return r != '\n' && unicode.IsControl(r) }))
 	}
 }
 
 func checkRecording(t *testing.T, recording *gpu.Recording) {
-	gpus := OfRecording("fuzz", "file", recording, diagnose.DefaultWindow)
+	gpus := report.OfRecording("fuzz", "file", recording, diagnose.DefaultWindow)
 	require.NotEmpty(t, gpus)
 	for _, g := range gpus {
 		require.Contains(t, diagnose.Verdicts, diagnose.Verdict(g.Analysis.Bottleneck))
 		require.True(t, g.Analysis.Confidence >= 0 && g.Analysis.Confidence <= 1)
 	}
-	comparisons, err := Compare(gpus, gpus)
+	comparisons, err := report.Compare(gpus, gpus)
 	require.NoError(t, err)
 	require.Len(t, comparisons, len(gpus))
-	require.NoError(t, WriteComparisonJSON(io.Discard, comparisons))
-	of := func(write func(io.Writer, []GPU) error) func(io.Writer) error {
-		return func(w io.Writer) error { return write(w, gpus) }
-	}
-	checkFormats(t, of(WriteJSON), of(WriteCSV), of(WriteHTML), of(WriteText), of(WritePlain),
-		func(w io.Writer) error { return WriteComparisonText(w, comparisons) })
+	checkFormats(t, report.OfGPUs(gpus))
+	checkFormats(t, report.OfComparisons(comparisons))
 }
 
 func checkLog(t *testing.T, text string, options smilog.Options) {
@@ -135,10 +131,10 @@ func FuzzTritonCaptures(f *testing.F) {
 			window.Add(capture)
 			starts.Of(capture)
 			for _, load := range []gpu.ServerLoad{capture.Lifetime(), window.Load()} {
-				s := NewServing("fuzz", "file")
+				s := report.NewServing("fuzz", "file")
 				s.Add("", &load, serving.Judge(&load, nil))
 				require.Len(t, s.Models, capture.ModelCount())
-				checkFormats(t, s.WriteJSON, s.WriteCSV, s.WriteHTML, s.WriteText)
+				checkFormats(t, s.Document())
 			}
 		}
 	})

@@ -1,0 +1,68 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+)
+
+// OfComparisons says what changed, the verdict first. Its data is an object for one GPU, and an array for several.
+func OfComparisons(comparisons []Comparison) *Document {
+	before, after := comparisons[0].Before.Source, comparisons[0].After.Source
+	sources := []Section{
+		{Heading: "Before: " + before.Path + ", " + Brief(before.Seconds), Notes: before.Notes},
+		{Heading: "After:  " + after.Path + ", " + Brief(after.Seconds), Notes: after.Notes},
+	}
+	return &Document{
+		Title: before.Path + ", " + after.Path, Data: oneOrAll(comparisons),
+		Sections: slices.Concat(sources, each(comparisons, Comparison.section)),
+	}
+}
+
+func (c Comparison) section() Section {
+	was, is := c.Before.Identity, c.After.Identity
+	heading := fmt.Sprintf("GPU %d: still %s", is.Index, c.After.Analysis.Bottleneck)
+	if c.VerdictChanged {
+		heading = fmt.Sprintf("GPU %d: %s -> %s", is.Index, c.Before.Analysis.Bottleneck, c.After.Analysis.Bottleneck)
+	}
+	var moved, otherCard string
+	if was.Index != is.Index {
+		moved = fmt.Sprintf("Before, this was GPU %d.", was.Index)
+	}
+	if was.Name != is.Name {
+		otherCard = fmt.Sprintf("The cards differ: %q and %q.", was.Name, is.Name)
+	}
+	return Section{Heading: heading, Blocks: present(
+		prose("Before", c.Before.Analysis.Detail), prose("After", c.After.Analysis.Detail), prose("Note", moved), prose("Note", otherCard),
+		Block{Label: "Time", Lines: changeLines(c.Division)}, Block{Label: "Evidence", Lines: changeLines(c.Evidence)},
+		Block{Label: "Kernels", Lines: each(firstRows(c.Kernels, 2*listedRows), KernelChange.line)},
+	)}
+}
+
+func changeLines(all []Change) (lines []string) {
+	text := func(value *float64) string {
+		if value == nil {
+			return absent
+		}
+		return fmt.Sprint(round(*value, 1))
+	}
+	for _, c := range all {
+		if text(c.Before) != "0" || text(c.After) != "0" {
+			lines = append(lines, fmt.Sprintf("%-24s %8s -> %-8s %s", c.Name, text(c.Before), text(c.After), c.Unit))
+		}
+	}
+	return lines
+}
+
+func (c KernelChange) line() string {
+	text := func(k *Kernel) string {
+		if k == nil {
+			return "not in the top"
+		}
+		return fmt.Sprintf("%d x %s", k.Launches, Brief(k.Seconds/float64(k.Launches)))
+	}
+	change := ""
+	if c.Before != nil && c.After != nil && c.Before.Seconds > 0 {
+		change = fmt.Sprintf("%+.0f%%", 100*(c.After.Seconds/c.Before.Seconds-1))
+	}
+	return fmt.Sprintf("%16s -> %-16s %6s  %.60s", text(c.Before), text(c.After), change, c.Name)
+}

@@ -1,0 +1,149 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gpuwhy/gpuwhy/internal/diagnose"
+)
+
+// OfGPUs is the report on GPUs, with a section for each source. Its data is an object for one GPU, and an array for several.
+func OfGPUs(gpus []GPU) *Document {
+	d := &Document{Data: oneOrAll(gpus), Records: gpuRecords(gpus), Outcomes: each(gpus, GPU.outcome)}
+	var names []string
+	for _, group := range bySource(gpus) {
+		d.Sections = append(d.Sections, gpuSection(group))
+		if source := group[0].Source; source.Path == "" {
+			names = append(names, source.Kind)
+		} else {
+			names = append(names, filepath.Base(source.Path))
+		}
+	}
+	d.Title = strings.Join(names, ", ")
+	return d
+}
+
+func bySource(gpus []GPU) (groups [][]GPU) {
+	for len(gpus) > 0 {
+		count := 1
+		for count < len(gpus) && gpus[count].Source.Path == gpus[0].Source.Path {
+			count++
+		}
+		groups, gpus = append(groups, gpus[:count]), gpus[count:]
+	}
+	return groups
+}
+
+func gpuSection(gpus []GPU) Section {
+	source := gpus[0].Source
+	s := Section{Heading: filled("%s: ", source.Path) + source.Kind + ", " + Brief(source.Seconds), Notes: source.Notes}
+	for i, g := range gpus {
+		twin := slices.IndexFunc(gpus[:i], g.tellsSameStory)
+		if twin < 0 {
+			s.Subjects = append(s.Subjects, g.Subject())
+		} else {
+			s.Subjects = append(s.Subjects, g.subjectBeside(s.Subjects[twin]))
+		}
+	}
+	s.Told = s.Subjects
+	if len(gpus) > 1 {
+		s.Summary = gpuSummary(gpus, s.Subjects)
+	}
+	return s
+}
+
+func (g GPU) tellsSameStory(other GPU) bool {
+	sameTitle := func(a, b Recommendation) bool { return a.Title == b.Title }
+	return g.Analysis.Bottleneck == other.Analysis.Bottleneck && g.Analysis.causeText() == other.Analysis.causeText() &&
+		len(g.Recommendations) > 0 && slices.EqualFunc(g.Recommendations, other.Recommendations, sameTitle) &&
+		len(g.Outliers)+len(g.Faults)+len(g.Patterns)+len(g.Processes) == 0 && g.Profile == nil
+}
+
+func gpuSummary(gpus []GPU, subjects []*Subject) *Summary {
+	summary := &Summary{Table: Table{Name: "gpus", Columns: []Column{
+		{"GPU", SubjectColumn}, {"Verdict", KeyColumn}, {"Confidence", NumberColumn}, {"Health", WordColumn},
+		{"Utilisation and phases", SparkColumn},
+	}}}
+	var phases []Phase
+	for i, g := range gpus {
+		s, health, mark := subjects[i], cmp.Or(g.Health.grade(), "unknown"), ""
+		row := rowOf(s.Label, s.Verdict, cell("%.2f", s.Confidence), health, "")
+		row.Subject = s
+		if g.Lags {
+			mark, row.Cells[1].Tag = Straggler, &Item{Severity: g.Outliers[0].Severity, Text: Straggler}
+		}
+		summary.Rows = append(summary.Rows, row)
+		summary.Lines = append(summary.Lines, fmt.Sprintf("%-8s %-23s health %s  %s", s.Label, s.Verdict, health, mark))
+		phases = append(phases, g.Phases...)
+	}
+	summary.Legend, _ = timeByVerdict(phases)
+	return summary
+}
+
+// Subject is what a report says of the GPU on its own.
+func (g GPU) Subject() *Subject { return g.subjectBeside(nil) }
+
+func (g GPU) subjectBeside(twin *Subject) *Subject {
+	a, id, listed := g.Analysis, g.Identity, phasesToList(g.Phases)
+	s := newSubject(g.device.Label(), a, g.Recommendations)
+	s.Name, s.Twin = id.Name, twin
+	s.Identity = nonEmpty(id.UUID, filled("bus %s", id.BusID), filled("driver %s", id.Driver), filled("CUDA %s", id.CUDA))
+	s.Sheet.Title += ": " + cmp.Or(id.Name, unread) + "  Health: " + cmp.Or(g.Health.grade(), unread)
+	s.Sheet.Readings, s.Sheet.Processes = g.sheetReadings(), g.sheetProcesses()
+	s.Timeline = &Timeline{Samples: g.samples, Phases: g.Phases, Incidents: incidentsOf(listed), Outlier: len(g.Outliers) > 0}
+
+	phases := phasesBlock(g.Phases, listed)
+	phases.Own = twin != nil && slices.ContainsFunc(listed, func(p Phase) bool { return !p.sharedBy(twin.Timeline.Phases) })
+	s.Evidence = present(slices.Concat(
+		[]Block{{Label: "Also", Verdicts: a.Also}, prose("Cost", a.costText()), prose("Peaks", g.Usage.text()), phases},
+		profileBlocks(g.Profile),
+		[]Block{
+			{Label: "Straggler", Items: each(g.Outliers, func(o Outlier) Item { return Item{Severity: o.Severity, Text: o.Detail} })},
+			findingsBlock(slices.Concat(g.Faults, g.Patterns)), prose("Health", g.Health.text()),
+			processesBlock(g.Processes), missingBlock(a),
+		},
+	)...)
+	return s
+}
+
+func (h *Health) grade() string {
+	if h == nil {
+		return ""
+	}
+	return fmt.Sprintf("%s (%d/100)", h.Grade, h.Score)
+}
+
+func (h *Health) text() string {
+	if h == nil {
+		return ""
+	}
+	text := h.grade()
+	for _, d := range h.Deductions {
+		text += fmt.Sprintf(", -%d %s", d.Points, d.Finding)
+	}
+	return text + filled("; not checked: %s", strings.Join(h.Unchecked, ", "))
+}
+
+func processesBlock(processes []Process) Block {
+	return Block{
+		Label: "Processes",
+		Lines: each(processes, func(p Process) string {
+			return fmt.Sprintf("%d %s%s", p.PID, p.Name, filled(", %s MiB", numeral(p.MemoryMiB)))
+		}),
+		Figure: tableFigure("Processes", "processes", append([]Column{{"Name", NameColumn}}, numberColumns("PID", "Memory", "Busy")...),
+			each(processes, func(p Process) Row {
+				return rowOf(p.Name, strconv.Itoa(p.PID), cell("%d MiB", p.MemoryMiB), cell("%d%%", p.Utilization))
+			})),
+	}
+}
+
+func missingBlock(a Analysis) Block {
+	if a.Bottleneck == string(diagnose.Unknown) { // there they are the advice
+		return Block{}
+	}
+	return Block{Label: "To confirm", Items: each(a.Missing, func(m Missing) Item { return Item{Name: m.Reading, Text: m.How} })}
+}
