@@ -147,13 +147,13 @@ func TestAFleet(t *testing.T) {
 		}
 	})
 
-	t.Run("a GPU has under 100 series", func(t *testing.T) {
-		const raw, unowned = `{__name__=~"(hw|gpuwhy)_.*", %s}`, `count(gpuwhy_bottleneck_time_seconds_total{hw_id=%q, k8s_pod_name=""}) or vector(0)`
+	t.Run("a GPU has at most 105 series", func(t *testing.T) {
+		const raw, unowned = `{__name__=~"(hw|gpuwhy)_.*", %s}`, `count({__name__=~"gpuwhy_(bottleneck|gpu)_time_seconds_total", hw_id=%q, k8s_pod_name=""}) or vector(0)`
 		for card, id := range map[string]string{"H100": "GPU-node-b-3", "A30": "GPU-node-d-0"} {
 			// The time before the first answer of the kubelet is nobody's, and those counters linger.
 			series := shipped.number(t, "count("+fmt.Sprintf(raw, `hw_id="`+id+`"`)+") - ("+fmt.Sprintf(unowned, id)+")")
 			t.Logf("%s with an owner: %.0f series", card, series)
-			assert.Less(t, series, 100.0, card)
+			assert.LessOrEqual(t, series, 105.0, card)
 		}
 		t.Logf("a node besides: %.0f series", shipped.number(t, "count("+fmt.Sprintf(raw, `instance="node-b", hw_id=""`)+")"))
 		t.Logf("the rules: %.0f series for 24 GPUs", shipped.number(t, `count({__name__=~".+:.+"})`))

@@ -31,6 +31,10 @@ resource_attributes:
     enabled: true
 
 attributes:
+  bottleneck.cause:
+    name_override: cause
+    description: Why the GPU waits, such as `slow_peer` or `takes_turns`.
+    type: string
   bus:
     description: The kind of link.
     type: string
@@ -210,6 +214,9 @@ attributes:
     description: The part of the chip.
     type: string
     enum: [sm, sm_issue, occupancy, tensor, fp64, fp32, fp16, integer, dram]
+  use:
+    description: "What the time went to: `free`, `held`, `waiting`, `copying`, `peers`, `throttled`, `working`, `broken` or `unseen`."
+    type: string
   verdict:
     description: One of the 14 verdicts on a GPU, or of the 9 on a model.
     type: string
@@ -229,6 +236,14 @@ metrics:
     gauge:
       value_type: int
     attributes: [gpu, hw.id, hw.name, source, verdict]
+  gpuwhy.bottleneck.cause:
+    enabled: true
+    stability: alpha
+    description: 1 for the cause of the GPU's waiting. Absent while no evidence shows one.
+    unit: ""
+    gauge:
+      value_type: int
+    attributes: [gpu, hw.id, hw.name, source, bottleneck.cause]
   gpuwhy.bottleneck.confidence:
     enabled: true
     stability: alpha
@@ -329,6 +344,16 @@ metrics:
     gauge:
       value_type: double
     attributes: [gpu, hw.id, hw.name, source, k8s.namespace.name, k8s.pod.name, k8s.container.name, slurm.job.id]
+  gpuwhy.gpu.time:
+    enabled: true
+    stability: alpha
+    description: GPU time by what it went to, and by owner. Every second goes to one use. A saved report adds its time once.
+    unit: "s"
+    sum:
+      value_type: double
+      monotonic: true
+      aggregation_temporality: cumulative
+    attributes: [gpu, hw.id, hw.name, source, use, k8s.namespace.name, k8s.pod.name, k8s.container.name, slurm.job.id]
   gpuwhy.health.deduction:
     enabled: true
     stability: alpha

@@ -46,11 +46,11 @@ func putOwner(attributes pcommon.Map, owner gpu.Owner) {
 	}
 }
 
-// recordTime starts every verdict's counter at 0, or increase() would miss its first stretch.
+// recordTime starts the counter of every verdict and use at 0, or increase() would miss its first seconds.
 func (r *gpuRecorder) recordTime(g *monitor.GPU, collectionInterval time.Duration) {
 	accounts := g.Accounts
 	if accounts == nil && g.Time != nil {
-		accounts = []monitor.Account{{Time: g.Time}}
+		accounts = []monitor.Account{{Time: g.Time, Uses: g.Uses}}
 	}
 	for _, account := range accounts {
 		var options []m.MetricAttributeOption
@@ -58,10 +58,13 @@ func (r *gpuRecorder) recordTime(g *monitor.GPU, collectionInterval time.Duratio
 			options = append(options, a.option(value))
 		}
 		if !account.Opened.IsZero() && account.Age < max(accountHold, collectionInterval*3/2) {
-			account.Time = nil
+			account.Time, account.Uses = nil, diagnose.Account{}
 		}
 		for _, verdict := range diagnose.Verdicts {
 			r.RecordGpuwhyBottleneckTimeDataPoint(r.now, account.Time[verdict].Seconds(), r.index, r.id, r.name, r.source, string(verdict), options...)
+		}
+		for _, use := range diagnose.Uses {
+			r.RecordGpuwhyGpuTimeDataPoint(r.now, account.Uses[use], r.index, r.id, r.name, r.source, use.String(), options...)
 		}
 		if account.Share > 0 && options != nil {
 			r.RecordGpuwhyGpuOwnerDataPoint(r.now, account.Share, r.index, r.id, r.name, r.source, options...)
@@ -86,7 +89,7 @@ func labelOwners(metrics pmetric.MetricSlice, sources []monitor.Source) {
 	for _, metric := range metrics.All() {
 		label := labelGauge
 		switch {
-		case metric.Name() == m.MetricsInfo.GpuwhyBottleneckTime.Name:
+		case metric.Name() == m.MetricsInfo.GpuwhyBottleneckTime.Name || metric.Name() == m.MetricsInfo.GpuwhyGpuTime.Name:
 			label = stampAccount
 		case metric.Name() == m.MetricsInfo.GpuwhyGpuOwner.Name || (metric.Type() == pmetric.MetricTypeSum && metric.Sum().IsMonotonic()):
 			continue

@@ -13,6 +13,9 @@ func (r *gpuRecorder) recordAssessment(g *monitor.GPU) {
 		put1(r, r.RecordGpuwhyBottleneckDataPoint, oneIf(verdict == g.Verdict), string(verdict))
 	}
 	put(r, r.RecordGpuwhyBottleneckConfidenceDataPoint, g.Confidence)
+	if g.Cause != "" {
+		put1(r, r.RecordGpuwhyBottleneckCauseDataPoint, 1, string(g.Cause))
+	}
 	for _, verdict := range g.Also {
 		put1(r, r.RecordGpuwhyBottleneckSecondaryDataPoint, 1, string(verdict))
 	}

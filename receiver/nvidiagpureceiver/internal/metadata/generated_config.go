@@ -61,6 +61,58 @@ func (ms *GpuwhyBottleneckMetricConfig) Validate() error {
 	return nil
 }
 
+// GpuwhyBottleneckCauseMetricAttributeKey specifies the key of an attribute for the gpuwhy.bottleneck.cause metric.
+type GpuwhyBottleneckCauseMetricAttributeKey string
+
+const (
+	GpuwhyBottleneckCauseMetricAttributeKeyGpu             GpuwhyBottleneckCauseMetricAttributeKey = "gpu"
+	GpuwhyBottleneckCauseMetricAttributeKeyHwID            GpuwhyBottleneckCauseMetricAttributeKey = "hw.id"
+	GpuwhyBottleneckCauseMetricAttributeKeyHwName          GpuwhyBottleneckCauseMetricAttributeKey = "hw.name"
+	GpuwhyBottleneckCauseMetricAttributeKeySource          GpuwhyBottleneckCauseMetricAttributeKey = "source"
+	GpuwhyBottleneckCauseMetricAttributeKeyBottleneckCause GpuwhyBottleneckCauseMetricAttributeKey = "cause"
+)
+
+// GpuwhyBottleneckCauseMetricConfig provides config for the gpuwhy.bottleneck.cause metric.
+type GpuwhyBottleneckCauseMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                    `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyBottleneckCauseMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyBottleneckCauseMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyBottleneckCauseMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyBottleneckCauseMetricAttributeKeyGpu, GpuwhyBottleneckCauseMetricAttributeKeyHwID, GpuwhyBottleneckCauseMetricAttributeKeyHwName, GpuwhyBottleneckCauseMetricAttributeKeySource, GpuwhyBottleneckCauseMetricAttributeKeyBottleneckCause:
+		default:
+			return fmt.Errorf("metric gpuwhy.bottleneck.cause doesn't have an attribute %v, valid attributes: [gpu, hw.id, hw.name, source, cause]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
 // GpuwhyBottleneckConfidenceMetricAttributeKey specifies the key of an attribute for the gpuwhy.bottleneck.confidence metric.
 type GpuwhyBottleneckConfidenceMetricAttributeKey string
 
@@ -683,6 +735,62 @@ func (ms *GpuwhyGpuOwnerMetricConfig) Validate() error {
 		case GpuwhyGpuOwnerMetricAttributeKeyGpu, GpuwhyGpuOwnerMetricAttributeKeyHwID, GpuwhyGpuOwnerMetricAttributeKeyHwName, GpuwhyGpuOwnerMetricAttributeKeySource, GpuwhyGpuOwnerMetricAttributeKeyK8sNamespaceName, GpuwhyGpuOwnerMetricAttributeKeyK8sPodName, GpuwhyGpuOwnerMetricAttributeKeyK8sContainerName, GpuwhyGpuOwnerMetricAttributeKeySlurmJobID:
 		default:
 			return fmt.Errorf("metric gpuwhy.gpu.owner doesn't have an attribute %v, valid attributes: [gpu, hw.id, hw.name, source, k8s.namespace.name, k8s.pod.name, k8s.container.name, slurm.job.id]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyGpuTimeMetricAttributeKey specifies the key of an attribute for the gpuwhy.gpu.time metric.
+type GpuwhyGpuTimeMetricAttributeKey string
+
+const (
+	GpuwhyGpuTimeMetricAttributeKeyGpu              GpuwhyGpuTimeMetricAttributeKey = "gpu"
+	GpuwhyGpuTimeMetricAttributeKeyHwID             GpuwhyGpuTimeMetricAttributeKey = "hw.id"
+	GpuwhyGpuTimeMetricAttributeKeyHwName           GpuwhyGpuTimeMetricAttributeKey = "hw.name"
+	GpuwhyGpuTimeMetricAttributeKeySource           GpuwhyGpuTimeMetricAttributeKey = "source"
+	GpuwhyGpuTimeMetricAttributeKeyUse              GpuwhyGpuTimeMetricAttributeKey = "use"
+	GpuwhyGpuTimeMetricAttributeKeyK8sNamespaceName GpuwhyGpuTimeMetricAttributeKey = "k8s.namespace.name"
+	GpuwhyGpuTimeMetricAttributeKeyK8sPodName       GpuwhyGpuTimeMetricAttributeKey = "k8s.pod.name"
+	GpuwhyGpuTimeMetricAttributeKeyK8sContainerName GpuwhyGpuTimeMetricAttributeKey = "k8s.container.name"
+	GpuwhyGpuTimeMetricAttributeKeySlurmJobID       GpuwhyGpuTimeMetricAttributeKey = "slurm.job.id"
+)
+
+// GpuwhyGpuTimeMetricConfig provides config for the gpuwhy.gpu.time metric.
+type GpuwhyGpuTimeMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                            `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyGpuTimeMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyGpuTimeMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyGpuTimeMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyGpuTimeMetricAttributeKeyGpu, GpuwhyGpuTimeMetricAttributeKeyHwID, GpuwhyGpuTimeMetricAttributeKeyHwName, GpuwhyGpuTimeMetricAttributeKeySource, GpuwhyGpuTimeMetricAttributeKeyUse, GpuwhyGpuTimeMetricAttributeKeyK8sNamespaceName, GpuwhyGpuTimeMetricAttributeKeyK8sPodName, GpuwhyGpuTimeMetricAttributeKeyK8sContainerName, GpuwhyGpuTimeMetricAttributeKeySlurmJobID:
+		default:
+			return fmt.Errorf("metric gpuwhy.gpu.time doesn't have an attribute %v, valid attributes: [gpu, hw.id, hw.name, source, use, k8s.namespace.name, k8s.pod.name, k8s.container.name, slurm.job.id]", val)
 		}
 	}
 
@@ -5033,6 +5141,7 @@ func (ms *HwTemperatureLimitMetricConfig) Validate() error {
 // MetricsConfig provides config for nvidia_gpu metrics.
 type MetricsConfig struct {
 	GpuwhyBottleneck                  GpuwhyBottleneckMetricConfig                  `mapstructure:"gpuwhy.bottleneck"`
+	GpuwhyBottleneckCause             GpuwhyBottleneckCauseMetricConfig             `mapstructure:"gpuwhy.bottleneck.cause"`
 	GpuwhyBottleneckConfidence        GpuwhyBottleneckConfidenceMetricConfig        `mapstructure:"gpuwhy.bottleneck.confidence"`
 	GpuwhyBottleneckSecondary         GpuwhyBottleneckSecondaryMetricConfig         `mapstructure:"gpuwhy.bottleneck.secondary"`
 	GpuwhyBottleneckTime              GpuwhyBottleneckTimeMetricConfig              `mapstructure:"gpuwhy.bottleneck.time"`
@@ -5045,6 +5154,7 @@ type MetricsConfig struct {
 	GpuwhyFindingTimeLeft             GpuwhyFindingTimeLeftMetricConfig             `mapstructure:"gpuwhy.finding.time_left"`
 	GpuwhyGpuInfo                     GpuwhyGpuInfoMetricConfig                     `mapstructure:"gpuwhy.gpu.info"`
 	GpuwhyGpuOwner                    GpuwhyGpuOwnerMetricConfig                    `mapstructure:"gpuwhy.gpu.owner"`
+	GpuwhyGpuTime                     GpuwhyGpuTimeMetricConfig                     `mapstructure:"gpuwhy.gpu.time"`
 	GpuwhyHealthDeduction             GpuwhyHealthDeductionMetricConfig             `mapstructure:"gpuwhy.health.deduction"`
 	GpuwhyHealthScore                 GpuwhyHealthScoreMetricConfig                 `mapstructure:"gpuwhy.health.score"`
 	GpuwhyHistoryUp                   GpuwhyHistoryUpMetricConfig                   `mapstructure:"gpuwhy.history.up"`
@@ -5145,6 +5255,11 @@ func DefaultMetricsConfig() MetricsConfig {
 			AggregationStrategy: AggregationStrategyAvg,
 			EnabledAttributes:   []GpuwhyBottleneckMetricAttributeKey{GpuwhyBottleneckMetricAttributeKeyGpu, GpuwhyBottleneckMetricAttributeKeyHwID, GpuwhyBottleneckMetricAttributeKeyHwName, GpuwhyBottleneckMetricAttributeKeySource, GpuwhyBottleneckMetricAttributeKeyVerdict},
 		},
+		GpuwhyBottleneckCause: GpuwhyBottleneckCauseMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyBottleneckCauseMetricAttributeKey{GpuwhyBottleneckCauseMetricAttributeKeyGpu, GpuwhyBottleneckCauseMetricAttributeKeyHwID, GpuwhyBottleneckCauseMetricAttributeKeyHwName, GpuwhyBottleneckCauseMetricAttributeKeySource, GpuwhyBottleneckCauseMetricAttributeKeyBottleneckCause},
+		},
 		GpuwhyBottleneckConfidence: GpuwhyBottleneckConfidenceMetricConfig{
 			Enabled:             true,
 			AggregationStrategy: AggregationStrategyAvg,
@@ -5204,6 +5319,11 @@ func DefaultMetricsConfig() MetricsConfig {
 			Enabled:             true,
 			AggregationStrategy: AggregationStrategyAvg,
 			EnabledAttributes:   []GpuwhyGpuOwnerMetricAttributeKey{GpuwhyGpuOwnerMetricAttributeKeyGpu, GpuwhyGpuOwnerMetricAttributeKeyHwID, GpuwhyGpuOwnerMetricAttributeKeyHwName, GpuwhyGpuOwnerMetricAttributeKeySource, GpuwhyGpuOwnerMetricAttributeKeyK8sNamespaceName, GpuwhyGpuOwnerMetricAttributeKeyK8sPodName, GpuwhyGpuOwnerMetricAttributeKeyK8sContainerName, GpuwhyGpuOwnerMetricAttributeKeySlurmJobID},
+		},
+		GpuwhyGpuTime: GpuwhyGpuTimeMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategySum,
+			EnabledAttributes:   []GpuwhyGpuTimeMetricAttributeKey{GpuwhyGpuTimeMetricAttributeKeyGpu, GpuwhyGpuTimeMetricAttributeKeyHwID, GpuwhyGpuTimeMetricAttributeKeyHwName, GpuwhyGpuTimeMetricAttributeKeySource, GpuwhyGpuTimeMetricAttributeKeyUse, GpuwhyGpuTimeMetricAttributeKeyK8sNamespaceName, GpuwhyGpuTimeMetricAttributeKeyK8sPodName, GpuwhyGpuTimeMetricAttributeKeyK8sContainerName, GpuwhyGpuTimeMetricAttributeKeySlurmJobID},
 		},
 		GpuwhyHealthDeduction: GpuwhyHealthDeductionMetricConfig{
 			Enabled:             true,

@@ -31,6 +31,11 @@ func TestMetricsBuilderConfig(t *testing.T) {
 						AggregationStrategy: AggregationStrategyAvg,
 						EnabledAttributes:   []GpuwhyBottleneckMetricAttributeKey{GpuwhyBottleneckMetricAttributeKeyGpu, GpuwhyBottleneckMetricAttributeKeyHwID, GpuwhyBottleneckMetricAttributeKeyHwName, GpuwhyBottleneckMetricAttributeKeySource, GpuwhyBottleneckMetricAttributeKeyVerdict},
 					},
+					GpuwhyBottleneckCause: GpuwhyBottleneckCauseMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyBottleneckCauseMetricAttributeKey{GpuwhyBottleneckCauseMetricAttributeKeyGpu, GpuwhyBottleneckCauseMetricAttributeKeyHwID, GpuwhyBottleneckCauseMetricAttributeKeyHwName, GpuwhyBottleneckCauseMetricAttributeKeySource, GpuwhyBottleneckCauseMetricAttributeKeyBottleneckCause},
+					},
 					GpuwhyBottleneckConfidence: GpuwhyBottleneckConfidenceMetricConfig{
 						Enabled:             true,
 						AggregationStrategy: AggregationStrategyAvg,
@@ -90,6 +95,11 @@ func TestMetricsBuilderConfig(t *testing.T) {
 						Enabled:             true,
 						AggregationStrategy: AggregationStrategyAvg,
 						EnabledAttributes:   []GpuwhyGpuOwnerMetricAttributeKey{GpuwhyGpuOwnerMetricAttributeKeyGpu, GpuwhyGpuOwnerMetricAttributeKeyHwID, GpuwhyGpuOwnerMetricAttributeKeyHwName, GpuwhyGpuOwnerMetricAttributeKeySource, GpuwhyGpuOwnerMetricAttributeKeyK8sNamespaceName, GpuwhyGpuOwnerMetricAttributeKeyK8sPodName, GpuwhyGpuOwnerMetricAttributeKeyK8sContainerName, GpuwhyGpuOwnerMetricAttributeKeySlurmJobID},
+					},
+					GpuwhyGpuTime: GpuwhyGpuTimeMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyGpuTimeMetricAttributeKey{GpuwhyGpuTimeMetricAttributeKeyGpu, GpuwhyGpuTimeMetricAttributeKeyHwID, GpuwhyGpuTimeMetricAttributeKeyHwName, GpuwhyGpuTimeMetricAttributeKeySource, GpuwhyGpuTimeMetricAttributeKeyUse, GpuwhyGpuTimeMetricAttributeKeyK8sNamespaceName, GpuwhyGpuTimeMetricAttributeKeyK8sPodName, GpuwhyGpuTimeMetricAttributeKeyK8sContainerName, GpuwhyGpuTimeMetricAttributeKeySlurmJobID},
 					},
 					GpuwhyHealthDeduction: GpuwhyHealthDeductionMetricConfig{
 						Enabled:             true,
@@ -541,6 +551,11 @@ func TestMetricsBuilderConfig(t *testing.T) {
 						AggregationStrategy: AggregationStrategyAvg,
 						EnabledAttributes:   []GpuwhyBottleneckMetricAttributeKey{GpuwhyBottleneckMetricAttributeKeyGpu, GpuwhyBottleneckMetricAttributeKeyHwID, GpuwhyBottleneckMetricAttributeKeyHwName, GpuwhyBottleneckMetricAttributeKeySource, GpuwhyBottleneckMetricAttributeKeyVerdict},
 					},
+					GpuwhyBottleneckCause: GpuwhyBottleneckCauseMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyBottleneckCauseMetricAttributeKey{GpuwhyBottleneckCauseMetricAttributeKeyGpu, GpuwhyBottleneckCauseMetricAttributeKeyHwID, GpuwhyBottleneckCauseMetricAttributeKeyHwName, GpuwhyBottleneckCauseMetricAttributeKeySource, GpuwhyBottleneckCauseMetricAttributeKeyBottleneckCause},
+					},
 					GpuwhyBottleneckConfidence: GpuwhyBottleneckConfidenceMetricConfig{
 						Enabled:             false,
 						AggregationStrategy: AggregationStrategyAvg,
@@ -600,6 +615,11 @@ func TestMetricsBuilderConfig(t *testing.T) {
 						Enabled:             false,
 						AggregationStrategy: AggregationStrategyAvg,
 						EnabledAttributes:   []GpuwhyGpuOwnerMetricAttributeKey{GpuwhyGpuOwnerMetricAttributeKeyGpu, GpuwhyGpuOwnerMetricAttributeKeyHwID, GpuwhyGpuOwnerMetricAttributeKeyHwName, GpuwhyGpuOwnerMetricAttributeKeySource, GpuwhyGpuOwnerMetricAttributeKeyK8sNamespaceName, GpuwhyGpuOwnerMetricAttributeKeyK8sPodName, GpuwhyGpuOwnerMetricAttributeKeyK8sContainerName, GpuwhyGpuOwnerMetricAttributeKeySlurmJobID},
+					},
+					GpuwhyGpuTime: GpuwhyGpuTimeMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategySum,
+						EnabledAttributes:   []GpuwhyGpuTimeMetricAttributeKey{GpuwhyGpuTimeMetricAttributeKeyGpu, GpuwhyGpuTimeMetricAttributeKeyHwID, GpuwhyGpuTimeMetricAttributeKeyHwName, GpuwhyGpuTimeMetricAttributeKeySource, GpuwhyGpuTimeMetricAttributeKeyUse, GpuwhyGpuTimeMetricAttributeKeyK8sNamespaceName, GpuwhyGpuTimeMetricAttributeKeyK8sPodName, GpuwhyGpuTimeMetricAttributeKeyK8sContainerName, GpuwhyGpuTimeMetricAttributeKeySlurmJobID},
 					},
 					GpuwhyHealthDeduction: GpuwhyHealthDeductionMetricConfig{
 						Enabled:             false,
@@ -1046,7 +1066,7 @@ func TestMetricsBuilderConfig(t *testing.T) {
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
 			cfg := loadMetricsBuilderConfig(t, tt.name)
-			diff := cmp.Diff(tt.want, cfg, cmpopts.IgnoreUnexported(GpuwhyBottleneckMetricConfig{}, GpuwhyBottleneckConfidenceMetricConfig{}, GpuwhyBottleneckSecondaryMetricConfig{}, GpuwhyBottleneckTimeMetricConfig{}, GpuwhyClockFrequencyMetricConfig{}, GpuwhyClockLimitMetricConfig{}, GpuwhyClockEventActivityMetricConfig{}, GpuwhyClockEventTimeMetricConfig{}, GpuwhyFindingMetricConfig{}, GpuwhyFindingPeriodMetricConfig{}, GpuwhyFindingTimeLeftMetricConfig{}, GpuwhyGpuInfoMetricConfig{}, GpuwhyGpuOwnerMetricConfig{}, GpuwhyHealthDeductionMetricConfig{}, GpuwhyHealthScoreMetricConfig{}, GpuwhyHistoryUpMetricConfig{}, GpuwhyKernelLogUpMetricConfig{}, GpuwhyLinkThroughputMetricConfig{}, GpuwhyLossMetricConfig{}, GpuwhyMemoryActivityMetricConfig{}, GpuwhyMemoryRemappedRowsMetricConfig{}, GpuwhyMemoryRetiredPagesMetricConfig{}, GpuwhyModelBatchSizeMetricConfig{}, GpuwhyModelBottleneckMetricConfig{}, GpuwhyModelBottleneckConfidenceMetricConfig{}, GpuwhyModelCacheHitsMetricConfig{}, GpuwhyModelFailuresMetricConfig{}, GpuwhyModelFindingMetricConfig{}, GpuwhyModelGpuMetricConfig{}, GpuwhyModelLatencyMetricConfig{}, GpuwhyModelRequestsMetricConfig{}, GpuwhyNsysCopyPageableMetricConfig{}, GpuwhyNsysCopySizeMetricConfig{}, GpuwhyNsysFrequencyMetricConfig{}, GpuwhyNsysKernelTimeMetricConfig{}, GpuwhyNsysLaunchGapsMetricConfig{}, GpuwhyNsysLevelMetricConfig{}, GpuwhyNsysRangeTimeMetricConfig{}, GpuwhyNsysTimeMetricConfig{}, GpuwhyNsysUtilizationMetricConfig{}, GpuwhyNvlinkErrorsMetricConfig{}, GpuwhyNvlinkLinksMetricConfig{}, GpuwhyPcieGenerationMetricConfig{}, GpuwhyPcieReplaysMetricConfig{}, GpuwhyPcieWidthMetricConfig{}, GpuwhyPerformanceStateMetricConfig{}, GpuwhyPowerLimitMetricConfig{}, GpuwhyProcessMemoryMetricConfig{}, GpuwhyProcessUtilizationMetricConfig{}, GpuwhyProcessesMetricConfig{}, GpuwhyRecoveryActionMetricConfig{}, GpuwhyReplaySkippedLinesMetricConfig{}, GpuwhySourceErrorsMetricConfig{}, GpuwhySourcePollDurationMetricConfig{}, GpuwhySourceReleasedMetricConfig{}, GpuwhySourceUpMetricConfig{}, GpuwhyStragglerMetricConfig{}, GpuwhyTritonCacheHitDurationMetricConfig{}, GpuwhyTritonCacheHitTimeMetricConfig{}, GpuwhyTritonCacheHitsMetricConfig{}, GpuwhyTritonCacheMissDurationMetricConfig{}, GpuwhyTritonCacheMissTimeMetricConfig{}, GpuwhyTritonCacheMissesMetricConfig{}, GpuwhyTritonCPUMemoryLimitMetricConfig{}, GpuwhyTritonCPUMemoryUsageMetricConfig{}, GpuwhyTritonCPUUtilizationMetricConfig{}, GpuwhyTritonExecutionsMetricConfig{}, GpuwhyTritonFirstResponseDurationMetricConfig{}, GpuwhyTritonGpuEnergyMetricConfig{}, GpuwhyTritonGpuMemoryLimitMetricConfig{}, GpuwhyTritonGpuMemoryUsageMetricConfig{}, GpuwhyTritonGpuPowerMetricConfig{}, GpuwhyTritonGpuPowerLimitMetricConfig{}, GpuwhyTritonGpuUtilizationMetricConfig{}, GpuwhyTritonInferDurationMetricConfig{}, GpuwhyTritonInferTimeMetricConfig{}, GpuwhyTritonInferencesMetricConfig{}, GpuwhyTritonInputDurationMetricConfig{}, GpuwhyTritonInputTimeMetricConfig{}, GpuwhyTritonLoadDurationMetricConfig{}, GpuwhyTritonOutputDurationMetricConfig{}, GpuwhyTritonOutputTimeMetricConfig{}, GpuwhyTritonPinnedMemoryLimitMetricConfig{}, GpuwhyTritonPinnedMemoryUsageMetricConfig{}, GpuwhyTritonQueueDurationMetricConfig{}, GpuwhyTritonQueueTimeMetricConfig{}, GpuwhyTritonRequestDurationMetricConfig{}, GpuwhyTritonRequestTimeMetricConfig{}, GpuwhyTritonRequestsFailedMetricConfig{}, GpuwhyTritonRequestsPendingMetricConfig{}, GpuwhyTritonRequestsSucceededMetricConfig{}, GpuwhyUnitActivityMetricConfig{}, GpuwhyXidErrorsMetricConfig{}, HwEnergyMetricConfig{}, HwErrorsMetricConfig{}, HwFanSpeedRatioMetricConfig{}, HwGpuMemoryLimitMetricConfig{}, HwGpuMemoryUsageMetricConfig{}, HwGpuMemoryUtilizationMetricConfig{}, HwGpuUtilizationMetricConfig{}, HwPowerMetricConfig{}, HwStatusMetricConfig{}, HwTemperatureMetricConfig{}, HwTemperatureLimitMetricConfig{}, ResourceAttributeConfig{}))
+			diff := cmp.Diff(tt.want, cfg, cmpopts.IgnoreUnexported(GpuwhyBottleneckMetricConfig{}, GpuwhyBottleneckCauseMetricConfig{}, GpuwhyBottleneckConfidenceMetricConfig{}, GpuwhyBottleneckSecondaryMetricConfig{}, GpuwhyBottleneckTimeMetricConfig{}, GpuwhyClockFrequencyMetricConfig{}, GpuwhyClockLimitMetricConfig{}, GpuwhyClockEventActivityMetricConfig{}, GpuwhyClockEventTimeMetricConfig{}, GpuwhyFindingMetricConfig{}, GpuwhyFindingPeriodMetricConfig{}, GpuwhyFindingTimeLeftMetricConfig{}, GpuwhyGpuInfoMetricConfig{}, GpuwhyGpuOwnerMetricConfig{}, GpuwhyGpuTimeMetricConfig{}, GpuwhyHealthDeductionMetricConfig{}, GpuwhyHealthScoreMetricConfig{}, GpuwhyHistoryUpMetricConfig{}, GpuwhyKernelLogUpMetricConfig{}, GpuwhyLinkThroughputMetricConfig{}, GpuwhyLossMetricConfig{}, GpuwhyMemoryActivityMetricConfig{}, GpuwhyMemoryRemappedRowsMetricConfig{}, GpuwhyMemoryRetiredPagesMetricConfig{}, GpuwhyModelBatchSizeMetricConfig{}, GpuwhyModelBottleneckMetricConfig{}, GpuwhyModelBottleneckConfidenceMetricConfig{}, GpuwhyModelCacheHitsMetricConfig{}, GpuwhyModelFailuresMetricConfig{}, GpuwhyModelFindingMetricConfig{}, GpuwhyModelGpuMetricConfig{}, GpuwhyModelLatencyMetricConfig{}, GpuwhyModelRequestsMetricConfig{}, GpuwhyNsysCopyPageableMetricConfig{}, GpuwhyNsysCopySizeMetricConfig{}, GpuwhyNsysFrequencyMetricConfig{}, GpuwhyNsysKernelTimeMetricConfig{}, GpuwhyNsysLaunchGapsMetricConfig{}, GpuwhyNsysLevelMetricConfig{}, GpuwhyNsysRangeTimeMetricConfig{}, GpuwhyNsysTimeMetricConfig{}, GpuwhyNsysUtilizationMetricConfig{}, GpuwhyNvlinkErrorsMetricConfig{}, GpuwhyNvlinkLinksMetricConfig{}, GpuwhyPcieGenerationMetricConfig{}, GpuwhyPcieReplaysMetricConfig{}, GpuwhyPcieWidthMetricConfig{}, GpuwhyPerformanceStateMetricConfig{}, GpuwhyPowerLimitMetricConfig{}, GpuwhyProcessMemoryMetricConfig{}, GpuwhyProcessUtilizationMetricConfig{}, GpuwhyProcessesMetricConfig{}, GpuwhyRecoveryActionMetricConfig{}, GpuwhyReplaySkippedLinesMetricConfig{}, GpuwhySourceErrorsMetricConfig{}, GpuwhySourcePollDurationMetricConfig{}, GpuwhySourceReleasedMetricConfig{}, GpuwhySourceUpMetricConfig{}, GpuwhyStragglerMetricConfig{}, GpuwhyTritonCacheHitDurationMetricConfig{}, GpuwhyTritonCacheHitTimeMetricConfig{}, GpuwhyTritonCacheHitsMetricConfig{}, GpuwhyTritonCacheMissDurationMetricConfig{}, GpuwhyTritonCacheMissTimeMetricConfig{}, GpuwhyTritonCacheMissesMetricConfig{}, GpuwhyTritonCPUMemoryLimitMetricConfig{}, GpuwhyTritonCPUMemoryUsageMetricConfig{}, GpuwhyTritonCPUUtilizationMetricConfig{}, GpuwhyTritonExecutionsMetricConfig{}, GpuwhyTritonFirstResponseDurationMetricConfig{}, GpuwhyTritonGpuEnergyMetricConfig{}, GpuwhyTritonGpuMemoryLimitMetricConfig{}, GpuwhyTritonGpuMemoryUsageMetricConfig{}, GpuwhyTritonGpuPowerMetricConfig{}, GpuwhyTritonGpuPowerLimitMetricConfig{}, GpuwhyTritonGpuUtilizationMetricConfig{}, GpuwhyTritonInferDurationMetricConfig{}, GpuwhyTritonInferTimeMetricConfig{}, GpuwhyTritonInferencesMetricConfig{}, GpuwhyTritonInputDurationMetricConfig{}, GpuwhyTritonInputTimeMetricConfig{}, GpuwhyTritonLoadDurationMetricConfig{}, GpuwhyTritonOutputDurationMetricConfig{}, GpuwhyTritonOutputTimeMetricConfig{}, GpuwhyTritonPinnedMemoryLimitMetricConfig{}, GpuwhyTritonPinnedMemoryUsageMetricConfig{}, GpuwhyTritonQueueDurationMetricConfig{}, GpuwhyTritonQueueTimeMetricConfig{}, GpuwhyTritonRequestDurationMetricConfig{}, GpuwhyTritonRequestTimeMetricConfig{}, GpuwhyTritonRequestsFailedMetricConfig{}, GpuwhyTritonRequestsPendingMetricConfig{}, GpuwhyTritonRequestsSucceededMetricConfig{}, GpuwhyUnitActivityMetricConfig{}, GpuwhyXidErrorsMetricConfig{}, HwEnergyMetricConfig{}, HwErrorsMetricConfig{}, HwFanSpeedRatioMetricConfig{}, HwGpuMemoryLimitMetricConfig{}, HwGpuMemoryUsageMetricConfig{}, HwGpuMemoryUtilizationMetricConfig{}, HwGpuUtilizationMetricConfig{}, HwPowerMetricConfig{}, HwStatusMetricConfig{}, HwTemperatureMetricConfig{}, HwTemperatureLimitMetricConfig{}, ResourceAttributeConfig{}))
 			require.Emptyf(t, diff, "Config mismatch (-expected +actual):\n%s", diff)
 		})
 	}
@@ -1059,6 +1079,18 @@ func TestGpuwhyBottleneckMetricsConfig_Validate(t *testing.T) {
 	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.bottleneck doesn't have an attribute invalid, valid attributes: [gpu, hw.id, hw.name, source, verdict]")
 
 	cfg = DefaultMetricsConfig().GpuwhyBottleneck
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyBottleneckCauseMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyBottleneckCause
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyBottleneckCauseMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.bottleneck.cause doesn't have an attribute invalid, valid attributes: [gpu, hw.id, hw.name, source, cause]")
+
+	cfg = DefaultMetricsConfig().GpuwhyBottleneckCause
 	cfg.AggregationStrategy = "invalid"
 	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
 }
@@ -1203,6 +1235,18 @@ func TestGpuwhyGpuOwnerMetricsConfig_Validate(t *testing.T) {
 	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.gpu.owner doesn't have an attribute invalid, valid attributes: [gpu, hw.id, hw.name, source, k8s.namespace.name, k8s.pod.name, k8s.container.name, slurm.job.id]")
 
 	cfg = DefaultMetricsConfig().GpuwhyGpuOwner
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyGpuTimeMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyGpuTime
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyGpuTimeMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.gpu.time doesn't have an attribute invalid, valid attributes: [gpu, hw.id, hw.name, source, use, k8s.namespace.name, k8s.pod.name, k8s.container.name, slurm.job.id]")
+
+	cfg = DefaultMetricsConfig().GpuwhyGpuTime
 	cfg.AggregationStrategy = "invalid"
 	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
 }

@@ -526,6 +526,10 @@ var MetricsInfo = metricsInfo{
 		Name:       "gpuwhy.bottleneck",
 		Attributes: []string{"gpu", "hw.id", "hw.name", "source", "verdict"},
 	},
+	GpuwhyBottleneckCause: metricInfo{
+		Name:       "gpuwhy.bottleneck.cause",
+		Attributes: []string{"gpu", "hw.id", "hw.name", "source", "bottleneck.cause"},
+	},
 	GpuwhyBottleneckConfidence: metricInfo{
 		Name:       "gpuwhy.bottleneck.confidence",
 		Attributes: []string{"gpu", "hw.id", "hw.name", "source"},
@@ -573,6 +577,10 @@ var MetricsInfo = metricsInfo{
 	GpuwhyGpuOwner: metricInfo{
 		Name:       "gpuwhy.gpu.owner",
 		Attributes: []string{"gpu", "hw.id", "hw.name", "source", "k8s.namespace.name", "k8s.pod.name", "k8s.container.name", "slurm.job.id"},
+	},
+	GpuwhyGpuTime: metricInfo{
+		Name:       "gpuwhy.gpu.time",
+		Attributes: []string{"gpu", "hw.id", "hw.name", "source", "use", "k8s.namespace.name", "k8s.pod.name", "k8s.container.name", "slurm.job.id"},
 	},
 	GpuwhyHealthDeduction: metricInfo{
 		Name:       "gpuwhy.health.deduction",
@@ -939,6 +947,7 @@ var MetricsInfo = metricsInfo{
 
 type metricsInfo struct {
 	GpuwhyBottleneck                  metricInfo
+	GpuwhyBottleneckCause             metricInfo
 	GpuwhyBottleneckConfidence        metricInfo
 	GpuwhyBottleneckSecondary         metricInfo
 	GpuwhyBottleneckTime              metricInfo
@@ -951,6 +960,7 @@ type metricsInfo struct {
 	GpuwhyFindingTimeLeft             metricInfo
 	GpuwhyGpuInfo                     metricInfo
 	GpuwhyGpuOwner                    metricInfo
+	GpuwhyGpuTime                     metricInfo
 	GpuwhyHealthDeduction             metricInfo
 	GpuwhyHealthScore                 metricInfo
 	GpuwhyHistoryUp                   metricInfo
@@ -1214,6 +1224,109 @@ func (m *metricGpuwhyBottleneck) emit(metrics pmetric.MetricSlice) {
 
 func newMetricGpuwhyBottleneck(cfg GpuwhyBottleneckMetricConfig) metricGpuwhyBottleneck {
 	m := metricGpuwhyBottleneck{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyBottleneckCause struct {
+	data          pmetric.Metric                    // data buffer for generated metric.
+	config        GpuwhyBottleneckCauseMetricConfig // metric config provided by user.
+	capacity      int                               // max observed number of data points added to the metric.
+	aggDataPoints []int64                           // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                    // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.bottleneck.cause metric with initial data.
+func (m *metricGpuwhyBottleneckCause) init() {
+	m.data.SetName("gpuwhy.bottleneck.cause")
+	m.data.SetDescription("1 for the cause of the GPU's waiting. Absent while no evidence shows one.")
+	m.data.SetUnit("")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyBottleneckCause) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string, bottleneckCauseAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyBottleneckCauseMetricAttributeKeyGpu) {
+		dp.Attributes().PutStr("gpu", gpuAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyBottleneckCauseMetricAttributeKeyHwID) {
+		dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyBottleneckCauseMetricAttributeKeyHwName) {
+		dp.Attributes().PutStr("hw.name", hwNameAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyBottleneckCauseMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyBottleneckCauseMetricAttributeKeyBottleneckCause) {
+		dp.Attributes().PutStr("cause", bottleneckCauseAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetIntValue(dpi.IntValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.IntValue() > val {
+				dpi.SetIntValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.IntValue() < val {
+				dpi.SetIntValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetIntValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyBottleneckCause) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyBottleneckCause) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetIntValue(m.data.Gauge().DataPoints().At(i).IntValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyBottleneckCause(cfg GpuwhyBottleneckCauseMetricConfig) metricGpuwhyBottleneckCause {
+	m := metricGpuwhyBottleneckCause{config: cfg}
 
 	if cfg.Enabled {
 		m.data = pmetric.NewMetric()
@@ -2466,6 +2579,114 @@ func (m *metricGpuwhyGpuOwner) emit(metrics pmetric.MetricSlice) {
 
 func newMetricGpuwhyGpuOwner(cfg GpuwhyGpuOwnerMetricConfig) metricGpuwhyGpuOwner {
 	m := metricGpuwhyGpuOwner{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyGpuTime struct {
+	data          pmetric.Metric            // data buffer for generated metric.
+	config        GpuwhyGpuTimeMetricConfig // metric config provided by user.
+	capacity      int                       // max observed number of data points added to the metric.
+	aggDataPoints []float64                 // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int            // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.gpu.time metric with initial data.
+func (m *metricGpuwhyGpuTime) init() {
+	m.data.SetName("gpuwhy.gpu.time")
+	m.data.SetDescription("GPU time by what it went to, and by owner. Every second goes to one use. A saved report adds its time once.")
+	m.data.SetUnit("s")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(true)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyGpuTime) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string, useAttributeValue string, options ...MetricAttributeOption) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyGpuTimeMetricAttributeKeyGpu) {
+		dp.Attributes().PutStr("gpu", gpuAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyGpuTimeMetricAttributeKeyHwID) {
+		dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyGpuTimeMetricAttributeKeyHwName) {
+		dp.Attributes().PutStr("hw.name", hwNameAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyGpuTimeMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyGpuTimeMetricAttributeKeyUse) {
+		dp.Attributes().PutStr("use", useAttributeValue)
+	}
+	for _, op := range options {
+		op.apply(dp)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Sum().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyGpuTime) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyGpuTime) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Sum().DataPoints().At(i).SetDoubleValue(m.data.Sum().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyGpuTime(cfg GpuwhyGpuTimeMetricConfig) metricGpuwhyGpuTime {
+	m := metricGpuwhyGpuTime{config: cfg}
 
 	if cfg.Enabled {
 		m.data = pmetric.NewMetric()
@@ -11186,6 +11407,7 @@ type MetricsBuilder struct {
 	resourceAttributeIncludeFilter          map[string]filter.Filter
 	resourceAttributeExcludeFilter          map[string]filter.Filter
 	metricGpuwhyBottleneck                  metricGpuwhyBottleneck
+	metricGpuwhyBottleneckCause             metricGpuwhyBottleneckCause
 	metricGpuwhyBottleneckConfidence        metricGpuwhyBottleneckConfidence
 	metricGpuwhyBottleneckSecondary         metricGpuwhyBottleneckSecondary
 	metricGpuwhyBottleneckTime              metricGpuwhyBottleneckTime
@@ -11198,6 +11420,7 @@ type MetricsBuilder struct {
 	metricGpuwhyFindingTimeLeft             metricGpuwhyFindingTimeLeft
 	metricGpuwhyGpuInfo                     metricGpuwhyGpuInfo
 	metricGpuwhyGpuOwner                    metricGpuwhyGpuOwner
+	metricGpuwhyGpuTime                     metricGpuwhyGpuTime
 	metricGpuwhyHealthDeduction             metricGpuwhyHealthDeduction
 	metricGpuwhyHealthScore                 metricGpuwhyHealthScore
 	metricGpuwhyHistoryUp                   metricGpuwhyHistoryUp
@@ -11315,6 +11538,7 @@ func NewMetricsBuilder(mbc MetricsBuilderConfig, settings receiver.Settings, opt
 		metricsBuffer:                           pmetric.NewMetrics(),
 		buildInfo:                               settings.BuildInfo,
 		metricGpuwhyBottleneck:                  newMetricGpuwhyBottleneck(mbc.Metrics.GpuwhyBottleneck),
+		metricGpuwhyBottleneckCause:             newMetricGpuwhyBottleneckCause(mbc.Metrics.GpuwhyBottleneckCause),
 		metricGpuwhyBottleneckConfidence:        newMetricGpuwhyBottleneckConfidence(mbc.Metrics.GpuwhyBottleneckConfidence),
 		metricGpuwhyBottleneckSecondary:         newMetricGpuwhyBottleneckSecondary(mbc.Metrics.GpuwhyBottleneckSecondary),
 		metricGpuwhyBottleneckTime:              newMetricGpuwhyBottleneckTime(mbc.Metrics.GpuwhyBottleneckTime),
@@ -11327,6 +11551,7 @@ func NewMetricsBuilder(mbc MetricsBuilderConfig, settings receiver.Settings, opt
 		metricGpuwhyFindingTimeLeft:             newMetricGpuwhyFindingTimeLeft(mbc.Metrics.GpuwhyFindingTimeLeft),
 		metricGpuwhyGpuInfo:                     newMetricGpuwhyGpuInfo(mbc.Metrics.GpuwhyGpuInfo),
 		metricGpuwhyGpuOwner:                    newMetricGpuwhyGpuOwner(mbc.Metrics.GpuwhyGpuOwner),
+		metricGpuwhyGpuTime:                     newMetricGpuwhyGpuTime(mbc.Metrics.GpuwhyGpuTime),
 		metricGpuwhyHealthDeduction:             newMetricGpuwhyHealthDeduction(mbc.Metrics.GpuwhyHealthDeduction),
 		metricGpuwhyHealthScore:                 newMetricGpuwhyHealthScore(mbc.Metrics.GpuwhyHealthScore),
 		metricGpuwhyHistoryUp:                   newMetricGpuwhyHistoryUp(mbc.Metrics.GpuwhyHistoryUp),
@@ -11509,6 +11734,7 @@ func (mb *MetricsBuilder) EmitForResource(options ...ResourceMetricsOption) {
 	ils.Scope().SetVersion(mb.buildInfo.Version)
 	ils.Metrics().EnsureCapacity(mb.metricsCapacity)
 	mb.metricGpuwhyBottleneck.emit(ils.Metrics())
+	mb.metricGpuwhyBottleneckCause.emit(ils.Metrics())
 	mb.metricGpuwhyBottleneckConfidence.emit(ils.Metrics())
 	mb.metricGpuwhyBottleneckSecondary.emit(ils.Metrics())
 	mb.metricGpuwhyBottleneckTime.emit(ils.Metrics())
@@ -11521,6 +11747,7 @@ func (mb *MetricsBuilder) EmitForResource(options ...ResourceMetricsOption) {
 	mb.metricGpuwhyFindingTimeLeft.emit(ils.Metrics())
 	mb.metricGpuwhyGpuInfo.emit(ils.Metrics())
 	mb.metricGpuwhyGpuOwner.emit(ils.Metrics())
+	mb.metricGpuwhyGpuTime.emit(ils.Metrics())
 	mb.metricGpuwhyHealthDeduction.emit(ils.Metrics())
 	mb.metricGpuwhyHealthScore.emit(ils.Metrics())
 	mb.metricGpuwhyHistoryUp.emit(ils.Metrics())
@@ -11648,6 +11875,11 @@ func (mb *MetricsBuilder) RecordGpuwhyBottleneckDataPoint(ts pcommon.Timestamp, 
 	mb.metricGpuwhyBottleneck.recordDataPoint(mb.startTime, ts, val, gpuAttributeValue, hwIDAttributeValue, hwNameAttributeValue, sourceAttributeValue, verdictAttributeValue)
 }
 
+// RecordGpuwhyBottleneckCauseDataPoint adds a data point to gpuwhy.bottleneck.cause metric.
+func (mb *MetricsBuilder) RecordGpuwhyBottleneckCauseDataPoint(ts pcommon.Timestamp, val int64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string, bottleneckCauseAttributeValue string) {
+	mb.metricGpuwhyBottleneckCause.recordDataPoint(mb.startTime, ts, val, gpuAttributeValue, hwIDAttributeValue, hwNameAttributeValue, sourceAttributeValue, bottleneckCauseAttributeValue)
+}
+
 // RecordGpuwhyBottleneckConfidenceDataPoint adds a data point to gpuwhy.bottleneck.confidence metric.
 func (mb *MetricsBuilder) RecordGpuwhyBottleneckConfidenceDataPoint(ts pcommon.Timestamp, val float64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string) {
 	mb.metricGpuwhyBottleneckConfidence.recordDataPoint(mb.startTime, ts, val, gpuAttributeValue, hwIDAttributeValue, hwNameAttributeValue, sourceAttributeValue)
@@ -11706,6 +11938,11 @@ func (mb *MetricsBuilder) RecordGpuwhyGpuInfoDataPoint(ts pcommon.Timestamp, val
 // RecordGpuwhyGpuOwnerDataPoint adds a data point to gpuwhy.gpu.owner metric.
 func (mb *MetricsBuilder) RecordGpuwhyGpuOwnerDataPoint(ts pcommon.Timestamp, val float64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string, options ...MetricAttributeOption) {
 	mb.metricGpuwhyGpuOwner.recordDataPoint(mb.startTime, ts, val, gpuAttributeValue, hwIDAttributeValue, hwNameAttributeValue, sourceAttributeValue, options...)
+}
+
+// RecordGpuwhyGpuTimeDataPoint adds a data point to gpuwhy.gpu.time metric.
+func (mb *MetricsBuilder) RecordGpuwhyGpuTimeDataPoint(ts pcommon.Timestamp, val float64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string, useAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricGpuwhyGpuTime.recordDataPoint(mb.startTime, ts, val, gpuAttributeValue, hwIDAttributeValue, hwNameAttributeValue, sourceAttributeValue, useAttributeValue, options...)
 }
 
 // RecordGpuwhyHealthDeductionDataPoint adds a data point to gpuwhy.health.deduction metric.

@@ -68,6 +68,7 @@ func TestMetricsBuilder(t *testing.T) {
 			mb := NewMetricsBuilder(loadMetricsBuilderConfig(t, tt.name), settings, WithStartTime(start))
 			aggMap := make(map[string]string) // contains the aggregation strategies for each metric name
 			aggMap["gpuwhy.bottleneck"] = mb.metricGpuwhyBottleneck.config.AggregationStrategy
+			aggMap["gpuwhy.bottleneck.cause"] = mb.metricGpuwhyBottleneckCause.config.AggregationStrategy
 			aggMap["gpuwhy.bottleneck.confidence"] = mb.metricGpuwhyBottleneckConfidence.config.AggregationStrategy
 			aggMap["gpuwhy.bottleneck.secondary"] = mb.metricGpuwhyBottleneckSecondary.config.AggregationStrategy
 			aggMap["gpuwhy.bottleneck.time"] = mb.metricGpuwhyBottleneckTime.config.AggregationStrategy
@@ -80,6 +81,7 @@ func TestMetricsBuilder(t *testing.T) {
 			aggMap["gpuwhy.finding.time_left"] = mb.metricGpuwhyFindingTimeLeft.config.AggregationStrategy
 			aggMap["gpuwhy.gpu.info"] = mb.metricGpuwhyGpuInfo.config.AggregationStrategy
 			aggMap["gpuwhy.gpu.owner"] = mb.metricGpuwhyGpuOwner.config.AggregationStrategy
+			aggMap["gpuwhy.gpu.time"] = mb.metricGpuwhyGpuTime.config.AggregationStrategy
 			aggMap["gpuwhy.health.deduction"] = mb.metricGpuwhyHealthDeduction.config.AggregationStrategy
 			aggMap["gpuwhy.health.score"] = mb.metricGpuwhyHealthScore.config.AggregationStrategy
 			aggMap["gpuwhy.link.throughput"] = mb.metricGpuwhyLinkThroughput.config.AggregationStrategy
@@ -176,6 +178,15 @@ func TestMetricsBuilder(t *testing.T) {
 				// a different timestamp is a different key: must not merge with the above.
 				mb.RecordGpuwhyBottleneckDataPoint(ts+1, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "verdict-val-2")
 				assert.Equal(t, 2, mb.metricGpuwhyBottleneck.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyBottleneckCauseDataPoint(ts, 1, "gpu-val", "hw.id-val", "hw.name-val", "source-val", "bottleneck.cause-val")
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyBottleneckCauseDataPoint(ts, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "bottleneck.cause-val-2")
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyBottleneckCauseDataPoint(ts+1, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "bottleneck.cause-val-2")
+				assert.Equal(t, 2, mb.metricGpuwhyBottleneckCause.data.Gauge().DataPoints().Len())
 			}
 			defaultMetricsCount++
 			allMetricsCount++
@@ -284,6 +295,15 @@ func TestMetricsBuilder(t *testing.T) {
 				// a different timestamp is a different key: must not merge with the above.
 				mb.RecordGpuwhyGpuOwnerDataPoint(ts+1, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", WithK8sNamespaceNameMetricAttribute("k8s.namespace.name-val"), WithK8sPodNameMetricAttribute("k8s.pod.name-val"), WithK8sContainerNameMetricAttribute("k8s.container.name-val"), WithSlurmJobIDMetricAttribute("slurm.job.id-val"))
 				assert.Equal(t, 2, mb.metricGpuwhyGpuOwner.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyGpuTimeDataPoint(ts, 1, "gpu-val", "hw.id-val", "hw.name-val", "source-val", "use-val", WithK8sNamespaceNameMetricAttribute("k8s.namespace.name-val"), WithK8sPodNameMetricAttribute("k8s.pod.name-val"), WithK8sContainerNameMetricAttribute("k8s.container.name-val"), WithSlurmJobIDMetricAttribute("slurm.job.id-val"))
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyGpuTimeDataPoint(ts, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "use-val-2", WithK8sNamespaceNameMetricAttribute("k8s.namespace.name-val"), WithK8sPodNameMetricAttribute("k8s.pod.name-val"), WithK8sContainerNameMetricAttribute("k8s.container.name-val"), WithSlurmJobIDMetricAttribute("slurm.job.id-val"))
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyGpuTimeDataPoint(ts+1, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "use-val-2", WithK8sNamespaceNameMetricAttribute("k8s.namespace.name-val"), WithK8sPodNameMetricAttribute("k8s.pod.name-val"), WithK8sContainerNameMetricAttribute("k8s.container.name-val"), WithSlurmJobIDMetricAttribute("slurm.job.id-val"))
+				assert.Equal(t, 2, mb.metricGpuwhyGpuTime.data.Sum().DataPoints().Len())
 			}
 			defaultMetricsCount++
 			allMetricsCount++
@@ -1047,6 +1067,7 @@ func TestMetricsBuilder(t *testing.T) {
 			metrics := mb.Emit(WithResource(res))
 			if tt.name == "reaggregate_set" {
 				assert.Empty(t, mb.metricGpuwhyBottleneck.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyBottleneckCause.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyBottleneckConfidence.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyBottleneckSecondary.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyBottleneckTime.aggDataPoints)
@@ -1059,6 +1080,7 @@ func TestMetricsBuilder(t *testing.T) {
 				assert.Empty(t, mb.metricGpuwhyFindingTimeLeft.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyGpuInfo.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyGpuOwner.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyGpuTime.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyHealthDeduction.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyHealthScore.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyLinkThroughput.aggDataPoints)
@@ -1226,6 +1248,68 @@ func TestMetricsBuilder(t *testing.T) {
 						_, ok = dp.Attributes().Get("source")
 						assert.False(t, ok)
 						_, ok = dp.Attributes().Get("verdict")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.bottleneck.cause":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.bottleneck.cause"], "Found a duplicate in the metrics slice: gpuwhy.bottleneck.cause")
+						validatedMetrics["gpuwhy.bottleneck.cause"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "1 for the cause of the GPU's waiting. Absent while no evidence shows one.", mi.Description())
+						assert.Empty(t, mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+						assert.Equal(t, int64(1), dp.IntValue())
+						gpuAttrVal, ok := dp.Attributes().Get("gpu")
+						assert.True(t, ok)
+						assert.Equal(t, "gpu-val", gpuAttrVal.Str())
+						hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+						hwNameAttrVal, ok := dp.Attributes().Get("hw.name")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.name-val", hwNameAttrVal.Str())
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+						bottleneckCauseAttrVal, ok := dp.Attributes().Get("cause")
+						assert.True(t, ok)
+						assert.Equal(t, "bottleneck.cause-val", bottleneckCauseAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.bottleneck.cause"], "Found a duplicate in the metrics slice: gpuwhy.bottleneck.cause")
+						validatedMetrics["gpuwhy.bottleneck.cause"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "1 for the cause of the GPU's waiting. Absent while no evidence shows one.", mi.Description())
+						assert.Empty(t, mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+						switch aggMap["gpuwhy.bottleneck.cause"] {
+						case "sum":
+							assert.Equal(t, int64(4), dp.IntValue())
+						case "avg":
+							assert.Equal(t, int64(2), dp.IntValue())
+						case "min":
+							assert.Equal(t, int64(1), dp.IntValue())
+						case "max":
+							assert.Equal(t, int64(3), dp.IntValue())
+						}
+						_, ok := dp.Attributes().Get("gpu")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.id")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.name")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("source")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("cause")
 						assert.False(t, ok)
 					}
 				case "gpuwhy.bottleneck.confidence":
@@ -2024,6 +2108,96 @@ func TestMetricsBuilder(t *testing.T) {
 						_, ok = dp.Attributes().Get("hw.name")
 						assert.False(t, ok)
 						_, ok = dp.Attributes().Get("source")
+						assert.False(t, ok)
+						k8sNamespaceNameAttrVal, ok := dp.Attributes().Get("k8s.namespace.name")
+						assert.True(t, ok)
+						assert.Equal(t, "k8s.namespace.name-val", k8sNamespaceNameAttrVal.Str())
+						k8sPodNameAttrVal, ok := dp.Attributes().Get("k8s.pod.name")
+						assert.True(t, ok)
+						assert.Equal(t, "k8s.pod.name-val", k8sPodNameAttrVal.Str())
+						k8sContainerNameAttrVal, ok := dp.Attributes().Get("k8s.container.name")
+						assert.True(t, ok)
+						assert.Equal(t, "k8s.container.name-val", k8sContainerNameAttrVal.Str())
+						slurmJobIDAttrVal, ok := dp.Attributes().Get("slurm.job.id")
+						assert.True(t, ok)
+						assert.Equal(t, "slurm.job.id-val", slurmJobIDAttrVal.Str())
+					}
+				case "gpuwhy.gpu.time":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.gpu.time"], "Found a duplicate in the metrics slice: gpuwhy.gpu.time")
+						validatedMetrics["gpuwhy.gpu.time"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+						assert.Equal(t, "GPU time by what it went to, and by owner. Every second goes to one use. A saved report adds its time once.", mi.Description())
+						assert.Equal(t, "s", mi.Unit())
+						assert.True(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						gpuAttrVal, ok := dp.Attributes().Get("gpu")
+						assert.True(t, ok)
+						assert.Equal(t, "gpu-val", gpuAttrVal.Str())
+						hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+						hwNameAttrVal, ok := dp.Attributes().Get("hw.name")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.name-val", hwNameAttrVal.Str())
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+						useAttrVal, ok := dp.Attributes().Get("use")
+						assert.True(t, ok)
+						assert.Equal(t, "use-val", useAttrVal.Str())
+						k8sNamespaceNameAttrVal, ok := dp.Attributes().Get("k8s.namespace.name")
+						assert.True(t, ok)
+						assert.Equal(t, "k8s.namespace.name-val", k8sNamespaceNameAttrVal.Str())
+						k8sPodNameAttrVal, ok := dp.Attributes().Get("k8s.pod.name")
+						assert.True(t, ok)
+						assert.Equal(t, "k8s.pod.name-val", k8sPodNameAttrVal.Str())
+						k8sContainerNameAttrVal, ok := dp.Attributes().Get("k8s.container.name")
+						assert.True(t, ok)
+						assert.Equal(t, "k8s.container.name-val", k8sContainerNameAttrVal.Str())
+						slurmJobIDAttrVal, ok := dp.Attributes().Get("slurm.job.id")
+						assert.True(t, ok)
+						assert.Equal(t, "slurm.job.id-val", slurmJobIDAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.gpu.time"], "Found a duplicate in the metrics slice: gpuwhy.gpu.time")
+						validatedMetrics["gpuwhy.gpu.time"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Sum().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Sum().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "GPU time by what it went to, and by owner. Every second goes to one use. A saved report adds its time once.", mi.Description())
+						assert.Equal(t, "s", mi.Unit())
+						assert.True(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.gpu.time"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("gpu")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.id")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.name")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("source")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("use")
 						assert.False(t, ok)
 						k8sNamespaceNameAttrVal, ok := dp.Attributes().Get("k8s.namespace.name")
 						assert.True(t, ok)

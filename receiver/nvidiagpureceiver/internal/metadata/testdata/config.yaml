@@ -4,6 +4,9 @@ all_set:
     gpuwhy.bottleneck:
       enabled: true
       attributes: ["gpu","hw.id","hw.name","source","verdict"]
+    gpuwhy.bottleneck.cause:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","cause"]
     gpuwhy.bottleneck.confidence:
       enabled: true
       attributes: ["gpu","hw.id","hw.name","source"]
@@ -40,6 +43,9 @@ all_set:
     gpuwhy.gpu.owner:
       enabled: true
       attributes: ["gpu","hw.id","hw.name","source","k8s.namespace.name","k8s.pod.name","k8s.container.name","slurm.job.id"]
+    gpuwhy.gpu.time:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","use","k8s.namespace.name","k8s.pod.name","k8s.container.name","slurm.job.id"]
     gpuwhy.health.deduction:
       enabled: true
       attributes: ["gpu","hw.id","hw.name","source","finding"]
@@ -314,6 +320,9 @@ reaggregate_set:
     gpuwhy.bottleneck:
       enabled: true
       attributes: []
+    gpuwhy.bottleneck.cause:
+      enabled: true
+      attributes: []
     gpuwhy.bottleneck.confidence:
       enabled: true
       attributes: []
@@ -348,6 +357,9 @@ reaggregate_set:
       enabled: true
       attributes: []
     gpuwhy.gpu.owner:
+      enabled: true
+      attributes: []
+    gpuwhy.gpu.time:
       enabled: true
       attributes: []
     gpuwhy.health.deduction:
@@ -624,6 +636,9 @@ none_set:
     gpuwhy.bottleneck:
       enabled: false
       attributes: ["gpu","hw.id","hw.name","source","verdict"]
+    gpuwhy.bottleneck.cause:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","cause"]
     gpuwhy.bottleneck.confidence:
       enabled: false
       attributes: ["gpu","hw.id","hw.name","source"]
@@ -660,6 +675,9 @@ none_set:
     gpuwhy.gpu.owner:
       enabled: false
       attributes: ["gpu","hw.id","hw.name","source","k8s.namespace.name","k8s.pod.name","k8s.container.name","slurm.job.id"]
+    gpuwhy.gpu.time:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","use","k8s.namespace.name","k8s.pod.name","k8s.container.name","slurm.job.id"]
     gpuwhy.health.deduction:
       enabled: false
       attributes: ["gpu","hw.id","hw.name","source","finding"]
