@@ -10,7 +10,7 @@ linters:
     revive:
       rules:
         - name: exported
-    # Imports point one way: faces, then monitor, then sources and diagnose, then gpu.
+    # Imports point one way: faces, then live, then the monitor or the readers, then diagnose, then gpu.
     depguard:
       rules:
         vocabulary:
@@ -28,12 +28,25 @@ linters:
           files: ["**/internal/source/**", "**/internal/trace/**", "**/internal/owner/**", "**/internal/input/**", "!$test"]
           deny:
             - {pkg: github.com/gpuwhy/gpuwhy/internal/diagnose, desc: a source reads and never judges}
+            - {pkg: github.com/gpuwhy/gpuwhy/internal/assess, desc: a source reads and never judges}
+            - {pkg: github.com/gpuwhy/gpuwhy/internal/live, desc: a source knows nothing of its users}
             - {pkg: github.com/gpuwhy/gpuwhy/internal/monitor, desc: a source knows nothing of its users}
             - {pkg: github.com/gpuwhy/gpuwhy/internal/report, desc: a source knows nothing of its users}
             - {pkg: github.com/gpuwhy/gpuwhy/internal/history, desc: a source knows nothing of its users}
             - {pkg: github.com/gpuwhy/gpuwhy/internal/job, desc: a source knows nothing of its users}
+        # The engine knows no source by name.
         monitor:
-          files: ["**/internal/monitor/**", "!$test"]
+          files: ["**/internal/monitor/**", "**/internal/assess/**", "!$test"]
+          list-mode: strict
+          allow:
+            - $gostd
+            - go.uber.org/zap
+            - github.com/gpuwhy/gpuwhy/internal/assess
+            - github.com/gpuwhy/gpuwhy/internal/control
+            - github.com/gpuwhy/gpuwhy/internal/diagnose$
+            - github.com/gpuwhy/gpuwhy/internal/gpu
+        live:
+          files: ["**/internal/live/**", "!$test"]
           deny:
             - {pkg: github.com/gpuwhy/gpuwhy/internal/report, desc: the faces use the monitor}
             - {pkg: github.com/gpuwhy/gpuwhy/internal/history, desc: the faces use the monitor}

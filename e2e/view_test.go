@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -17,7 +18,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gpuwhy/gpuwhy/internal/input"
+	"github.com/gpuwhy/gpuwhy/internal/live"
+	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/cudatest"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/standin"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/testtools"
@@ -201,16 +203,23 @@ const panicVariable = "GPUWHY_TEST_PANIC"
 // No input makes the binary panic, so this test runs itself as the view.
 func TestAPanicRestoresTheTerminal(t *testing.T) {
 	if place := os.Getenv(panicVariable); place != "" {
-		file, err := input.Read(t.Context(), testtools.WriteFile(t, "log", "utilization.gpu [%]\n"+strings.Repeat("99 %\n", 600)), input.Options{})
-		require.NoError(t, err)
+		player := &live.Replay{Path: testtools.WriteFile(t, "log", "utilization.gpu [%]\n"+strings.Repeat("99 %\n", 600))}
+		var armed atomic.Bool
 		history := func(context.Context) (string, error) {
 			if place == "view" {
 				panic("on purpose")
 			}
-			file.Tracks[0].Samples = nil // the monitor's next round indexes them
+			armed.Store(true)
 			return "", nil
 		}
-		require.NoError(t, tui.Run(t.Context(), tui.Config{Window: time.Second, Replay: &tui.Recording{File: file}, History: history}))
+		notes := func(monitor.State) []string { // this runs in the source's loop
+			if armed.Load() {
+				panic("on purpose")
+			}
+			return nil
+		}
+		config := tui.Config{Window: time.Second, Replay: &tui.Recording{Player: player}, History: history, Notes: notes}
+		require.NoError(t, tui.Run(t.Context(), config))
 		return
 	}
 	t.Parallel()
@@ -220,6 +229,6 @@ func TestAPanicRestoresTheTerminal(t *testing.T) {
 		term := inTerminal(t, []string{panicVariable + "=" + place}, self, "-test.run=^"+t.Name()+"$")
 		term.await("REPLAY")
 		term.awaitExit(code, "4")
-		assert.Regexp(t, "on purpose|index out of range", term.tmux("capture-pane", "-p", "-S", "-"))
+		assert.Contains(t, term.tmux("capture-pane", "-p", "-S", "-"), "on purpose")
 	}
 }

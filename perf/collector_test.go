@@ -182,7 +182,7 @@ func restOfHistory(b *testing.B) (moreCPU, moreMemory float64) {
 	}
 	const gpus = 80
 	job := simulate.Record(1, diagnose.History+2**measured, time.Second, simulate.GPU{Card: simulate.H100, Work: simulate.Steady(simulate.Training)}).Tracks[0]
-	live, second := diagnose.NewLive(diagnose.DefaultWindow), 0
+	judge, second := diagnose.NewJudge(diagnose.Options{Window: diagnose.DefaultWindow, Live: true}), 0
 	followUntil := func(age time.Duration) (spent time.Duration, heap float64) {
 		before := cpu(b, 0)
 		for ; second < int(age.Seconds()); second++ {
@@ -191,7 +191,8 @@ func restOfHistory(b *testing.B) (moreCPU, moreMemory float64) {
 				round[i] = gpu.Observation{Device: gpu.Device{Index: i}, Sample: job.Samples[second].Clone()}
 				round[i].Sample.BusyTrace = slices.Repeat([]float32{float32(round[i].Sample.Value(gpu.Busy))}, 6)
 			}
-			live.Observe(job.Samples[second].Time, round)
+			judge.Observe(round)
+			judge.TakeBookings()
 		}
 		spent = cpu(b, 0) - before
 		runtime.GC()
@@ -203,7 +204,7 @@ func restOfHistory(b *testing.B) (moreCPU, moreMemory float64) {
 	youngCPU, youngHeap := followUntil(*warmUp + *measured)
 	followUntil(diagnose.History + *measured)
 	fullCPU, fullHeap := followUntil(diagnose.History + 2**measured)
-	runtime.KeepAlive(live)
+	runtime.KeepAlive(judge)
 	runtime.KeepAlive(job)
 	// Go's heap grows to twice what is live.
 	return 100 * (fullCPU - youngCPU).Seconds() / measured.Seconds() / gpus, 2 * (fullHeap - youngHeap) / gpus

@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpuwhy/gpuwhy/internal/input"
 	"github.com/gpuwhy/gpuwhy/internal/report"
 	"github.com/gpuwhy/gpuwhy/internal/report/render"
 )
@@ -39,18 +38,18 @@ func (f *compareFlags) run(ctx context.Context, out io.Writer, paths []string) e
 	if err := f.validate(); err != nil {
 		return err
 	}
-	before, beforeErr := f.read(ctx, paths[0])
-	after, afterErr := f.read(ctx, paths[1])
+	before, beforeErr := f.judge(ctx, paths[0])
+	after, afterErr := f.judge(ctx, paths[1])
 	if err := errors.Join(beforeErr, afterErr); err != nil {
 		return err
 	}
-	if before.Kind == input.Capture && after.Kind == input.Capture {
+	if before.Capture != nil && after.Capture != nil {
 		return errors.New("these are Triton captures; gpuwhy report BEFORE AFTER judges the time between them")
 	}
 	if before.Kind != after.Kind {
 		return fmt.Errorf("%s (%s) and %s (%s) hold different evidence; compare two nsys reports or two nvidia-smi logs", paths[0], before.Kind, paths[1], after.Kind)
 	}
-	comparisons, err := report.Compare(f.judge(paths[0], before), f.judge(paths[1], after))
+	comparisons, err := report.Compare(before.gpus, after.gpus)
 	switch {
 	case err != nil:
 		return fmt.Errorf("%s and %s: %w", paths[0], paths[1], err)

@@ -39,6 +39,8 @@ func (c *conditions) register(command *cobra.Command) {
 func (c *conditions) Type() string   { return "list" }
 func (c *conditions) String() string { return strings.Join(c.names, ",") }
 
+func (c *conditions) given() bool { return len(c.names) > 0 || c.healthBelow > 0 }
+
 func (c *conditions) Set(text string) error {
 	for name := range strings.SplitSeq(strings.ToLower(text), ",") {
 		name = strings.TrimSpace(name)

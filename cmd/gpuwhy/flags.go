@@ -1,12 +1,16 @@
 package main
 
 import (
+	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/pflag"
 
+	"github.com/gpuwhy/gpuwhy/internal/assess"
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/input"
 	"github.com/gpuwhy/gpuwhy/internal/report"
 )
@@ -23,7 +27,7 @@ func (f *fileFlags) register(flags *pflag.FlagSet) {
 	flags.DurationVar(&f.Log.Interval, "interval", 0, "the time between the samples of a log with no timestamps (default 1s), or between Triton captures")
 	flags.IntVar(&f.Log.GPUs, "gpu-count", 0, "the number of GPUs in a log with no index column (default: counted)")
 	flags.StringVar(&f.Nsys.Path, "nsys", "", "the `path` of nsys, which converts .nsys-rep and .qdrep files (default: the one on PATH)")
-	flags.DurationVar(&f.window, "window", diagnose.DefaultWindow, "the stretch of a recording that one verdict is about")
+	flags.DurationVar(&f.window, "window", diagnose.DefaultWindow, "the time that the verdict of one phase is about")
 }
 
 func (f *fileFlags) validate() error {
@@ -36,6 +40,28 @@ func (f *fileFlags) validate() error {
 	return nil
 }
 
-func (f *fileFlags) judge(path string, file *input.File) []report.GPU {
-	return report.OfRecording(string(file.Kind), path, &file.Recording, f.window)
+// judgedFile is a file that was read to its end. A server's capture has no GPUs.
+type judgedFile struct {
+	*input.File
+	recording gpu.Recording
+	gpus      []report.GPU
+}
+
+func (f *fileFlags) judge(ctx context.Context, path string) (*judgedFile, error) {
+	options := f.Options
+	options.BytesRead = new(atomic.Int64)
+	defer showReading(path, options.BytesRead)()
+	file, err := input.Open(ctx, path, options)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if file.Stream == nil {
+		return &judgedFile{File: file}, nil
+	}
+	result, err := assess.Stream(file.Stream, f.window)
+	if err != nil {
+		return nil, input.Named(path, err)
+	}
+	return &judgedFile{file, result.Recording, report.OfRecording(file.Kind, path, &result.Recording, result.Assessments)}, nil
 }

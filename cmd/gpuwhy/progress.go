@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"sync/atomic"
@@ -11,7 +10,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/gpuwhy/gpuwhy/internal/inert"
-	"github.com/gpuwhy/gpuwhy/internal/input"
 )
 
 const progressStep = 300 * time.Millisecond
@@ -51,16 +49,13 @@ func showWaiting(what string, total time.Duration) (done func()) {
 	})
 }
 
-// read shows the share of a log that is read, and for an nsys report or a pipe the time.
-func (f *fileFlags) read(ctx context.Context, path string) (*input.File, error) {
+// showReading shows the share of a log that is read, and for an nsys report or a pipe the time.
+func showReading(path string, bytesRead *atomic.Int64) (done func()) {
 	const sniffed = 64 << 10
-	options := f.Options
-	options.BytesRead = new(atomic.Int64)
-	defer showProgress(func(elapsed time.Duration) string {
-		if info, err := os.Stat(path); err == nil && info.Size() > 0 && options.BytesRead.Load() > sniffed {
-			return fmt.Sprintf("Reading, %d%%: %s", min(100, 100*options.BytesRead.Load()/info.Size()), path)
+	return showProgress(func(elapsed time.Duration) string {
+		if info, err := os.Stat(path); err == nil && info.Size() > 0 && bytesRead.Load() > sniffed {
+			return fmt.Sprintf("Reading, %d%%: %s", min(100, 100*bytesRead.Load()/info.Size()), path)
 		}
 		return fmt.Sprintf("Reading, %s: %s", elapsed.Round(time.Second), path)
-	})()
-	return input.Read(ctx, path, options)
+	})
 }

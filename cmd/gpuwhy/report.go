@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/gpuwhy/gpuwhy/internal/input"
 	"github.com/gpuwhy/gpuwhy/internal/report"
@@ -70,10 +72,15 @@ func (f *reportFlags) run(ctx context.Context, out io.Writer, paths []string, tr
 		done()
 		return errors.Join(err, f.writeServing(out, serving))
 	case len(paths) == 0:
-		gpus, err := f.live.watch(ctx, f.gpus)
+		gpus, err := f.live.watch(ctx, f.gpus, f.files.window, f.forAPerson())
 		return errors.Join(err, f.writeGPUs(out, gpus))
 	}
 	return f.reportFiles(ctx, out, paths)
+}
+
+// forAPerson reports whether someone waits at a terminal for the text. A script gets a watch of fixed length.
+func (f *reportFlags) forAPerson() bool {
+	return f.format.isText() && !f.failOn.given() && term.IsTerminal(int(os.Stdout.Fd()))
 }
 
 func (f *reportFlags) reportFiles(ctx context.Context, out io.Writer, paths []string) error {
@@ -81,13 +88,13 @@ func (f *reportFlags) reportFiles(ctx context.Context, out io.Writer, paths []st
 	var captures []*input.File
 	var failures []error
 	for _, path := range paths {
-		switch file, err := f.files.read(ctx, path); {
+		switch file, err := f.files.judge(ctx, path); {
 		case err != nil:
 			failures = append(failures, err)
-		case file.Kind == input.Capture:
-			captures = append(captures, file)
+		case file.Capture != nil:
+			captures = append(captures, file.File)
 		default:
-			gpus = append(gpus, f.files.judge(path, file)...)
+			gpus = append(gpus, file.gpus...)
 		}
 	}
 	switch {

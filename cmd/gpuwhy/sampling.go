@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
+	"github.com/gpuwhy/gpuwhy/internal/live"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	"github.com/gpuwhy/gpuwhy/internal/source/nvml"
 )
@@ -44,34 +46,49 @@ func (f *samplingFlags) start(ctx context.Context, take func([]gpu.Observation))
 		return nil, err
 	}
 	defer release()
-	first, arrived := context.WithCancel(ctx)
-	defer arrived()
-	var once sync.Once
-	refusal := errors.New("interrupted before the first sample")
-	m := monitor.Start(monitor.Config{Window: diagnose.DefaultWindow, NVML: &monitor.NVMLConfig{
-		Options: f.driver, Interval: f.interval, OnRound: func(gpus []monitor.GPU) {
-			defer arrived()
-			once.Do(func() { refusal = f.gpus.check(gpus) })
-			var round []gpu.Observation
-			for _, g := range gpus {
-				if len(f.gpus) == 0 || slices.Contains(f.gpus, g.Device.Index) {
-					round = append(round, g.Observation)
-				}
-			}
-			slices.SortStableFunc(round, func(a, b gpu.Observation) int {
-				return slices.Index(f.gpus, a.Device.Index) - slices.Index(f.gpus, b.Device.Index)
-			})
-			if refusal == nil {
-				take(round)
-			}
-		},
-	}}, zap.NewNop())
-	err = awaitFailure(first, m).Err
-	if once.Do(func() {}); err == nil {
-		err = refusal
+	var first sync.Once
+	refusal := errInterrupted
+	m := watchGPUs(&live.NVML{Options: f.driver, Interval: f.interval}, func(gpus []monitor.GPU) {
+		first.Do(func() { refusal = f.gpus.check(gpus) })
+		if refusal == nil {
+			take(f.chosen(gpus))
+		}
+	})
+	states := m.Await(ctx, func(states []monitor.State) bool { return len(states) > 0 })
+	first.Do(func() {}) // after this, refusal no longer changes
+	err = refusal
+	if len(states) > 0 {
+		err = cmp.Or(states[0].Err, refusal)
 	}
 	if err != nil {
 		return nil, errors.Join(err, m.Stop(context.WithoutCancel(ctx)))
 	}
 	return m, nil
+}
+
+// chosen returns the observations that --gpu names, in its order.
+func (f *samplingFlags) chosen(gpus []monitor.GPU) (round []gpu.Observation) {
+	for _, g := range gpus {
+		if f.gpus.holds(g.Device.Index) {
+			round = append(round, g.Observation)
+		}
+	}
+	slices.SortStableFunc(round, func(a, b gpu.Observation) int {
+		return slices.Index(f.gpus, a.Device.Index) - slices.Index(f.gpus, b.Device.Index)
+	})
+	return round
+}
+
+var errInterrupted = errors.New("interrupted before the first sample")
+
+// watchGPUs starts a monitor of the live GPUs alone, and subscribes to its rounds.
+func watchGPUs(source *live.NVML, take func([]monitor.GPU)) *monitor.Monitor {
+	subscriber := func(state monitor.State) {
+		if state.Err == nil {
+			take(state.GPUs)
+		}
+	}
+	return monitor.Start(monitor.Config{
+		Window: diagnose.DefaultWindow, Sources: []monitor.Source{source}, Subscribers: []func(monitor.State){subscriber},
+	}, zap.NewNop())
 }

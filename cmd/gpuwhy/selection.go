@@ -48,6 +48,8 @@ func (s *selection) Set(text string) error {
 	return nil
 }
 
+func (s *selection) holds(index int) bool { return len(*s) == 0 || slices.Contains(*s, index) }
+
 // check refuses an index that a round lacks.
 func (s *selection) check(round []monitor.GPU) error {
 	_, err := choose(*s, round, func(g monitor.GPU) int { return g.Device.Index })

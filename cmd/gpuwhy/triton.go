@@ -13,6 +13,7 @@ import (
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose/serving"
 	"github.com/gpuwhy/gpuwhy/internal/input"
+	"github.com/gpuwhy/gpuwhy/internal/live"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	"github.com/gpuwhy/gpuwhy/internal/report"
 	"github.com/gpuwhy/gpuwhy/internal/source/triton"
@@ -20,7 +21,7 @@ import (
 
 // judgeCaptures takes one server's captures in order of time. Interval is 0 where the user gave none.
 func judgeCaptures(paths []string, files []*input.File, interval time.Duration) *report.Serving {
-	load, kind := files[0].Capture.Lifetime(), string(input.Capture)
+	load, kind := files[0].Capture.Lifetime(), files[0].Kind
 	if len(files) > 1 {
 		var window triton.Window
 		for i, file := range files {
@@ -55,16 +56,19 @@ func (f *liveFlags) watchTriton(ctx context.Context, urls []string) (*report.Ser
 	if err != nil {
 		return nil, usageError{err}
 	}
-	m := monitor.Start(monitor.Config{Window: f.duration, NVML: f.nvml(nil), Triton: &monitor.TritonConfig{
-		Endpoints: endpoints, Client: &http.Client{Timeout: tritonTimeout}, Interval: f.interval(), MaxBytes: triton.DefaultMaxBytes,
-	}}, zap.NewNop())
+	sources, client := []monitor.Source{&live.NVML{Options: f.Options, Interval: f.interval()}}, &http.Client{Timeout: tritonTimeout}
+	for _, endpoint := range endpoints {
+		sources = append(sources, &live.Triton{Endpoint: endpoint, Client: client, Interval: f.interval(), MaxBytes: triton.DefaultMaxBytes})
+	}
+	m := monitor.Start(monitor.Config{Window: f.duration, Sources: sources}, zap.NewNop())
 	servers := awaitServers(ctx, m, len(endpoints), f.duration)
 	failures := []error{m.Stop(context.WithoutCancel(ctx))}
 	s := report.NewServing("live Triton")
 	for _, server := range servers {
 		if failures = append(failures, server.Err); server.Err == nil {
 			s.Source.Names = append(s.Source.Names, server.Server)
-			s.Add(server.Server, &server.Triton.Load, server.Triton.Models)
+			detail := server.Detail.(*live.Server)
+			s.Add(server.Server, &detail.Load, detail.Models)
 		}
 	}
 	if len(s.Source.Names) == 0 {
@@ -74,17 +78,19 @@ func (f *liveFlags) watchTriton(ctx context.Context, urls []string) (*report.Ser
 }
 
 // awaitServers returns each server as it was when it failed or had been watched for the duration.
-func awaitServers(ctx context.Context, m *monitor.Monitor, count int, duration time.Duration) []monitor.Source {
-	var done []monitor.Source
-	for len(done) < count && ctx.Err() == nil {
-		time.Sleep(snapshotPoll)
-		for _, s := range m.Snapshot() {
-			finished := s.Err != nil || ctx.Err() != nil || (s.Triton != nil && s.Triton.Load.Seconds >= 0.99*duration.Seconds())
-			if s.Name == monitor.Triton && finished && !slices.ContainsFunc(done, func(d monitor.Source) bool { return d.Server == s.Server }) {
+func awaitServers(ctx context.Context, m *monitor.Monitor, count int, duration time.Duration) []monitor.State {
+	var done []monitor.State
+	m.Await(ctx, func(states []monitor.State) bool {
+		for _, s := range states {
+			server, answered := s.Detail.(*live.Server)
+			finished := s.Err != nil || ctx.Err() != nil || (answered && server.Load.Seconds >= 0.99*duration.Seconds())
+			isDone := slices.ContainsFunc(done, func(d monitor.State) bool { return d.SourceID == s.SourceID })
+			if s.Name == live.NameTriton && finished && !isDone {
 				done = append(done, s)
 			}
 		}
-	}
-	slices.SortFunc(done, func(a, b monitor.Source) int { return strings.Compare(a.Server, b.Server) })
+		return len(done) == count
+	})
+	slices.SortFunc(done, func(a, b monitor.State) int { return strings.Compare(a.Server, b.Server) })
 	return done
 }

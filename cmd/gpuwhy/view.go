@@ -13,6 +13,7 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/bench"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/input"
+	"github.com/gpuwhy/gpuwhy/internal/live"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	"github.com/gpuwhy/gpuwhy/internal/source/nvml"
 	"github.com/gpuwhy/gpuwhy/internal/tui"
@@ -21,6 +22,8 @@ import (
 type viewFlags struct {
 	report reportFlags
 	replay string
+	// pipeCopy is what a log from a pipe is played from.
+	pipeCopy *os.File
 }
 
 // addView makes gpuwhy with no command show the GPUs.
@@ -48,7 +51,7 @@ func (f *viewFlags) show(ctx context.Context, replay bool) (err error) {
 	}
 	config := tui.Config{
 		NVML: f.report.live.Options, Window: f.report.files.window, GPUs: f.report.gpus,
-		Notes: func(source monitor.Source) []string { return notesOn(source, f.report.live.Options) },
+		Notes: func(source monitor.State) []string { return notesOn(source, f.report.live.Options) },
 		Check: func(present []int) error {
 			_, err := choose(f.report.gpus, present, func(index int) int { return index })
 			return err
@@ -59,6 +62,7 @@ func (f *viewFlags) show(ctx context.Context, replay bool) (err error) {
 		Benchmark: f.benchmark,
 	}
 	if replay {
+		defer func() { f.pipeCopy.Close() }()
 		if config.Replay, err = f.recording(ctx); err != nil {
 			return err
 		}
@@ -80,15 +84,28 @@ func (f *viewFlags) keepScores(ctx context.Context, results []bench.Result) stri
 }
 
 func (f *viewFlags) recording(ctx context.Context) (*tui.Recording, error) {
-	file, err := f.report.files.read(ctx, f.replay)
+	files, player := f.report.files, &live.Replay{Path: f.replay, Options: f.report.files.Log}
+	if info, err := os.Stat(f.replay); err == nil && !info.Mode().IsRegular() && !info.IsDir() {
+		if f.pipeCopy, err = os.CreateTemp("", "gpuwhy-replay"); err != nil {
+			return nil, fmt.Errorf("%s: a pipe is played from a copy: %w", f.replay, err)
+		}
+		_ = os.Remove(f.pipeCopy.Name()) // so that no way of ending leaves it behind
+		files.Copy, player.Path = f.pipeCopy, fmt.Sprint("/proc/self/fd/", f.pipeCopy.Fd())
+	}
+	file, err := files.judge(ctx, f.replay)
 	if err != nil {
 		return nil, err
 	}
-	if file.Kind == input.Capture {
+	if file.Capture != nil {
 		return nil, input.Named(f.replay, errors.New("it is a Triton capture, which has no GPU to replay; judge it with gpuwhy report"))
 	}
-	if _, err := choose(f.report.gpus, file.Tracks, func(t gpu.Track) int { return t.Device.Index }); err != nil {
+	tracks := file.recording.Tracks
+	if _, err := choose(f.report.gpus, tracks, func(t gpu.Track) int { return t.Device.Index }); err != nil {
 		return nil, fmt.Errorf("%s: %w", f.replay, err)
 	}
-	return &tui.Recording{Path: f.replay, File: file, Reports: f.report.files.judge(f.replay, file)}, nil
+	recording := &tui.Recording{Path: f.replay, Tracks: tracks, Reports: file.gpus}
+	if !file.recording.Profiled {
+		player.Length, recording.Player = file.recording.Length(), player
+	}
+	return recording, nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
+	"github.com/gpuwhy/gpuwhy/internal/live"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	"github.com/gpuwhy/gpuwhy/internal/source/nvml"
 )
@@ -21,7 +22,6 @@ const (
 	roundsBefore = 5
 	// This many rounds reach back past the timed part of a test.
 	keptRounds = 64
-	roundPoll  = 20 * time.Millisecond
 )
 
 // watch follows the GPUs through NVML while the tests run.
@@ -34,16 +34,20 @@ type watch struct {
 func startWatch(options nvml.Options) *watch {
 	w := &watch{}
 	w.Monitor = monitor.Start(monitor.Config{
-		Window: roundsBefore * sampleInterval,
-		NVML:   &monitor.NVMLConfig{Options: options, Interval: sampleInterval, OnRound: w.take},
+		Window:      roundsBefore * sampleInterval,
+		Sources:     []monitor.Source{&live.NVML{Options: options, Interval: sampleInterval}},
+		Subscribers: []func(monitor.State){w.take},
 	}, zap.NewNop())
 	return w
 }
 
-func (w *watch) take(round []monitor.GPU) {
+func (w *watch) take(state monitor.State) {
+	if state.Err != nil {
+		return
+	}
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	w.rounds = append(w.rounds[max(0, len(w.rounds)-keptRounds+1):], round)
+	w.rounds = append(w.rounds[max(0, len(w.rounds)-keptRounds+1):], state.GPUs)
 }
 
 func (w *watch) kept() [][]monitor.GPU {
@@ -54,20 +58,18 @@ func (w *watch) kept() [][]monitor.GPU {
 
 // await returns the rounds once they are enough, or NVML has failed, or the context has ended.
 func (w *watch) await(ctx context.Context, enough func([][]monitor.GPU) bool) ([][]monitor.GPU, error) {
-	for tick := time.Tick(roundPoll); ; {
-		rounds := w.kept()
-		if enough(rounds) {
-			return rounds, nil
-		}
-		if sources := w.Snapshot(); len(sources) > 0 && sources[0].Err != nil {
-			return rounds, sources[0].Err
-		}
-		select {
-		case <-tick:
-		case <-ctx.Done():
-			return rounds, context.Cause(ctx)
-		}
+	var rounds [][]monitor.GPU
+	states := w.Await(ctx, func(states []monitor.State) bool {
+		rounds = w.kept()
+		return enough(rounds) || (len(states) > 0 && states[0].Err != nil)
+	})
+	switch {
+	case enough(rounds):
+		return rounds, nil
+	case ctx.Err() != nil:
+		return rounds, context.Cause(ctx)
 	}
+	return rounds, states[0].Err
 }
 
 // before returns the GPUs as they are with no test running.

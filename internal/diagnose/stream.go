@@ -27,10 +27,13 @@ type Judge struct {
 	bookings []Booking
 	last     time.Time
 	tracks   []*gpu.TrackBuilder
+	traces   map[string]*gpu.Trace
 }
 
 // NewJudge returns a judge that has seen nothing.
-func NewJudge(options Options) *Judge { return &Judge{options: options, live: NewLive(options.Window)} }
+func NewJudge(options Options) *Judge {
+	return &Judge{options: options, live: NewLive(options.Window), traces: map[string]*gpu.Trace{}}
+}
 
 // Preview shows the judge a round before its time, so that it knows the cards from the start.
 func (j *Judge) Preview([]gpu.Observation) {}
@@ -45,7 +48,7 @@ func (j *Judge) Observe(round []gpu.Observation) {
 		for i := range round {
 			at := slices.IndexFunc(j.tracks, func(b *gpu.TrackBuilder) bool { return b.Device.ID() == round[i].Device.ID() })
 			if at < 0 {
-				at, j.tracks = len(j.tracks), append(j.tracks, gpu.NewTrackBuilder(round[i].Device, gpu.SamplesEach(len(round))))
+				at, j.tracks = len(j.tracks), append(j.tracks, gpu.NewTrackBuilder(round[i].Device, 2*gpu.SamplesEach(len(round))))
 			}
 			j.tracks[at].Observe(&round[i])
 		}
@@ -65,8 +68,12 @@ func (j *Judge) Observe(round []gpu.Observation) {
 	}
 }
 
-// Inform lets a profile's counters judge the live GPU of the same id.
-func (j *Judge) Inform(p Profile) { j.live.Inform(p) }
+// Inform lets a profile's counters judge the live GPU of the same id. Without Options.Live,
+// it follows the rounds of a profile and gives what else that holds: its trace and counters.
+func (j *Judge) Inform(p Profile) {
+	j.traces[p.Track.Device.ID()] = p.Track.Trace
+	j.live.Inform(p)
+}
 
 // Current returns the assessments over the latest window, in the order of the latest round. It needs Options.Live.
 func (j *Judge) Current() []Assessment { return j.current }
@@ -84,7 +91,9 @@ func (j *Judge) TakeBookings() []Booking {
 func (j *Judge) Finish() map[string]Assessment {
 	recording, all := gpu.Recording{Profiled: j.options.Profiled}, map[string]Assessment{}
 	for _, b := range j.tracks {
-		recording.Tracks = append(recording.Tracks, b.Track())
+		track := b.Track()
+		track.Trace = j.traces[b.Device.ID()]
+		recording.Tracks = append(recording.Tracks, track)
 	}
 	for i, a := range Recording(&recording, j.options.Window) {
 		for _, p := range a.Phases {

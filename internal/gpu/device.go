@@ -7,6 +7,9 @@ import (
 
 // Device identifies a GPU or a MIG instance. What the source does not know is empty.
 type Device struct {
+	// Host names the machine. Where there is no UUID, it is part of the identity.
+	Host string
+
 	Index  int // of the parent, for a MIG instance
 	UUID   string
 	Name   string
@@ -24,13 +27,26 @@ type Device struct {
 	SharedMemory bool
 }
 
-// ID is the UUID, or a stand-in made from the index where that is unknown.
+// ID is the UUID, or a stand-in made from the host and the index where that is unknown.
 func (d Device) ID() string {
-	if d.UUID != "" {
+	switch {
+	case d.UUID != "":
 		return d.UUID
+	case d.Host != "":
+		return d.Host + "/gpu-" + strconv.Itoa(d.Index)
+	case d.Index >= 0 && d.Index < len(indexIDs):
+		return indexIDs[d.Index]
 	}
 	return "gpu-" + strconv.Itoa(d.Index)
 }
+
+// indexIDs spares each row of a log an allocation.
+var indexIDs = func() (ids [256]string) {
+	for i := range ids {
+		ids[i] = "gpu-" + strconv.Itoa(i)
+	}
+	return ids
+}()
 
 // Label is how a message names the device.
 func (d Device) Label() string {

@@ -48,5 +48,5 @@ func TestALongTrackIsBoundedAndKeepsItsDutyCycle(t *testing.T) {
 
 	assert.LessOrEqual(t, len(samples), 2000)
 	assert.InDelta(t, 0.25, busy/float64(len(samples)), 0.04)
-	assert.InDelta(t, 100_000, samples[len(samples)-1].Time.Unix(), float64(builder.Stride()))
+	assert.Equal(t, []int64{0, 99_999}, []int64{samples[0].Time.Unix(), samples[len(samples)-1].Time.Unix()})
 }

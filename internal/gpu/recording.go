@@ -1,9 +1,31 @@
 package gpu
 
 import (
-	"math/rand/v2"
+	"iter"
 	"slices"
+	"time"
 )
+
+// Stream is a file's observations in order of time, as rounds. A round holds at most
+// one observation of each GPU, and the next round overwrites it and its samples.
+type Stream interface {
+	// Head yields the first rounds, as many as are in memory. It may be called until Rounds is.
+	Head() iter.Seq[[]Observation]
+	// Rounds yields every round, from the first on.
+	Rounds() iter.Seq[[]Observation]
+	// End says what the file was like, or why it cannot be trusted. It follows the last round.
+	End() (Summary, error)
+}
+
+// Summary is what is known of a file besides its readings.
+type Summary struct {
+	// Dated says that the samples' times are real dates, not just distances.
+	Dated bool
+	// Skipped counts the incomplete lines of a log.
+	Skipped int
+	// Notes says what the reader skipped or assumed.
+	Notes []string
+}
 
 // Track is the samples of one device, in order of time.
 type Track struct {
@@ -19,108 +41,97 @@ type Track struct {
 	Failure  error
 }
 
-// Recording is a finished stretch of samples of one or more GPUs.
+// Recording holds the tracks of one or more GPUs in memory. It is a Stream that can be read again.
 type Recording struct {
 	Tracks []Track
 	// Profiled marks a profile of one program. Its time outside the work is
 	// set-up, where that of a monitor's log is a GPU with nothing to do.
 	Profiled bool
-	// Dated says that the samples' times are real dates, not just distances.
+	// Dated and Notes are those of Summary.
 	Dated bool
-	// Notes says what the reader skipped or assumed.
 	Notes []string
 }
 
-// TrackBuilder collects a track of any length in bounded memory. Past its
-// limit it keeps one sample in two, then one in four, and so on. It picks
-// rather than averages, which would flatten bursts, and picks at random, so
-// that it cannot fall in step with a periodic load.
-type TrackBuilder struct {
-	Device Device
-
-	limit   int
-	samples []Sample
-	stride  int
-	inGroup int // samples seen of the group that the last one kept stands for
-	added   int
-	random  *rand.Rand
-
-	xids     []XID
-	failures int
-	failure  error
-}
-
-// SamplesEach shares a bounded memory among the tracks of a recording.
-func SamplesEach(gpus int) int { return min(MaxSamplesEach, MaxSamplesAll/max(1, gpus)) &^ 1 }
-
-// These bound the memory for a recording of any length.
-const (
-	MaxSamplesEach = 1 << 14
-	MaxSamplesAll  = 1 << 16
-	// Past this many XIDs only new codes are kept, up to as many again.
-	maxXIDs = 256
-)
-
-// NewTrackBuilder returns a builder that holds at most limit samples, an even number.
-func NewTrackBuilder(device Device, limit int) *TrackBuilder {
-	return &TrackBuilder{Device: device, limit: limit, stride: 1, random: rand.New(rand.NewPCG(1, 1))}
-}
-
-// Observe takes what one poll learnt: its XIDs, and its sample or its failure.
-func (b *TrackBuilder) Observe(o *Observation) {
-	for _, xid := range o.XIDs {
-		if len(b.xids) < maxXIDs || (len(b.xids) < 2*maxXIDs && !slices.ContainsFunc(b.xids, func(x XID) bool { return x.Code == xid.Code })) {
-			b.xids = append(b.xids, xid)
+// Length is the time from the first sample to the last.
+func (r *Recording) Length() time.Duration {
+	var times []time.Time
+	for _, t := range r.Tracks {
+		if n := len(t.Samples); n > 0 {
+			times = append(times, t.Samples[0].Time, t.Samples[n-1].Time)
 		}
 	}
-	if b.failure = o.Err; o.Err != nil {
-		b.failures++
-		return
+	if len(times) == 0 {
+		return 0
 	}
-	b.failures = 0
-	b.Add(o.Sample)
+	return slices.MaxFunc(times, time.Time.Compare).Sub(slices.MinFunc(times, time.Time.Compare))
 }
 
-// Add offers the next sample, and copies it if it is kept.
-func (b *TrackBuilder) Add(sample Sample) {
-	b.added++
-	if b.inGroup == 0 {
-		if len(b.samples) == b.limit {
-			b.halve()
+// Head is all of the recording.
+func (r *Recording) Head() iter.Seq[[]Observation] { return r.Rounds() }
+
+// End never fails.
+func (r *Recording) End() (Summary, error) { return Summary{Dated: r.Dated, Notes: r.Notes}, nil }
+
+// Rounds merges the tracks by time. A round ends when a GPU comes again.
+func (r *Recording) Rounds() iter.Seq[[]Observation] {
+	type place struct {
+		time         time.Time
+		track, index int
+	}
+	var places []place
+	for t := range r.Tracks {
+		for i := range len(r.Tracks[t].Samples) + r.Tracks[t].Failures {
+			places = append(places, place{r.timeOf(&r.Tracks[t], i), t, i})
 		}
-		b.samples = append(b.samples, sample.Clone())
-	} else if b.random.IntN(b.inGroup+1) == 0 {
-		b.samples[len(b.samples)-1].copyFrom(&sample)
 	}
-	b.inGroup = (b.inGroup + 1) % b.stride
+	slices.SortStableFunc(places, func(a, b place) int { return a.time.Compare(b.time) })
+	return func(yield func([]Observation) bool) {
+		var round []Observation
+		inRound, xidsGiven := make([]bool, len(r.Tracks)), make([]int, len(r.Tracks))
+		for _, p := range places {
+			if inRound[p.track] {
+				if !yield(round) {
+					return
+				}
+				round = round[:0]
+				clear(inRound)
+			}
+			o := r.Tracks[p.track].observation(p.index, p.time, xidsGiven[p.track])
+			round, inRound[p.track] = append(round, o), true
+			xidsGiven[p.track] += len(o.XIDs)
+		}
+		if len(round) > 0 {
+			yield(round)
+		}
+	}
 }
 
-// Shrink lowers the limit, and frees what is over it.
-func (b *TrackBuilder) Shrink(limit int) {
-	for b.limit = limit; len(b.samples) > limit; b.inGroup = 0 {
-		b.halve()
-		b.samples = slices.Clone(b.samples)
+// timeOf puts the failed polls, whose times a track does not keep, a second apart after its last sample.
+func (r *Recording) timeOf(t *Track, index int) time.Time {
+	if index < len(t.Samples) {
+		return t.Samples[index].Time
 	}
+	after := time.Duration(index-len(t.Samples)+1) * time.Second
+	if len(t.Samples) > 0 {
+		return t.Samples[len(t.Samples)-1].Time.Add(after)
+	}
+	if other := slices.IndexFunc(r.Tracks, func(t Track) bool { return len(t.Samples) > 0 }); other >= 0 {
+		return r.Tracks[other].Samples[0].Time.Add(after)
+	}
+	return time.Unix(0, 0).Add(after)
 }
 
-func (b *TrackBuilder) halve() {
-	half := len(b.samples) / 2
-	for i := range half {
-		b.samples[i] = b.samples[2*i+b.random.IntN(2)]
+// observation is one poll of the track, with the XIDs that had come by then, from the given one on.
+func (t *Track) observation(index int, at time.Time, firstXID int) Observation {
+	o := Observation{Device: t.Device, Sample: Sample{Time: at}, XIDs: t.XIDs[firstXID:]}
+	if index < len(t.Samples) {
+		o.Sample = t.Samples[index]
+	} else {
+		o.Err = t.Failure
 	}
-	clear(b.samples[half:])
-	b.samples = b.samples[:half]
-	b.stride *= 2
-}
-
-// Added is the number of samples offered.
-func (b *TrackBuilder) Added() int { return b.added }
-
-// Stride is the number of samples that each kept one stands for.
-func (b *TrackBuilder) Stride() int { return b.stride }
-
-// Track returns the kept samples in order of time.
-func (b *TrackBuilder) Track() Track {
-	slices.SortStableFunc(b.samples, func(x, y Sample) int { return x.Time.Compare(y.Time) })
-	return Track{Device: b.Device, Samples: b.samples, XIDs: b.xids, Failures: b.failures, Failure: b.failure}
+	later := slices.IndexFunc(o.XIDs, func(x XID) bool { return x.Time.After(at) })
+	if isLast := index == len(t.Samples)+t.Failures-1; later >= 0 && !isLast {
+		o.XIDs = o.XIDs[:later]
+	}
+	return o
 }

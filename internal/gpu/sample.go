@@ -114,8 +114,8 @@ func (s *Sample) Clone() Sample {
 // Reset empties the sample and keeps its storage.
 func (s *Sample) Reset() { *s = Sample{values: s.values[:0]} }
 
-// copyFrom is Clone into the sample's own storage.
-func (s *Sample) copyFrom(other *Sample) {
+// CopyFrom is Clone into the sample's own storage.
+func (s *Sample) CopyFrom(other *Sample) {
 	values := append(s.values[:0], other.values...)
 	*s = *other
 	s.values = values

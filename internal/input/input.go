@@ -1,4 +1,4 @@
-// Package input opens a user's file with the source that its content calls for.
+// Package input opens a user's file in the format that its content shows.
 package input
 
 import (
@@ -10,6 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"sync/atomic"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
@@ -18,53 +19,79 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/source/triton"
 )
 
-// Kind is what a file holds.
-type Kind string
+// Format is a kind of file.
+type Format interface {
+	// Matches tells by the file's first 4 KiB.
+	Matches(head []byte) bool
+	// Open may read the content as the file's stream is read, or open the path anew.
+	Open(ctx context.Context, path string, content io.Reader, options Options) (*File, error)
+}
 
-// The kinds of file.
-const (
-	Log     Kind = "nvidia-smi log"
-	Profile Kind = "nsys report"
-	Capture Kind = "Triton capture"
-)
+// formats is tried in order. The last takes any file, and says what is wrong with it.
+var formats = []Format{
+	nsysReport{},
+	tritonCapture{},
+	smiLog{},
+}
 
-// File is a file that was read whole.
+// unplayable is a format that cannot be replayed as a log, and says what to do instead.
+type unplayable interface{ refusal() error }
+
+// File is an open file. It holds either the readings of GPUs or a server's capture.
 type File struct {
-	Kind Kind
-	gpu.Recording
-	Skipped int // torn lines of a log
+	// Kind is what reports call such a file.
+	Kind string
+	gpu.Stream
 	Capture *triton.Capture
+
+	io.Closer
 }
 
 // Options holds what each kind of file may need.
 type Options struct {
 	Log  smilog.Options
 	Nsys nsys.Tool
-	// BytesRead, if set, counts the bytes of a log or a capture as they are read.
+	// BytesRead, if set, counts the bytes of the content as they are read.
 	BytesRead *atomic.Int64
+	// Copy, if set, gets those bytes, so that a pipe can be read again.
+	Copy io.Writer
 }
 
-// Read reads a file, or a pipe that carries a log. Its errors start with the path.
-func Read(ctx context.Context, path string, options Options) (*File, error) {
-	file, err := read(ctx, path, options, func() (*File, error) {
-		report, err := options.Nsys.Read(ctx, path, nsys.Options{AllCounters: true})
-		if err != nil {
-			return nil, err
-		}
-		return &File{Kind: Profile, Recording: report.Recording}, nil
-	})
-	return file, Named(path, err)
+// Open opens a file, or a pipe that carries text. Its errors start with the path.
+func Open(ctx context.Context, path string, options Options) (*File, error) {
+	return open(ctx, path, options, false)
 }
 
-// ReadLog is Read for where only a log will do.
-func ReadLog(ctx context.Context, path string, options smilog.Options) (*File, error) {
-	file, err := read(ctx, path, Options{Log: options}, func() (*File, error) {
-		return nil, errors.New("it is an nsys report, not an nvidia-smi log; give it as SQLITE (nsys.path in the config)")
-	})
-	if err == nil && file.Kind == Capture {
-		err = errors.New("it is a Triton capture, not an nvidia-smi log; give the server's URL as TRITON (triton.endpoints in the config)")
+// OpenLog is Open for where only a log will do.
+func OpenLog(ctx context.Context, path string, options smilog.Options) (*File, error) {
+	return open(ctx, path, Options{Log: options}, true)
+}
+
+func open(ctx context.Context, path string, options Options, onlyLog bool) (*File, error) {
+	handle, err := os.Open(path)
+	if err != nil {
+		return nil, Named(path, err)
 	}
-	return file, Named(path, err)
+	content := io.TeeReader(interruptible{ctx, handle, cmp.Or(options.BytesRead, new(atomic.Int64))}, cmp.Or(options.Copy, io.Discard))
+	file, err := openContent(ctx, path, bufio.NewReader(content), options, onlyLog)
+	if err != nil {
+		handle.Close()
+		return nil, Named(path, err)
+	}
+	file.Closer = handle
+	return file, nil
+}
+
+func openContent(ctx context.Context, path string, content *bufio.Reader, options Options, onlyLog bool) (*File, error) {
+	head, err := content.Peek(content.Size())
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	format := formats[slices.IndexFunc(formats, func(f Format) bool { return f.Matches(head) })]
+	if other, ok := format.(unplayable); ok && onlyLog {
+		return nil, other.refusal()
+	}
+	return format.Open(ctx, path, content, options)
 }
 
 // Named puts the path before an error, and adds the remedy to one of the system's.
@@ -76,31 +103,6 @@ func Named(path string, err error) error {
 		err = fmt.Errorf("%w; check that the path names a file that you may read", system.Err)
 	}
 	return fmt.Errorf("%s: %w", path, err)
-}
-
-func read(ctx context.Context, path string, options Options, readProfile func() (*File, error)) (*File, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	content := bufio.NewReader(interruptible{ctx, file, cmp.Or(options.BytesRead, new(atomic.Int64))})
-	head, err := content.Peek(content.Size())
-	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
-	}
-	if nsys.FormOf(head) != nsys.Foreign {
-		return readProfile()
-	}
-	if triton.LooksLike(head) {
-		capture, err := triton.Parse(content, triton.DefaultMaxBytes)
-		return &File{Kind: Capture, Capture: capture}, err
-	}
-	log, err := smilog.ReadAll(content, options.Log)
-	if err != nil {
-		return nil, err
-	}
-	return &File{Kind: Log, Recording: log.Recording, Skipped: log.Skipped}, nil
 }
 
 type interruptible struct {

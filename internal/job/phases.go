@@ -1,8 +1,10 @@
 package job
 
 import (
+	"slices"
 	"time"
 
+	"github.com/gpuwhy/gpuwhy/internal/assess"
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
@@ -10,8 +12,8 @@ import (
 const (
 	// MaxPhases is the most names that one job may give.
 	MaxPhases = 256
-	// The samples kept of one GPU in one phase.
-	phaseSamples = 512
+	// The observations that each phase holds back for the judge's preview.
+	phaseHead = 512
 )
 
 // Phase is all the time that one name was open.
@@ -27,6 +29,7 @@ type phases struct {
 	inOrder []*phase
 	byName  map[string]*phase
 	refused bool
+	wanted  func(gpu.Device) bool
 }
 
 type phase struct {
@@ -35,7 +38,7 @@ type phase struct {
 	since time.Time
 	// sampled is the phase's own clock, on which its visits follow one another with no gap.
 	sampled time.Duration
-	tracks  map[string]*gpu.TrackBuilder
+	look    assess.Look
 }
 
 func (all *phases) enter(now time.Time, name string) {
@@ -48,7 +51,7 @@ func (all *phases) enter(now time.Time, name string) {
 		if all.byName == nil {
 			all.byName = map[string]*phase{}
 		}
-		p = &phase{Phase: Phase{Name: name}, tracks: map[string]*gpu.TrackBuilder{}}
+		p = &phase{Phase: Phase{Name: name}, look: assess.Look{Window: diagnose.DefaultWindow, Head: phaseHead, Wanted: all.wanted}}
 		all.inOrder, all.byName[name] = append(all.inOrder, p), p
 	}
 	if p.Entries, p.open = p.Entries+1, p.open+1; p.open == 1 {
@@ -72,16 +75,12 @@ func (all *phases) take(previous, now time.Time, round []gpu.Observation) {
 			continue
 		}
 		p.sampled += now.Sub(previous)
-		for _, o := range round {
-			if o.Err != nil {
-				continue
-			}
-			if p.tracks[o.Device.ID()] == nil {
-				p.tracks[o.Device.ID()] = gpu.NewTrackBuilder(o.Device, phaseSamples)
-			}
-			o.Sample.Time = time.Unix(0, 0).Add(p.sampled)
-			p.tracks[o.Device.ID()].Add(o.Sample)
+		restamped := slices.Clone(round)
+		for i := range restamped {
+			// XIDs are reported for the whole job.
+			restamped[i].Sample.Time, restamped[i].XIDs = time.Unix(0, 0).Add(p.sampled), nil
 		}
+		p.look.Observe(restamped)
 	}
 }
 
@@ -92,18 +91,7 @@ func (all *phases) judge(now time.Time, gpus []gpu.Track) []Phase {
 		if p.open > 0 {
 			result.Duration += now.Sub(p.since)
 		}
-		var recording gpu.Recording
-		for _, g := range gpus {
-			track := gpu.Track{Device: g.Device}
-			if builder := p.tracks[g.Device.ID()]; builder != nil {
-				track = builder.Track()
-			}
-			recording.Tracks = append(recording.Tracks, track)
-		}
-		result.Assessments = diagnose.Recording(&recording, diagnose.DefaultWindow)
-		for i := 0; p.sampled == 0 && i < len(gpus); i++ {
-			result.Assessments[i] = diagnose.Assessment{Diagnosis: diagnose.TooBrief()}
-		}
+		result.Assessments = assess.InOrder(p.look.Result(), gpus)
 		judged = append(judged, result)
 	}
 	return judged

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gpuwhy/gpuwhy/internal/assess"
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
@@ -18,28 +19,34 @@ type Watch struct {
 	start     time.Time
 	lastRound time.Time
 	gpus      []*followed
+	look      assess.Look
+	tracks    gpu.Tracks
 	phases    phases
 }
 
 type followed struct {
-	track *gpu.TrackBuilder
-	usage Usage
+	device gpu.Device
+	usage  Usage
 	// used says that the job was seen on the GPU.
 	used      bool
 	processes []gpu.Process
 }
 
 // NewWatch starts a watch.
-func NewWatch(now time.Time) *Watch { return &Watch{start: now} }
+func NewWatch(now time.Time) *Watch {
+	w := &Watch{start: now}
+	w.look = assess.Look{Window: diagnose.DefaultWindow, Head: assess.DefaultHead, Wanted: w.wanted}
+	w.phases.wanted = w.wanted
+	return w
+}
 
-// Take adds a round. IsJobs tells the job's processes from others, and may be nil.
+// Take adds a round, and keeps it. IsJobs tells the job's processes from others, and may be nil.
 func (w *Watch) Take(now time.Time, round []gpu.Observation, isJobs func(pid int) bool) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	for i := range round {
 		o := &round[i]
-		g := w.follow(o.Device, len(round))
-		g.track.Observe(o)
+		g := w.follow(o.Device)
 		if o.Err == nil {
 			g.usage.add(&o.Sample)
 		}
@@ -48,18 +55,20 @@ func (w *Watch) Take(now time.Time, round []gpu.Observation, isJobs func(pid int
 		}
 		g.used = g.used || (isJobs != nil && slices.ContainsFunc(o.Processes, func(p gpu.Process) bool { return isJobs(p.PID) }))
 	}
+	w.look.Observe(round)
+	w.tracks.Observe(round)
 	w.phases.take(w.lastRound, now, round)
 	w.lastRound = now
 }
 
-func (w *Watch) follow(device gpu.Device, among int) *followed {
+func (w *Watch) follow(device gpu.Device) *followed {
 	for _, g := range w.gpus {
-		if g.track.Device.ID() == device.ID() {
-			g.track.Device = device
+		if g.device.ID() == device.ID() {
+			g.device = device
 			return g
 		}
 	}
-	w.gpus = append(w.gpus, &followed{track: gpu.NewTrackBuilder(device, gpu.SamplesEach(among))})
+	w.gpus = append(w.gpus, &followed{device: device})
 	return w.gpus[len(w.gpus)-1]
 }
 
@@ -85,7 +94,7 @@ type Result struct {
 	Notes    []string
 }
 
-// GPU is one device over the whole job.
+// GPU is one device over the whole job. Its track is thinned, for drawing.
 type GPU struct {
 	gpu.Track
 	diagnose.Assessment
@@ -98,33 +107,29 @@ func (w *Watch) Finish(now time.Time) Result {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	result := Result{Duration: now.Sub(w.start)}
-	gpus := slices.DeleteFunc(slices.Clone(w.gpus), func(g *followed) bool { return !w.usedWith(g) })
-	if len(gpus) == 0 {
-		gpus = w.gpus
-	} else if others := len(w.gpus) - len(gpus); others > 0 {
+	gpus := slices.DeleteFunc(slices.Clone(w.gpus), func(g *followed) bool { return !w.wanted(g.device) })
+	if others := len(w.gpus) - len(gpus); others > 0 {
 		result.Notes = append(result.Notes, fmt.Sprintf("GPUs that the job did not use, left out: %d.", others))
 	}
-	recording, stride := gpu.Recording{Dated: true}, 1
+	var tracks []gpu.Track
 	for _, g := range gpus {
-		recording.Tracks, stride = append(recording.Tracks, g.track.Track()), max(stride, g.track.Stride())
+		tracks = append(tracks, w.tracks.Of(g.device))
 	}
-	if stride > 1 {
-		result.Notes = append(result.Notes, fmt.Sprintf("The job was long, so one sample in %d was judged.", stride))
+	for i, a := range assess.InOrder(w.look.Result(), tracks) {
+		result.GPUs = append(result.GPUs, GPU{tracks[i], a, gpus[i].usage, gpus[i].processes})
 	}
-	for i, a := range diagnose.Recording(&recording, diagnose.DefaultWindow) {
-		result.GPUs = append(result.GPUs, GPU{recording.Tracks[i], a, gpus[i].usage, gpus[i].processes})
-	}
-	result.Phases = w.phases.judge(now, recording.Tracks)
+	result.Phases = w.phases.judge(now, tracks)
 	if w.phases.refused {
 		result.Notes = append(result.Notes, fmt.Sprintf("Only the first %d names of phases were followed.", MaxPhases))
 	}
 	return result
 }
 
-// usedWith also holds for the parent of a used MIG instance, which has the power and the faults.
-func (w *Watch) usedWith(g *followed) bool {
-	return slices.ContainsFunc(w.gpus, func(other *followed) bool {
-		return other.used && (other == g || other.track.Device.Parent == g.track.Device.ID())
+// wanted holds for every GPU until the job is seen on one. Then it holds for those that the
+// job used, and for the parent of a used MIG instance, which has the power and the faults.
+func (w *Watch) wanted(device gpu.Device) bool {
+	return !w.seen() || slices.ContainsFunc(w.gpus, func(g *followed) bool {
+		return g.used && (g.device.ID() == device.ID() || g.device.Parent == device.ID())
 	})
 }
 
@@ -132,5 +137,9 @@ func (w *Watch) usedWith(g *followed) bool {
 func (w *Watch) Seen() bool {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
+	return w.seen()
+}
+
+func (w *Watch) seen() bool {
 	return slices.ContainsFunc(w.gpus, func(g *followed) bool { return g.used })
 }

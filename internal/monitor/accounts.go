@@ -25,38 +25,54 @@ type Account struct {
 const (
 	// An account outlives its owner, or a scrape would miss the end of a short job.
 	accountLinger = 2 * time.Minute
-	// Each account is 14 series. The time of further owners is charged to nobody.
+	// Each account is a series for every verdict and use. The time of further owners is charged to nobody.
 	maxAccounts = 64
 )
 
-// charge divides the time evenly among the owners. It leaves the old accounts alone: they are published.
-func charge(old []Account, o *gpu.Observation, verdict diagnose.Verdict, elapsed time.Duration) []Account {
-	accounts := slices.Clone(old)
+// follow notes who has the GPU now, and closes the accounts of those long gone.
+// Like charge, it leaves the old accounts alone: they are published.
+func follow(old []Account, o *gpu.Observation, elapsed time.Duration) []Account {
+	accounts, places := open(old, o.Owners, o.Sample.Time)
 	for i := range accounts {
-		accounts[i].Share = 0
+		a := &accounts[i]
+		a.Share, a.Age, a.absence = 0, a.Age+elapsed, a.absence+elapsed
 	}
-	owners := o.Owners
+	for _, i := range places {
+		accounts[i].Share += 1 / float64(len(places))
+		accounts[i].absence = 0
+	}
+	return slices.DeleteFunc(accounts, func(a Account) bool { return a.absence > accountLinger })
+}
+
+// charge divides a booking evenly among its owners.
+func charge(old []Account, b diagnose.Booking, now time.Time) []Account {
+	accounts, places := open(old, b.Owners, now)
+	b.Time = b.Time.Times(1 / float64(len(places)))
+	for _, i := range places {
+		a := &accounts[i]
+		a.Time, a.Uses, a.absence = plus(a.Time, b.Verdict, b.Duration()), a.Uses.Plus(b.Time), 0
+	}
+	return accounts
+}
+
+// open returns a copy of the accounts in which each owner has one, and where those are.
+func open(old []Account, owners []gpu.Owner, now time.Time) (accounts []Account, places []int) {
 	if len(owners) == 0 {
 		owners = []gpu.Owner{{}}
+		if len(old) == 0 {
+			now = time.Time{}
+		}
 	}
+	accounts = slices.Clone(old)
 	for _, owner := range owners {
 		isOwners := func(a Account) bool { return a.Owner == owner }
 		if len(accounts) >= maxAccounts && !slices.ContainsFunc(accounts, isOwners) {
 			owner = gpu.Owner{}
 		}
-		i := slices.IndexFunc(accounts, isOwners)
-		if i < 0 {
-			if i, accounts = len(accounts), append(accounts, Account{Owner: owner}); len(old) > 0 || len(o.Owners) > 0 {
-				accounts[i].Opened = o.Sample.Time
-			}
+		if !slices.ContainsFunc(accounts, isOwners) {
+			accounts = append(accounts, Account{Owner: owner, Opened: now})
 		}
-		accounts[i].Share += 1 / float64(len(owners))
+		places = append(places, slices.IndexFunc(accounts, isOwners))
 	}
-	for i := range accounts {
-		a := &accounts[i]
-		if a.Age, a.absence = a.Age+elapsed, a.absence+elapsed; a.Share > 0 {
-			a.absence, a.Time = 0, plus(a.Time, map[diagnose.Verdict]time.Duration{verdict: time.Duration(a.Share * float64(elapsed))})
-		}
-	}
-	return slices.DeleteFunc(accounts, func(a Account) bool { return a.absence > accountLinger })
+	return accounts, places
 }

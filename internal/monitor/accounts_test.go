@@ -13,6 +13,23 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
+func idleFor(accounts []Account, o gpu.Observation, d time.Duration) []Account {
+	booking := diagnose.Booking{Owners: o.Owners, Time: diagnose.Account{diagnose.Held: d.Seconds()}, Verdict: diagnose.Idle}
+	return charge(follow(accounts, &o, d), booking, o.Sample.Time)
+}
+
+func TestALateBookingGoesToTheOwnersThatItBeganUnder(t *testing.T) {
+	a, b, next := gpu.Owner{Pod: "a"}, gpu.Owner{Pod: "b"}, gpu.Owner{Pod: "next"}
+	accounts := follow(nil, &gpu.Observation{Owners: []gpu.Owner{a, b}}, 0)
+	accounts = follow(accounts, &gpu.Observation{Owners: []gpu.Owner{next}}, time.Minute)
+	accounts = charge(accounts, diagnose.Booking{Owners: []gpu.Owner{a, b}, Time: diagnose.Account{diagnose.Waiting: 60}}, time.Time{})
+	got := map[gpu.Owner][2]float64{}
+	for _, account := range accounts {
+		got[account.Owner] = [2]float64{account.Uses[diagnose.Waiting], account.Share}
+	}
+	assert.Equal(t, map[gpu.Owner][2]float64{a: {30, 0}, b: {30, 0}, next: {0, 1}}, got)
+}
+
 func TestEverySecondIsChargedOnce(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
 	var accounts []Account
@@ -25,7 +42,7 @@ func TestEverySecondIsChargedOnce(t *testing.T) {
 		for _, a := range accounts {
 			before[a.Owner] = a.Time[diagnose.Idle]
 		}
-		accounts = charge(accounts, &o, diagnose.Idle, time.Second)
+		accounts = idleFor(accounts, o, time.Second)
 		var charged time.Duration
 		for _, a := range accounts {
 			charged += a.Time[diagnose.Idle] - before[a.Owner]
@@ -37,11 +54,11 @@ func TestEverySecondIsChargedOnce(t *testing.T) {
 
 func TestAnAccountOutlivesItsOwnerByTwoMinutes(t *testing.T) {
 	pod := gpu.Owner{Pod: "p"}
-	accounts := charge(nil, &gpu.Observation{Owners: []gpu.Owner{pod}}, diagnose.Stalled, time.Minute)
-	accounts = charge(accounts, &gpu.Observation{}, diagnose.Idle, 2*time.Minute)
+	accounts := idleFor(nil, gpu.Observation{Owners: []gpu.Owner{pod}}, time.Minute)
+	accounts = idleFor(accounts, gpu.Observation{}, 2*time.Minute)
 	require.Len(t, accounts, 2)
-	assert.Equal(t, map[diagnose.Verdict]time.Duration{diagnose.Stalled: time.Minute}, accounts[0].Time)
-	accounts = charge(accounts, &gpu.Observation{}, diagnose.Idle, time.Second)
+	assert.Equal(t, map[diagnose.Verdict]time.Duration{diagnose.Idle: time.Minute}, accounts[0].Time)
+	accounts = idleFor(accounts, gpu.Observation{}, time.Second)
 	require.Len(t, accounts, 1)
 	assert.Zero(t, accounts[0].Owner)
 }

@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"testing"
@@ -15,41 +16,66 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
-func testFeed() (*feed, *observer.ObservedLogs) {
+func testFeed() (*Feed, *observer.ObservedLogs) {
 	core, logs := observer.New(zap.InfoLevel)
-	return newFeed(&Monitor{window: diagnose.DefaultWindow, logger: zap.New(core), sources: map[SourceID]Source{}}, SourceID{Name: NVML}), logs
+	return newFeed(newMonitor(Config{Window: diagnose.DefaultWindow}, zap.New(core)), SourceID{Name: "test"}), logs
 }
 
 func verdictOf(v diagnose.Verdict) diagnose.Assessment {
 	return diagnose.Assessment{Diagnosis: diagnose.Diagnosis{Verdict: v}}
 }
 
-// oneSecond publishes a round of one GPU.
-func (f *feed) oneSecond(a diagnose.Assessment, xids ...gpu.XID) {
-	f.publish(Source{GPUs: f.judged([]gpu.Observation{{XIDs: xids}}, []diagnose.Assessment{a}, time.Second)})
+// idleRound is the next second of GPUs that do nothing.
+func (f *Feed) idleRound(devices ...gpu.Device) []gpu.Observation {
+	round := make([]gpu.Observation, len(devices))
+	for i, device := range devices {
+		round[i] = gpu.Observation{Device: device, Sample: gpu.Sample{Time: cmp.Or(f.now, f.since).Add(time.Second)}}
+		round[i].Sample.Set(gpu.Busy, 0)
+	}
+	return round
+}
+
+// oneSecond publishes a round of one GPU, with the given assessment.
+func (f *Feed) oneSecond(a diagnose.Assessment, xids ...gpu.XID) {
+	round := f.idleRound(gpu.Device{})
+	round[0].XIDs = xids
+	f.StandIn(map[string]diagnose.Assessment{round[0].Device.ID(): a})
+	f.Observe(round)
+	f.Publish(State{GPUs: f.GPUs()})
 }
 
 func TestTotalsOutliveAFailureAndPublishedOnesNeverChange(t *testing.T) {
 	f, _ := testFeed()
-	f.oneSecond(verdictOf(diagnose.Idle), gpu.XID{Code: 13})
-	first := f.monitor.Snapshot()[0]
+	minute := func() Totals {
+		f.oneSecond(verdictOf(diagnose.Idle), gpu.XID{Code: 13})
+		for range 59 {
+			f.oneSecond(verdictOf(diagnose.Idle))
+		}
+		f.Finish()
+		return f.GPUs()[0].Totals
+	}
+	first := minute()
 	f.fail(errors.New("gone"))
 	assert.Empty(t, f.monitor.Snapshot()[0].GPUs)
-	f.oneSecond(verdictOf(diagnose.Idle), gpu.XID{Code: 13})
+	totals := minute()
 
-	totals := f.monitor.Snapshot()[0].GPUs[0].Totals
-	assert.Equal(t, map[diagnose.Verdict]time.Duration{diagnose.Idle: 2 * time.Second}, totals.Time)
+	assert.InDelta(t, 120, totals.Time[diagnose.Idle].Seconds(), 2)
+	assert.InDelta(t, totals.Time[diagnose.Idle].Seconds(), totals.Uses.Total(), 1e-6)
 	assert.Equal(t, totals.Time, totals.Accounts[0].Time)
 	assert.Equal(t, map[int]int64{13: 2}, totals.XIDCounts)
-	assert.Equal(t, time.Second, first.GPUs[0].Time[diagnose.Idle])
+	assert.InDelta(t, 60, first.Time[diagnose.Idle].Seconds(), 1)
+	assert.Equal(t, map[int]int64{13: 1}, first.XIDCounts)
 }
 
 func TestAPartitionedGPUsTimeIsCountedInItsInstances(t *testing.T) {
 	f, _ := testFeed()
-	gpus := f.judged([]gpu.Observation{{Device: gpu.Device{UUID: "GPU-a"}}, {Device: gpu.Device{UUID: "MIG-b", Parent: "GPU-a"}}},
-		[]diagnose.Assessment{verdictOf(diagnose.Unknown), verdictOf(diagnose.Idle)}, time.Second)
+	for range 10 {
+		f.Observe(f.idleRound(gpu.Device{UUID: "GPU-a", Partitioned: true}, gpu.Device{UUID: "MIG-b", Parent: "GPU-a", Instance: "1/0"}))
+	}
+	f.Finish()
+	gpus := f.GPUs()
 	assert.Nil(t, gpus[0].Time)
-	assert.Equal(t, time.Second, gpus[1].Time[diagnose.Idle])
+	assert.InDelta(t, 10, gpus[1].Uses.Total(), 1)
 }
 
 func TestALastingFailureIsLoggedOnce(t *testing.T) {

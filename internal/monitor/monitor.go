@@ -1,6 +1,5 @@
-// Package monitor keeps the sources running and their GPUs judged, for the
-// receiver and the CLI alike. A reader takes the latest results and never waits
-// on a source.
+// Package monitor runs and retries sources, has their GPUs judged, and keeps the totals, for the
+// receiver and the CLI alike. It knows no source by name, and a reader never waits on a source.
 package monitor
 
 import (
@@ -9,82 +8,59 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
-
-	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 )
 
-// Config says what to watch. A source that is nil is off.
+// Config says what to watch, and whom to tell.
 type Config struct {
-	Window time.Duration
-	NVML   *NVMLConfig
-	Replay *ReplayConfig
-	Nsys   *NsysConfig
-	Triton *TritonConfig
+	Window  time.Duration
+	Sources []Source
+	// Subscribers get every state of every source, on that source's goroutine. They must not block.
+	Subscribers []func(State)
 
-	// ControlDir, if set, is where an operator can ask for the GPUs to be let go of.
+	// ControlDir, if set, is where an operator can ask for the GPUs to be released.
 	ControlDir string
-
-	// Playback takes the place of Replay for a log that was read already.
-	Playback *PlaybackConfig
 	// OnPanic, if set, runs before a panic in a source's loop ends the process.
 	OnPanic func()
 }
 
 // Monitor runs each source in a goroutine of its own.
 type Monitor struct {
-	window  time.Duration
+	config  Config
 	logger  *zap.Logger
 	cancel  context.CancelFunc
 	running sync.WaitGroup
-	onPanic func()
 
 	mutex   sync.Mutex
-	sources map[SourceID]Source
+	states  map[SourceID]State
+	changed chan struct{}
 	events  eventQueue
-
-	pods atomic.Pointer[kubeletAnswer]
-
-	// Between NVML's source and the profiler. Neither ever waits for the other.
-	unsure   chan struct{}
-	profiles chan []diagnose.Profile
-	// From NVML's source to the keeper, which never keeps it waiting.
-	polled chan struct{}
 }
 
-// Start begins to watch. No source's failure is an error: it shows as Source.Err and is retried.
+// Start begins to watch. No source's failure is an error: it shows as State.Err and is retried.
 func Start(config Config, logger *zap.Logger) *Monitor {
 	ctx, cancel := context.WithCancel(context.Background())
-	m := &Monitor{window: config.Window, logger: logger, cancel: cancel, onPanic: config.OnPanic, sources: map[SourceID]Source{},
-		unsure: make(chan struct{}), profiles: make(chan []diagnose.Profile, 1), polled: make(chan struct{})}
-	var holders []supervised // of the GPUs
-	if c := config.NVML; c != nil {
-		holders = append(holders, supervised{newFeed(m, SourceID{Name: NVML}), quickRetry, c.run})
-		if c.Owners.KubeletSocket != "" {
-			m.supervise(ctx, SourceID{Name: Kubelet}, quickRetry, c.Owners.askKubelet)
+	m := newMonitor(config, logger)
+	m.cancel = cancel
+	var holders []heldFeed
+	for _, source := range config.Sources {
+		feed := newFeed(m, source.ID())
+		if holder, holds := source.(Holder); holds && config.ControlDir != "" {
+			holders = append(holders, heldFeed{holder, feed})
+		} else {
+			m.running.Go(func() { m.supervise(ctx, source, feed) })
 		}
 	}
-	if c := config.Replay; c != nil {
-		m.supervise(ctx, SourceID{Name: Replay}, quickRetry, c.run)
-	}
-	if c := config.Playback; c != nil {
-		m.supervise(ctx, SourceID{Name: Replay}, quickRetry, c.run)
-	}
-	if c := config.Nsys; c != nil && c.Path != "" {
-		m.supervise(ctx, SourceID{Name: Nsys}, quickRetry, newShelf(c).run)
-	} else if c != nil {
-		holders = append(holders, supervised{newFeed(m, SourceID{Name: Nsys}), profileRetry, (&profiler{NsysConfig: c}).run})
-	}
-	m.keep(ctx, config.ControlDir, holders)
-	if c := config.Triton; c != nil {
-		for _, endpoint := range c.Endpoints {
-			m.supervise(ctx, SourceID{Triton, endpoint.Name}, quickRetry, c.scraperOf(endpoint))
-		}
+	if len(holders) > 0 {
+		m.running.Go(func() { newReleaser(m, holders).run(ctx) })
 	}
 	return m
+}
+
+func newMonitor(config Config, logger *zap.Logger) *Monitor {
+	return &Monitor{config: config, logger: logger, states: map[SourceID]State{}, changed: make(chan struct{})}
 }
 
 // Stop ends the sources and waits for them, as long as the context allows.
@@ -103,68 +79,81 @@ func (m *Monitor) Stop(ctx context.Context) error {
 	}
 }
 
-// Snapshot returns the sources that have answered or failed, by name.
-func (m *Monitor) Snapshot() []Source {
+// Snapshot returns the states of the sources that have answered or failed, by name.
+func (m *Monitor) Snapshot() []State {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	return slices.SortedFunc(maps.Values(m.sources), func(a, b Source) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Server, b.Server)) })
+	return slices.SortedFunc(maps.Values(m.states), func(a, b State) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Server, b.Server))
+	})
 }
 
-// backOff doubles the wait after each failure in a row.
-type backOff struct{ first, longest time.Duration }
-
-var (
-	quickRetry   = backOff{time.Second, 5 * time.Second}
-	profileRetry = backOff{2 * time.Second, 5 * time.Minute}
-)
-
-func (b backOff) after(failures int) time.Duration {
-	return min(b.longest, b.first<<min(failures-1, 20))
+// Changed is closed at the next change of a state. Take it before the snapshot, so as to miss none.
+func (m *Monitor) Changed() <-chan struct{} {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	return m.changed
 }
 
-type supervised struct {
-	feed  *feed
-	retry backOff
-	run   func(context.Context, *feed) error
+// Await returns the first snapshot that is enough, or the latest when the context ends.
+// The subscribers have had all that it holds.
+func (m *Monitor) Await(ctx context.Context, enough func([]State) bool) []State {
+	for {
+		ended, changed, states := ctx.Err() != nil, m.Changed(), m.Snapshot()
+		if enough(states) || ended {
+			return states
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
 }
 
-func (m *Monitor) supervise(ctx context.Context, id SourceID, retry backOff, run func(context.Context, *feed) error) {
-	s := supervised{newFeed(m, id), retry, run}
-	m.running.Go(func() { s.supervise(ctx) })
+func (m *Monitor) store(state State, events []Event) {
+	for _, subscriber := range m.config.Subscribers {
+		subscriber(state)
+	}
+	m.change(func() {
+		m.states[state.SourceID] = state
+		m.events.push(events)
+	})
+}
+
+func (m *Monitor) change(edit func()) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	edit()
+	close(m.changed)
+	m.changed = make(chan struct{})
 }
 
 // supervise runs the source again whenever it ends, until ctx does.
-func (s supervised) supervise(ctx context.Context) {
-	defer s.feed.monitor.announcePanic()
+func (m *Monitor) supervise(ctx context.Context, source Source, feed *Feed) {
+	defer m.announcePanic()
+	backoff := defaultBackoff
+	if costly, ok := source.(Costly); ok {
+		backoff = costly.Backoff()
+	}
 	for {
-		err := s.run(ctx, s.feed)
+		err := source.Run(ctx, feed)
+		feed.Finish()
 		if ctx.Err() != nil {
 			return
 		}
-		if s.feed.fail(err); !sleep(ctx, s.retry.after(s.feed.failures)) {
+		feed.fail(err)
+		if !Sleep(ctx, backoff.After(feed.failures)) {
 			return
 		}
 	}
 }
 
 func (m *Monitor) announcePanic() {
-	if m.onPanic == nil {
+	if m.config.OnPanic == nil {
 		return
 	}
 	if cause := recover(); cause != nil {
-		m.onPanic()
+		m.config.OnPanic()
 		panic(cause)
-	}
-}
-
-// sleep reports whether it was left to finish.
-func sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gpuwhy/gpuwhy/internal/assess"
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/source/smilog"
 )
@@ -14,7 +15,7 @@ import (
 func gpusOf(t *testing.T, rows string) []GPU {
 	log, err := smilog.ReadAll(strings.NewReader("index,gpuwhy.mig_instance,uuid,utilization.gpu,utilization.memory\n"+strings.Repeat(rows, 40)), smilog.Options{})
 	require.NoError(t, err)
-	return OfRecording("log", "file", &log.Recording, diagnose.DefaultWindow)
+	return OfRecording("log", "file", &log.Recording, assess.Recording(&log.Recording, diagnose.DefaultWindow))
 }
 
 func TestCompareNamesTheGPUsThatItCannotPair(t *testing.T) {

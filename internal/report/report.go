@@ -6,7 +6,6 @@ package report
 import (
 	"math"
 	"slices"
-	"time"
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
@@ -101,10 +100,10 @@ func New(source Source, track gpu.Track, a diagnose.Assessment, processes []gpu.
 	return g
 }
 
-// OfRecording judges a recording and reports on each of its GPUs.
-func OfRecording(kind, path string, recording *gpu.Recording, window time.Duration) []GPU {
+// OfRecording reports on each GPU of a recording. The assessments are in the order of its tracks.
+func OfRecording(kind, path string, recording *gpu.Recording, assessments []diagnose.Assessment) []GPU {
 	gpus := make([]GPU, len(recording.Tracks))
-	for i, a := range diagnose.Recording(recording, window) {
+	for i, a := range assessments {
 		gpus[i] = New(Source{Kind: kind, Path: path, Notes: recording.Notes}, recording.Tracks[i], a, nil)
 	}
 	return gpus

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
-	"github.com/gpuwhy/gpuwhy/internal/input"
+	"github.com/gpuwhy/gpuwhy/internal/live"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	"github.com/gpuwhy/gpuwhy/internal/report"
 )
@@ -23,12 +23,11 @@ type frame struct {
 	err error
 }
 
-// board turns the monitor's rounds into frames.
+// board turns the source's states into frames.
 type board struct {
-	config  Config
-	monitor *monitor.Monitor
-	fresh   chan struct{}
-	skip    chan struct{}
+	config Config
+	fresh  chan struct{}
+	skip   chan struct{}
 
 	mutex  sync.Mutex
 	latest frame
@@ -45,26 +44,34 @@ func newBoard(config Config) *board {
 }
 
 func (b *board) sources() monitor.Config {
-	sources := monitor.Config{Window: b.config.Window}
+	config := monitor.Config{Window: b.config.Window, Subscribers: []func(monitor.State){b.take}}
 	switch replay := b.config.Replay; {
 	case replay == nil:
-		sources.NVML = &monitor.NVMLConfig{Options: b.config.NVML, Interval: refresh, OnRound: func(round []monitor.GPU) { b.take(round, 0, 0) }}
-	case replay.File.Kind == input.Profile: // it can be over in milliseconds, so it is shown whole
+		config.Sources = []monitor.Source{&live.NVML{Options: b.config.NVML, Interval: refresh}}
+	case replay.Player != nil:
+		replay.Player.Skip = b.skip
+		config.Sources = []monitor.Source{replay.Player}
+	default:
 		rows := make([]row, len(replay.Reports))
-		for i, track := range replay.File.Tracks {
+		for i, track := range replay.Tracks {
 			rows[i] = wholeRow(track, replay.Reports[i])
 		}
-		b.publish(rows, 0, 0)
-	default:
-		sources.Playback = &monitor.PlaybackConfig{File: replay.File, OnRound: b.take, Skip: b.skip}
+		b.publish(rows, live.Position{}, nil)
 	}
-	return sources
+	return config
 }
 
-func (b *board) take(round []monitor.GPU, at, length time.Duration) {
+func (b *board) take(state monitor.State) {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	if at < b.latest.at { // the replay starts over
+	if state.Err != nil {
+		b.latest.err = state.Err
+		signal(b.fresh)
+		return
+	}
+	round := state.GPUs
+	position, _ := state.Detail.(live.Position)
+	if position.At < b.latest.at { // the replay starts over
 		clear(b.known)
 	}
 	rows, known := make([]row, len(round)), make(map[string]row, len(round))
@@ -74,34 +81,33 @@ func (b *board) take(round []monitor.GPU, at, length time.Duration) {
 		known[id], b.peaks[id] = rows[i], rows[i].peaks
 	}
 	b.known = known
-	b.publish(rows, at, length)
+	var notes []string
+	if b.config.Notes != nil {
+		notes = b.config.Notes(state)
+	}
+	b.publish(rows, position, notes)
 }
 
-func (b *board) publish(rows []row, at, length time.Duration) {
-	b.latest = frame{at: at, length: length, rows: selected(b.config.GPUs, rows, func(r row) int { return r.device.Index })}
+func (b *board) publish(rows []row, position live.Position, notes []string) {
+	b.latest = frame{
+		at: position.At, length: position.Length, source: report.Source{Kind: "live GPUs", Notes: notes},
+		rows: selected(b.config.GPUs, rows, func(r row) int { return r.device.Index }),
+	}
 	for _, r := range rows {
 		b.latest.present = append(b.latest.present, r.device.Index)
 	}
 	signal(b.fresh)
 }
 
-// next returns at a new round, or else soon enough to show that the source is down.
+// next waits for a new frame.
 func (b *board) next(ctx context.Context) frame {
 	select {
 	case <-b.fresh:
-	case <-time.After(2 * refresh):
 	case <-ctx.Done():
 	}
 	b.mutex.Lock()
-	f := b.latest
-	b.mutex.Unlock()
-	f.source.Kind = "live GPUs"
-	for _, source := range b.monitor.Snapshot() {
-		if f.err = source.Err; b.config.Notes != nil {
-			f.source.Notes = b.config.Notes(source)
-		}
-	}
-	return f
+	defer b.mutex.Unlock()
+	return b.latest
 }
 
 // selected passes over an index that is gone, so that the others stay in view.

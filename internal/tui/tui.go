@@ -12,7 +12,8 @@ import (
 	"github.com/charmbracelet/colorprofile"
 	"go.uber.org/zap"
 
-	"github.com/gpuwhy/gpuwhy/internal/input"
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+	"github.com/gpuwhy/gpuwhy/internal/live"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	"github.com/gpuwhy/gpuwhy/internal/report"
 	"github.com/gpuwhy/gpuwhy/internal/source/nvml"
@@ -23,7 +24,7 @@ type Config struct {
 	NVML   nvml.Options
 	Window time.Duration
 	// Notes, if set, gives the notes at the head of the live report.
-	Notes func(monitor.Source) []string
+	Notes func(monitor.State) []string
 	// Replay, if set, is shown in place of the live GPUs.
 	Replay *Recording
 
@@ -42,8 +43,10 @@ type Config struct {
 // Recording is a file, with the report on each of its tracks.
 type Recording struct {
 	Path    string
-	File    *input.File
+	Tracks  []gpu.Track
 	Reports []report.GPU
+	// Player plays a log. A profile has none: it can be over in milliseconds, so it is shown whole.
+	Player *live.Replay
 }
 
 const (
@@ -76,11 +79,11 @@ func Run(ctx context.Context, config Config) error {
 
 	sources := b.sources()
 	sources.OnPanic = program.Kill
-	b.monitor = monitor.Start(sources, zap.NewNop())
+	running := monitor.Start(sources, zap.NewNop())
 	defer func() {
 		patience, cancel := context.WithTimeout(context.Background(), stopPatience)
 		defer cancel()
-		_ = b.monitor.Stop(patience) // it only says that time ran out
+		_ = running.Stop(patience) // it only says that time ran out
 	}()
 
 	err := m.open()

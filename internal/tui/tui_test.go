@@ -17,9 +17,11 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
 
+	"github.com/gpuwhy/gpuwhy/internal/assess"
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/input"
+	"github.com/gpuwhy/gpuwhy/internal/live"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	"github.com/gpuwhy/gpuwhy/internal/report"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/testtools"
@@ -48,17 +50,18 @@ func fleet(count int) (round []gpu.Observation) {
 // watched is an 80x24 view of rounds that the real rules have judged.
 func watched(t *testing.T, config Config, rounds ...[]gpu.Observation) *model {
 	config.Window = diagnose.DefaultWindow
-	m, live := newModel(t.Context(), config, newBoard(config)), diagnose.NewLive(config.Window)
+	m, judge := newModel(t.Context(), config, newBoard(config)), diagnose.NewJudge(diagnose.Options{Window: config.Window, Live: true})
 	for i, round := range rounds {
 		for j := range 12 {
 			now, gpus := time.Unix(int64(12*i+j), 0), make([]monitor.GPU, len(round))
 			for k := range round {
 				round[k].Sample.Time = now
 			}
-			for k, a := range live.Observe(now, round) {
+			judge.Observe(round)
+			for k, a := range judge.Current() {
 				gpus[k] = monitor.GPU{Observation: round[k], Assessment: a}
 			}
-			m.board.take(gpus, 0, 0)
+			m.board.take(monitor.State{GPUs: gpus})
 		}
 	}
 	m.Update(tea.WindowSizeMsg{Width: 80, Height: 24})
@@ -195,13 +198,20 @@ func TestTheHistoryScrollsWithinItsText(t *testing.T) {
 }
 
 func replayed(t *testing.T, path string) *model {
-	file, err := input.Read(t.Context(), path, input.Options{})
+	file, err := input.Open(t.Context(), path, input.Options{})
 	require.NoError(t, err)
+	defer file.Close()
 	config := Config{Window: diagnose.DefaultWindow}
-	config.Replay = &Recording{path, file, report.OfRecording(string(file.Kind), path, &file.Recording, config.Window)}
+	judged, err := assess.Stream(file.Stream, config.Window)
+	require.NoError(t, err)
+	config.Replay = &Recording{Path: path, Tracks: judged.Tracks, Reports: report.OfRecording(file.Kind, path, &judged.Recording, judged.Assessments)}
+	if !judged.Profiled {
+		config.Replay.Player = &live.Replay{Path: path}
+	}
 	m := newModel(t.Context(), config, newBoard(config))
-	m.board.monitor, m.width, m.height = monitor.Start(m.board.sources(), zap.NewNop()), 80, 24
-	t.Cleanup(func() { assert.NoError(t, m.board.monitor.Stop(context.Background())) })
+	m.width, m.height = 80, 24
+	running := monitor.Start(m.board.sources(), zap.NewNop())
+	t.Cleanup(func() { assert.NoError(t, running.Stop(context.Background())) })
 	require.NoError(t, m.open())
 	return m
 }

@@ -20,6 +20,7 @@ import (
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
+	"github.com/gpuwhy/gpuwhy/internal/live"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/standin"
 	"github.com/gpuwhy/gpuwhy/receiver/nvidiagpureceiver/internal/metadata"
@@ -175,8 +176,8 @@ func TestAMergedCounterNeverFallsWhenAJobEnds(t *testing.T) {
 }
 
 // withEnergy is a source with a GPU for each count of joules. A negative one is a GPU that is away.
-func withEnergy(joules ...float64) []monitor.Source {
-	source := monitor.Source{SourceID: monitor.SourceID{Name: monitor.NVML}}
+func withEnergy(joules ...float64) []monitor.State {
+	source := monitor.State{SourceID: monitor.SourceID{Name: live.NameNVML}}
 	for i, count := range joules {
 		if count >= 0 {
 			var g monitor.GPU
@@ -185,7 +186,7 @@ func withEnergy(joules ...float64) []monitor.Source {
 			source.GPUs = append(source.GPUs, g)
 		}
 	}
-	return []monitor.Source{source}
+	return []monitor.State{source}
 }
 
 func TestAMergedCounterCountsEachGainOnce(t *testing.T) {
@@ -238,6 +239,6 @@ func TestAnOwnerThatComesBackCountsFromZero(t *testing.T) {
 
 func TestTritonsCountersMergeToo(t *testing.T) {
 	s := scraperFor(t, "{metrics: {gpuwhy.triton.queue.time: {attributes: [model]}}}")
-	metrics := s.convert([]monitor.Source{tritonSource(t, "a", syntheticTriton), tritonSource(t, "b", syntheticTriton)})
+	metrics := s.convert([]monitor.State{tritonSource(t, "a", syntheticTriton), tritonSource(t, "b", syntheticTriton)})
 	assert.Equal(t, map[string]float64{"model=m": 5}, valuesOf(t, metrics, "gpuwhy.triton.queue.time"))
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"go.opentelemetry.io/collector/scraper/scraperhelper"
 
 	"github.com/gpuwhy/gpuwhy/internal/control"
+	"github.com/gpuwhy/gpuwhy/internal/live"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	"github.com/gpuwhy/gpuwhy/internal/source/nvml"
 	"github.com/gpuwhy/gpuwhy/internal/source/smilog"
@@ -89,7 +91,7 @@ func (c *Config) Validate() error {
 			errs = append(errs, fmt.Errorf("names holds %q; the choices are %s", name, strings.Join(nameSets(), ", ")))
 		}
 	}
-	if config := c.monitor(); config.NVML == nil && config.Replay == nil && config.Nsys == nil && config.Triton == nil {
+	if len(c.sources(nil)) == 0 {
 		errs = append(errs, errors.New("nvml is disabled and no other source is set"))
 	}
 	if c.Nsys.Trigger.Enabled && !c.NVML.Enabled {
@@ -114,6 +116,21 @@ func (c *NVMLConfig) Validate() error {
 	return nil
 }
 
+func (c *NVMLConfig) sources(owners OwnersConfig, profiler *live.Profiler) []monitor.Source {
+	if !c.Enabled {
+		return nil
+	}
+	gpus := &live.NVML{
+		Options:  nvml.Options{LibraryPath: c.LibraryPath, Timeout: c.Timeout, KernelLog: c.KernelLog},
+		Interval: c.SampleInterval, GPUs: c.GPUs, Slurm: owners.Slurm, ProcRoot: owners.ProcRoot, Profiler: profiler,
+	}
+	if owners.KubeletSocket == "" {
+		return []monitor.Source{gpus}
+	}
+	gpus.Kubelet = &live.Kubelet{Socket: owners.KubeletSocket, Interval: owners.KubeletInterval}
+	return []monitor.Source{gpus, gpus.Kubelet}
+}
+
 // Validate reports a setting that no log could satisfy.
 func (c *ReplayConfig) Validate() error {
 	if c.Interval > 0 && c.Interval < time.Millisecond {
@@ -130,19 +147,28 @@ func (c *ReplayConfig) options() smilog.Options {
 	return options
 }
 
-func (c *Config) monitor() monitor.Config {
-	config := monitor.Config{Window: c.Window, Nsys: c.Nsys.monitor(), Triton: c.Triton.monitor()}
+func (c *ReplayConfig) sources() []monitor.Source {
+	if c.Path == "" {
+		return nil
+	}
+	return []monitor.Source{&live.Replay{Path: c.Path, Options: c.options()}}
+}
+
+// sources lists those that are on. The client is Triton's, which can only be made at start.
+func (c *Config) sources(client *http.Client) []monitor.Source {
+	profiler := c.Nsys.profiler()
+	return slices.Concat(
+		c.NVML.sources(c.Owners, profiler),
+		c.Replay.sources(),
+		c.Nsys.sources(profiler),
+		c.Triton.sources(client),
+	)
+}
+
+func (c *Config) monitor(client *http.Client) monitor.Config {
+	config := monitor.Config{Window: c.Window, Sources: c.sources(client)}
 	if dir := cmp.Or(c.ControlDir, control.DefaultDir()); dir != control.Off {
 		config.ControlDir = dir
-	}
-	if n := c.NVML; n.Enabled {
-		config.NVML = &monitor.NVMLConfig{
-			Options: nvml.Options{LibraryPath: n.LibraryPath, Timeout: n.Timeout, KernelLog: n.KernelLog}, Interval: n.SampleInterval, GPUs: n.GPUs,
-			Owners: monitor.OwnersConfig(c.Owners),
-		}
-	}
-	if c.Replay.Path != "" {
-		config.Replay = &monitor.ReplayConfig{Path: c.Replay.Path, Options: c.Replay.options()}
 	}
 	return config
 }

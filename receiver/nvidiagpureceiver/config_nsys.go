@@ -8,6 +8,7 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
+	"github.com/gpuwhy/gpuwhy/internal/live"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	"github.com/gpuwhy/gpuwhy/internal/source/nsys"
 )
@@ -97,23 +98,39 @@ func (c *NsysConfig) Validate() error {
 	return errors.Join(errs...)
 }
 
-func (c *NsysConfig) monitor() *monitor.NsysConfig {
-	config := &monitor.NsysConfig{
-		Tool:    nsys.Tool{Path: c.Executable, Timeout: c.Timeout, MaxBytes: c.MaxDiskMiB << 20},
-		Options: nsys.Options{Means: nsys.ParseSelector(c.Metrics), MeansOnly: !c.Diagnose, AllCounters: c.AllCounters && c.Diagnose},
-		Path:    c.Path, Interval: time.Duration(c.IntervalSeconds * float64(time.Second)), CountersLast: c.CountersTTL,
+func (c *NsysConfig) sources(profiler *live.Profiler) []monitor.Source {
+	switch {
+	case c.Path != "":
+		return []monitor.Source{&live.SavedReports{Nsys: c.common(), Path: c.Path}}
+	case profiler != nil:
+		return []monitor.Source{profiler}
 	}
+	return nil
+}
+
+func (c *NsysConfig) common() live.Nsys {
+	return live.Nsys{
+		Tool:     nsys.Tool{Path: c.Executable, Timeout: c.Timeout, MaxBytes: c.MaxDiskMiB << 20},
+		Options:  nsys.Options{Means: nsys.ParseSelector(c.Metrics), MeansOnly: !c.Diagnose, AllCounters: c.AllCounters && c.Diagnose},
+		Interval: time.Duration(c.IntervalSeconds * float64(time.Second)),
+	}
+}
+
+// profiler is nil unless captures are to be made.
+func (c *NsysConfig) profiler() *live.Profiler {
+	p := live.NewProfiler(c.common(), c.CountersTTL)
 	capture := nsys.Capture{Devices: c.Devices, Frequency: c.Frequency, MetricSet: c.MetricSet}
 	if c.Trigger.Enabled {
 		capture.Duration = c.Trigger.Duration
-		config.Trigger = &monitor.Trigger{Capture: capture, MinInterval: c.Trigger.MinInterval}
+		p.Trigger = &live.Trigger{Capture: capture, MinInterval: c.Trigger.MinInterval}
 	}
 	capture.Command, _ = shellquote.Split(c.Command) // Validate has seen to the error
-	if capture.Duration, capture.Output = c.Duration, c.Output; len(capture.Command) > 0 || c.Duration > 0 {
-		config.Periodic = &capture
+	capture.Duration, capture.Output = c.Duration, c.Output
+	if len(capture.Command) > 0 || c.Duration > 0 {
+		p.Periodic = &capture
 	}
-	if c.Path == "" && config.Periodic == nil && config.Trigger == nil {
+	if c.Path != "" || (p.Periodic == nil && p.Trigger == nil) {
 		return nil
 	}
-	return config
+	return p
 }

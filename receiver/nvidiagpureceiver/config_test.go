@@ -7,6 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/confmap"
+
+	"github.com/gpuwhy/gpuwhy/internal/live"
 )
 
 func load(t *testing.T, yaml string) (*Config, error) {
@@ -26,20 +28,20 @@ func TestAnEmptyConfigWatchesEveryGPU(t *testing.T) {
 	config, err := load(t, "{}")
 	require.NoError(t, err)
 	assert.Equal(t, 10*time.Second, config.CollectionInterval)
-	watched := config.monitor()
-	assert.Equal(t, time.Second, watched.NVML.Interval)
-	assert.Nil(t, watched.Replay)
-	assert.Nil(t, watched.Nsys)
+	sources := config.sources(nil)
+	require.Len(t, sources, 1)
+	assert.Equal(t, time.Second, sources[0].(*live.NVML).Interval)
 }
 
 func TestSettingsReachTheirSources(t *testing.T) {
 	config, err := load(t, `{nvml: {enabled: false}, replay: {path: a.csv, columns: "timestamp,power.draw", power_limit: 300}, nsys: {path: b, interval_seconds: 90}}`)
 	require.NoError(t, err)
-	watched := config.monitor()
-	assert.Nil(t, watched.NVML)
-	assert.Equal(t, []string{"timestamp", "power.draw"}, watched.Replay.Columns)
-	assert.InDelta(t, 300, watched.Replay.PowerLimit, 0)
-	assert.Equal(t, 90*time.Second, watched.Nsys.Interval)
+	sources := config.sources(nil)
+	require.Len(t, sources, 2)
+	replay, reports := sources[0].(*live.Replay), sources[1].(*live.SavedReports)
+	assert.Equal(t, []string{"timestamp", "power.draw"}, replay.Columns)
+	assert.InDelta(t, 300, replay.PowerLimit, 0)
+	assert.Equal(t, 90*time.Second, reports.Interval)
 }
 
 func TestABadSettingIsNamed(t *testing.T) {

@@ -1,12 +1,16 @@
 package nvidiagpureceiver
 
 import (
+	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
+	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/config/confighttp"
 
+	"github.com/gpuwhy/gpuwhy/internal/live"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	"github.com/gpuwhy/gpuwhy/internal/source/triton"
 )
@@ -46,11 +50,18 @@ func (c *TritonConfig) endpoints() ([]triton.Endpoint, error) {
 	return triton.ParseEndpoints(slices.Concat(c.Endpoints, []string{c.Endpoint}))
 }
 
-// monitor leaves the client to be made at start, when the extensions are there.
-func (c *TritonConfig) monitor() *monitor.TritonConfig {
+func (c *TritonConfig) sources(client *http.Client) (sources []monitor.Source) {
 	endpoints, _ := c.endpoints() // Validate has seen to the error
-	if len(endpoints) == 0 {
-		return nil
+	for _, endpoint := range endpoints {
+		sources = append(sources, &live.Triton{Endpoint: endpoint, Client: client, Interval: c.ScrapeInterval, MaxBytes: c.MaxResponseMiB << 20})
 	}
-	return &monitor.TritonConfig{Endpoints: endpoints, Interval: c.ScrapeInterval, MaxBytes: c.MaxResponseMiB << 20}
+	return sources
+}
+
+// client is nil while there is no endpoint.
+func (c *TritonConfig) client(ctx context.Context, host component.Host, settings component.TelemetrySettings) (*http.Client, error) {
+	if endpoints, _ := c.endpoints(); len(endpoints) == 0 {
+		return nil, nil
+	}
+	return c.ToClient(ctx, host.GetExtensions(), settings)
 }

@@ -45,7 +45,7 @@ func createMetrics(_ context.Context, settings receiver.Settings, c component.Co
 		return nil, err
 	}
 	controller, err := scraperhelper.NewMetricsController(&config.ControllerConfig, settings, next, scraperhelper.AddMetricsScraper(metadata.Type, metrics))
-	return withLiveness(controller, &s.watch), err
+	return withStatus(controller, &s.watch), err
 }
 
 func createLogs(_ context.Context, settings receiver.Settings, c component.Config, next consumer.Logs) (receiver.Logs, error) {
@@ -55,5 +55,5 @@ func createLogs(_ context.Context, settings receiver.Settings, c component.Confi
 		return scraper.NewLogs(s.scrape, scraper.WithStart(s.start), scraper.WithShutdown(s.shutdown))
 	}, metadata.LogsStability))
 	controller, err := scraperhelper.NewLogsController(&config.ControllerConfig, settings, next, scraperhelper.AddFactoryWithConfig(factory, nil))
-	return withLiveness(controller, &s.watch), err
+	return withStatus(controller, &s.watch), err
 }

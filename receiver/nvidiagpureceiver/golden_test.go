@@ -24,8 +24,8 @@ import (
 	"go.opentelemetry.io/collector/pdata/pmetric"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
+	"github.com/gpuwhy/gpuwhy/internal/live"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
-	"github.com/gpuwhy/gpuwhy/internal/source/nsys"
 	"github.com/gpuwhy/gpuwhy/internal/source/triton"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/golden"
 )
@@ -39,9 +39,11 @@ func TestGoldenMetrics(t *testing.T) {
 }
 
 // everything is a snapshot that gives every metric, with every label that it can have.
-func everything(t *testing.T) []monitor.Source {
-	live := filled[monitor.Source]()
-	live.Name, live.Triton.Capture, live.Means, live.GPUs = monitor.NVML, everyTritonFamily(t), nil, nil
+func everything(t *testing.T) []monitor.State {
+	driver := filled[monitor.State]()
+	driver.Name, driver.GPUs, driver.Detail = live.NameNVML, nil, live.KernelLog{}
+	server := filled[live.Server]()
+	server.Capture = everyTritonFamily(t)
 	for i, device := range []gpu.Device{{Index: 0}, {Index: 1, Partitioned: true}, {Index: 1, Parent: "GPU-1", Instance: "1/0"}} {
 		g := filled[monitor.GPU]()
 		g.Device.UUID, g.Device.Name, g.Counters, g.Trace = fmt.Sprint("GPU-", i), "A 1g.5gb", nil, nil
@@ -50,7 +52,7 @@ func everything(t *testing.T) []monitor.Source {
 		for reading := range gpu.Readings {
 			g.Sample.Set(gpu.Reading(reading), 50)
 		}
-		live.GPUs = append(live.GPUs, g)
+		driver.GPUs = append(driver.GPUs, g)
 	}
 
 	profiled := filled[monitor.GPU]()
@@ -58,10 +60,15 @@ func everything(t *testing.T) []monitor.Source {
 	profiled.Counters[0].Unit, profiled.Counters[1].Unit = "%", "MHz"
 	profiled.Trace.Copies[0].Direction = gpu.HostToDevice
 	// These two are the defaults of METRIC, which names the rest.
-	means := []nsys.Mean{{Series: "sms_active", Device: profiled.Device}, {Series: "gr_active", Device: profiled.Device}}
+	means := live.Means{{Series: "sms_active", Device: profiled.Device}, {Series: "gr_active", Device: profiled.Device}}
 	// Some series come only from a source that has nothing optional set.
-	plain := monitor.Source{SourceID: live.SourceID}
-	return []monitor.Source{live, plain, {SourceID: monitor.SourceID{Name: monitor.Nsys}, GPUs: []monitor.GPU{profiled}, Means: means}}
+	plain := monitor.State{SourceID: driver.SourceID}
+	return []monitor.State{
+		driver, plain,
+		{SourceID: monitor.SourceID{Name: live.NameTriton, Server: "x"}, Detail: &server},
+		{SourceID: monitor.SourceID{Name: live.NameReplay}, Detail: live.Position{}},
+		{SourceID: monitor.SourceID{Name: live.NameNsys}, GPUs: []monitor.GPU{profiled}, Detail: means},
+	}
 }
 
 // filled has a value in every exported field, so that a new field needs no change here.

@@ -11,6 +11,7 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/history"
+	"github.com/gpuwhy/gpuwhy/internal/live"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 )
 
@@ -39,13 +40,17 @@ type pendingEntry struct {
 	verdicts map[diagnose.Verdict]int
 }
 
-// startHistorian hooks into the monitor's config. It returns nil if the history is off.
-func startHistorian(config HistoryConfig, watched *monitor.NVMLConfig, logger *zap.Logger) *historian {
-	if !config.enabled() || watched == nil {
+// startHistorian subscribes to the live GPUs. It returns nil if the history is off.
+func startHistorian(config HistoryConfig, watched *monitor.Config, logger *zap.Logger) *historian {
+	if !config.enabled() {
 		return nil
 	}
 	h := &historian{config: config, logger: logger, quit: make(chan struct{}), done: make(chan struct{}), pending: map[string]*pendingEntry{}}
-	watched.OnRound = h.take
+	watched.Subscribers = append(watched.Subscribers, func(state monitor.State) {
+		if state.Name == live.NameNVML {
+			h.take(state.GPUs)
+		}
+	})
 	go h.run()
 	return h
 }

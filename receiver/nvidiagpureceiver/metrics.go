@@ -9,6 +9,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pmetric"
 	"go.opentelemetry.io/collector/receiver"
 
+	"github.com/gpuwhy/gpuwhy/internal/live"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	"github.com/gpuwhy/gpuwhy/receiver/nvidiagpureceiver/internal/metadata"
 )
@@ -39,7 +40,7 @@ func (s *metricsScraper) scrape(context.Context) (pmetric.Metrics, error) {
 	return s.convert(s.monitor.Snapshot()), nil
 }
 
-func (s *metricsScraper) convert(sources []monitor.Source) pmetric.Metrics {
+func (s *metricsScraper) convert(sources []monitor.State) pmetric.Metrics {
 	// The Prometheus exporter drops a point that is older than its last.
 	s.last = max(pcommon.NewTimestampFromTime(s.clock()), s.last+pcommon.Timestamp(time.Millisecond))
 	if slices.Contains(s.config.Names, ownNames) {
@@ -70,7 +71,7 @@ func (s *metricsScraper) convert(sources []monitor.Source) pmetric.Metrics {
 	return metrics
 }
 
-func (s *metricsScraper) recordSource(source monitor.Source) {
+func (s *metricsScraper) recordSource(source monitor.State) {
 	var server []metadata.MetricAttributeOption
 	if source.Server != "" {
 		server = append(server, metadata.WithTritonServerMetricAttribute(source.Server))
@@ -85,14 +86,16 @@ func (s *metricsScraper) recordSource(source monitor.Source) {
 	if source.PollTime > 0 {
 		s.builder.RecordGpuwhySourcePollDurationDataPoint(s.last, source.PollTime.Seconds(), string(source.Name))
 	}
-	if source.Triton != nil {
-		recordModels(s.builder, s.last, source)
-	}
-	if source.KernelLog != nil {
-		s.builder.RecordGpuwhyKernelLogUpDataPoint(s.last, int64(oneIf(*source.KernelLog)))
-	}
-	if source.Skipped != nil {
-		s.builder.RecordGpuwhyReplaySkippedLinesDataPoint(s.last, int64(*source.Skipped))
+	var means live.Means
+	switch detail := source.Detail.(type) {
+	case *live.Server:
+		recordModels(s.builder, s.last, source, detail.Models)
+	case live.KernelLog:
+		s.builder.RecordGpuwhyKernelLogUpDataPoint(s.last, int64(oneIf(detail.Readable)))
+	case live.Position:
+		s.builder.RecordGpuwhyReplaySkippedLinesDataPoint(s.last, int64(detail.Skipped))
+	case live.Means:
+		means = detail
 	}
 	for i := range source.GPUs {
 		g := &source.GPUs[i]
@@ -100,7 +103,7 @@ func (s *metricsScraper) recordSource(source monitor.Source) {
 		r.recordReadings(g)
 		r.recordAssessment(g)
 		r.recordTime(g, s.config.CollectionInterval)
-		r.recordProfile(g, source.Means, s.config.Nsys.AllCounters)
+		r.recordProfile(g, means, s.config.Nsys.AllCounters)
 	}
 }
 

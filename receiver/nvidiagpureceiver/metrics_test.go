@@ -12,8 +12,8 @@ import (
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
+	"github.com/gpuwhy/gpuwhy/internal/live"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
-	"github.com/gpuwhy/gpuwhy/internal/source/nsys"
 	"github.com/gpuwhy/gpuwhy/receiver/nvidiagpureceiver/internal/metadata"
 )
 
@@ -35,15 +35,15 @@ func pointsNamed(metrics pmetric.Metrics, name string) (points []pmetric.NumberD
 	return points
 }
 
-func oneGPU(change func(*monitor.GPU)) []monitor.Source {
+func oneGPU(change func(*monitor.GPU)) []monitor.State {
 	g := monitor.GPU{Observation: gpu.Observation{Device: gpu.Device{Index: 3, UUID: "GPU-a"}}}
 	g.Sample.Set(gpu.Power, 100)
 	change(&g)
-	return []monitor.Source{{SourceID: monitor.SourceID{Name: monitor.NVML}, GPUs: []monitor.GPU{g}, Means: []nsys.Mean{{Series: "sms_active", Value: 7}}}}
+	return []monitor.State{{SourceID: monitor.SourceID{Name: live.NameNVML}, GPUs: []monitor.GPU{g}, Detail: live.Means{{Series: "sms_active", Value: 7}}}}
 }
 
 func TestASeriesThatGoesAwayIsEndedOnce(t *testing.T) {
-	s, down := scraperFor(t, "{names: [gpuwhy, nsys_exporter]}"), []monitor.Source{{SourceID: monitor.SourceID{Name: monitor.NVML}, Err: errors.New("gone")}}
+	s, down := scraperFor(t, "{names: [gpuwhy, nsys_exporter]}"), []monitor.State{{SourceID: monitor.SourceID{Name: live.NameNVML}, Err: errors.New("gone")}}
 	s.convert(oneGPU(func(*monitor.GPU) {}))
 
 	metrics := s.convert(down)

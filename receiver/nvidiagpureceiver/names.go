@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/gpuwhy/gpuwhy/internal/live"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 )
 
@@ -20,7 +21,7 @@ const (
 
 // otherNames emits the same values as other tools spell them. Their metrics have
 // no unit, as the Prometheus exporter would append it to the name.
-var otherNames = map[string]func(*dynamicMetrics, []monitor.Source){
+var otherNames = map[string]func(*dynamicMetrics, []monitor.State){
 	"nsys_exporter": recordNsysExporter,
 	"nvsonar":       recordNVSonar,
 }
@@ -29,9 +30,10 @@ func nameSets() []string {
 	return slices.Concat([]string{ownNames, dcgmNames, dcgmOldNames, dcgmNewNames}, slices.Sorted(maps.Keys(otherNames)), []string{tritonNames})
 }
 
-func recordNsysExporter(out *dynamicMetrics, sources []monitor.Source) {
+func recordNsysExporter(out *dynamicMetrics, sources []monitor.State) {
 	for _, source := range sources {
-		for _, mean := range source.Means {
+		means, _ := source.Detail.(live.Means)
+		for _, mean := range means {
 			d := mean.Device
 			out.gauge(mean.Series, mean.Help, mean.Value, "gpu", strconv.Itoa(d.Index), "modelName", d.Name, "pci_bus_id", d.BusID, "UUID", d.UUID)
 		}

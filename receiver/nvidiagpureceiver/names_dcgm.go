@@ -8,6 +8,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
+	"github.com/gpuwhy/gpuwhy/internal/live"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 )
 
@@ -19,14 +20,14 @@ type dcgmRecorder struct {
 }
 
 // recordDCGM serves live GPUs only: dcgm-exporter's labels could not tell a replay from the GPU with the same index.
-func recordDCGM(out *dynamicMetrics, sources []monitor.Source, names []string, host string) {
+func recordDCGM(out *dynamicMetrics, sources []monitor.State, names []string, host string) {
 	both := slices.Contains(names, dcgmNames)
 	r := dcgmRecorder{out: out, old: both || slices.Contains(names, dcgmOldNames), new: both || slices.Contains(names, dcgmNewNames)}
 	if !r.old && !r.new {
 		return
 	}
 	for _, source := range sources {
-		if source.Name != monitor.NVML {
+		if source.Name != live.NameNVML {
 			continue
 		}
 		r.start = pcommon.NewTimestampFromTime(source.Since)

@@ -9,6 +9,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pmetric"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
+	"github.com/gpuwhy/gpuwhy/internal/live"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 )
 
@@ -36,7 +37,7 @@ func valuesBy(metrics pmetric.Metrics, name string, labels ...string) map[string
 
 func TestAGenerationOfDCGMsNamesCanBeChosenAndNoneComesTwice(t *testing.T) {
 	sources := oneGPU(func(g *monitor.GPU) { g.Sample.Set(gpu.PCIeReceive, 1) })
-	sources = append(sources, monitor.Source{SourceID: monitor.SourceID{Name: monitor.Replay}, GPUs: sources[0].GPUs})
+	sources = append(sources, monitor.State{SourceID: monitor.SourceID{Name: live.NameReplay}, GPUs: sources[0].GPUs})
 	old := []string{"DCGM_FI_DEV_POWER_USAGE", "DCGM_FI_DEV_XID_ERRORS"}
 	recent := []string{"DCGM_FI_DEV_BOARD_POWER_WATTS", "DCGM_FI_DEV_XID_ERROR"}
 	both := append(old, recent...)

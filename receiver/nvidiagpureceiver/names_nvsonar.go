@@ -9,6 +9,7 @@ import (
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
+	"github.com/gpuwhy/gpuwhy/internal/live"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	"github.com/gpuwhy/gpuwhy/internal/report"
 )
@@ -38,9 +39,9 @@ var nvsonarECC = map[string]gpu.Reading{"correctable": gpu.ECCCorrected, "uncorr
 
 // recordNVSonar serves whole live GPUs only: NVSonar's labels could not tell a
 // replay or a MIG instance from the GPU with the same index.
-func recordNVSonar(out *dynamicMetrics, sources []monitor.Source) {
+func recordNVSonar(out *dynamicMetrics, sources []monitor.State) {
 	for _, source := range sources {
-		if source.Name != monitor.NVML {
+		if source.Name != live.NameNVML {
 			continue
 		}
 		start := pcommon.NewTimestampFromTime(source.Since)

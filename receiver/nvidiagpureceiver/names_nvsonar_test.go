@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
+	"github.com/gpuwhy/gpuwhy/internal/live"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 )
 
@@ -14,7 +15,7 @@ func TestNVSonarsNamesCoverWholeLiveGPUsAndWhatWasRead(t *testing.T) {
 	instance := sources[0].GPUs[0]
 	instance.Device.Instance = "1/0"
 	sources[0].GPUs = append(sources[0].GPUs, instance)
-	sources = append(sources, monitor.Source{SourceID: monitor.SourceID{Name: monitor.Replay}, GPUs: sources[0].GPUs})
+	sources = append(sources, monitor.State{SourceID: monitor.SourceID{Name: live.NameReplay}, GPUs: sources[0].GPUs})
 
 	metrics := scraperFor(t, "{names: [nvsonar]}").convert(sources)
 	assert.Len(t, pointsNamed(metrics, "nvsonar_gpu_power_watts"), 1)

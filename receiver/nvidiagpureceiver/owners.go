@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
+	"github.com/gpuwhy/gpuwhy/internal/live"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	m "github.com/gpuwhy/gpuwhy/receiver/nvidiagpureceiver/internal/metadata"
 )
@@ -74,7 +75,7 @@ func (r *gpuRecorder) recordTime(g *monitor.GPU, collectionInterval time.Duratio
 
 // labelOwners is one pass in place of four more arguments to every point. The hardware's
 // lifetime counters get no owner: each new one would seem to inherit the count.
-func labelOwners(metrics pmetric.MetricSlice, sources []monitor.Source) {
+func labelOwners(metrics pmetric.MetricSlice, sources []monitor.State) {
 	owned := map[string]*monitor.GPU{}
 	for _, source := range sources {
 		for i := range source.GPUs {
@@ -95,7 +96,7 @@ func labelOwners(metrics pmetric.MetricSlice, sources []monitor.Source) {
 			continue
 		}
 		for point := range pointsOf(metric) {
-			if g := owned[text(point, "hw.id")]; g != nil && text(point, "source") == string(monitor.NVML) {
+			if g := owned[text(point, "hw.id")]; g != nil && text(point, "source") == string(live.NameNVML) {
 				label(point, g)
 			}
 		}

@@ -62,7 +62,7 @@ func TestBothTimeCountersFollowTheirOwners(t *testing.T) {
 func TestACauseHasASeriesOnlyWhileItHolds(t *testing.T) {
 	const name = "gpuwhy.bottleneck.cause"
 	s, job := scraperFor(t, "{}"), gpu.Owner{SlurmJob: "42"}
-	because := func(cause diagnose.Cause) []monitor.Source {
+	because := func(cause diagnose.Cause) []monitor.State {
 		return oneGPU(func(g *monitor.GPU) {
 			g.Cause, g.Owners, g.Accounts = cause, []gpu.Owner{job}, []monitor.Account{{Owner: job, Opened: time.Unix(1000, 0)}}
 		})

@@ -4,14 +4,15 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
+	"github.com/gpuwhy/gpuwhy/internal/diagnose/serving"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	m "github.com/gpuwhy/gpuwhy/receiver/nvidiagpureceiver/internal/metadata"
 )
 
-func recordModels(b *m.MetricsBuilder, now pcommon.Timestamp, source monitor.Source) {
+func recordModels(b *m.MetricsBuilder, now pcommon.Timestamp, source monitor.State, models []serving.Model) {
 	server, kind := source.Server, string(source.Name)
-	for i := range source.Triton.Models {
-		model := &source.Triton.Models[i]
+	for i := range models {
+		model := &models[i]
 		space, name, version := model.Namespace, model.Name, model.Version
 		for _, verdict := range diagnose.ModelVerdicts {
 			b.RecordGpuwhyModelBottleneckDataPoint(now, int64(oneIf(verdict == model.Verdict)), server, space, name, version, kind, string(verdict))

@@ -10,26 +10,28 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/pmetric"
 
+	"github.com/gpuwhy/gpuwhy/internal/live"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	"github.com/gpuwhy/gpuwhy/internal/source/triton"
 )
 
 // recordTriton emits Triton's own families under our names, its names or both.
 // Those of backends and models have only their own.
-func recordTriton(out *dynamicMetrics, sources []monitor.Source, names []string, settings map[string]metricSettings) {
+func recordTriton(out *dynamicMetrics, sources []monitor.State, names []string, settings map[string]metricSettings) {
 	ours, theirs := slices.Contains(names, ownNames), slices.Contains(names, tritonNames)
 	for _, source := range sources {
-		if source.Triton == nil {
+		server, answered := source.Detail.(*live.Server)
+		if !answered {
 			continue
 		}
-		for _, f := range source.Triton.Families {
+		for _, f := range server.Families {
 			typed, known := tritonFamilies()[f.GetName()]
 			if known && ours && settings[typed.name].enabled {
-				recordFamily(out, source, f, typed, true)
+				recordFamily(out, source.Server, server, f, typed, true)
 			}
 			// A custom family must not pass for one of ours.
 			if (theirs || (ours && !known)) && !strings.HasPrefix(f.GetName(), "gpuwhy_") && !strings.HasPrefix(f.GetName(), "hw_") {
-				recordFamily(out, source, f, asSpelt(f, known), false)
+				recordFamily(out, source.Server, server, f, asSpelt(f, known), false)
 			}
 		}
 	}
@@ -72,10 +74,10 @@ func (f family) define(metric pmetric.Metric, t pmetric.MetricType) {
 // The receiver and the exporter set these labels themselves.
 var takenLabels = []string{"server", "job", "instance"}
 
-func recordFamily(out *dynamicMetrics, source monitor.Source, from *dto.MetricFamily, to family, dropUnread bool) {
+func recordFamily(out *dynamicMetrics, serverName string, server *live.Server, from *dto.MetricFamily, to family, dropUnread bool) {
 	t := to.typeFor(from.GetType())
 	for _, series := range from.GetMetric() {
-		if dropUnread && source.Triton.Unread(from.GetName(), series) {
+		if dropUnread && server.Unread(from.GetName(), series) {
 			continue
 		}
 		metric := out.metric(to.name, func(metric pmetric.Metric) { to.define(metric, t) })
@@ -85,10 +87,10 @@ func recordFamily(out *dynamicMetrics, source monitor.Source, from *dto.MetricFa
 		}
 		point := appendPoint(metric)
 		point.SetTimestamp(out.now)
-		if start, ok := source.Triton.Starts[series]; ok && t != pmetric.MetricTypeGauge {
+		if start, ok := server.Starts[series]; ok && t != pmetric.MetricTypeGauge {
 			point.SetStartTimestamp(min(out.now, pcommon.NewTimestampFromTime(start)))
 		}
-		point.Attributes().PutStr("server", source.Server)
+		point.Attributes().PutStr("server", serverName)
 		for _, label := range series.GetLabel() {
 			name := cmp.Or(to.labels[label.GetName()], label.GetName())
 			if slices.Contains(takenLabels, name) {

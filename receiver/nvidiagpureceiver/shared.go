@@ -43,14 +43,12 @@ func (w *watch) start(ctx context.Context, host component.Host) error {
 	sharedMutex.Lock()
 	defer sharedMutex.Unlock()
 	if shared[w.config] == nil {
-		config := w.config.monitor()
-		if config.Triton != nil {
-			var err error
-			if config.Triton.Client, err = w.config.Triton.ToClient(ctx, host.GetExtensions(), w.TelemetrySettings); err != nil {
-				return fmt.Errorf("triton: %w", err)
-			}
+		client, err := w.config.Triton.client(ctx, host, w.TelemetrySettings)
+		if err != nil {
+			return fmt.Errorf("triton: %w", err)
 		}
-		historian := startHistorian(w.config.History, config.NVML, w.Logger)
+		config := w.config.monitor(client)
+		historian := startHistorian(w.config.History, &config, w.Logger)
 		s := &sharedMonitor{Monitor: monitor.Start(config, w.Logger), historian: historian}
 		context.AfterFunc(exitdeadline.Exiting(host), func() { s.stop(context.Background(), w.Logger) })
 		shared[w.config] = s

@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/pmetric"
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose/serving"
+	"github.com/gpuwhy/gpuwhy/internal/live"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	"github.com/gpuwhy/gpuwhy/internal/source/triton"
 )
@@ -36,15 +37,15 @@ tokens_total{server="x",job="y"} 7
 gpuwhy_source_up 5
 `
 
-func tritonSource(t *testing.T, server, text string) monitor.Source {
+func tritonSource(t *testing.T, server, text string) monitor.State {
 	t.Helper()
 	capture, err := triton.Parse(strings.NewReader(text), triton.DefaultMaxBytes)
 	require.NoError(t, err)
 	capture.Time = time.Unix(100, 0)
 	load := capture.Lifetime()
-	return monitor.Source{
-		SourceID: monitor.SourceID{Name: monitor.Triton, Server: server},
-		Triton:   &monitor.Server{Capture: capture, Starts: new(triton.Starts).Of(capture), Models: serving.Judge(&load, nil)},
+	return monitor.State{
+		SourceID: monitor.SourceID{Name: live.NameTriton, Server: server},
+		Detail:   &live.Server{Capture: capture, Starts: new(triton.Starts).Of(capture), Models: serving.Judge(&load, nil)},
 	}
 }
 
@@ -53,7 +54,7 @@ func byName(metrics pmetric.Metrics) map[string]pmetric.Metric {
 }
 
 func TestTritonsFamiliesGetTypesAndUnits(t *testing.T) {
-	all := byName(scraperFor(t, "{}").convert([]monitor.Source{tritonSource(t, "s:8002", syntheticTriton)}))
+	all := byName(scraperFor(t, "{}").convert([]monitor.State{tritonSource(t, "s:8002", syntheticTriton)}))
 	queue := all["gpuwhy.triton.queue.time"]
 	assert.Equal(t, []any{"s", true, 2.5, int64(100)},
 		[]any{queue.Unit(), queue.Sum().IsMonotonic(), queue.Sum().DataPoints().At(0).DoubleValue(), queue.Sum().DataPoints().At(0).StartTimestamp().AsTime().Unix()})
@@ -71,7 +72,7 @@ func TestTritonsFamiliesGetTypesAndUnits(t *testing.T) {
 }
 
 func TestTrap10TritonsNamespaceIsNotKubernetes(t *testing.T) {
-	metrics := scraperFor(t, "{names: [gpuwhy, triton]}").convert([]monitor.Source{tritonSource(t, "s", syntheticTriton)})
+	metrics := scraperFor(t, "{names: [gpuwhy, triton]}").convert([]monitor.State{tritonSource(t, "s", syntheticTriton)})
 	for _, name := range []string{"gpuwhy.triton.queue.time", "gpuwhy.model.bottleneck.confidence"} {
 		points := pointsNamed(metrics, name)
 		require.Len(t, points, 2, "two namespaces, two models")
@@ -83,8 +84,8 @@ func TestTrap10TritonsNamespaceIsNotKubernetes(t *testing.T) {
 
 func TestSeriesOfEveryTypeEndWhenTheirModelIsUnloaded(t *testing.T) {
 	s := scraperFor(t, "{}")
-	s.convert([]monitor.Source{tritonSource(t, "s", syntheticTriton)})
-	all := byName(s.convert([]monitor.Source{tritonSource(t, "s", "nv_cpu_utilization 0.5\ntokens_total 1\n")}))
+	s.convert([]monitor.State{tritonSource(t, "s", syntheticTriton)})
+	all := byName(s.convert([]monitor.State{tritonSource(t, "s", "nv_cpu_utilization 0.5\ntokens_total 1\n")}))
 	assert.True(t, all["gpuwhy.triton.first_response.duration"].Histogram().DataPoints().At(0).Flags().NoRecordedValue())
 	assert.True(t, all["gpuwhy.triton.queue.duration"].Summary().DataPoints().At(0).Flags().NoRecordedValue())
 	assert.True(t, all["gpuwhy.model.bottleneck"].Gauge().DataPoints().At(0).Flags().NoRecordedValue())

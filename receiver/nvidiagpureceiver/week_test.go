@@ -20,6 +20,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/xpdata/xhash"
 	"go.uber.org/zap"
 
+	"github.com/gpuwhy/gpuwhy/internal/live"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	"github.com/gpuwhy/gpuwhy/internal/owner"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/standin"
@@ -119,8 +120,9 @@ func TestAWeekOfComingAndGoingLeavesNothingBehind(t *testing.T) {
 
 		synctest.Test(t, func(t *testing.T) {
 			driver.Play(card + driverIn(0))
-			config := s.config.monitor()
-			config.Triton.Client = &http.Client{Transport: &http.Transport{}}
+			config := s.config.monitor(&http.Client{Transport: &http.Transport{}})
+			kubelet := new(live.Kubelet)
+			config.Sources[0].(*live.NVML).Kubelet = kubelet
 			m := monitor.Start(config, zap.NewNop())
 			defer func() { require.NoError(t, m.Stop(t.Context())) }()
 
@@ -133,7 +135,7 @@ func TestAWeekOfComingAndGoingLeavesNothingBehind(t *testing.T) {
 				require.NoError(t, os.Mkdir(job, 0o700))
 				require.NoError(t, os.WriteFile(filepath.Join(job, "cgroup"), fmt.Appendf(nil, "0::/slurmstepd.scope/job_%d\n", turn), 0o600))
 				for range turnLength / time.Minute {
-					m.LearnPods(podsIn(turn))
+					kubelet.Learn(podsIn(turn))
 					time.Sleep(time.Minute)
 					synctest.Wait()
 				}

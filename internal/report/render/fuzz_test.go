@@ -14,6 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/gpuwhy/gpuwhy/internal/assess"
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/diagnose/serving"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
@@ -43,7 +44,7 @@ func checkFormats(t *testing.T, d *report.Document) {
 }
 
 func checkRecording(t *testing.T, recording *gpu.Recording) {
-	gpus := report.OfRecording("fuzz", "file", recording, diagnose.DefaultWindow)
+	gpus := report.OfRecording("fuzz", "file", recording, assess.Recording(recording, diagnose.DefaultWindow))
 	require.NotEmpty(t, gpus)
 	for _, g := range gpus {
 		require.Contains(t, diagnose.Verdicts, diagnose.Verdict(g.Analysis.Bottleneck))

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gpuwhy/gpuwhy/internal/assess"
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/nsystest"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/testtools"
@@ -92,7 +93,7 @@ func TestRandomDamageNeverCrashesOrAltersTheFile(t *testing.T) {
 		if report, err := ReadExport(t.Context(), path, Options{AllCounters: true}); err != nil {
 			refused++
 		} else {
-			assert.NotEmpty(t, diagnose.Recording(&report.Recording, diagnose.DefaultWindow))
+			assert.NotEmpty(t, assess.Recording(&report.Recording, diagnose.DefaultWindow))
 		}
 		require.Equal(t, damaged, contentOf(t, path))
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gpuwhy/gpuwhy/internal/assess"
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/nsystest"
@@ -105,7 +106,7 @@ func TestVerdictsOfSyntheticProfiles(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			report := readAll(t, c.build(nsystest.New(t, 1)).Done())
-			a := diagnose.Recording(&report.Recording, diagnose.DefaultWindow)[0]
+			a := assess.Recording(&report.Recording, diagnose.DefaultWindow)[0]
 			assert.Equal(t, c.verdict, a.Verdict, a.Detail)
 			assert.Contains(t, strings.Join(report.Notes, "\n"), c.note)
 			assert.Equal(t, c.note == "", len(report.Notes) == 0, report.Notes)
@@ -120,7 +121,7 @@ func TestTheRangeToBlameIsOneInWhichTheGPUWaits(t *testing.T) {
 			Ranges("load model", nsystest.Repeat{Start: -80 * ms, Took: 70 * ms}).Ranges("synchronize", everyStep(6*ms, 4*ms))
 	}
 	firstAdvice := func(e *nsystest.Export) string {
-		a := diagnose.Recording(&readAll(t, e.Done()).Recording, diagnose.DefaultWindow)[0]
+		a := assess.Recording(&readAll(t, e.Done()).Recording, diagnose.DefaultWindow)[0]
 		require.Equal(t, diagnose.DataStarved, a.Verdict)
 		return a.Advice[0].Title
 	}

@@ -37,7 +37,7 @@ func TestALongLogIsThinnedFromEndToEnd(t *testing.T) {
 	assert.Equal(t, rows, log.Rows)
 	assert.Len(t, samples, rows/4)
 	assert.InDelta(t, rows, samples[len(samples)-1].Time.Sub(samples[0].Time).Seconds(), 8)
-	assert.Equal(t, []string{"The log is long, so one sample in 4 was judged."}, log.Notes)
+	assert.Empty(t, log.Notes)
 }
 
 func TestManyGPUsShareTheMemory(t *testing.T) {

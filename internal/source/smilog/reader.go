@@ -60,9 +60,10 @@ func (o Options) layout() (*layout, error) {
 	return l, err
 }
 
-// Reader streams the samples of a log.
-type Reader struct {
+// reader gives each row of a log its GPU and its time.
+type reader struct {
 	options Options
+	input   *countingReader
 	lines   *lineReader
 	ahead   []row
 	dealer  dealer
@@ -71,6 +72,8 @@ type Reader struct {
 	single     [1]row // backs ready, so that a row costs no allocation
 	devices    map[identity]*logged
 	strayNames map[string]bool
+	previous   *logged
+	mostRows   int // of one device
 	dropped    int
 	untimed    bool
 }
@@ -83,11 +86,38 @@ type identity struct {
 
 type logged struct {
 	device gpu.Device
-	rows   int
+	// slot is the same for devices with one id, as a round holds only one of them.
+	slot int
+
+	key      identity
+	rows     int
+	failed   bool
+	lastTime time.Time
+	// follower came next the last time, and most likely does again.
+	follower *logged
 }
 
-// NewReader reads far enough into the log to know that it is one.
-func NewReader(input io.Reader, options Options) (*Reader, error) {
+// entry is a row whose GPU is known.
+type entry struct {
+	from    *logged
+	sample  gpu.Sample
+	xids    []gpu.XID
+	failure error
+}
+
+type countingReader struct {
+	io.Reader
+	count int64
+}
+
+func (r *countingReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	r.count += int64(n)
+	return n, err
+}
+
+// newReader reads far enough into the log to know that it is one.
+func newReader(input io.Reader, options Options) (*reader, error) {
 	if err := options.Validate(); err != nil {
 		return nil, err
 	}
@@ -98,7 +128,8 @@ func NewReader(input io.Reader, options Options) (*Reader, error) {
 	if options.Interval == 0 {
 		options.Interval = time.Second
 	}
-	r := &Reader{options: options, lines: newLineReader(input, given), devices: map[identity]*logged{}}
+	counted := &countingReader{Reader: input}
+	r := &reader{options: options, input: counted, lines: newLineReader(counted, given), devices: map[identity]*logged{}}
 	for len(r.ahead) < lookAhead {
 		next, err := r.lines.next()
 		if errors.Is(err, io.EOF) {
@@ -119,19 +150,19 @@ func NewReader(input io.Reader, options Options) (*Reader, error) {
 	return r, nil
 }
 
-// Next returns the next row, or io.EOF after the last. The next call overwrites its sample.
-func (r *Reader) Next() (gpu.Observation, error) {
+// next overwrites the entry with the next row. After the last it returns io.EOF.
+func (r *reader) next(e *entry) error {
 	for {
 		for len(r.ready) == 0 {
 			if err := r.fill(); err != nil {
-				return gpu.Observation{}, err
+				return err
 			}
 		}
 		next := &r.ready[0]
 		r.ready = r.ready[1:]
 		known, err := r.deviceOf(next)
 		if err != nil {
-			return gpu.Observation{}, err
+			return err
 		}
 		if known == nil {
 			r.dropped++
@@ -145,19 +176,24 @@ func (r *Reader) Next() (gpu.Observation, error) {
 			next.sample.Set(gpu.PowerLimit, r.options.PowerLimit)
 		}
 		known.rows++
-		o := gpu.Observation{Device: known.device, Sample: next.sample, Err: next.failure}
+		known.failed, r.mostRows = known.failed || next.failure != nil, max(r.mostRows, known.rows)
+		e.from, e.xids, e.failure = known, nil, next.failure
+		e.sample.CopyFrom(&next.sample)
 		for _, code := range next.xids {
-			o.XIDs = append(o.XIDs, gpu.XID{Time: next.sample.Time, Code: code})
+			e.xids = append(e.xids, gpu.XID{Time: next.sample.Time, Code: code})
 		}
-		return o, nil
+		return nil
 	}
 }
 
 // fill takes one more row.
-func (r *Reader) fill() error {
+func (r *reader) fill() error {
 	var next *row
 	if len(r.ahead) > 0 {
 		next, r.ahead = &r.ahead[0], r.ahead[1:]
+		if len(r.ahead) == 0 {
+			r.ahead = nil // frees the rows
+		}
 	} else {
 		var err error
 		if next, err = r.lines.next(); err != nil {
@@ -190,31 +226,56 @@ func namesSeenOnce(rows []row) map[string]bool {
 }
 
 // deviceOf returns nil for a row whose name is not its GPU's: a splice.
-func (r *Reader) deviceOf(next *row) (*logged, error) {
-	device := next.device
-	key := identity{device.Index, clip(device.UUID), clip(device.BusID)}
-	known := r.devices[key]
+func (r *reader) deviceOf(next *row) (*logged, error) {
+	known := r.find(identity{next.device.Index, next.device.UUID, next.device.BusID})
 	if known == nil {
-		if r.strayNames[device.Name] {
-			delete(r.strayNames, device.Name)
+		if r.strayNames[next.device.Name] {
+			delete(r.strayNames, next.device.Name)
 			return nil, nil
 		}
 		if len(r.devices) == MaxGPUs {
 			return nil, fmt.Errorf("it holds more than %d GPUs, the most that one log may; split it by machine", MaxGPUs)
 		}
-		if !next.indexed {
-			device.Index = len(r.devices)
-		}
-		for _, text := range []*string{&device.UUID, &device.BusID, &device.Name, &device.Driver, &device.CUDA, &device.Parent, &device.Instance} {
-			*text = strings.Clone(clip(*text))
-		}
-		known = &logged{device: device}
-		r.devices[identity{key.index, device.UUID, device.BusID}] = known
+		known = r.add(next)
 	}
-	if name := clip(next.device.Name); name != "" && known.device.Name != "" && name != known.device.Name {
+	if r.previous != nil && r.previous.follower != known {
+		r.previous.follower = known
+	}
+	r.previous = known
+	name, knownName := next.device.Name, known.device.Name
+	if name != knownName && knownName != "" && clip(name) != "" && clip(name) != knownName {
 		return nil, nil
 	}
 	return known, nil
+}
+
+func (r *reader) find(key identity) *logged {
+	if r.previous != nil && r.previous.follower != nil && r.previous.follower.key == key {
+		return r.previous.follower
+	}
+	return r.devices[identity{key.index, clip(key.uuid), clip(key.busID)}]
+}
+
+func (r *reader) add(first *row) *logged {
+	device := first.device
+	if !first.indexed {
+		device.Index = len(r.devices)
+	}
+	for _, text := range []*string{&device.UUID, &device.BusID, &device.Name, &device.Driver, &device.CUDA, &device.Parent, &device.Instance} {
+		*text = strings.Clone(clip(*text))
+	}
+	known := &logged{device: device, slot: len(r.devices), key: identity{first.device.Index, device.UUID, device.BusID}}
+	for _, other := range r.devices {
+		switch {
+		case other.device.ID() != device.ID():
+		case device.UUID != "":
+			known.slot = other.slot
+		default: // the same index on another bus is another machine's GPU
+			known.device.Host = "bus " + device.BusID
+		}
+	}
+	r.devices[known.key] = known
+	return known
 }
 
 // clip makes text fit for a label.
@@ -225,5 +286,5 @@ func clip(text string) string {
 	return strings.ToValidUTF8(text, "")
 }
 
-// Skipped is the number of torn lines so far.
-func (r *Reader) Skipped() int { return r.lines.torn + r.dealer.dropped + r.dropped }
+// skipped is the number of incomplete lines so far.
+func (r *reader) skipped() int { return r.lines.torn + r.dealer.dropped + r.dropped }

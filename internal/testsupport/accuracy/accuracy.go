@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gpuwhy/gpuwhy/internal/assess"
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/input"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/corpus"
@@ -102,14 +103,19 @@ func judge(ctx context.Context, root, name string, row map[string]string) (Resul
 	if err != nil {
 		return result, err
 	}
-	file, err := input.Read(ctx, path, options)
+	file, err := input.Open(ctx, path, options)
 	if err != nil {
 		return result, err
 	}
-	assessments := diagnose.Recording(&file.Recording, diagnose.DefaultWindow)
+	defer file.Close()
+	judged, err := assess.Stream(file.Stream, diagnose.DefaultWindow)
+	if err != nil {
+		return result, input.Named(path, err)
+	}
+	assessments := judged.Assessments
 	// In the nsys manifest this column holds the model's name.
 	if index, err := strconv.Atoi(row["gpu"]); err == nil {
-		for i, track := range file.Tracks {
+		for i, track := range judged.Tracks {
 			if track.Device.Index == index {
 				result.Take(assessments[i : i+1])
 			}

@@ -8,6 +8,7 @@ import (
 	"log"
 	"os"
 
+	"github.com/gpuwhy/gpuwhy/internal/assess"
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/accuracy"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/simulate"
@@ -43,7 +44,7 @@ func main() {
 	for seed := range uint64(seeds) {
 		for _, c := range simulate.Cases(seed) {
 			result := accuracy.Result{Name: c.Name, Label: c.Verdict}
-			result.Take(diagnose.Recording(c.Recording, diagnose.DefaultWindow))
+			result.Take(assess.Recording(c.Recording, diagnose.DefaultWindow))
 			synthetic = append(synthetic, result)
 		}
 	}

@@ -1,4 +1,4 @@
-package monitor
+package live
 
 import (
 	"slices"
@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
+	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	"github.com/gpuwhy/gpuwhy/internal/source/nvml"
 )
 
@@ -22,10 +23,11 @@ var driverCounters = []gpu.Reading{gpu.Energy, gpu.ECCCorrected, gpu.ECCUncorrec
 
 // notices logs the upsets that leave the GPUs readable, but explain a break in their series.
 type notices struct {
-	logger *zap.Logger
-	last   map[[2]string]time.Time // by message and GPU
-	listed []string
-	rounds int
+	logger  *zap.Logger
+	last    map[[2]string]time.Time // by message and GPU
+	listed  []string
+	samples map[string]*gpu.Sample // of the last round, by id
+	rounds  int
 }
 
 func newNotices(logger *zap.Logger) *notices {
@@ -47,20 +49,21 @@ func (n *notices) ofClock(now time.Time, wall, monotonic time.Duration) {
 	}
 }
 
-func (n *notices) ofRound(now time.Time, before map[string]GPU, round []GPU) {
-	listed := make([]string, len(round))
+func (n *notices) ofRound(now time.Time, round []monitor.GPU) {
+	listed, samples := make([]string, len(round)), make(map[string]*gpu.Sample, len(round))
 	for i := range round {
-		g, old := &round[i], before[round[i].Device.ID()]
+		g, old := &round[i], n.samples[round[i].Device.ID()]
 		label := g.Device.Label()
-		listed[i] = label
+		listed[i], samples[g.Device.ID()] = label, &g.Sample
 		if nvml.Storm(g.XIDs) {
 			n.say(now, zap.WarnLevel, "A GPU is in a storm of XIDs, and some may go uncounted", label, zap.String("gpu", label))
 		}
-		if slices.ContainsFunc(driverCounters, func(r gpu.Reading) bool { return g.Sample.Value(r) < old.Sample.Value(r) }) {
+		if old != nil && slices.ContainsFunc(driverCounters, func(r gpu.Reading) bool { return g.Sample.Value(r) < old.Value(r) }) {
 			n.say(now, zap.InfoLevel, "A GPU's counters have wrapped or were reset", label, zap.String("gpu", label))
 		}
 	}
-	if n.rounds++; n.rounds == 2 { // some functions are first wanted when there are two samples
+	n.rounds++
+	if n.rounds == 2 { // some functions are first wanted when there are two samples
 		if lacking := nvml.Lacking(); len(lacking) > 0 {
 			n.logger.Info("The driver lacks some functions; older ones are used, or those readings are absent", zap.Strings("functions", lacking))
 		}
@@ -68,5 +71,5 @@ func (n *notices) ofRound(now time.Time, before map[string]GPU, round []GPU) {
 	if n.rounds > 1 && !slices.Equal(listed, n.listed) {
 		n.logger.Info("The GPUs or their MIG instances have changed", zap.Strings("now", listed))
 	}
-	n.listed = listed
+	n.listed, n.samples = listed, samples
 }

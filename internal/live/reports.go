@@ -1,4 +1,4 @@
-package monitor
+package live
 
 import (
 	"cmp"
@@ -8,18 +8,21 @@ import (
 	"time"
 
 	"github.com/gpuwhy/gpuwhy/internal/input"
+	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	"github.com/gpuwhy/gpuwhy/internal/source/nsys"
 )
 
-// shelf follows saved reports, and reads each version of a file once.
-type shelf struct {
-	*NsysConfig
-	read    map[string]*shelved // by path
-	ledger  ledger
-	counted map[string]bool // recordings whose time is in the ledger
+// SavedReports follows nsys reports on disk, and reads each version of a file once.
+type SavedReports struct {
+	Nsys
+	// Path names a report, a folder or a glob.
+	Path string
+
+	read    map[string]*savedReport // by path
+	counted map[string]bool         // recordings whose time is in the totals
 }
 
-type shelved struct {
+type savedReport struct {
 	nsys.File
 	summary
 	err error
@@ -28,25 +31,22 @@ type shelved struct {
 	retryAt  time.Time
 }
 
-func newShelf(c *NsysConfig) *shelf {
-	return &shelf{NsysConfig: c, read: map[string]*shelved{}, ledger: ledger{}, counted: map[string]bool{}}
-}
-
 // Files that are still being written are looked at this often, whatever the interval.
 const settlePoll = 500 * time.Millisecond
 
-func (s *shelf) run(ctx context.Context, f *feed) error {
+// Run implements monitor.Source.
+func (s *SavedReports) Run(ctx context.Context, feed *monitor.Feed) error {
 	for {
 		files, single, err := nsys.List(s.Path)
 		if err != nil {
 			return input.Named(s.Path, err)
 		}
-		wait, current := max(time.Second, s.Interval), map[string]*shelved{}
+		wait, current := max(time.Second, s.Interval), map[string]*savedReport{}
 		var good []summary
 		for _, file := range files {
 			report := s.read[file.Path]
 			if report.outdated(file) && file.Settled() {
-				report = s.readFile(ctx, f, file, report)
+				report = s.readFile(ctx, feed, file, report)
 			} else if report.outdated(file) {
 				wait = settlePoll
 			}
@@ -56,36 +56,37 @@ func (s *shelf) run(ctx context.Context, f *feed) error {
 			if report == nil {
 				continue
 			}
-			if current[file.Path], err = report, cmp.Or(report.err, err); report.err == nil {
+			current[file.Path], err = report, cmp.Or(report.err, err)
+			if report.err == nil {
 				good = append(good, report.summary)
 			}
 		}
-		s.forget(f, current)
+		s.forget(feed, current)
 		if len(good) == 0 && err != nil {
 			return err
 		}
 		if len(good) > 0 {
-			f.publish(s.ledger.show(good...))
+			publishLatest(feed, good...)
 		}
 		for path, report := range current {
 			if !single {
-				f.warn(path, "A report cannot be read", report.err)
+				feed.Warn(path, "A report cannot be read", report.err)
 			}
 		}
-		if !sleep(ctx, wait) {
+		if !monitor.Sleep(ctx, wait) {
 			return nil
 		}
 	}
 }
 
-func (r *shelved) outdated(file nsys.File) bool {
+func (r *savedReport) outdated(file nsys.File) bool {
 	return r == nil || !nsys.Unchanged(r.FileInfo, file.FileInfo) || (r.failures > 0 && time.Now().After(r.retryAt))
 }
 
-func (s *shelf) forget(f *feed, current map[string]*shelved) {
+func (s *SavedReports) forget(feed *monitor.Feed, current map[string]*savedReport) {
 	for path := range s.read {
 		if current[path] == nil {
-			delete(f.said, path)
+			feed.Forget(path)
 		}
 	}
 	s.read = current
@@ -94,23 +95,24 @@ func (s *shelf) forget(f *feed, current map[string]*shelved) {
 // The recordings that are remembered as counted, before all are forgotten.
 const maxCounted = 100 * nsys.MaxFiles
 
-func (s *shelf) readFile(ctx context.Context, f *feed, file nsys.File, before *shelved) *shelved {
+func (s *SavedReports) readFile(ctx context.Context, feed *monitor.Feed, file nsys.File, before *savedReport) *savedReport {
 	report, err := s.Tool.Read(ctx, file.Path, s.Options)
-	result := &shelved{File: file, err: input.Named(file.Path, err)}
+	result := &savedReport{File: file, err: input.Named(file.Path, err)}
 	if errors.Is(err, nsys.ErrTool) {
 		result.failures = cmp.Or(before, result).failures + 1
-		result.retryAt = time.Now().Add(profileRetry.after(result.failures))
+		result.retryAt = time.Now().Add(nsysBackoff.After(result.failures))
 	}
 	if err != nil {
 		return result
 	}
-	result.summary = f.summarise(report)
+	summary, bookings := summarise(feed, report)
+	result.summary = summary
 	if id := recordingID(report); !s.counted[id] {
-		if len(s.counted) == maxCounted {
-			clear(s.counted)
+		if s.counted == nil || len(s.counted) == maxCounted {
+			s.counted = map[string]bool{}
 		}
 		s.counted[id] = true
-		s.ledger.add(result.summary)
+		feed.Book(bookings)
 	}
 	return result
 }

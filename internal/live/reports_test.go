@@ -1,4 +1,4 @@
-package monitor
+package live
 
 import (
 	"context"
@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
+	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	"github.com/gpuwhy/gpuwhy/internal/source/nsys"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/nsystest"
 )
@@ -25,22 +26,24 @@ func reportFrom(t *testing.T, second int, sms string) []byte {
 	return content
 }
 
-func watching(t *testing.T, path string) (*Monitor, *observer.ObservedLogs) {
+func watching(t *testing.T, path string) (*monitor.Monitor, *observer.ObservedLogs) {
 	t.Helper()
 	core, logs := observer.New(zap.WarnLevel)
-	m := Start(Config{Window: diagnose.DefaultWindow, Nsys: &NsysConfig{Path: path, Options: nsys.Options{Means: nsys.ParseSelector("SMs Active")}}}, zap.New(core))
+	source := &SavedReports{Path: path, Nsys: Nsys{Options: nsys.Options{Means: nsys.ParseSelector("SMs Active")}}}
+	m := monitor.Start(monitor.Config{Window: diagnose.DefaultWindow, Sources: []monitor.Source{source}}, zap.New(core))
 	t.Cleanup(func() { assert.NoError(t, m.Stop(context.Background())) })
 	return m, logs
 }
 
 // awaitMean returns the time of all reports so far, once the latest has the mean.
-func awaitMean(t *testing.T, m *Monitor, mean float64) (total time.Duration) {
+func awaitMean(t *testing.T, m *monitor.Monitor, mean float64) (total time.Duration) {
 	t.Helper()
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
 		sources := m.Snapshot()
 		require.Len(c, sources, 1)
-		require.Len(c, sources[0].Means, 1)
-		assert.InDelta(c, mean, sources[0].Means[0].Value, 0)
+		means, _ := sources[0].Detail.(Means)
+		require.Len(c, means, 1)
+		assert.InDelta(c, mean, means[0].Value, 0)
 		total = sources[0].GPUs[0].Time[diagnose.MemoryBandwidthBound].Round(10 * time.Millisecond)
 	}, time.Minute, 20*time.Millisecond)
 	return total

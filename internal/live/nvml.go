@@ -1,0 +1,110 @@
+package live
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/gpuwhy/gpuwhy/internal/monitor"
+	"github.com/gpuwhy/gpuwhy/internal/owner"
+	"github.com/gpuwhy/gpuwhy/internal/source/nvml"
+)
+
+// NameNVML labels the machine's own GPUs.
+const NameNVML monitor.SourceName = "nvml"
+
+// NVML watches the machine's own GPUs.
+type NVML struct {
+	nvml.Options
+	Interval time.Duration
+	// GPUs holds the indexes to report, or none for all. The others are still
+	// read, as a verdict can rest on a GPU's peers.
+	GPUs []int
+
+	// Slurm finds the job of each process, under ProcRoot.
+	Slurm    bool
+	ProcRoot string
+	// Kubelet, if set, knows the pods. Profiler, if set, lends its counters and may be asked for more.
+	Kubelet  *Kubelet
+	Profiler *Profiler
+}
+
+// KernelLog is the detail of NVML's state, where it has a kernel log to read.
+type KernelLog struct{ Readable bool }
+
+// ID implements monitor.Source.
+func (*NVML) ID() monitor.SourceID { return monitor.SourceID{Name: NameNVML} }
+
+// LetGo implements monitor.Holder.
+func (*NVML) LetGo(ctx context.Context) error { return nvml.LetGo(ctx) }
+
+// Run implements monitor.Source.
+func (n *NVML) Run(ctx context.Context, feed *monitor.Feed) error {
+	source, err := nvml.Open(ctx, n.Options)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	ticker := time.NewTicker(n.Interval)
+	defer ticker.Stop()
+	owners, upsets, unsure := owner.NewTracker(n.ProcRoot, n.Slurm), newNotices(feed.Logger), doubts{}
+	// These times carry the monotonic clock, so a step of the wall clock changes nothing.
+	for previous := time.Now(); ; {
+		now := time.Now()
+		round, err := source.Poll(ctx, now)
+		if err != nil || ctx.Err() != nil {
+			return err
+		}
+		state := monitor.State{PollTime: time.Since(now)}
+		owners.Assign(round, n.Kubelet.allocations(now))
+		for _, profile := range n.Profiler.takeProfiles() {
+			feed.Inform(profile)
+		}
+		feed.Observe(round)
+		state.GPUs = n.chosen(feed.GPUs())
+		if n.KernelLog != "" {
+			err := source.KernelLogError()
+			state.Detail = KernelLog{Readable: err == nil}
+			feed.Warn("kernel log", "The kernel log cannot be read, so XIDs that NVML does not deliver (79, 119, 120) may be missed", err)
+		}
+		feed.CountUnreadable(state.GPUs)
+		upsets.ofRound(now, state.GPUs)
+		upsets.ofClock(now, now.Round(0).Sub(previous.Round(0)), now.Sub(previous))
+		feed.Publish(state)
+		// A job that has just started settles by itself, so a doubt must last a window.
+		if n.Profiler != nil && unsure.longest(now, state.GPUs) >= feed.Window() {
+			n.Profiler.request()
+		}
+		previous = now
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (n *NVML) chosen(gpus []monitor.GPU) []monitor.GPU {
+	return slices.DeleteFunc(gpus, func(g monitor.GPU) bool { return len(n.GPUs) > 0 && !slices.Contains(n.GPUs, g.Device.Index) })
+}
+
+// doubts holds since when each GPU has wanted counters.
+type doubts map[string]time.Time
+
+// longest takes a round, and returns the age of the oldest doubt that still stands.
+func (d *doubts) longest(now time.Time, gpus []monitor.GPU) (longest time.Duration) {
+	current := doubts{}
+	for i := range gpus {
+		if !gpus[i].WantsCounters() || gpus[i].Device.Instance != "" {
+			continue
+		}
+		id := gpus[i].Device.ID()
+		since, lasting := (*d)[id]
+		if !lasting {
+			since = now
+		}
+		current[id], longest = since, max(longest, now.Sub(since))
+	}
+	*d = current
+	return longest
+}

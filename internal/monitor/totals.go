@@ -1,0 +1,54 @@
+package monitor
+
+import (
+	"maps"
+	"time"
+
+	"github.com/gpuwhy/gpuwhy/internal/diagnose"
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+)
+
+// Totals only grow. Their maps and slices are replaced and never changed, as a reader may hold them.
+type Totals struct {
+	// Time is nil for a GPU whose time is counted in its MIG instances.
+	Time map[diagnose.Verdict]time.Duration
+	// Uses is the same time, by what it went to.
+	Uses diagnose.Account
+	// Accounts divides the recent part of that time among its owners.
+	Accounts  []Account
+	XIDCounts map[int]int64
+	// LastXID is the code of the latest XID, or 0.
+	LastXID int
+
+	rounds int // of a live GPU
+}
+
+// A driver in trouble can give any number as an XID; real ones are fewer than this.
+const maxXIDKinds = 32
+
+func (t *Totals) countXIDs(xids []gpu.XID) {
+	if len(xids) == 0 {
+		return
+	}
+	counts := map[int]int64{}
+	maps.Copy(counts, t.XIDCounts)
+	for _, xid := range xids {
+		if counts[xid.Code] > 0 || len(counts) < maxXIDKinds {
+			counts[xid.Code]++
+		}
+	}
+	t.XIDCounts, t.LastXID = counts, xids[len(xids)-1].Code
+}
+
+// book is the only way in which time enters the totals. Now dates an account that it opens.
+func (t *Totals) book(b diagnose.Booking, now time.Time) {
+	t.Time, t.Uses = plus(t.Time, b.Verdict, b.Duration()), t.Uses.Plus(b.Time)
+	t.Accounts = charge(t.Accounts, b, now)
+}
+
+func plus(old map[diagnose.Verdict]time.Duration, verdict diagnose.Verdict, more time.Duration) map[diagnose.Verdict]time.Duration {
+	sum := make(map[diagnose.Verdict]time.Duration, len(old)+1)
+	maps.Copy(sum, old)
+	sum[verdict] += more
+	return sum
+}

@@ -1,0 +1,77 @@
+package smilog
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+)
+
+// End refuses a log with no readings, or with more rows lost than read.
+func (s *Stream) End() (gpu.Summary, error) {
+	lines, skipped := s.reader.lines, s.reader.skipped()+s.strays
+	var err error
+	switch {
+	case s.err != nil:
+		err = s.err
+	case !s.anyReading && s.failure != nil:
+		err = fmt.Errorf("no GPU could be read while it was recorded: %w", s.failure)
+	case !s.anyReading:
+		err = errors.New("it holds no whole round of readings: its rows are cut off or all N/A; " + howToRecord)
+	case skipped > s.rows && lines.firstFault == nil:
+		err = fmt.Errorf("%d of its %d rows cannot be matched to a GPU; give the number of GPUs with --gpu-count, "+
+			"or record again with index in the query", skipped, skipped+s.rows)
+	case skipped > s.rows:
+		err = fmt.Errorf("%d of its %d rows cannot be read, too many to trust the rest (%w); use the log as it was written, or %s",
+			skipped, skipped+s.rows, lines.firstFault, howToName)
+	}
+	dated := !s.reader.untimed && (lines.clock.dated() || (lines.clock.layouts == nil && lines.blockClock.dated()))
+	return gpu.Summary{Dated: dated, Skipped: skipped, Notes: s.notes(skipped)}, err
+}
+
+func (s *Stream) notes(skipped int) []string {
+	var notes []string
+	note := func(applies bool, format string, args ...any) {
+		if applies {
+			notes = append(notes, fmt.Sprintf(format, args...))
+		}
+	}
+	r := s.reader
+	note(skipped > 0, "Torn lines skipped: %d.", skipped)
+	// One such line may be a title.
+	note(r.lines.headless > 1, "Rows before the first header, left out: %d.", r.lines.headless)
+	note(r.dealer.gpus > 1 && r.options.GPUs == 0,
+		"The log has no index column. Its rows take turns among %d GPUs, numbered here in that order; --gpu-count overrides this.", r.dealer.gpus)
+	note(r.untimed, "The log has no time, so its samples are taken to be %s apart; --interval overrides this.", r.options.Interval)
+	note(s.unordered, "The log is long and not in order of time, so its GPUs may not have been compared with each other; sort it by time.")
+	for _, heading := range r.options.Columns {
+		c, _ := lookUp(queryColumns, heading)
+		note(c.role == ignored && heading != "-" && heading != "", "The column %q is not one that gpuwhy uses, and was left out.", heading)
+	}
+	return notes
+}
+
+// Log is a log in memory. A long one is thinned, so judge a Stream instead.
+type Log struct {
+	gpu.Recording
+	Rows    int
+	Skipped int // incomplete lines
+}
+
+// ReadAll reads a log to its end.
+func ReadAll(input io.Reader, options Options) (*Log, error) {
+	stream, err := Open(input, options)
+	if err != nil {
+		return nil, err
+	}
+	var tracks gpu.Tracks
+	for round := range stream.Rounds() {
+		tracks.Observe(round)
+	}
+	summary, err := stream.End()
+	if err != nil {
+		return nil, err
+	}
+	return &Log{gpu.Recording{Tracks: tracks.All(), Dated: summary.Dated, Notes: summary.Notes}, stream.rows, summary.Skipped}, nil
+}
