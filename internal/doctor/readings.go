@@ -82,7 +82,7 @@ func explain(reply nvml.Reply, device gpu.Device) Check {
 	case nvml.TimedOut:
 		c.Detail, c.Remedy = "the call did not return in time", "look for NVRM lines in the kernel log"
 	case nvml.NoValue:
-		c.Detail = "the driver answers with a filler, or with nothing"
+		c.Detail = "the driver answers with a placeholder, or with nothing"
 		if device.SharedMemory {
 			c.Detail = "it means nothing on a GPU that shares the host's memory"
 		}

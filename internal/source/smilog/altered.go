@@ -11,8 +11,8 @@ import (
 var errWrapped = errors.New("continues the line before it, so long lines were wrapped, as a terminal or PowerShell's Out-File does; " +
 	"save the log with nvidia-smi's own -f FILE, or with Set-Content")
 
-// checkUnaltered looks at a line that is no row. Tearing hits lines by chance, but these changes
-// hit a column, a stretch of time or certain values, and to skip them would bend the verdict.
+// checkUnaltered looks at a line that is no row. Lines are cut off by chance, but these changes
+// affect a column, a period or certain values, so skipping them would bias the verdict.
 func (r *lineReader) checkUnaltered(line string) error {
 	switch {
 	case r.rows == 0 && r.given == nil && r.wrapping.continuesHeader(line):

@@ -79,7 +79,7 @@ func (c *clock) read(stamp string) (time.Time, bool) {
 	case step < -clockReset:
 		step = time.Second
 	case step > clockReset && c.shifted && back.Abs() < clockReset:
-		step = back // the reset was one torn stamp
+		step = back // the reset was one incomplete stamp
 	}
 	c.now, c.stamp = c.now.Add(step), stamp
 	c.shifted = !c.now.Equal(c.last[0])
@@ -111,6 +111,6 @@ func parseTime(layout, stamp string) (time.Time, bool) {
 	if seconds > 1e12 {
 		seconds /= 1000
 	}
-	// From 2001 on: a smaller number is a torn stamp or a spreadsheet's day count.
+	// From 2001 on: a smaller number is an incomplete stamp or a spreadsheet's day count.
 	return time.UnixMicro(int64(math.Round(seconds * 1e6))).UTC(), err == nil && seconds >= 1e9 && seconds < 1e10
 }

@@ -27,7 +27,7 @@ func TestCorpus(t *testing.T) {
 	require.NoError(t, err)
 	require.Greater(t, len(rows), 1)
 
-	torn := map[string]bool{"a100-1.log": true, "titanx-1.csv": true}
+	incomplete := map[string]bool{"a100-1.log": true, "titanx-1.csv": true}
 	for _, row := range rows[1:] {
 		field := func(name string) string { return row[slices.Index(rows[0], name)] }
 		file, columns := field("file"), field("columns")
@@ -44,7 +44,7 @@ func TestCorpus(t *testing.T) {
 			}
 			log := read(t, text, options)
 			assert.Equal(t, field("gpus"), strconv.Itoa(len(log.Tracks)))
-			assert.Equal(t, torn[file], log.Skipped > 0)
+			assert.Equal(t, incomplete[file], log.Skipped > 0)
 			assert.Less(t, log.Skipped, log.Rows/100+1)
 		})
 	}

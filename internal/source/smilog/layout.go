@@ -40,7 +40,7 @@ func split(fields []string, line, separator string) []string {
 	case separator == aligned:
 		return slices.AppendSeq(fields, strings.FieldsSeq(line))
 	case strings.Contains(line, `"`):
-		// One reader a line, so that a torn quote cannot swallow the lines after it.
+		// One reader a line, so that an unclosed quote cannot swallow the lines after it.
 		reader := csv.NewReader(strings.NewReader(line))
 		reader.Comma, reader.LazyQuotes, reader.TrimLeadingSpace = rune(separator[0]), true, separator != "\t"
 		quoted, _ := reader.Read()

@@ -40,10 +40,10 @@ type lineReader struct {
 	blockTime  time.Time // from a date line, for rows that have no stamp
 	wrapping   wrapping
 
-	rows, torn int
-	headless   int // rows before the first header
-	firstLine  string
-	firstFault error
+	rows, incomplete int
+	headless         int // rows before the first header
+	firstLine        string
+	firstFault       error
 }
 
 func newLineReader(input io.Reader, given *layout) *lineReader {
@@ -67,9 +67,9 @@ func anyLineEnd(data []byte, atEOF bool) (int, []byte, error) {
 	return advance, line, err
 }
 
-// next returns the next sound row, or io.EOF after the last.
+// next returns the next valid row, or io.EOF after the last.
 func (r *lineReader) next() (*row, error) {
-	tornBefore := r.torn
+	incompleteBefore := r.incomplete
 	for (r.rows > 0 || r.line < maxPreambleLines) && r.scanner.Scan() {
 		r.line++
 		line := strings.TrimPrefix(r.scanner.Text(), "\ufeff") // where two files were joined
@@ -80,7 +80,7 @@ func (r *lineReader) next() (*row, error) {
 			r.firstLine = line
 		}
 		if len(line) > maxRowBytes {
-			r.tear(fmt.Errorf("it is longer than %d KiB, the most that a row may be", maxRowBytes>>10))
+			r.skipIncomplete(fmt.Errorf("it is longer than %d KiB, the most that a row may be", maxRowBytes>>10))
 			continue
 		}
 		if line == r.header {
@@ -92,7 +92,7 @@ func (r *lineReader) next() (*row, error) {
 		if fault == nil {
 			r.wrapping.saw(line, true)
 			parsed.newBlock, r.newBlock = r.newBlock, false
-			parsed.afterTorn = r.torn - tornBefore
+			parsed.afterIncomplete = r.incomplete - incompleteBefore
 			r.rows++
 			return parsed, nil
 		}
@@ -132,7 +132,10 @@ func (r *lineReader) parse(line string) (*row, error) {
 	}
 	if parsed.stamp == "" {
 		parsed.sample.Time, parsed.timed = r.blockTime, !r.blockTime.IsZero()
-	} else if parsed.sample.Time, parsed.timed = r.clock.read(parsed.stamp); !parsed.timed {
+		return parsed, nil
+	}
+	parsed.sample.Time, parsed.timed = r.clock.read(parsed.stamp)
+	if !parsed.timed {
 		return nil, fmt.Errorf("%.40q is not a time with seconds, such as 2026/11/09 14:52:28.889 "+
 			"(a spreadsheet may have reformatted it)", parsed.stamp)
 	}
@@ -148,7 +151,7 @@ func likeliestSeparator(line string, columns int) string {
 	return ","
 }
 
-// passOver deals with a line that is no row: a header, a date, a torn row or noise.
+// passOver deals with a line that is no row: a header, a date, an incomplete row or noise.
 func (r *lineReader) passOver(line string, fault error) error {
 	text := strings.TrimSpace(line)
 	header, err := parseHeader(line)
@@ -163,15 +166,16 @@ func (r *lineReader) passOver(line string, fault error) error {
 	case r.readDateLine(text):
 		r.newBlock = true
 	case r.layout != nil && r.looksLikeRow(text):
-		r.tear(fault)
+		r.skipIncomplete(fault)
 	case r.layout == nil && startsWithDigit(text):
 		r.headless++
 	}
 	return nil
 }
 
-func (r *lineReader) tear(fault error) {
-	if r.torn++; r.firstFault == nil {
+func (r *lineReader) skipIncomplete(fault error) {
+	r.incomplete++
+	if r.firstFault == nil {
 		r.firstFault = fmt.Errorf("line %d: %w", r.line, fault)
 	}
 }

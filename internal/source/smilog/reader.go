@@ -62,11 +62,11 @@ func (o Options) layout() (*layout, error) {
 
 // reader gives each row of a log its GPU and its time.
 type reader struct {
-	options Options
-	input   *countingReader
-	lines   *lineReader
-	ahead   []row
-	dealer  dealer
+	options  Options
+	input    *countingReader
+	lines    *lineReader
+	ahead    []row
+	assigner gpuIndexAssigner
 
 	ready      []row
 	single     [1]row // backs ready, so that a row costs no allocation
@@ -143,9 +143,9 @@ func newReader(input io.Reader, options Options) (*reader, error) {
 	if r.ahead[0].identified() {
 		return r, nil
 	}
-	r.dealer.cycle = findCycle(r.ahead)
-	if options.GPUs > 0 && options.GPUs != r.dealer.gpus {
-		r.dealer.cycle = cycle{gpus: options.GPUs}
+	r.assigner.cycle = findCycle(r.ahead)
+	if options.GPUs > 0 && options.GPUs != r.assigner.gpus {
+		r.assigner.cycle = cycle{gpus: options.GPUs}
 	}
 	return r, nil
 }
@@ -197,10 +197,11 @@ func (r *reader) fill() error {
 	} else {
 		var err error
 		if next, err = r.lines.next(); err != nil {
-			if r.ready = r.dealer.endRound(); len(r.ready) > 0 {
+			r.ready = r.assigner.endRound()
+			if len(r.ready) > 0 {
 				return nil
 			}
-			r.dealer.drop()
+			r.assigner.drop()
 			return err
 		}
 	}
@@ -208,7 +209,7 @@ func (r *reader) fill() error {
 		r.single[0] = *next
 		r.ready = r.single[:]
 	} else {
-		r.ready = r.dealer.take(next.clone())
+		r.ready = r.assigner.take(next.clone())
 	}
 	return nil
 }
@@ -287,4 +288,4 @@ func clip(text string) string {
 }
 
 // skipped is the number of incomplete lines so far.
-func (r *reader) skipped() int { return r.lines.torn + r.dealer.dropped + r.dropped }
+func (r *reader) skipped() int { return r.lines.incomplete + r.assigner.dropped + r.dropped }

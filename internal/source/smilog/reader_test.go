@@ -213,7 +213,7 @@ func TestTimes(t *testing.T) {
 		"a date that reads both ways": {[]string{"03-11-2026 23:59:00", "03-12-2026 00:00:00"}, []time.Duration{time.Minute}, false},
 		"the end of summer time": {[]string{"2026/10/25 02:59:59", "2026/10/25 02:00:00", "2026/10/25 02:00:02"},
 			[]time.Duration{time.Second, 2 * time.Second}, false},
-		"one torn hour": {[]string{"2026/10/25 12:00:00", "2026/10/25 2:00:02", "2026/10/25 12:00:04"},
+		"one incomplete hour": {[]string{"2026/10/25 12:00:00", "2026/10/25 2:00:02", "2026/10/25 12:00:04"},
 			[]time.Duration{time.Second, 3 * time.Second}, true},
 		"two loggers": {[]string{"2026/10/25 12:02:00", "2026/10/25 12:00:00", "2026/10/25 12:02:02"},
 			[]time.Duration{2 * time.Minute, 2 * time.Second}, true},
@@ -224,9 +224,9 @@ func TestTimes(t *testing.T) {
 	}
 }
 
-func TestTornLinesAreSkippedAndCounted(t *testing.T) {
+func TestIncompleteLinesAreSkippedAndCounted(t *testing.T) {
 	const header, whole = "timestamp, name, utilization.gpu [%], temperature.gpu\n", "2025/06/12 12:00:%02d.000, NVIDIA A100, 50 %%, 30\n"
-	for name, torn := range map[string]string{
+	for name, incomplete := range map[string]string{
 		"cut short":        "2025/06/12 12:00:00.000, NVI",
 		"spliced stamp":    "2025/062025/06/12 12:00:00.000, NVIDIA A100, 1 %, 30",
 		"spliced name":     "2025/06/12 12:00:00.000, NVIDIA A1100, 1 %, 30",
@@ -237,7 +237,7 @@ func TestTornLinesAreSkippedAndCounted(t *testing.T) {
 			text := header
 			for i := range 40 {
 				if i == at {
-					text += torn + "\n"
+					text += incomplete + "\n"
 				} else {
 					text += fmt.Sprintf(whole, i)
 				}
@@ -245,7 +245,7 @@ func TestTornLinesAreSkippedAndCounted(t *testing.T) {
 			log := read(t, text, Options{})
 			assert.Equal(t, 39, log.Rows, "%s at row %d", name, at)
 			assert.Equal(t, "NVIDIA A100", log.Tracks[0].Device.Name)
-			assert.Equal(t, []string{"Torn lines skipped: 1."}, log.Notes)
+			assert.Equal(t, []string{"Incomplete lines skipped: 1."}, log.Notes)
 		}
 	}
 }

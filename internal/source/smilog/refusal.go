@@ -42,7 +42,7 @@ func (r *lineReader) whyNoRows() error {
 	case r.layout != nil && r.given == nil:
 		return errors.New("it has a header and no rows, so the logger stopped before its first sample; " + howToRecord)
 	case strings.Contains(first, "NVIDIA-SMI has failed"), strings.HasPrefix(first, "Failed to initialize NVML"):
-		return fmt.Errorf("it holds nvidia-smi's error, %.80q, and no readings; mend the driver and record again", first)
+		return fmt.Errorf("it holds nvidia-smi's error, %.80q, and no readings; fix the driver and record again", first)
 	case first == "#TYPE System.String", first == `"Length"`, strings.HasPrefix(first, `"PSPath"`):
 		return errors.New("PowerShell's Export-Csv was given lines of text, and saved only their lengths; record again, and save with Set-Content")
 	case isPowerShellView(first):

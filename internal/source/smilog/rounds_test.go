@@ -75,9 +75,9 @@ func TestASpoiltRoundDoesNotShiftTheOthers(t *testing.T) {
 		at          func(round, index int) time.Duration
 		replacement string
 	}{
-		"row missing":      {gapped, ""},
-		"row torn":         {gapped, "2026/11/23 14:5\n"},
-		"row torn, no gap": {even, "2026/11/23 14:5\n"},
+		"row missing":            {gapped, ""},
+		"row incomplete":         {gapped, "2026/11/23 14:5\n"},
+		"row incomplete, no gap": {even, "2026/11/23 14:5\n"},
 	} {
 		for _, spoilt := range []int{0, 20, 21, 23, 159} {
 			t.Run(fmt.Sprint(name, " ", spoilt), func(t *testing.T) {

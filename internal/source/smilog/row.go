@@ -12,15 +12,15 @@ import (
 
 // row is one line of readings, before it is known whose they are.
 type row struct {
-	device    gpu.Device
-	indexed   bool
-	sample    gpu.Sample
-	xids      []int
-	failure   error
-	stamp     string
-	timed     bool // the sample's time was read, not counted
-	newBlock  bool // a header or a date line came before it
-	afterTorn int  // torn lines since the previous row
+	device          gpu.Device
+	indexed         bool
+	sample          gpu.Sample
+	xids            []int
+	failure         error
+	stamp           string
+	timed           bool // the sample's time was read, not counted
+	newBlock        bool // a header or a date line came before it
+	afterIncomplete int  // incomplete lines since the previous row
 }
 
 func (r *row) clone() row {

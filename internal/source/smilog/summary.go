@@ -38,11 +38,11 @@ func (s *Stream) notes(skipped int) []string {
 		}
 	}
 	r := s.reader
-	note(skipped > 0, "Torn lines skipped: %d.", skipped)
+	note(skipped > 0, "Incomplete lines skipped: %d.", skipped)
 	// One such line may be a title.
 	note(r.lines.headless > 1, "Rows before the first header, left out: %d.", r.lines.headless)
-	note(r.dealer.gpus > 1 && r.options.GPUs == 0,
-		"The log has no index column. Its rows take turns among %d GPUs, numbered here in that order; --gpu-count overrides this.", r.dealer.gpus)
+	note(r.assigner.gpus > 1 && r.options.GPUs == 0,
+		"The log has no index column. Its rows take turns among %d GPUs, numbered here in that order; --gpu-count overrides this.", r.assigner.gpus)
 	note(r.untimed, "The log has no time, so its samples are taken to be %s apart; --interval overrides this.", r.options.Interval)
 	note(s.unordered, "The log is long and not in order of time, so its GPUs may not have been compared with each other; sort it by time.")
 	for _, heading := range r.options.Columns {
