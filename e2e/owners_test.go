@@ -15,6 +15,7 @@ import (
 func TestSeriesAndRecordsCarryTheirOwner(t *testing.T) {
 	t.Parallel()
 	const uuid, counter = "GPU-00000000-0000-0000-0000-00000000000", "gpuwhy_bottleneck_time_seconds_total"
+	const byUse = "gpuwhy_gpu_time_seconds_total"
 	scenario := standin.Scenario(t, "h100") + "gpus 3\ngpu 2 process 77 100 99\n"
 	driver, kubelet, proc := standin.New(t, scenario), kubelettest.Start(t), t.TempDir()
 	require.NoError(t, os.Mkdir(filepath.Join(proc, "77"), 0o700))
@@ -32,6 +33,7 @@ func TestSeriesAndRecordsCarryTheirOwner(t *testing.T) {
 	assert.Len(t, s.series("hw_energy_joules_total", "k8s_pod_name=", "slurm_job_id="), 3)
 	assert.Equal(t, []float64{0.5, 0.5}, s.values("gpuwhy_gpu_owner", "gpu=1"))
 	assert.Equal(t, make([]float64, 14), s.values(counter, "k8s_pod_name=train-0"), "a new owner starts at 0")
+	assert.Equal(t, make([]float64, 9), s.values(byUse, "k8s_pod_name=train-0"))
 
 	driver.Play(scenario + "gpu 0 xid 48\n")
 	c.awaitLog("gpuwhy.xid")
@@ -51,6 +53,10 @@ func TestSeriesAndRecordsCarryTheirOwner(t *testing.T) {
 		assert.InDelta(t, s.sum(counter, "gpu=2"), s.sum(counter, "gpu=1"), 1e-3)
 		assert.InDelta(t, s.sum(counter, "gpu=2"), s.sum(counter, "gpu=0"), 1e-3)
 		assert.Positive(t, s.sum(counter, "k8s_pod_name=train-0"))
+		for _, owner := range []string{"k8s_pod_name=train-0", "k8s_pod_name=a", "slurm_job_id=4711"} {
+			assert.InDelta(t, s.sum(counter, owner), s.sum(byUse, owner), 1e-3, "both counters hold the time of %s", owner)
+			assert.Positive(t, s.sum(byUse, owner, "use=working"), owner)
+		}
 	})
 }
 
