@@ -63,6 +63,21 @@ func TestProgressShowsOnATerminalAndIsErased(t *testing.T) {
 	assert.True(t, strings.HasPrefix(screen[strings.LastIndex(screen, "\x1b[K"):], "\x1b[Klive GPUs"), screen)
 }
 
+func TestOnlyAPersonsReportWatchesUntilItsAnswerIsSteady(t *testing.T) {
+	t.Parallel()
+	for flags, untilSteady := range map[string]bool{"": true, "--json": false, "--fail-on critical": false, "--duration 5s": false} {
+		t.Run(flags, func(t *testing.T) {
+			t.Parallel()
+			args := append([]string{testtools.Program(t, "python3"), "-c", onTerminal, inRepo(t, "bin/gpuwhy"), "report"}, strings.Fields(flags)...)
+			screen := succeed(t, t.TempDir(), append(twoGPUs(t).Env(), "GPUWHY_HISTORY=off"), args...)
+			assert.Equal(t, untilSteady, strings.Contains(screen, "until the answer is steady"), screen)
+			assert.Equal(t, !untilSteady, strings.Contains(screen, " of 5s"), screen)
+			assert.Contains(t, screen, "compute_bound")
+			assert.NotContains(t, screen, "still changing")
+		})
+	}
+}
+
 func TestARecordingIsReplayedToTheSameVerdict(t *testing.T) {
 	t.Parallel()
 	driver, path := twoGPUs(t), t.TempDir()+"/run.csv"

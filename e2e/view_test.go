@@ -198,6 +198,15 @@ func TestTheViewReplaysALogAndOffATerminalPrintsItsReport(t *testing.T) {
 	viewIn(t, nil, "--replay", log+".gone").awaitExit(1)
 }
 
+func TestTheViewReplaysAPipeMoreThanOnce(t *testing.T) {
+	t.Parallel()
+	log := testtools.WriteFile(t, "log.csv", "utilization.gpu, utilization.memory\n"+strings.Repeat("99, 95\n", 4))
+	term := inTerminal(t, nil, "bash", "-c", `exec "$0" --replay <(cat "$1")`, inRepo(t, "bin/gpuwhy"), log)
+	term.await(`REPLAY  0:0[23]/0:03`)
+	term.await(`REPLAY  0:0[01]/0:03`)
+	term.awaitExit(0, "q")
+}
+
 const panicVariable = "GPUWHY_TEST_PANIC"
 
 // No input makes the binary panic, so this test runs itself as the view.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"sync/atomic"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -29,7 +28,8 @@ type liveFlags struct {
 }
 
 func (f *liveFlags) register(flags *pflag.FlagSet) {
-	flags.DurationVar(&f.duration, "duration", 5*time.Second, "how long to watch the live GPUs or Triton; for text on a terminal, the GPUs are by default watched until the answer is steady")
+	flags.DurationVar(&f.duration, "duration", 5*time.Second,
+		"how long to watch the live GPUs or Triton; without it, a text report on a terminal watches the GPUs until its answer is steady")
 	f.flags = flags
 	registerDriver(flags, &f.Options)
 	f.history.register(flags)
@@ -87,12 +87,14 @@ func (f *liveFlags) reportOn(ctx context.Context, last monitor.State, w *watcher
 	if w.steadiness != nil && !w.steady && ctx.Err() == nil {
 		origin.Notes = append(origin.Notes, fmt.Sprintf("The answer was still changing after %s; --duration watches for longer.", w.duration))
 	}
-	assessments := w.look.Result()
-	gpus, entries := make([]report.GPU, len(last.GPUs)), make([]history.Entry, len(last.GPUs))
-	for i, g := range last.GPUs {
-		track, a := w.tracks.Of(g.Device), assessments[g.Device.ID()]
-		gpus[i] = report.New(origin, track, a, g.Processes)
-		entries[i] = history.Entry{Time: time.Now(), Device: g.Device, Samples: track.Samples, Assessment: a}
+	tracks := make([]gpu.Track, len(w.latest))
+	for i, o := range w.latest {
+		tracks[i] = w.tracks.Of(o.Device)
+	}
+	gpus, entries := make([]report.GPU, len(tracks)), make([]history.Entry, len(tracks))
+	for i, a := range assess.InOrder(w.look.Result(), tracks) {
+		gpus[i] = report.New(origin, tracks[i], a, w.latest[i].Processes)
+		entries[i] = history.Entry{Time: time.Now(), Device: tracks[i].Device, Samples: tracks[i].Samples, Assessment: a}
 	}
 	f.history.store(ctx, os.Stderr, entries...)
 	return gpus
@@ -103,55 +105,4 @@ func notesOn(state monitor.State, options nvml.Options) []string {
 		return []string{"The kernel log, " + options.KernelLog + ", cannot be read, so XIDs 79, 119 and 120 may be missed."}
 	}
 	return nil
-}
-
-// watcher collects one look at the live GPUs, and knows when it is long enough.
-type watcher struct {
-	duration time.Duration
-	wanted   selection
-	// steadiness is nil for a look of fixed length.
-	steadiness *assess.Steadiness
-
-	look    assess.Look
-	tracks  gpu.Tracks
-	start   time.Time
-	rounds  int
-	steady  bool
-	refusal error
-	enough  atomic.Bool
-}
-
-// take asks for a few rounds even past the duration: a GPU that hangs makes the first ones slow.
-func (w *watcher) take(gpus []monitor.GPU) {
-	w.rounds++
-	if w.rounds == 1 {
-		w.start, w.refusal = time.Now(), w.wanted.check(gpus)
-	}
-	round := make([]gpu.Observation, len(gpus))
-	for i := range gpus {
-		round[i] = gpus[i].Observation
-	}
-	w.look.Observe(round)
-	w.tracks.Observe(round)
-	elapsed := time.Since(w.start)
-	if w.steadiness != nil {
-		assessments := w.look.Result()
-		for _, o := range round {
-			if !w.wanted.holds(o.Device.Index) {
-				delete(assessments, o.Device.ID())
-			}
-		}
-		w.steady = w.steadiness.Take(elapsed, assessments)
-	}
-	if w.refusal != nil || w.steady || (elapsed >= w.duration && w.rounds > liveRounds/2) {
-		w.enough.Store(true)
-	}
-}
-
-func (w *watcher) progress(elapsed time.Duration) string {
-	elapsed = min(elapsed, w.duration).Round(time.Second)
-	if w.steadiness != nil {
-		return fmt.Sprintf("Watching the GPUs until the answer is steady: %s of at most %s; Ctrl-C answers now", elapsed, w.duration)
-	}
-	return fmt.Sprintf("Watching the GPUs: %s of %s", elapsed, w.duration)
 }

@@ -40,6 +40,42 @@ func TestALongLogIsThinnedFromEndToEnd(t *testing.T) {
 	assert.Empty(t, log.Notes)
 }
 
+func TestAStreamGivesEveryRowOnceAndInOrder(t *testing.T) {
+	const gpus, rounds = 3, headRows
+	var text strings.Builder
+	writeLongLog(t, &text, gpus*rounds, gpus)
+	// As two loggers would, rows change places at the end of the head and of a chunk.
+	lines := strings.SplitAfter(text.String(), "\n")
+	for _, edge := range []int{headRows, headRows + 2*chunkRows} {
+		lines[edge-5], lines[edge+4] = lines[edge+4], lines[edge-5]
+	}
+	stream, err := Open(strings.NewReader(strings.Join(lines, "")), Options{})
+	require.NoError(t, err)
+	var start time.Time
+	for round := range stream.Head() {
+		start = round[0].Sample.Time
+		break
+	}
+	count := 0
+	for round := range stream.Rounds() {
+		require.Len(t, round, gpus, "round %d", count)
+		for _, o := range round {
+			require.Equal(t, time.Duration(count)*time.Second, o.Sample.Time.Sub(start))
+		}
+		count++
+	}
+	summary, err := stream.End()
+	require.NoError(t, err)
+	assert.Equal(t, rounds, count)
+	assert.Equal(t, gpu.Summary{Dated: true}, summary)
+}
+
+func TestALongLogOutOfOrderSaysSo(t *testing.T) {
+	log := read(t, "index, utilization.gpu\n"+strings.Repeat("0, 99\n", 2*headRows)+strings.Repeat("1, 99\n", 2*headRows), Options{})
+	assert.Equal(t, 4*headRows, log.Rows)
+	assert.Contains(t, strings.Join(log.Notes, " "), "not in order of time")
+}
+
 func TestManyGPUsShareTheMemory(t *testing.T) {
 	var text strings.Builder
 	writeLongLog(t, &text, gpu.MaxSamplesAll+MaxGPUs, MaxGPUs)

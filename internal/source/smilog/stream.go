@@ -11,7 +11,7 @@ import (
 
 const (
 	// The head of a log is held in memory and sorted by time. Long rows make it shorter.
-	headRows, headBytes = 1 << 16, 12 << 20
+	headRows, headBytes = 1 << 15, 6 << 20
 	// The rest is read in chunks, while earlier ones are judged.
 	chunkRows, chunkBytes = 1 << 11, 1 << 20
 	chunksAhead           = 2
