@@ -43,38 +43,66 @@ func twoDigits(x float64) string {
 	return fmt.Sprintf("%g", math.Round(10*x)/10)
 }
 
-func adviseIdle(e *evidence) []Advice {
-	held := e.heldMemory()
-	if held == "" {
-		return nil
-	}
-	return []Advice{{3, "Release the GPU if nobody needs it", "It does no work." + held, []string{
-		"See who holds it: " + smi(e.card, "--query-compute-apps=pid,name,used_memory --format=csv"),
-	}}}
-}
-
-func adviseLightLoad(busy float64) Advice {
-	return Advice{3, "Share the GPU or use a smaller one", fmt.Sprintf("It is busy %.0f%% of the time.", busy), []string{
-		"Put more models or jobs on it (MIG, MPS or time-slicing)",
-		"If this is a batch job that should be busy, it is bound by its CPU: look there with py-spy top or perf top",
+func adviseRelease(c *card, held string) Advice {
+	return Advice{3, "Release the GPU if nobody needs it", "It does no work. " + held, []string{
+		"See who holds it: " + smi(c, "--query-compute-apps=pid,name,used_memory --format=csv"),
 	}}
 }
 
-func adviseStarved(waiting float64) Advice {
-	explanation := fmt.Sprintf("The GPU waits %.0f%% of the time", 100*waiting)
-	if waiting <= 0.99 {
-		explanation += fmt.Sprintf("; with no waits the same work would run up to %.1f times as fast", 1/(1-waiting))
+func adviseLightLoad(e *evidence) Advice {
+	explanation := fmt.Sprintf("It is busy %.0f%% of the time.", kernelBusy(e.all))
+	const cpuBound = "If this is a batch job that should be busy, it is bound by its CPU: look there with py-spy top or perf top"
+	if e.watched < fairLook {
+		return Advice{2, "Watch it for longer", explanation + " So short a look does not show whether that is its usual load.", []string{
+			"Record ten minutes or more: gpuwhy record --duration 10m gpu.csv; then gpuwhy report gpu.csv", cpuBound,
+		}}
 	}
-	return Advice{1, "Feed the GPU faster", explanation + ".", []string{
-		"Load in parallel and ahead: DataLoader(num_workers=<CPU cores per GPU>, pin_memory=True, persistent_workers=True, prefetch_factor=4)",
-		"If the CPUs are full, decode and augment on the GPU or ahead of time; if they are idle, move the data to local NVMe",
+	return Advice{3, "Share the GPU or use a smaller one", explanation, []string{
+		cpuBound, "If this is all the work that there is, put more models or jobs on it (MIG, MPS or time-slicing)",
+	}}
+}
+
+func waitingPhrase(e *evidence) string {
+	phrase := fmt.Sprintf("The GPU waits %.0f%% of the time", e.percent(Waiting))
+	if waiting := e.time.Share(Waiting); waiting <= 0.99 {
+		phrase += fmt.Sprintf("; with no waits the same work would run up to %.1f times as fast", 1/(1-waiting))
+	}
+	return phrase + "."
+}
+
+func adviseHostCheck(e *evidence) Advice {
+	return Advice{1, "See what the host does while the GPU waits", waitingPhrase(e), []string{
+		"Watch the job's threads with top -H -p <PID>: one at 100% points to its own code, all of them to too few CPUs, and none to a disk, the network or no requests",
+		"See where it is: py-spy top --pid <PID>, or nsys profile --trace=cuda,osrt <command>",
+		"If it is a server whose queue is empty, nothing is slow: the GPU has room for more requests",
+	}}
+}
+
+func adviseFeeding(priority int, explanation string) Advice {
+	return Advice{priority, "Feed the GPU faster", explanation, []string{
+		"If it waits for data, load in parallel and ahead; in PyTorch, DataLoader(num_workers=<CPU cores per GPU>, pin_memory=True, persistent_workers=True)",
+		"If the CPUs are full, decode and augment on the GPU or ahead of time; if they wait for a disk, move the data to local NVMe",
 		"Take .item(), .cpu() and print out of the step: each makes the GPU wait for the host",
 	}}
 }
 
-func adviseWatching(stopped float64) Advice {
-	return Advice{1, "See whether the stops recur", fmt.Sprintf("The GPU had no work for %.0f%% of the time.", 100*stopped), []string{
+func adviseWatching() Advice {
+	return Advice{1, "See whether the stops recur", "The GPU had no work for much of the time.", []string{
 		"Watch it for a few minutes: stops that keep coming are waits for the host",
+	}}
+}
+
+func adviseTurns(gpus int) Advice {
+	return Advice{1, "Keep all the GPUs at work together", fmt.Sprintf("A model that is split by layers uses one of its %d GPUs at a time.", gpus), []string{
+		fmt.Sprintf("Split each layer instead, with tensor parallelism: --tensor-parallel-size %d in vLLM, --split-mode row in llama.cpp; it needs fast links between the GPUs", gpus),
+		"Or send more streams through it at once: concurrent requests, or micro-batches in a pipeline schedule",
+		"If the model fits on fewer GPUs, run it there: it will be no slower",
+	}}
+}
+
+func adviseTellTurns() Advice {
+	return Advice{2, "Check that the model is split", "If each GPU has a copy or a job of its own, they wait for the host and not for each other.", []string{
+		"A split model shows one process on all of them: nvidia-smi --query-compute-apps=gpu_uuid,pid --format=csv",
 	}}
 }
 
@@ -125,10 +153,10 @@ func adviseLatency(e *evidence) Advice {
 
 func adviseCopies(e *evidence) Advice {
 	explanation := "Copies between host and GPU take the time."
-	if rate := e.job.mean(reading(gpu.PCIeReceive)) + e.job.mean(reading(gpu.PCIeTransmit)); known(rate) {
+	if rate := e.all.Value(gpu.PCIeReceive) + e.all.Value(gpu.PCIeTransmit); known(rate) {
 		explanation = fmt.Sprintf("Copies between host and GPU take the time, at %.1f GB/s.", rate/1e9)
-	} else if known(e.trace.copyWait) {
-		explanation = fmt.Sprintf("Kernels wait for copies %.0f%% of the time.", e.trace.copyWait)
+	} else if e.all.Has(gpu.CopyWait) {
+		explanation = fmt.Sprintf("Kernels wait for copies %.0f%% of the time.", e.percent(Copying))
 	}
 	return Advice{1, "Copy less, or behind the kernels", explanation, []string{
 		"Keep data on the GPU between steps, and send it in its smallest type (uint8, fp16)",
@@ -145,8 +173,8 @@ func adviseCollectives() Advice {
 
 func adviseCapacity(e *evidence) Advice {
 	explanation := "The job's data does not fit in the GPU's memory."
-	if total := e.all.latest(reading(gpu.MemoryTotal)); known(total + e.memoryFull) {
-		explanation = fmt.Sprintf("The job reaches %.0f of %.0f MiB and is slowed by it.", e.memoryFull*total/gpu.MiB, total/gpu.MiB)
+	if total := e.all.Value(gpu.MemoryTotal); known(total) && e.sums.memoryFull > 0 {
+		explanation = fmt.Sprintf("The job reaches %.0f of %.0f MiB and is slowed by it.", e.sums.memoryFull*total/gpu.MiB, total/gpu.MiB)
 	}
 	return Advice{1, "Need less memory", explanation, []string{
 		"Lower the batch size and accumulate gradients, or checkpoint the activations",
@@ -162,10 +190,28 @@ func adviseCompute(e *evidence) Advice {
 			`Or allow TF32: torch.set_float32_matmul_precision("high")`,
 		}}
 	}
-	return Advice{3, "Do less arithmetic", "The GPU is well used; only cheaper arithmetic or a faster card will help.", []string{
+	advice := Advice{3, "Do less arithmetic", "While kernels run, arithmetic is what limits them.", []string{
 		"Use a lower precision (bf16, FP8, INT8) where the model allows",
 		"Use fused kernels: torch.compile, scaled_dot_product_attention, TensorRT",
 	}}
+	if c := e.counters; e.provesGoodUse(c.tensor, c.pipes, c.issue) {
+		advice.Explanation = "The GPU is well used; only cheaper arithmetic or a faster card will help."
+	} else if !e.counters.present() {
+		advice.Explanation = "Arithmetic seems to limit the kernels. These readings do not show how much of the chip they use."
+		advice.Actions = append([]string{checkCounters}, advice.Actions...)
+	}
+	return advice
+}
+
+const checkCounters = "See whether the tensor cores are used: nsys profile --gpu-metrics-devices=all <command>, then judge the report"
+
+// provesGoodUse needs counters near a unit's peak, and little of the time lost or left out.
+func (e *evidence) provesGoodUse(loads ...float64) bool {
+	counted := e.time.Job()
+	if !e.all.Has(gpu.CopyWait) { // a trace's time outside the job is its set-up
+		counted += e.time[Held]
+	}
+	return greatest(loads...) >= saturated && e.time[Working] >= (1-notableLoss*lossesMatter)*counted
 }
 
 func adviseBandwidth() Advice {
@@ -176,8 +222,14 @@ func adviseBandwidth() Advice {
 	}}
 }
 
-func adviseBalanced() Advice {
-	return Advice{3, "Little to gain", "Compute and memory are both well used.", []string{
-		"A lower precision eases both at once",
-	}}
+func adviseBalanced(e *evidence) Advice {
+	const precision = "A lower precision eases both at once"
+	switch {
+	case e.provesGoodUse(e.higherLoad()):
+		return Advice{3, "Little to gain", "Compute and memory are both well used.", []string{precision}}
+	case e.counters.present():
+		return Advice{3, "Ease compute and memory together", "Neither alone limits the kernels.", []string{precision}}
+	}
+	return Advice{3, "Ease compute and memory together", "Neither alone seems to limit the kernels. These readings do not show how much of the chip they use.",
+		[]string{checkCounters, precision}}
 }

@@ -1,50 +1,93 @@
 package diagnose
 
 import (
-	"regexp"
-	"strings"
+	"cmp"
+	"slices"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
-// card is what a GPU has shown of itself at other times than the one judged.
+// card is what is known of a GPU besides the time that is judged.
 type card struct {
 	gpu.Device
-	// owners holds those of a live GPU, where they are known.
-	owners       []gpu.Owner
-	highestClock float64 // MHz
-	// freeClock is the highest clock seen while power was off its limit: one
-	// that the cap did not set.
-	freeClock         float64
-	highestPower      float64 // W
-	mostLinksUp       float64
-	highestMemoryBusy float64 // %
+	model
+	owners []gpu.Owner
+
+	highestClock, highestPower, highestMemoryBusy highest
+	// freeClock is the highest clock seen while power was off its limit: one that the cap did not set.
+	freeClock    highest
+	mostLinksUp  float64
+	throttleHeat float64 // °C; 0 is not read
+	hasDesktop   bool
 }
 
-func newCard(device gpu.Device) card {
-	return card{Device: device, highestClock: absent, freeClock: absent, highestPower: absent, mostLinksUp: absent, highestMemoryBusy: absent}
-}
+// highest is the highest value that two of three readings in a row reached, so that one odd reading never sets it.
+type highest struct{ value, previous, beforePrevious float64 }
 
-func (c *card) learn(s moment) {
-	c.highestClock = greatest(c.highestClock, smClock(s))
-	// A sensor that is waking up gives junk, so only power drawn at work counts.
-	if !quiet(s) {
-		c.highestPower = greatest(c.highestPower, power(s))
+func (h *highest) add(x float64) {
+	if known(x) {
+		middle := max(min(x, h.previous), min(max(x, h.previous), h.beforePrevious))
+		h.value, h.previous, h.beforePrevious = max(h.value, middle), x, h.previous
 	}
-	c.highestMemoryBusy = greatest(c.highestMemoryBusy, s.Value(gpu.MemoryBusy))
+}
+
+func (h *highest) get() float64 { return cmp.Or(h.value, absent) }
+
+func (c *card) identify(device *gpu.Device) {
+	if device.Name != c.Name {
+		c.model = modelOf(device.Name)
+	}
+	c.Device = *device
+}
+
+func (c *card) learn(s *gpu.Sample) {
+	clock := smClock(s)
+	c.highestClock.add(clock)
+	if !AtPowerLimit(s) && notOver(s.Value(gpu.EventPowerCap), flagged) {
+		c.freeClock.add(clock)
+	}
+	c.throttleHeat = firstKnown(s.Value(gpu.TemperatureTarget), c.throttleHeat)
 	c.mostLinksUp = greatest(c.mostLinksUp, s.Value(gpu.NVLinksUp))
-	if !atPowerLimit(s) && !(s.Value(gpu.EventPowerCap) > 0) {
-		c.freeClock = greatest(c.freeClock, smClock(s))
+	// A sensor that is waking up gives junk, so only what is read at work counts.
+	if notUnder(kernelBusy(s), quietBelow) {
+		c.highestPower.add(s.Value(gpu.Power))
+		c.highestMemoryBusy.add(s.Value(gpu.MemoryBusy))
+		c.hasDesktop = c.hasDesktop || drawsDesktop(s)
 	}
 }
-
-// halfRateTensors is true of GeForce cards, which run tensor work that
-// accumulates in FP32 (all BF16 does) at half rate: the counter stops at 50.
-func (c *card) halfRateTensors() bool { return strings.Contains(strings.ToLower(c.Name), "geforce") }
 
 const (
-	// Data-centre cards reach their stated top clock. Others state the top of
-	// the voltage curve, and run up to a fifth below it with nothing wrong.
+	// The driver takes up to this much memory for itself, and a desktop up to this much.
+	driverMemory, desktopMemory = 512 * gpu.MiB, 2048 * gpu.MiB
+	// A CUDA context takes more than this; a display server with no screen takes less.
+	leastContext = 64 * gpu.MiB
+)
+
+// holdsMemory is true unless the readings show that nobody holds the GPU.
+func (c *card) holdsMemory(o *gpu.Observation) bool {
+	hasContext := slices.ContainsFunc(o.Processes, func(p gpu.Process) bool { return p.Memory == nil || *p.Memory >= leastContext })
+	used := o.Sample.Value(gpu.MemoryUsed)
+	switch {
+	case c.SharedMemory || !known(used):
+		return hasContext || o.Processes == nil
+	case c.hasDesktop:
+		return used >= desktopMemory
+	}
+	return hasContext || used >= driverMemory
+}
+
+// powerLimit falls back on the model's default, unless the card has drawn more than that.
+func (c *card) powerLimit(s *gpu.Sample) (watts float64, assumed bool) {
+	if stated := s.Value(gpu.PowerLimit); stated > 0 {
+		return stated, false
+	}
+	if c.watts > 0 && c.Instance == "" && c.highestPower.value*atLimitShare <= c.watts {
+		return c.watts, true
+	}
+	return absent, false
+}
+
+const (
 	consumerReachedShare = 0.8
 	// Few data-centre cards state more MHz than this, and few others less.
 	dataCentreTop = 2000
@@ -52,31 +95,51 @@ const (
 	lowestBoost = 1300
 )
 
-var (
-	fastDataCentreName = regexp.MustCompile(`\b(L\d\d?S?|G?B\d00)\b`)
-	consumerName       = regexp.MustCompile(`GeForce|Quadro|RTX|TITAN`)
-)
-
 // reaches reports whether the card runs at the stated top clock when nothing holds it down.
 func (c *card) reaches(stated float64) bool {
-	if stated > dataCentreTop {
-		return fastDataCentreName.MatchString(c.Name)
-	}
-	return known(stated) && !consumerName.MatchString(c.Name)
+	return stated > 0 && (c.dataCentre || (!c.consumer && stated <= dataCentreTop))
 }
 
 // fullClock estimates the clock that the GPU would run at if nothing held it
 // down. It errs low, so that the loss is not overstated. Sure is false where
-// neither the stated top clock nor a clock seen backs it.
-func (c *card) fullClock(stated, working float64) (clock float64, sure bool) {
-	if c.reaches(stated) {
+// neither a top clock nor a clock seen backs it.
+func (c *card) fullClock(s *gpu.Sample) (clock float64, sure bool) {
+	stated, now, seen := maxSMClock(s), smClock(s), c.highestClock.value
+	switch {
+	case c.reaches(stated):
 		return stated, true
+	case stated > 0:
+		return max(consumerReachedShare*stated, min(stated, seen)), true
+	case c.topClock > 0:
+		return c.topClock, true
+	case c.freeClock.value >= 0.97*now && seen >= lowestBoost:
+		return seen, true
 	}
-	if known(stated) {
-		return greatest(consumerReachedShare*stated, min(stated, c.highestClock)), true
+	return max(seen, lowestBoost), seen*(1-clockDown) >= now
+}
+
+func (c *card) linkLoad(s *gpu.Sample) float64 { return greatest(c.pcieLoad(s), c.nvlinkLoad(s)) }
+
+// pcieLoad adds both directions: a job that copies in and then out keeps the link
+// busy all the time while each direction shows half. A link that is not known
+// is taken for Gen 4 x16, the middle of what is in use.
+func (c *card) pcieLoad(s *gpu.Sample) float64 {
+	load := s.Value(gpu.PCIeReceiveLoad) + s.Value(gpu.PCIeTransmitLoad)
+	if !known(load) && s.Has(gpu.PCIeReceive) {
+		generation := firstKnown(s.Value(gpu.PCIeMaxGen, gpu.PCIeGen), cmp.Or(c.pcieGen, 4))
+		capacity := gpu.PCIeRate(float64(int(generation+0.5)), firstKnown(s.Value(gpu.PCIeWidth), 16))
+		load = 100 * (s.Value(gpu.PCIeReceive) + s.Value(gpu.PCIeTransmit)) / capacity
 	}
-	if c.freeClock >= 0.97*working && c.highestClock >= lowestBoost {
-		return c.highestClock, true
+	return min(100, load)
+}
+
+// nvlinkLoad takes a link that is not known for one of Volta to Hopper.
+func (c *card) nvlinkLoad(s *gpu.Sample) float64 {
+	if load, ok := s.Get(gpu.NVLinkLoad); ok {
+		return load
 	}
-	return greatest(c.highestClock, lowestBoost), c.highestClock >= 1.1*working
+	if links := s.Value(gpu.NVLinksUp); links > 0 {
+		return min(100, 100*max(s.Value(gpu.NVLinkReceive), s.Value(gpu.NVLinkTransmit))/(links*cmp.Or(c.nvlinkRate, 25e9)))
+	}
+	return absent
 }

@@ -32,7 +32,7 @@ func TestOnlyRealClocksAreQuoted(t *testing.T) {
 
 	estimated := assessCard("GeForce RTX 4090", sound.with(readings{gpu.MaxSMClock: 3000, gpu.SMClock: 1920}))
 	assert.Equal(t, diagnose.ClockLimited, estimated.Verdict)
-	assert.Contains(t, estimated.Detail, "1920 MHz, about 20% under")
+	assert.Contains(t, estimated.Detail, "1920 MHz, where such a card is assumed to reach 2400")
 
 	unsure := assessCard("A100", sound.with(readings{gpu.SMClock: 1230, gpu.Power: 200}))
 	assert.Equal(t, diagnose.Unknown, unsure.Verdict)

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 
@@ -14,14 +15,6 @@ type check struct {
 	readings []gpu.Reading
 	find     func(h *hardware) []Finding
 }
-
-// hardware is the state of a card: now, and over a longer past for those in errorCounts.
-type hardware struct {
-	card      *card
-	now, past stretch
-}
-
-func (h *hardware) latest(r gpu.Reading) float64 { return h.now.latest(reading(r)) }
 
 var checks = []check{
 	{"temperature", []gpu.Reading{gpu.Temperature, gpu.EventSoftThermal, gpu.EventHardThermal}, checkHeat},
@@ -40,26 +33,27 @@ func fault(name string, severity Severity, points int, detail, title string, act
 const lastingReason = 10
 
 func checkHeat(h *hardware) []Finding {
-	temperature := h.now.median(heat)
-	at := ""
-	if known(temperature) {
-		at = fmt.Sprintf(" at %.0f C", temperature)
+	hottest := &h.all
+	if h.loaded.Value(gpu.Temperature) > h.all.Value(gpu.Temperature) {
+		hottest = &h.loaded
 	}
+	temperature := hottest.Value(gpu.Temperature)
+	at := atTemperature(temperature)
 	cool := func(name string, severity Severity, points int, detail string) Finding {
 		return fault(name, severity, points, detail, titleCool, "Check the fans, the inlet temperature, dust and the heat sink: "+smi(h.card, "-q -d TEMPERATURE"))
 	}
 	var found []Finding
 	// Some laptops keep the software flag on while cool. Memory has its own limit, and often no sensor.
-	plausible := !(temperature < coolBelow) || h.now.peak(reading(gpu.MemoryTemperature)) >= hotMemory
+	plausible := notUnder(temperature, coolBelow) || hottest.Value(gpu.MemoryTemperature) >= hotMemory
 	limit := firstKnown(h.latest(gpu.TemperatureSlowdown)-3, 90)
-	if share := h.now.mean(reading(gpu.EventHardThermal)); share >= lastingReason {
+	if share := h.all.Value(gpu.EventHardThermal); share >= lastingReason {
 		found = append(found, cool("hardware_thermal_slowdown", Critical, 55, fmt.Sprintf("The hardware halves the clocks for heat %.0f%% of the time%s.", share, at)))
-	} else if share := h.now.mean(reading(gpu.EventSoftThermal)); share >= lastingReason && (plausible || h.slowWithoutCap()) {
+	} else if share := h.all.Value(gpu.EventSoftThermal); share >= lastingReason && (plausible || h.slowWithoutCap()) {
 		found = append(found, cool("thermal_slowdown", Warning, 25, fmt.Sprintf("The driver lowers the clocks for heat %.0f%% of the time%s.", share, at)))
 	} else if temperature >= limit {
 		found = append(found, cool("overheating", Warning, 20, fmt.Sprintf("The GPU runs%s, at the edge of its hardware slowdown.", at)))
 	}
-	if fan := h.now.median(reading(gpu.Fan)); fan == 0 && temperature >= warmFrom {
+	if fan := hottest.Value(gpu.Fan); fan == 0 && temperature >= warmFrom {
 		found = append(found, cool("fan_stopped", Warning, 15, "The fan is off"+at+"."))
 	} else if fan > 90 {
 		found = append(found, cool("fan_at_limit", Info, 0, fmt.Sprintf("The fan runs at %.0f%%%s, so the cooling has no reserve.", fan, at)))
@@ -69,27 +63,27 @@ func checkHeat(h *hardware) []Finding {
 
 // slowWithoutCap is true where the clock is down under load, and neither the power cap nor a setting explains it.
 func (h *hardware) slowWithoutCap() bool {
-	loaded := underLoad(h.now)
-	clock := loaded.usualClock()
-	full, sure := h.card.fullClock(h.now.latest(maxSMClock), clock)
-	return sure && 1-clock/full >= clockDown.at && len(loaded.where(atPowerLimit)) <= len(loaded)/2 &&
-		!(loaded.mean(anyReason(gpu.EventPowerCap, gpu.EventClockSetting)) >= flagged.at)
+	full, sure := h.card.fullClock(&h.loaded.Sample)
+	return sure && 1-smClock(&h.loaded.Sample)/full >= clockDown && !h.cappedOrSet()
+}
+
+func (h *hardware) cappedOrSet() bool {
+	return AtPowerLimit(&h.loaded.Sample) || greatest(h.loaded.Value(gpu.EventPowerCap), h.loaded.Value(gpu.EventClockSetting)) >= flagged
 }
 
 func checkClocks(h *hardware) []Finding {
 	brake := adviseBrake(h.card)
-	if share := h.now.mean(reading(gpu.EventPowerBrake)); share >= lastingReason {
+	if share := h.all.Value(gpu.EventPowerBrake); share >= lastingReason {
 		return []Finding{fault("power_brake", Critical, 55, fmt.Sprintf("The power brake is on %.0f%% of the time.", share), brake.Title, brake.Actions...)}
 	}
-	if share := h.now.mean(reading(gpu.EventHardSlowdown)); share >= lastingReason && !(h.now.mean(reading(gpu.EventHardThermal)) >= lastingReason) {
+	if share := h.all.Value(gpu.EventHardSlowdown); share >= lastingReason && notOver(h.all.Value(gpu.EventHardThermal), lastingReason) {
 		return []Finding{fault("hardware_slowdown", Critical, 45, fmt.Sprintf("The hardware halves the clocks %.0f%% of the time.", share), brake.Title, brake.Actions...)}
 	}
-	loaded := underLoad(h.now)
-	clock := loaded.median(smClock)
-	full, sure := h.card.fullClock(h.now.latest(maxSMClock), clock)
-	explained := loaded.mean(anyReason(gpu.EventPowerCap, gpu.EventSoftThermal, gpu.EventHardThermal, gpu.EventClockSetting, gpu.EventSyncBoost)) >= flagged.at ||
-		len(loaded.where(atPowerLimit)) > len(loaded)/2 || loaded.median(heat) >= throttleHeat.at
-	if sure && clock < full/2 && !explained && loaded.seconds() >= sureAfterSeconds {
+	loaded := &h.loaded.Sample
+	clock := smClock(loaded)
+	full, sure := h.card.fullClock(loaded)
+	explained := h.cappedOrSet() || greatest(heatFlag(loaded), loaded.Value(gpu.EventSyncBoost)) >= flagged || loaded.Value(gpu.Temperature) >= throttleHeat
+	if sure && clock < full/2 && !explained && h.loaded.Seconds >= sureAfterSeconds {
 		advice := adviseClockSetting(h.card)
 		return []Finding{fault("clock_stuck_low", Warning, 20,
 			fmt.Sprintf("Under load the SM clock stays at %.0f of %.0f MHz. Unless someone locked it, that is a fault.", clock, full), advice.Title, advice.Actions...)}
@@ -106,8 +100,8 @@ func checkMemory(h *hardware) []Finding {
 			titleReset, resetAction(h.card), "If they come back, send the vendor the output of nvidia-bug-report.sh"))
 	}
 	// A corrected error now and then is ECC doing its job.
-	if fresh := h.past.growth(reading(gpu.ECCCorrected)); fresh >= max(10, h.past.seconds()/60) {
-		found = append(found, fault("ecc_corrected_rising", Warning, 15, fmt.Sprintf("%.0f corrected memory errors in %s.", fresh, Brief(duration(h.past.seconds()))),
+	if fresh := h.rise(gpu.ECCCorrected); fresh >= max(10, h.seconds/60) {
+		found = append(found, fault("ecc_corrected_rising", Warning, 15, fmt.Sprintf("%.0f corrected memory errors in %s.", fresh, Brief(duration(h.seconds))),
 			"Watch the memory", "If the rate persists, ask the vendor: "+smi(h.card, "-q -d ECC,ROW_REMAPPER")))
 	}
 	if h.latest(gpu.RemapFailed) > 0 {
@@ -133,11 +127,10 @@ func checkPCIe(h *hardware) []Finding {
 	const title = "Check the PCIe link"
 	actions := []string{"Reseat the card and its riser", "Compare LnkCap with LnkSta in lspci -vv, and check the slot's lanes and generation in the BIOS"}
 	// A link at rest drops its generation, and on laptops its lanes, to save power.
-	loaded := underLoad(h.now)
-	gen, width := loaded.peak(reading(gpu.PCIeGen)), loaded.peak(reading(gpu.PCIeWidth))
+	gen, width := cmp.Or(h.pcieGen, absent), cmp.Or(h.pcieWidth, absent)
 	maxGen, maxWidth := h.latest(gpu.PCIeMaxGen), h.latest(gpu.PCIeMaxWidth)
 	switch {
-	case len(loaded) < fewestSamples:
+	case h.loadedSamples < fewestSamples:
 	case width < maxWidth:
 		found = append(found, fault(PCIeDegraded, Warning, 20, fmt.Sprintf("Under load the link has %.0f of its %.0f lanes.", width, maxWidth), title, actions...))
 	case gen < maxGen:
@@ -147,8 +140,8 @@ func checkPCIe(h *hardware) []Finding {
 			"Use a faster slot if copies matter", "Move the card only if the verdict is transfer_bound"))
 	}
 	// A sound link retries a packet now and then.
-	if replays := h.past.growth(reading(gpu.PCIeReplays)); replays >= max(20, 8*h.past.seconds()/60) {
-		found = append(found, fault("pcie_replays", Warning, 15, fmt.Sprintf("The link had to resend %.0f times in %s.", replays, Brief(duration(h.past.seconds()))), title, actions...))
+	if replays := h.rise(gpu.PCIeReplays); replays >= max(20, 8*h.seconds/60) {
+		found = append(found, fault("pcie_replays", Warning, 15, fmt.Sprintf("The link had to resend %.0f times in %s.", replays, Brief(duration(h.seconds))), title, actions...))
 	}
 	return found
 }
@@ -168,8 +161,8 @@ func checkNVLink(h *hardware) []Finding {
 	if !h.card.Partitioned && (up < h.card.mostLinksUp || (up > links/2 && up < links && !bridgedName.MatchString(h.card.Name))) {
 		found = append(found, fault("nvlink_down", Warning, 25, fmt.Sprintf("Only %.0f of %.0f NVLinks are up.", up, links), title, actions...))
 	}
-	if errs := h.past.growth(reading(gpu.NVLinkErrors)); errs >= max(10, h.past.seconds()/60) {
-		found = append(found, fault("nvlink_errors", Warning, 15, fmt.Sprintf("%.0f NVLink errors in %s.", errs, Brief(duration(h.past.seconds()))), title, actions...))
+	if errs := h.rise(gpu.NVLinkErrors); errs >= max(10, h.seconds/60) {
+		found = append(found, fault("nvlink_errors", Warning, 15, fmt.Sprintf("%.0f NVLink errors in %s.", errs, Brief(duration(h.seconds))), title, actions...))
 	}
 	return found
 }
@@ -193,4 +186,9 @@ func checkRecovery(h *hardware) []Finding {
 		actions[0] = resetAction(h.card)
 	}
 	return []Finding{fault("recovery_needed", Critical, 60, "The driver asks you to "+action+".", "Do what the driver asks", actions...)}
+}
+
+func unreadable(c *card, cause error) Finding {
+	return fault("unreadable", Critical, 100, "The GPU cannot be read: "+cause.Error()+".",
+		"Get the GPU back", "Look for its XID: dmesg | grep Xid", resetAction(c), "If it is off the bus, restart the machine")
 }

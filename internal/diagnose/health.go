@@ -25,7 +25,7 @@ type Deduction struct {
 func examine(h *hardware, known []Finding) ([]Finding, *Health) {
 	faults, health, checked := known, &Health{Score: 100}, len(known) > 0
 	for _, c := range checks {
-		if !slices.ContainsFunc(h.now, func(m moment) bool { return slices.ContainsFunc(c.readings, m.Has) }) {
+		if !slices.ContainsFunc(c.readings, h.all.Has) {
 			health.Unchecked = append(health.Unchecked, c.subject)
 			continue
 		}

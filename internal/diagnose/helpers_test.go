@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	judged "github.com/gpuwhy/gpuwhy/internal/assess"
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/simulate"
@@ -83,17 +84,27 @@ func logOf(seconds int, courses ...course) *gpu.Recording {
 }
 
 func assessAll(recording *gpu.Recording) []diagnose.Assessment {
-	return diagnose.Recording(recording, diagnose.DefaultWindow)
+	return judged.Recording(recording, diagnose.DefaultWindow)
 }
 
 func assess(seconds int, c course) diagnose.Assessment { return assessAll(logOf(seconds, c))[0] }
 
-// follow plays a recording through Live, and returns the assessments of each round.
+func newLive(window time.Duration) *diagnose.Judge {
+	return diagnose.NewJudge(diagnose.Options{Window: window, Live: true})
+}
+
+func observe(judge *diagnose.Judge, round ...gpu.Observation) []diagnose.Assessment {
+	judge.Observe(round)
+	judge.TakeBookings()
+	return judge.Current()
+}
+
+// follow plays a recording through a live judge, and returns the assessments of each round.
 func follow(recording *gpu.Recording, window time.Duration) [][]diagnose.Assessment {
-	live := diagnose.NewLive(window)
+	live := newLive(window)
 	rounds := make([][]diagnose.Assessment, len(recording.Tracks[0].Samples))
 	for i := range rounds {
-		rounds[i] = live.Observe(recording.Tracks[0].Samples[i].Time, roundOf(recording, i))
+		rounds[i] = observe(live, roundOf(recording, i)...)
 	}
 	return rounds
 }

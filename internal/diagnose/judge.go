@@ -1,203 +1,253 @@
 package diagnose
 
 import (
-	"fmt"
-	"math"
+	"cmp"
 	"slices"
+	"time"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
-// claim is one rule's case for a verdict.
-//
-// Confidence only ever grows with the readings that support a claim, and a
-// fallback starts below the rule that it stands in for: so dropping a reading
-// never makes a verdict surer.
-type claim struct {
-	verdict    Verdict
-	confidence float64
-	detail     string
-	missing    []Missing
-	advice     []Advice
-	// minor marks a claim that holds but costs less than another; it never leads.
-	minor bool
-	// lost is the share of time or clock that the claim accounts for.
-	lost float64
-}
-
-func claimOf(verdict Verdict, confidence float64, format string, args ...any) *claim {
-	return &claim{verdict: verdict, confidence: confidence, detail: fmt.Sprintf(format, args...), lost: absent}
-}
-
-// backedBy adds confidence if a supporting reading is there, and otherwise
-// names that reading as missing.
-func (c *claim) backedBy(present bool, bonus float64, reading Missing) *claim {
-	if present {
-		c.confidence += bonus
-		return c
-	}
-	return c.lacking(reading)
-}
-
-func (c *claim) lacking(readings ...Missing) *claim {
-	c.missing = append(c.missing, readings...)
-	return c
-}
-
-func (c *claim) advising(advice ...Advice) *claim {
-	c.advice = append(c.advice, advice...)
-	return c
-}
-
-// threshold is a level at which a verdict starts, and the slack by which a
-// reading must fall back before it ends, so that a live verdict does not flap.
-type threshold struct{ at, slack float64 }
-
-func (e *evidence) reaches(v Verdict, value float64, t threshold) bool {
-	if e.incumbent == v {
-		return value >= t.at-t.slack
-	}
-	return value >= t.at
-}
-
-func (e *evidence) staysUnder(v Verdict, value float64, t threshold) bool {
-	if e.incumbent == v {
-		return value < t.at+t.slack
-	}
-	return value < t.at
-}
-
-// rules are in order of precedence: what takes time or clock away comes before
-// the kind of work done in the rest.
-var rules = []func(*evidence) *claim{
-	judgeCapacity, judgeTransfer, judgeLaunches, judgeWaiting, judgeClocks, judgeStall, judgePace, judgeWork,
+// Options says how a Judge is used.
+type Options struct {
+	// Window is the time that a current verdict is about.
+	Window time.Duration
+	// Live is for a source that may never end: the judge keeps current assessments and
+	// bookings, and forgets GPUs that have left. Otherwise it keeps phases, for Finish.
+	Live bool
+	// Profiled marks the profile of one program.
+	Profiled bool
 }
 
 const (
-	// A verdict is about a stretch of time, never an instant.
-	fewestSamples = 3
-	// The utilisation of a polled GPU moves about once a second.
-	sureAfterSeconds = 10
-	unsureConfidence = 0.1
+	// The rules judge a block of samples at a time: long enough to even out
+	// the driver's noise, and short enough to hold one kind of work.
+	longestBlock    = 5 * time.Second
+	blocksPerWindow = 6
+	// These bound the memory: the rounds of a block, and the phases and undecided parts of all GPUs together.
+	mostRounds, mostPhases, mostUndecided = 4096, 2048, 32_768
 )
 
-func twoDecimals(x float64) float64 { return math.Round(x*100) / 100 }
+// Judge takes the rounds of one source in order of time, in bounded memory.
+// Its only clock is the samples' own time. It is not safe for concurrent use.
+type Judge struct {
+	options Options
+	byID    map[string]*followed
+	gpus    []*followed
+	latest  []*followed // those of the latest round
 
-func judge(s stretch, set setting) Diagnosis {
-	e := gather(s, set)
-	claims := e.claims()
-	lead := claims[slices.IndexFunc(claims, func(c *claim) bool { return !c.minor })]
-	if lead.verdict == Idle || lead.verdict == LightLoad {
-		e.busy = e.withSilences().mean(kernelBusy) // here the pauses are the evidence
-	} else if e.stopsUnexplained() {
-		claims = append(claims, e.doubtStops(lead))
-		e.busy *= 1 - e.stopped
+	// The open block is the same for all GPUs, so that they can be compared.
+	blockStart, now time.Time
+	rounds          int
+	stampsRepeat    bool
+	peers           []peer
+	turns           map[turnGroup]*turns
+
+	bookings []Booking
+	informed bool
+}
+
+// NewJudge returns a judge that has seen nothing.
+func NewJudge(options Options) *Judge {
+	options.Window = cmp.Or(options.Window, DefaultWindow)
+	return &Judge{options: options, byID: map[string]*followed{}}
+}
+
+// Preview shows the judge a round before its time, so that it knows the cards from the start.
+func (j *Judge) Preview(round []gpu.Observation) {
+	j.identify(round)
+	for i, g := range j.latest {
+		g.card.learn(&round[i].Sample)
 	}
-	d := Diagnosis{
-		Verdict: lead.verdict, Confidence: min(0.95, lead.confidence), Detail: lead.detail,
-		Evidence: e.facts(), Missing: lead.missing, Advice: lead.advice, Cost: e.cost(lead, claims),
-	}
-	if e.powerShare >= nearLimit.at && !e.fullClockSure && d.Verdict != PowerLimited && !slices.Contains(d.Missing, needClocks) {
-		d.Detail += " Power is at its limit; only the clocks would show what that costs."
-		d.Missing = append(d.Missing, needClocks)
-	}
-	if !e.profiled && e.job.seconds() < sureAfterSeconds {
-		d.Confidence = min(d.Confidence, 0.7)
-	}
-	d.Confidence = twoDecimals(d.Confidence)
-	if e.borrowing && lead.verdict != Idle {
-		d.Detail += " The counters are from an nsys capture of the same work."
-	}
-	for _, other := range claims {
-		if other == lead || other.verdict == Unknown || other.verdict == lead.verdict {
+}
+
+func (j *Judge) identify(round []gpu.Observation) {
+	j.latest = slices.Grow(j.latest[:min(len(j.latest), len(round))], len(round))
+	for i := range round {
+		device := &round[i].Device
+		if i == len(j.latest) {
+			j.latest = append(j.latest, nil)
+		} else if j.latest[i].card.Device == *device {
 			continue
 		}
-		d.alsoHolds(other.verdict, other.advice)
+		g := j.byID[device.ID()]
+		if g == nil {
+			g = newFollowed(&j.options)
+			j.byID[device.ID()], j.gpus = g, append(j.gpus, g)
+		}
+		g.card.identify(device)
+		j.latest[i] = g
 	}
-	if d.Verdict == Unknown {
-		d.Advice = append(d.Advice, adviseReadings(d.Missing)...)
-	}
-	return d
 }
 
-func (d *Diagnosis) alsoHolds(v Verdict, advice []Advice) {
-	if !slices.Contains(d.Also, v) {
-		d.Also = append(d.Also, v)
+// Observe takes a round: at most one observation of each GPU, from about the same time.
+// The caller may reuse the round and its samples afterwards.
+func (j *Judge) Observe(round []gpu.Observation) {
+	j.identify(round)
+	if len(round) == 0 {
+		return
 	}
-	for _, a := range advice {
-		// What is least urgent when it leads is noise when it does not.
-		if a.Priority++; a.Priority <= 3 {
-			d.Advice = append(d.Advice, a)
+	now := round[0].Sample.Time
+	changesOwners := false
+	for i, g := range j.latest {
+		changesOwners = changesOwners || !slices.Equal(g.card.owners, round[i].Owners)
+	}
+	// Samples with one stamp share its time, so they stay in one block.
+	repeated := now.Equal(j.now)
+	if j.rounds > 0 && (changesOwners || (j.stampsRepeat && !repeated && j.blockIsFull())) {
+		j.closeBlock()
+	}
+	if j.rounds == 0 && (j.now.IsZero() || now.Before(j.now)) {
+		j.blockStart = now
+	}
+	j.now, j.stampsRepeat = now, j.stampsRepeat || repeated
+
+	closes, urgent := j.informed, false
+	for i, g := range j.latest {
+		urgent = g.take(&round[i], j.rounds) || urgent
+		// A first verdict does not wait for a whole block.
+		closes = closes || (!j.options.Profiled && g.awaitsFirstVerdict())
+	}
+	j.rounds++
+	if closes || j.rounds >= mostRounds || (!j.stampsRepeat && j.blockIsFull()) {
+		j.closeBlock()
+	} else if urgent && j.options.Live {
+		j.assessAll()
+	}
+}
+
+func (j *Judge) blockLength() time.Duration {
+	if j.options.Profiled {
+		return j.options.Window // a profile's counters have no noise, and its steps may be long
+	}
+	return min(longestBlock, j.options.Window/blocksPerWindow)
+}
+
+func (j *Judge) blockIsFull() bool {
+	const jitter = 0.95
+	return j.rounds >= fewestSamples && j.now.Sub(j.blockStart).Abs().Seconds() >= jitter*j.blockLength().Seconds()
+}
+
+func (j *Judge) closeBlock() {
+	j.peers = j.peers[:0]
+	for _, g := range j.gpus {
+		g.sumUpBlock()
+		if len(j.gpus) > 1 && g.block.active.weight > 0 {
+			j.peers = append(j.peers, peerOf(g))
+		}
+	}
+	j.compareGPUs()
+	// An hour is long enough to see a second checkpoint, unless so many GPUs would take too much memory.
+	patience := min(time.Hour.Seconds(), max(longestWait, mostUndecided/float64(len(j.gpus))*j.blockLength().Seconds()))
+	for _, g := range j.gpus {
+		g.tracker.lonePatience, g.phases.limit = patience, min(mostPhases/4, max(16, mostPhases/len(j.gpus)))
+		g.divideBlock()
+	}
+	j.blockStart, j.rounds, j.informed = j.now, 0, false
+	if j.options.Live {
+		j.assessAll()
+		j.forgetAbsentGPUs()
+	}
+}
+
+func (j *Judge) compareGPUs() {
+	if len(j.peers) < 2 {
+		return
+	}
+	block := make([]*peer, len(j.peers))
+	for i := range j.peers {
+		block[i] = &j.peers[i]
+	}
+	if cause := recovered(func() {
+		compareBlock(block)
+		j.turns = findTurns(block, j.turns)
+	}); cause != nil {
+		for _, p := range block {
+			p.fail(cause)
 		}
 	}
 }
 
-// claims returns what holds, in order of precedence. One at least is not minor.
-func (e *evidence) claims() []*claim {
-	switch {
-	case len(e.all) < fewestSamples && !e.profiled && e.amid == nil:
-		return []*claim{claimOf(Unknown, unsureConfidence,
-			"Too few samples: a verdict needs %d, and there are %d.", fewestSamples, len(e.all)).lacking(needTime)}
-	case !known(e.active):
-		return []*claim{e.withoutUtilization()}
+func (j *Judge) assessAll() {
+	all := make([]*Assessment, len(j.latest))
+	for i, g := range j.latest {
+		g.assessCurrent()
+		all[i] = &g.assessment
 	}
-	if c := judgeRest(e); c != nil {
-		return []*claim{c}
+	conclude(all)
+	for _, g := range j.gpus {
+		j.bookings = g.book(j.bookings)
 	}
-	var claims []*claim
-	for _, rule := range rules {
-		if c := rule(e); c != nil {
-			claims = append(claims, c)
-			// Readings taken during a spin or a copy say nothing of the kernels.
-			if !c.minor && (c.verdict == Stalled || (c.verdict == TransferBound && !e.counters.present())) {
-				break
-			}
+}
+
+func conclude(all []*Assessment) {
+	markLoneECC(all)
+	for _, a := range all {
+		a.rankAdvice()
+	}
+}
+
+func (j *Judge) forgetAbsentGPUs() {
+	j.gpus = slices.DeleteFunc(j.gpus, func(g *followed) bool {
+		if j.now.Sub(g.pace.last).Abs().Seconds() <= longestWait || slices.Contains(j.latest, g) {
+			return false
+		}
+		g.endJob()
+		j.bookings = g.book(j.bookings)
+		delete(j.byID, g.card.ID())
+		return true
+	})
+}
+
+// Inform lets a profile's counters judge the live GPU of the same id, until they expire and for as long as
+// its work looks the same. Without Options.Live, it follows the rounds of a profile and gives its trace.
+func (j *Judge) Inform(p Profile) {
+	switch g := j.byID[p.Track.Device.ID()]; {
+	case g == nil:
+	case j.options.Live:
+		j.informed = g.borrow(&p) || j.informed
+	default:
+		g.trace = p.Track.Trace
+	}
+}
+
+// Current returns the assessments over the latest window, in the order of the latest round. It needs Options.Live.
+func (j *Judge) Current() []Assessment {
+	all := make([]Assessment, len(j.latest))
+	for i, g := range j.latest {
+		all[i] = g.assessment
+	}
+	return all
+}
+
+// TakeBookings returns the time whose use has become known since the last call. It needs Options.Live.
+// A gap is booked when it ends or grows long, so bookings may come late, and for an owner who has left.
+func (j *Judge) TakeBookings() []Booking {
+	bookings := j.bookings
+	j.bookings = nil
+	return bookings
+}
+
+// Finish ends the source, which books the gaps that are still open. Without Options.Live
+// it returns the assessment of each GPU over all the time, by the device's id.
+func (j *Judge) Finish() map[string]Assessment {
+	if j.rounds > 0 {
+		j.closeBlock()
+	}
+	var ids []string
+	var all []*Assessment
+	for _, g := range j.gpus {
+		g.endJob()
+		if j.options.Live {
+			j.bookings = g.book(j.bookings)
+		} else if g.pace.started {
+			ids, all = append(ids, g.card.ID()), append(all, g.assessOverall())
 		}
 	}
-	return claims
-}
-
-func (e *evidence) withoutUtilization() *claim {
-	if c := judgeHeat(e); c != nil && e.flag(thermalReasons...) >= flagged.at {
-		return c.lacking(needUtilization)
+	conclude(all)
+	byID := make(map[string]Assessment, len(all))
+	for i, a := range all {
+		byID[ids[i]] = *a
 	}
-	if e.card.Partitioned || e.card.Instance != "" {
-		return claimOf(Unknown, unsureConfidence,
-			"With MIG on, the driver reports no utilisation for %s.", e.card.Label()).lacking(needMIGCounters)
-	}
-	return claimOf(Unknown, unsureConfidence, "There is no utilisation reading, so work cannot be told from rest.").
-		lacking(needUtilization, needMemoryBusy)
-}
-
-func costShare(x float64) *float64 {
-	if !known(x) {
-		return nil
-	}
-	x = math.Round(min(1, max(0, x))*1000) / 1000
-	return &x
-}
-
-func (e *evidence) cost(lead *claim, claims []*claim) Cost {
-	var cost Cost
-	if lead.verdict == Idle || lead.verdict == LightLoad || !known(e.busy) {
-		return cost // nobody is kept waiting
-	}
-	waiting := 1 - (e.busy-firstKnown(e.trace.collectiveWait, 0))/100
-	if e.fullClockSure && e.level >= clockMattersFrom {
-		cost.ClockToPower, cost.ClockToHeat, cost.ClockToOther = costShare(0), costShare(0), costShare(0)
-	}
-	for _, c := range claims {
-		switch c.verdict {
-		case Stalled, TransferBound:
-			if waiting = greatest(waiting, c.lost); !known(c.lost) {
-				waiting = absent // copies count as busy time here
-			}
-		case PowerLimited:
-			cost.ClockToPower = costShare(c.lost)
-		case ThermalThrottled:
-			cost.ClockToHeat = costShare(c.lost)
-		case ClockLimited:
-			cost.ClockToOther = costShare(c.lost)
-		}
-	}
-	cost.Waiting = costShare(waiting)
-	return cost
+	return byID
 }

@@ -36,15 +36,13 @@ func judgeKernels(c *card, kernels []gpu.Kernel) []KernelDiagnosis {
 			sample = sample.Only(gpu.KernelFill)
 		}
 		sample.Set(gpu.Busy, 100)
-		own := newCard(c.Device)
-		e := gather(newStretch([]gpu.Sample{sample}), setting{card: &own, profiled: true})
+		alone := sumUp([]*moment{{Sample: sample, seconds: 1, busy: 100, active: 100}})
+		var e evidence
+		e.gather(c, &alone, witness{})
 		e.fullClockSure = known(e.clock) // the GPU's own verdict deals with the clock
-		claim := judgeLaunches(e)
-		if claim == nil && e.counters.present() {
-			claim = judgeCounters(e)
-		}
-		if claim != nil {
-			diagnoses[i] = KernelDiagnosis{k, claim.verdict, twoDecimals(claim.confidence), claim.detail}
+		if r := kindOfWork(&e); r == &fewBlocks || e.counters.present() {
+			claim := r.explain(&e)
+			diagnoses[i] = KernelDiagnosis{k, r.verdict, twoDecimals(claim.confidence), claim.detail}
 		}
 	}
 	return diagnoses

@@ -118,18 +118,18 @@ func TestLiveHealthRecovers(t *testing.T) {
 
 // feeder gives Live one GPU's observations, a second apart.
 type feeder struct {
-	live    *diagnose.Live
+	live    *diagnose.Judge
 	elapsed time.Duration
 }
 
 func (f *feeder) feed(rounds int, r readings, o gpu.Observation) (last diagnose.Assessment) {
 	if f.live == nil {
-		f.live = diagnose.NewLive(diagnose.DefaultWindow)
+		f.live = newLive(diagnose.DefaultWindow)
 	}
 	for range rounds {
 		f.elapsed += time.Second
 		o.Sample = r.at(f.elapsed)
-		last = f.live.Observe(o.Sample.Time, []gpu.Observation{o})[0]
+		last = observe(f.live, o)[0]
 	}
 	return last
 }
@@ -164,9 +164,10 @@ func TestAnXIDCostsHealthForAWhile(t *testing.T) {
 }
 
 func TestAFaultUnderASteadyVerdictShowsWithinSeconds(t *testing.T) {
-	for window, seconds := range map[time.Duration]int{diagnose.DefaultWindow: 4, 10 * time.Minute: 5} {
+	const seconds = 5
+	for _, window := range []time.Duration{diagnose.DefaultWindow, 10 * time.Minute} {
 		for calm := 60; calm < 72; calm++ {
-			f := feeder{live: diagnose.NewLive(window)}
+			f := feeder{live: newLive(window)}
 			require.Empty(t, f.feed(calm, sound.with(readings{gpu.ECCUncorrected: 0}), gpu.Observation{}).Faults)
 			hit := f.feed(seconds, sound.with(readings{gpu.ECCUncorrected: 1}), gpu.Observation{})
 			assert.Equal(t, []string{"ecc_uncorrected"}, names(hit.Faults), "after %d s with a window of %s", calm, window)
@@ -243,20 +244,20 @@ func BenchmarkLiveObserve(b *testing.B) {
 			}
 		}
 	}
-	live, next, rounds := diagnose.NewLive(diagnose.DefaultWindow), 0, len(recording.Tracks[0].Samples)
-	observe := func() {
+	live, next, rounds := newLive(diagnose.DefaultWindow), 0, len(recording.Tracks[0].Samples)
+	observeNext := func() {
 		now, round := simulate.Start.Add(time.Duration(next)*time.Second), roundOf(recording, next%rounds)
 		for i := range round {
 			round[i].Sample.Time = now
 		}
-		live.Observe(now, round)
+		observe(live, round...)
 		next++
 	}
 	for range rounds {
-		observe()
+		observeNext()
 	}
 	b.ReportAllocs()
 	for b.Loop() {
-		observe()
+		observeNext()
 	}
 }

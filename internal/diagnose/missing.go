@@ -20,7 +20,8 @@ var (
 		"hardware counters of each MIG instance",
 		"the driver has them from Hopper on; on an A100 or A30, run nsys profile --trace=cuda on the job and judge the report",
 	}
-	needTrace = Missing{"a CUDA trace", "run nsys profile --trace=cuda,nvtx on the job and judge the report"}
+	needProcesses = Missing{"the processes on each GPU", "run gpuwhy on the machine itself, or see nvidia-smi --query-compute-apps=gpu_uuid,pid --format=csv"}
+	needTrace     = Missing{"a CUDA trace", "run nsys profile --trace=cuda,nvtx on the job and judge the report"}
 	// Nothing on the GPU shows whether more work was waiting to be sent.
 	needHostView = Missing{"the host's side", "look at the job's CPU use or request queue, or profile it with nsys profile --trace=cuda,osrt"}
 )
@@ -38,6 +39,6 @@ func adviseReadings(missing []Missing) []Advice {
 
 // TooBrief is the diagnosis of a stretch that holds no whole sample.
 func TooBrief() Diagnosis {
-	return Diagnosis{Verdict: Unknown, Confidence: unsureConfidence, Detail: "It never lasted from one sample to the next.",
+	return Diagnosis{Verdict: Unknown, Confidence: unsure, Detail: "It never lasted from one sample to the next.",
 		Missing: []Missing{{"samples", "name a longer stretch, or profile the job with nsys and NVTX ranges"}}}
 }

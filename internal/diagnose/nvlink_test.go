@@ -1,4 +1,4 @@
-package diagnose
+package diagnose_test
 
 import (
 	"slices"
@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
@@ -21,14 +22,14 @@ func TestLinksThatAreDownByDesignAreNoFault(t *testing.T) {
 		"a card that loses a link":     {gpu.Device{Name: "NVIDIA H100 NVL"}, 12, 11, true},
 		"a module on which MIG starts": {gpu.Device{Name: "NVIDIA H100 80GB HBM3", Partitioned: true}, 18, 0, false},
 	} {
-		live := NewLive(DefaultWindow)
-		var faults []Finding
+		live := newLive(diagnose.DefaultWindow)
+		var faults []diagnose.Finding
 		for second, up := range []float64{c.before, c.before, c.after, c.after} {
 			o := gpu.Observation{Device: c.device, Sample: ownedAt(10*second, 0, "", 99, 1980).Sample}
 			o.Sample.Set(gpu.NVLinks, 18)
 			o.Sample.Set(gpu.NVLinksUp, up)
-			faults = live.Observe(o.Sample.Time, []gpu.Observation{o})[0].Faults
+			faults = observe(live, o)[0].Faults
 		}
-		assert.Equal(t, c.fault, slices.ContainsFunc(faults, func(f Finding) bool { return f.Name == "nvlink_down" }), name)
+		assert.Equal(t, c.fault, slices.ContainsFunc(faults, func(f diagnose.Finding) bool { return f.Name == "nvlink_down" }), name)
 	}
 }

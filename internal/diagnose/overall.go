@@ -1,135 +1,83 @@
 package diagnose
 
 import (
-	"fmt"
 	"slices"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
-// A verdict that holds for this share of the working time is worth acting on.
-const notableShare = 0.1
-
-// overall is the verdict that holds for most of the working time, with the
-// evidence of its longest phase and the cost of all the work.
-func (g *recorded) overall(phases []Phase, episodes []episode) Diagnosis {
-	if len(phases) == 0 {
-		return judge(nil, setting{card: &g.card})
-	}
-	seconds, total, awake := map[Verdict]float64{}, 0.0, 0.0
-	for _, p := range phases {
-		weight := p.Duration.Seconds()
-		switch p.Verdict {
-		case Idle:
-			continue
-		case LightLoad: // hours of a desktop must not outvote the job that was recorded
-			weight *= g.all[p.from:p.to].mean(activity) / 100
-		}
-		seconds[p.Verdict] += weight
-		total, awake = total+weight, awake+p.Duration.Seconds()
-	}
-	// A blip or two in a long silence is the driver or a starting process.
-	if seconds[LightLoad] == total && g.all.peak(peakBusy) < realBurst.at && total < 1 && g.all.mean(activity) < anyWork.at {
-		clear(seconds)
-	}
-	lead := Idle
-	for _, v := range Verdicts {
-		if seconds[v] > seconds[lead] {
-			lead = v
-		}
-	}
-	d := longestOf(phases, lead).Diagnosis
-	if lead == Idle {
-		return d
-	}
-	if seconds[lead] < total*2/3 || (lead != LightLoad && seconds[lead] < awake/2) {
-		d.Confidence = min(d.Confidence, 0.6)
-	}
-	d.Also, d.Advice = slices.Clone(d.Also), slices.Clone(d.Advice)
-	for _, v := range Verdicts {
-		if v == lead || v == Unknown || seconds[v] < notableShare*total {
-			continue
-		}
-		d.Detail += fmt.Sprintf(" For %.0f%% of the working time the verdict is %s.", 100*seconds[v]/total, v)
-		if v == LightLoad { // a job's start and end are no reason to share its GPU
-			d.alsoHolds(v, nil)
-		} else {
-			d.alsoHolds(v, longestOf(phases, v).Advice)
-		}
-	}
-	d.noteFinalStall(phases)
-	if lead != LightLoad {
-		d.Cost = costOfAll(d.Cost, phases)
-		d.noteLongWaits(g.longWaits(episodes), total)
-	}
-	return d
+// overallState is what a GPU has without Options.Live.
+type overallState struct {
+	phases phaseList
+	trace  *gpu.Trace
+	// The seconds of the latest stall, and of the work since.
+	stall, sinceStall float64
 }
 
-// longestOf returns the first phase where none has the verdict.
-func longestOf(phases []Phase, v Verdict) *Phase {
-	longest := &phases[0]
-	for i := range phases {
-		if p := &phases[i]; p.Verdict == v && (longest.Verdict != v || p.Duration > longest.Duration) {
-			longest = p
+func (g *followed) addToPhases() {
+	settled := slices.IndexFunc(g.parts, func(p *part) bool { return !p.settled })
+	if settled < 0 {
+		settled = len(g.parts)
+	}
+	for _, p := range g.parts[:settled] {
+		g.guard(func() { g.phases.add(p, g.window()) })
+		if stalled := p.shares.seconds((*rule).makesNoProgress); stalled > 0 {
+			g.stall, g.sinceStall = g.stall+stalled, 0
+		}
+		// The samples in which a job is killed show a little work.
+		g.sinceStall += p.shares.seconds((*rule).isKindOfWork)
+		if g.sinceStall >= shortJobSeconds {
+			g.stall = 0
 		}
 	}
-	return longest
+	g.parts = slices.Delete(g.parts, 0, settled)
 }
 
-// noteFinalStall puts first a stall that the job never came out of, however
-// long it worked before.
-func (d *Diagnosis) noteFinalStall(phases []Phase) {
-	for _, p := range slices.Backward(phases) {
-		if p.Verdict == Idle || p.Verdict == LightLoad {
-			continue
+func (g *followed) assessOverall() *Assessment {
+	a := &Assessment{Outliers: g.lags.overall()}
+	g.since = 0
+	g.guard(func() {
+		g.phases.finish()
+		var whole totals
+		for _, p := range g.phases.all {
+			whole.join(&p.totals)
 		}
-		if p.Verdict == Stalled && d.Verdict != Stalled {
-			d.Detail += " The work ends in a stall of " + Brief(p.Duration) + "."
-			d.alsoHolds(Stalled, nil)
-			d.Advice = slices.Concat(p.Advice, d.Advice)
+		a.Time = whole.account()
+		for _, x := range whole.shares {
+			a.Rules = append(a.Rules, x.rule.name)
+		}
+		a.Faults, a.Health = g.health.overall(g.card, g.events())
+		a.Patterns = g.patterns.overall(g.card, g.pace.usual, g.health.last.Value(gpu.MemoryTotal))
+		if !g.everRead {
+			*a = g.assessUnreadable(a.Time)
+			return
+		}
+		g.explainOverall(a, &whole)
+	})
+	if g.panicked.cause != nil {
+		a.showFailure(g.panicked.cause)
+	}
+	return a
+}
+
+func (g *followed) explainOverall(a *Assessment, whole *totals) {
+	if samples := whole.job.samples + whole.outside.samples; samples < fewestSamples && (samples == 0 || !g.options.Profiled) {
+		a.Diagnosis = tooFewSamples(samples, a.Time)
+		a.Readings = g.health.last
+		for _, p := range g.phases.all[:min(1, len(g.phases.all))] {
+			a.Phases = []Phase{{p.start, duration(a.Time.Total()), a.Diagnosis}}
 		}
 		return
 	}
-}
-
-// costOfAll averages each cost that the leading phase has over all phases that have it.
-func costOfAll(lead Cost, phases []Phase) Cost {
-	mean := func(of func(Cost) *float64) *float64 {
-		if of(lead) == nil {
-			return nil
-		}
-		sum, seconds := 0.0, 0.0
-		for _, p := range phases {
-			if share := of(p.Cost); share != nil {
-				sum, seconds = sum+*share*p.Duration.Seconds(), seconds+p.Duration.Seconds()
-			}
-		}
-		return costShare(sum / seconds)
+	a.Diagnosis, a.Phases = whole.explain(whole.lead(""), g.look()), g.phases.explain(g.look())
+	a.EndsInStall = g.stall >= stallSeconds
+	if a.EndsInStall && a.Verdict != Stalled {
+		a.Detail += " The work ends in a stall of " + Brief(duration(g.stall)) + "."
+		a.Also = slices.Insert(slices.DeleteFunc(a.Also, func(v Verdict) bool { return v == Stalled }), 0, Stalled)
+		a.Advice = slices.Concat(whole.adviceOf(whole.largest("", (*rule).makesNoProgress), g.look()), a.Advice)
 	}
-	return Cost{
-		Waiting:      mean(func(c Cost) *float64 { return c.Waiting }),
-		ClockToPower: mean(func(c Cost) *float64 { return c.ClockToPower }),
-		ClockToHeat:  mean(func(c Cost) *float64 { return c.ClockToHeat }),
-		ClockToOther: mean(func(c Cost) *float64 { return c.ClockToOther }),
-	}
-}
-
-// longWaits adds up the seconds of the idle phases that are a cycle's waits.
-func (g *recorded) longWaits(episodes []episode) float64 {
-	seconds := 0.0
-	for i := 1; i < len(episodes); i++ {
-		if _, ok := g.cycleAt(episodes[i-1].to); ok {
-			seconds += g.all[episodes[i-1].to:episodes[i].from].seconds()
-		}
-	}
-	return seconds
-}
-
-func (d *Diagnosis) noteLongWaits(waits, work float64) {
-	share := waits / (waits + work)
-	if d.Cost.Waiting != nil {
-		d.Cost.Waiting = costShare(share + (1-share)**d.Cost.Waiting)
-	}
-	if share >= notableWaits.at && d.Verdict != DataStarved {
-		d.Detail += fmt.Sprintf(" Long stops that come regularly take %.0f%% of the time: a job's waits, or the rests between a script's runs.", 100*share)
-		d.alsoHolds(DataStarved, []Advice{adviseStarved(share)})
+	if g.trace != nil {
+		a.Kernels = judgeKernels(g.card, g.trace.Kernels)
+		a.blame(g.trace)
 	}
 }

@@ -10,12 +10,13 @@ import (
 
 func TestCostAndAdviceCoverEveryPhase(t *testing.T) {
 	a := assess(900, turns(sound, 180, spin, 120))
-	assert.Equal(t, diagnose.ComputeBound, a.Verdict)
+	assert.Equal(t, diagnose.Stalled, a.Verdict)
+	assert.Equal(t, []diagnose.Verdict{diagnose.ComputeBound}, a.Also)
 	assert.InDelta(t, 0.4, *a.Cost.Waiting, 0.02)
 
 	a = assess(600, turns(hot, 150, sound, 450))
 	assert.InDelta(t, 0.3/4, *a.Cost.ClockToHeat, 0.005)
-	assert.Contains(t, a.Detail, "For 25% of the working time the verdict is thermal_throttled.")
+	assert.Equal(t, []diagnose.Verdict{diagnose.ThermalThrottled}, a.Also)
 	assert.Equal(t, "Cool the GPU", titles(a)[0])
 }
 

@@ -1,4 +1,4 @@
-package diagnose
+package diagnose_test
 
 import (
 	"testing"
@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
@@ -23,38 +24,38 @@ func ownedAt(second, index int, pod string, busy, clock float64) gpu.Observation
 
 func TestOnlyGPUsOfOneJobAreCompared(t *testing.T) {
 	for slowOnesPod, straggles := range map[string]bool{"train": true, "other": false, "": false} {
-		live := NewLive(DefaultWindow)
-		var latest []Assessment
+		live := newLive(diagnose.DefaultWindow)
+		var latest []diagnose.Assessment
 		for s := range 90 {
 			round := []gpu.Observation{ownedAt(s, 0, "train", 99, 1980), ownedAt(s, 1, "train", 99, 1980), ownedAt(s, 2, slowOnesPod, 99, 1300)}
-			latest = live.Observe(round[0].Sample.Time, round)
+			latest = observe(live, round...)
 		}
 		assert.Equal(t, straggles, len(latest[2].Outliers) > 0, slowOnesPod)
 	}
 }
 
 func TestANewOwnerDoesNotInheritTheVerdict(t *testing.T) {
-	live := NewLive(DefaultWindow)
-	observe := func(o gpu.Observation) Verdict { return live.Observe(o.Sample.Time, []gpu.Observation{o})[0].Verdict }
+	live := newLive(diagnose.DefaultWindow)
+	verdictAfter := func(o gpu.Observation) diagnose.Verdict { return observe(live, o)[0].Verdict }
 	for s := range 60 {
-		observe(ownedAt(s, 0, "first", 99, 1980))
+		verdictAfter(ownedAt(s, 0, "first", 99, 1980))
 	}
-	seen := map[Verdict]int{}
+	seen := map[diagnose.Verdict]int{}
 	for s := 60; s < 70; s++ {
-		seen[observe(ownedAt(s, 0, "second", 0, 1980))]++
+		seen[verdictAfter(ownedAt(s, 0, "second", 0, 1980))]++
 	}
-	assert.Equal(t, map[Verdict]int{Idle: 10}, seen)
+	assert.Equal(t, map[diagnose.Verdict]int{diagnose.Idle: 10}, seen)
 }
 
 func TestANewOwnerDoesNotInheritAStraggler(t *testing.T) {
-	live := NewLive(DefaultWindow)
+	live := newLive(diagnose.DefaultWindow)
 	for s := range 120 {
 		pod, clock := "first", 1300.0
 		if s >= 90 {
 			pod, clock = "second", 1980
 		}
 		round := []gpu.Observation{ownedAt(s, 0, pod, 99, 1980), ownedAt(s, 1, pod, 99, 1980), ownedAt(s, 2, pod, 99, clock)}
-		if outliers := live.Observe(round[0].Sample.Time, round)[2].Outliers; s >= 89 {
+		if outliers := observe(live, round...)[2].Outliers; s >= 89 {
 			assert.Equal(t, pod == "first", len(outliers) > 0, "second %d", s)
 		}
 	}

@@ -1,36 +1,34 @@
 package diagnose
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
-// peer is a GPU over one stretch of time, in the few numbers by which GPUs are compared.
+// peer is a GPU over one block, in the few means by which GPUs are compared.
 type peer struct {
-	card   *card
-	owners []gpu.Owner // at that time
-	busy   float64     // mean
-	// Medians.
-	memoryBusy, memory, power, powerShare, clock, temperature float64
-	// % of the time.
-	heatFlag, capFlag, brakeFlag float64
-	// Latest.
-	powerLimit, highestLimit, pcieWidth float64
+	*followed
+	busy, memoryBusy, memory, power, powerShare, clock, temperature float64
+	heatFlag, capFlag, brakeFlag                                    float64
+	powerLimit, highestLimit, pcieWidth                             float64
 }
 
-func newPeer(c *card, s stretch) *peer {
-	p := &peer{
-		card: c, owners: c.owners, busy: s.mean(kernelBusy), memoryBusy: s.mean(reading(gpu.MemoryBusy)),
-		memory: s.median(memoryUsed), power: s.median(power), temperature: s.median(heat),
-		clock:    s.where(notQuiet).median(smClock),
-		heatFlag: s.mean(anyReason(thermalReasons...)), capFlag: s.mean(reading(gpu.EventPowerCap)),
-		brakeFlag:  s.mean(reading(gpu.EventPowerBrake)),
-		powerLimit: s.latest(reading(gpu.PowerLimit)), highestLimit: s.latest(reading(gpu.PowerLimitMax)),
-		pcieWidth: s.latest(reading(gpu.PCIeWidth)),
+func peerOf(g *followed) peer {
+	s := &g.block.all.Sample
+	p := peer{
+		followed: g, busy: kernelBusy(s), memoryBusy: s.Value(gpu.MemoryBusy), memory: s.Value(gpu.MemoryUsed),
+		power: s.Value(gpu.Power), temperature: s.Value(gpu.Temperature), clock: absent,
+		heatFlag: heatFlag(s), capFlag: s.Value(gpu.EventPowerCap), brakeFlag: s.Value(gpu.EventPowerBrake),
+		powerLimit: s.Value(gpu.PowerLimit), highestLimit: s.Value(gpu.PowerLimitMax), pcieWidth: s.Value(gpu.PCIeWidth),
 	}
-	p.powerShare = p.power / p.powerLimit
+	if g.block.level.value >= quietBelow {
+		p.clock = smClock(&g.block.working.Sample)
+	}
+	limit, _ := g.card.powerLimit(s)
+	p.powerShare = p.power / limit
 	return p
 }
 
@@ -43,12 +41,10 @@ const (
 	bareContext = 1024 * gpu.MiB
 )
 
-func alike(a, b, tolerance float64) bool { return math.Abs(a-b) <= tolerance*max(a, b) }
-
 // comparable holds for whole cards of one model, unless they are known to work for different jobs.
 func (p *peer) comparable(other *peer) bool {
 	return p.card.Name == other.card.Name && p.card.Instance == "" && other.card.Instance == "" &&
-		slices.EqualFunc(p.owners, other.owners, func(a, b gpu.Owner) bool { return a.Job() == b.Job() })
+		slices.EqualFunc(p.card.owners, other.card.owners, func(a, b gpu.Owner) bool { return a.Job() == b.Job() })
 }
 
 // sameJob is as near as a monitor gets to knowing: like cards that hold a model of like size.
@@ -68,59 +64,61 @@ func (p *peer) lagOf(other *peer) float64 {
 	return greatest(1-other.busy/p.busy, 1-other.clock/p.clock)
 }
 
+func (p *peer) maySpin() bool {
+	return p.busy >= neverFree && notOver(p.memoryBusy, memoryBarelyUsed) && notOver(p.powerShare, hardWork)
+}
+
 // spinsFor reports whether p spins in a collective until other arrives. It
 // reads as busy, yet does no more than other at rest, or draws far less than other at work.
 func (p *peer) spinsFor(other *peer) bool {
-	if !(p.busy >= neverFree.at-neverFree.slack) || p.memoryBusy >= memoryBarelyUsed.at || p.powerShare >= hardWork.at ||
-		p.clock < (1-clockFarDown.at)*other.clock {
+	if !p.maySpin() || p.followed == other.followed || p.clock < (1-clockFarDown)*other.clock {
 		return false
 	}
 	if !p.sameJob(other) && (known(p.memory) || !p.comparable(other) || other.busy < 1) {
 		return false
 	}
-	if other.busy <= steadyJob.at {
+	if other.busy <= steadyJob {
 		// A rank that has stopped drops its clocks and its power, so there the unused memory has to tell.
-		spinning := p.memoryBusy < untouched.at || (!known(p.memoryBusy) && p.powerShare < restingPower.at)
+		spinning := p.memoryBusy < untouched || (!known(p.memoryBusy) && p.powerShare < restingPower)
 		return p.power <= 1.3*other.power || (known(p.memory) && spinning)
 	}
 	return known(p.memory) && p.power <= 0.45*other.power
 }
 
-// waitsFor returns a GPU that this one spins for.
-func (e *evidence) waitsFor() (*peer, bool) {
-	return e.findPeer(func(self, other *peer) bool { return self.spinsFor(other) })
-}
-
-// pacedBy returns a named straggler that this GPU waits for at each step, and the share of the time that takes.
-func (e *evidence) pacedBy() (straggler *peer, lag float64, ok bool) {
-	straggler, ok = e.findPeer(func(self, other *peer) bool {
-		lag = self.lagOf(other)
-		return len(e.stragglers[other.card]) > 0 && self.inLockstep(other) && e.reaches(Stalled, lag, visibleWaits)
-	})
-	return straggler, lag, ok
-}
-
-// lagsByHost is true of a GPU that is named for being less busy than the others of its job.
-func (e *evidence) lagsByHost() bool {
-	return slices.ContainsFunc(e.stragglers[e.card], func(o Outlier) bool { return o.Metric == outlierUtilization })
-}
-
-// holdsUp returns a GPU that spins for this one.
-func (e *evidence) holdsUp() (*peer, bool) {
-	return e.findPeer(func(self, other *peer) bool { return other.spinsFor(self) })
-}
-
-func (e *evidence) findPeer(match func(self, other *peer) bool) (*peer, bool) {
-	var self *peer
-	for i := range e.peers {
-		if e.peers[i].card == e.card {
-			self = e.peers[i]
+// compareBlock tells each GPU what the others show about it.
+func compareBlock(block []*peer) {
+	spinners := filter(block, (*peer).maySpin)
+	best, lagging := bestOf(block), []*peer(nil)
+	for _, self := range block {
+		waiters := filter(spinners, func(p *peer) bool { return p.spinsFor(self) })
+		for _, waiter := range waiters {
+			waiter.witness.spinsFor = cmp.Or(waiter.witness.spinsFor, self.card)
+		}
+		lags, compared := lagsIn(self, block, waiters, &best)
+		self.lags.add(lags, compared, self.block.all.Seconds, self.window())
+		self.witness.holdsUp = len(waiters) > 0 && self.busy <= steadyJob
+		self.witness.lagsByHost = slices.ContainsFunc(lags, func(o Outlier) bool { return o.Metric == outlierUtilization })
+		if slices.ContainsFunc(lags, func(o Outlier) bool { return o.Metric != outlierTemperature }) {
+			lagging = append(lagging, self)
 		}
 	}
-	for _, other := range e.peers {
-		if self != nil && other.card != e.card && match(self, other) {
-			return other, true
+	for _, straggler := range lagging {
+		for _, self := range block {
+			// Kernels that wait on memory get as much done at any clock, with no GPU waiting for another.
+			lag, w := self.lagOf(straggler), &self.witness
+			if self.busy >= neverFree && notOver(self.memoryBusy, memoryWellUsed) && lag >= max(clockLag, w.lag) && self.inLockstep(straggler) {
+				w.pacedBy, w.lag = straggler.card, lag
+			}
 		}
 	}
-	return nil, false
+}
+
+func filter(peers []*peer, keep func(*peer) bool) []*peer {
+	var kept []*peer
+	for i, p := range peers {
+		if keep(p) {
+			kept = append(slices.Grow(kept, len(peers)-i), p)
+		}
+	}
+	return kept
 }

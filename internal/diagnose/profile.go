@@ -23,39 +23,48 @@ type borrowed struct {
 	expires           time.Time
 }
 
-// Inform lets a profile's counters judge the live GPU of the same id, until
-// they expire and for as long as its work looks the same.
-func (l *Live) Inform(p Profile) {
-	g := l.gpus[p.Track.Device.ID()]
-	if g == nil || len(g.history) == 0 {
-		return
-	}
-	work := newStretch(p.Track.Samples).where(notQuiet)
-	seen := g.history.between(p.From.Add(-duration(g.history.interval())), p.To).where(notQuiet)
-	// A capture that caught the GPU at rest says nothing about its work.
-	if c := countersOf(work); c.present() && len(seen) > 0 && work.seconds() >= fewestProfiledSeconds {
-		e := gather(seen, setting{card: &g.card})
-		g.profile = &borrowed{c, e.memoryBusy, e.power, p.Expires}
-		l.lastTurn = time.Time{} // judge at the next sample
-	}
-}
-
 const (
+	// A capture that caught less work than this many seconds says nothing about it.
 	fewestProfiledSeconds = 0.05
 	// Steady work stays within this many points of memory utilisation, and this share of power.
-	sameMemoryBusy = 12
-	samePower      = 0.15
+	sameMemoryBusy, samePower = 12, 0.15
 )
 
-func (b *borrowed) describes(e *evidence) bool {
-	return b != nil && known(greatest(b.memoryBusy, b.power)) &&
-		!(math.Abs(e.memoryBusy-b.memoryBusy) > sameMemoryBusy) && !(math.Abs(e.power-b.power) > samePower*b.power)
+// borrow reports whether the profile has counters of work that the driver saw too.
+func (g *followed) borrow(p *Profile) bool {
+	var work gpu.Means
+	for i, seconds := range Spans(p.Track.Samples) {
+		if s := &p.Track.Samples[i]; kernelBusy(s) >= quietBelow && s.Has(gpu.SMActive) {
+			work.Add(s, seconds)
+		}
+	}
+	seen, unweighed := slices.Clone(g.patterns.recent), g.pace.usual
+	for i := range g.moments {
+		seen = append(seen, pointOf(&g.moments[i]))
+		seen[len(seen)-1].seconds = float32(unweighed)
+	}
+	seen = seen.last(g.pace.last.Sub(p.From).Seconds() + 2*g.pace.usual)
+	seen = seen[:len(seen)-len(seen.last(g.pace.last.Sub(p.To).Seconds()))]
+	level := seen.quantile(activeOf, 1)
+	working := func(p *point) bool { return activeOf(p) >= max(quietBelow, edgeShare*level) }
+	b := &borrowed{countersOf(&work.Sample, work.Value(gpu.Busy)), seen.mean(where(memoryBusyOf, working)), seen.mean(where(powerOf, working)), p.Expires}
+	if !b.present() || work.Seconds < fewestProfiledSeconds || !known(greatest(b.memoryBusy, b.power)) {
+		return false
+	}
+	g.borrowed = b
+	return true
+}
+
+// ifItDescribes returns the counters if the evidence has none, and is of the same work.
+func (b *borrowed) ifItDescribes(e *evidence, now time.Time) *borrowed {
+	if b == nil || e.counters.present() || !now.Before(b.expires) || e.level < quietBelow ||
+		math.Abs(e.memoryBusy-b.memoryBusy) > sameMemoryBusy || math.Abs(e.power-b.power) > samePower*b.power {
+		return nil
+	}
+	return b
 }
 
 // WantsCounters reports whether the GPU is busy, and hardware counters would settle its verdict.
 func (d *Diagnosis) WantsCounters() bool {
 	return d.Confidence < sure && slices.Contains(d.Missing, needCounters)
 }
-
-// From this confidence on, the readings rule the other verdicts out.
-const sure = 0.8

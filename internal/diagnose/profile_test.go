@@ -16,10 +16,10 @@ var tensorWork = readings{gpu.Busy: 100, gpu.SMActive: 98, gpu.TensorActive: 80,
 // informed follows a GPU for 300 s, with a capture from second 57 to 60 that expires at 200.
 func informed(c course, captured readings, capturedGPU int) []diagnose.Assessment {
 	at := func(second int) time.Time { return simulate.Start.Add(time.Duration(second) * time.Second) }
-	live, log := diagnose.NewLive(diagnose.DefaultWindow), logOf(300, c)
+	live, log := newLive(diagnose.DefaultWindow), logOf(300, c)
 	var all []diagnose.Assessment
 	for second := range 300 {
-		all = append(all, live.Observe(at(second), roundOf(log, second))[0])
+		all = append(all, observe(live, roundOf(log, second)...)[0])
 		if second == 60 {
 			track := logOf(3, steady(captured)).Tracks[0]
 			track.Device.Index = capturedGPU

@@ -1,56 +1,91 @@
 package diagnose
 
-import "github.com/gpuwhy/gpuwhy/internal/gpu"
+import (
+	"cmp"
 
-var (
-	memoryFull = threshold{0.95, 0.02}
-	// An allocator that frees its cache to retry gives back at least this share.
-	flushShare = 0.05
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
-// judgeCapacity needs harm as well as full memory: frameworks reserve it all.
-func judgeCapacity(e *evidence) *claim {
-	if t := e.trace; t.pagingWait >= 100*notableWaits.at {
-		c := claimOf(MemoryCapacityBound, 0.75, "Unified memory is evicted to the host for %.0f%% of the time: the data does not fit.", t.pagingWait)
-		return c.advising(adviseCapacity(e))
-	}
-	if !e.reaches(MemoryCapacityBound, e.memoryFull, memoryFull) {
-		return nil
-	}
-	slowed := e.reaches(MemoryCapacityBound, 1-e.busy/100, threshold{notableWaits.at, 0.04})
-	if flushes := countFlushes(e.all); slowed && e.reaches(MemoryCapacityBound, flushes, threshold{3, 1}) {
-		return claimOf(MemoryCapacityBound, 0.65, "Memory filled and was given back %.0f times while the GPU waited %.0f%% of the time: "+
-			"the allocator frees its cache and retries.", flushes, 100-e.busy).lacking(needTrace).advising(adviseCapacity(e))
-	}
-	// Loading data goes one way. Paging goes both.
-	in, out := e.job.mean(reading(gpu.PCIeReceive)), e.job.mean(reading(gpu.PCIeTransmit))
-	load := e.job.mean(pcieLoad)
-	if e.reaches(MemoryCapacityBound, load, threshold{30, 6}) && min(in, out) >= max(in, out)/3 &&
-		!(e.powerShare >= hardWork.at) && !(e.counters.sm >= 80 && e.counters.dram >= used.at) {
-		return claimOf(MemoryCapacityBound, 0.6, "Memory is %.0f%% full, and PCIe carries %.1f GB/s in and %.1f GB/s out: data is paged to the host and back.",
-			100*e.memoryFull, in/1e9, out/1e9).lacking(needTrace).advising(adviseCapacity(e))
-	}
-	return nil
+// Full memory is a limit only if it does harm: frameworks reserve it all.
+const (
+	memoryFull = 0.95
+	// An allocator that frees its cache to retry gives back at least this share.
+	flushShare = 0.05
+	// Paging keeps at least this % of the link busy.
+	pagingLoad = 30
+)
+
+var allocatorRetries = rule{
+	name: "allocator_retries", from: gaps, use: Waiting, verdict: MemoryCapacityBound,
+	take: func(e *evidence) float64 { return takeIf(e.retries) },
+	explain: func(e *evidence) *claim {
+		return claimOf(0.65, "Memory fills and is given back again and again, and the GPU waits %.0f%% of the time: "+
+			"the allocator frees its cache and retries.", e.percent(Waiting)).lacking(needTrace).advising(adviseCapacity(e))
+	},
 }
 
-// countFlushes counts the times that full memory fell and filled again.
-func countFlushes(s stretch) float64 {
-	flushes, wasFull, fell := 0.0, false, false
-	for _, m := range s {
-		switch share := memoryShare(m); {
-		case share >= memoryFull.at:
-			if fell {
-				flushes++
-			}
-			wasFull, fell = true, false
-		case wasFull && share <= memoryFull.at-flushShare:
-			fell = true
+// flushes notes when full memory falls and fills again.
+type flushes struct {
+	wasFull, fell bool
+	times         [repeats]float64 // the latest first; 0 is never
+}
+
+func (f *flushes) add(share, now float64) {
+	switch {
+	case share >= memoryFull:
+		if f.fell {
+			copy(f.times[1:], f.times[:])
+			f.times[0] = now
 		}
+		f.wasFull, f.fell = true, false
+	case f.wasFull && share <= memoryFull-flushShare:
+		// Memory that is nearly all released was a process that ended.
+		f.wasFull, f.fell = share >= releasedShare, share >= releasedShare
 	}
-	return flushes
+}
+
+func (f *flushes) repeat(now float64) bool {
+	return now-cmp.Or(f.times[repeats-1], absent) <= fairLook
+}
+
+// pagingTime is in %. Evicted memory has to come back, which takes as long again.
+func (e *evidence) pagingTime() float64 { return 2 * e.trace.pagingWait }
+
+func (e *evidence) copyTime() float64 { return e.sums.active.value - e.sums.busy.value }
+
+var evictions = rule{
+	name: "evictions", from: copies, use: Copying, verdict: MemoryCapacityBound,
+	take: func(e *evidence) float64 { return e.pagingTime() / e.copyTime() }, explain: explainEvictions,
+}
+
+// A kernel that waits for a page reads as running.
+var pageFaults = rule{
+	name: "page_faults", from: kernels, use: Copying, verdict: MemoryCapacityBound,
+	take: func(e *evidence) float64 { return (e.pagingTime() - e.copyTime()) / e.sums.busy.value }, explain: explainEvictions,
+}
+
+func explainEvictions(e *evidence) *claim {
+	return claimOf(0.75, "Unified memory is evicted to the host and fetched again: the data does not fit. Copies take %.0f%% of the time.",
+		e.percent(Copying)).advising(adviseCapacity(e))
+}
+
+// Loading data goes one way. Paging goes both, and the kernels that wait for it read as busy.
+var pagingOverPCIe = rule{
+	name: "paging_over_pcie", from: kernels, use: Copying, verdict: MemoryCapacityBound,
+	take: func(e *evidence) float64 {
+		if e.sums.memoryFull < memoryFull || e.worksHard() {
+			return 0
+		}
+		in, out, load := e.all.Value(gpu.PCIeReceive), e.all.Value(gpu.PCIeTransmit), e.card.pcieLoad(e.all)
+		return takeIf(load >= pagingLoad && min(in, out) >= max(in, out)/3) * linkBusy(load) / 100
+	},
+	explain: func(e *evidence) *claim {
+		return claimOf(0.6, "Memory is %.0f%% full, and PCIe carries %.1f GB/s in and %.1f GB/s out: data is paged to the host and back.",
+			100*e.sums.memoryFull, e.all.Value(gpu.PCIeReceive)/1e9, e.all.Value(gpu.PCIeTransmit)/1e9).lacking(needTrace).advising(adviseCapacity(e))
+	},
 }
 
 // maySpill is true where memory is full and nothing shows whether data is paged to the host.
 func (e *evidence) maySpill() bool {
-	return e.memoryFull >= memoryFull.at && !known(e.job.mean(pcieLoad))
+	return e.sums.memoryFull >= memoryFull && !known(e.card.pcieLoad(e.all))
 }

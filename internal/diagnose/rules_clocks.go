@@ -9,220 +9,273 @@ import (
 const (
 	// Under this busy %, the driver lowers the clocks by choice.
 	clockMattersFrom = 50
-	// No driver throttles for a core under this many °C. Memory has its own, higher limit.
-	coolBelow = 65
-	hotMemory = 85
-)
-
-var (
 	// A reason counts when the driver gives it for this % of the working time.
-	flagged = threshold{30, 15}
-	// Boost wanders by a few % with heat and voltage on a sound card.
-	clockDown = threshold{0.10, 0.03}
-	// A sound card may come set a tenth under its top.
-	clockSetDown = threshold{0.15, 0.03}
-	// With no reason given, only a far larger loss is beyond doubt.
-	clockFarDown = threshold{0.30, 0.05}
-	// A kernel that waits on memory feels a lower SM clock only past this loss.
-	clockDownForMemory = threshold{0.40, 0.05}
-	// Drivers start to throttle between 83 and 90 °C, by model.
-	throttleHeat = threshold{83, 2}
-	nearLimit    = threshold{atLimitShare, 0.04}
+	flagged = 30
 
-	thermalReasons = []gpu.Reading{gpu.EventSoftThermal, gpu.EventHardThermal}
+	// Boost wanders by less than this share with heat and voltage on a sound card.
+	clockDown = 0.10
+	// A sound card may come set a tenth under its top.
+	clockSetDown = 0.15
+	// With no reason given, only a far larger loss is beyond doubt.
+	clockFarDown = 0.30
+	// A kernel that waits on memory feels a lower SM clock only past this loss.
+	// Kepler and Maxwell cards run nearly as far below lowestBoost.
+	clockVeryLow = 0.40
+
+	// No driver throttles for a core under this many °C. Memory has its own, higher limit.
+	coolBelow, hotMemory = 65, 85
+	// Drivers start to throttle between 83 and 90 °C, by model.
+	throttleHeat = 83
+	// Mean power stays under the limit when only its peaks are cut, but not under this share of it.
+	peaksCutFrom = 0.75
 )
 
-// judgeClocks finds what holds the clocks down. A flag alone is no proof, nor
-// is power at the limit: the clock has to be down too, where it is known.
-func judgeClocks(e *evidence) *claim {
-	if e.level < clockMattersFrom {
-		return nil
+// price is the share of the kernels' time that a low clock costs, if the reason applies.
+func (e *evidence) price(applies bool) float64 {
+	if !applies || e.level < clockMattersFrom || (e.clockLoss < clockVeryLow && e.memorySaturated()) {
+		return 0
 	}
-	for _, rule := range []func(*evidence) *claim{judgeBrake, judgeHeat, judgePowerCap, judgeSlowdown} {
-		c := rule(e)
-		if c == nil {
-			continue
-		}
-		if e.lossShown() {
-			c.lost = e.clockLoss
-		}
-		if c.verdict != ThermalThrottled && e.memorySaturated() {
-			c.minor = !e.reaches(c.verdict, e.clockLoss, clockDownForMemory)
-		}
-		return c
-	}
-	return nil
+	return e.clockLoss
 }
 
-// clockMayBeDown is true unless the readings show the clock to be fine.
-func (e *evidence) clockMayBeDown(v Verdict) bool {
-	return !e.fullClockSure || e.reaches(v, e.clockLoss, clockDown)
-}
+// unpriced is true where nothing shows how far the clock is down.
+func (e *evidence) unpriced() bool { return e.level >= clockMattersFrom && !e.fullClockSure }
 
-// lossShown is false where a throttled clock is as high as any that the card is known to reach.
-func (e *evidence) lossShown() bool { return e.fullClockSure && e.clockLoss >= 0.01 }
-
-// throttledBy is true of reasons that last, or that are brief and cut so deep as to cost as much.
-func (e *evidence) throttledBy(v Verdict, reasons ...gpu.Reading) bool {
-	flag := e.flag(reasons...)
-	if !(flag > 0) {
-		return false
-	}
-	share, on, off := e.working.clocksUnder(reasons...)
-	return e.reaches(v, flag, flagged) || e.reaches(v, share*(1-on/off), clockDown)
-}
+// lastingLoss is the loss of the highest clock. A clock lags the start of work, but a setting holds down every sample.
+func (e *evidence) lastingLoss() float64 { return 1 - e.sums.topClock.get()/e.fullClock }
 
 func (e *evidence) clockPhrase() string {
 	switch {
-	case e.lossShown() && e.fullClock > e.card.highestClock && e.fullClock != e.all.latest(maxSMClock):
-		return fmt.Sprintf("the SM clock is %.0f MHz, about %.0f%% under what such a card reaches", e.clock, 100*e.clockLoss)
-	case e.lossShown():
-		return fmt.Sprintf("the SM clock is %.0f of %.0f MHz, %.0f%% down", e.clock, e.fullClock, 100*e.clockLoss)
-	case known(e.clock):
+	case !known(e.clock):
+		return "the clock is not known"
+	case !e.fullClockSure || e.clockLoss < 0.01:
 		return fmt.Sprintf("the SM clock is %.0f MHz", e.clock)
+	case e.fullClock > e.card.highestClock.value && e.fullClock != maxSMClock(e.working):
+		return fmt.Sprintf("the SM clock is %.0f MHz, where such a card is assumed to reach %.0f", e.clock, e.fullClock)
 	}
-	return "the clock is not known"
+	return fmt.Sprintf("the SM clock is %.0f of %.0f MHz", e.clock, e.fullClock)
 }
 
-// judgeBrake comes before heat: the brake also sets the hardware slowdown bit.
-func judgeBrake(e *evidence) *claim {
-	share := e.flag(gpu.EventPowerBrake)
-	if !e.throttledBy(ClockLimited, gpu.EventPowerBrake) {
-		return nil
-	}
-	return claimOf(ClockLimited, 0.85, "The chassis or power supply asserts the power brake %.0f%% of the time; %s.", share, e.clockPhrase()).
-		backedBy(e.fullClockSure, 0.1, needClocks).advising(adviseBrake(e.card))
+// The brake comes before heat, as it also sets the hardware slowdown bit.
+var powerBrake = rule{
+	name: "power_brake", from: kernels, use: Throttled, verdict: ClockLimited, explain: explainSlowdown,
+	take: func(e *evidence) float64 { return e.price(e.flag(gpu.EventPowerBrake) >= flagged) },
 }
 
-func judgeHeat(e *evidence) *claim {
-	target := e.all.latest(reading(gpu.TemperatureTarget))
-	hot := e.reaches(ThermalThrottled, e.temperature, threshold{firstKnown(target-2, throttleHeat.at), throttleHeat.slack})
-	reasons := thermalReasons
-	if hot {
-		reasons = append([]gpu.Reading{gpu.EventHardSlowdown}, reasons...)
+var hardwareSlowdown = rule{
+	name: "hardware_slowdown", from: kernels, use: Throttled, verdict: ClockLimited, explain: explainSlowdown,
+	take: func(e *evidence) float64 {
+		return e.price(e.slowsDown() && !e.capApplies() && notOver(e.flag(gpu.EventPowerBrake), flagged))
+	},
+}
+
+var slowdownUnpriced = rule{
+	name: "slowdown_unpriced", from: kernels, use: Working, verdict: ClockLimited, explain: explainSlowdown,
+	take: func(e *evidence) float64 { return takeIf(e.unpriced() && e.slowsDown()) },
+}
+
+// slowsDown is true where the hardware slows the GPU, and not for heat.
+func (e *evidence) slowsDown() bool {
+	return e.flag(gpu.EventPowerBrake) >= flagged || (e.flag(gpu.EventHardSlowdown) >= flagged && !e.heatIsFlagged())
+}
+
+func explainSlowdown(e *evidence) *claim {
+	c := claimOf(0.75, "The hardware slows the GPU, and not for heat; %s.", e.clockPhrase())
+	if e.flag(gpu.EventPowerBrake) >= flagged {
+		c = claimOf(0.85, "The chassis or power supply asserts the power brake; %s.", e.clockPhrase())
 	}
-	at := ""
-	if known(e.temperature) {
-		at = fmt.Sprintf(" at %.0f C", e.temperature)
-	}
-	hard := e.reaches(ThermalThrottled, e.flag(gpu.EventHardThermal), flagged)
-	// A log may never have seen the clock that the card has when cool, and an estimate of it errs low.
-	stated := e.all.latest(maxSMClock)
-	unproven := (!known(stated) && !(e.temperature < coolBelow)) || (hot && !e.card.reaches(stated))
-	// Some laptops keep the flag on while cool. Memory with no sensor of its
-	// own can also set it, so it stands unless the cap explains the clock.
-	warm := hard || e.temperature >= coolBelow || e.working.peak(reading(gpu.MemoryTemperature)) >= hotMemory
-	capped := !warm && known(e.temperature) && (e.flag(gpu.EventPowerCap) >= flagged.at || e.powerShare >= nearLimit.at)
-	if e.throttledBy(ThermalThrottled, reasons...) && !capped && (hard || unproven || e.clockMayBeDown(ThermalThrottled)) {
-		c := claimOf(ThermalThrottled, 0.55, "The driver reports thermal slowdown %.0f%% of the time%s; %s.", e.flag(reasons...), at, e.clockPhrase())
-		switch {
-		case warm:
-			c.confidence += 0.2
-		case !known(e.temperature):
-			c.lacking(needTemperatures)
-		case !known(e.working.peak(reading(gpu.MemoryTemperature))):
-			c.detail += " The core is cool, so the heat may be the memory's."
-			c.lacking(needMemoryHeat)
+	return c.backedBy(e.fullClockSure, 0.1, needClocks).advising(adviseBrake(e.card))
+}
+
+var heatFlagged = rule{
+	name: "heat_flagged", from: kernels, use: Throttled, verdict: ThermalThrottled, explain: explainHeat,
+	take: func(e *evidence) float64 {
+		return takeIf(e.level >= clockMattersFrom && e.heatIsFlagged()) * e.clockLoss
+	},
+}
+
+// A log may never have seen the clock that the card has when cool, and an estimate of it errs low.
+var heatUnpriced = rule{
+	name: "heat_unpriced", from: kernels, use: Working, verdict: ThermalThrottled, explain: explainHeat,
+	take: func(e *evidence) float64 {
+		if e.level < clockMattersFrom || e.clockLoss >= clockDown || !e.heatIsFlagged() {
+			return 0
 		}
-		if e.fullClockSure && e.clockLoss >= clockDown.at-clockDown.slack {
-			c.confidence += 0.2
-		} else if !known(stated + e.clock) {
-			c.lacking(needClocks)
-		}
-		return c.advising(adviseHeat(e))
-	}
-	// dmon's thermal flag has been seen to stay off on a throttled card, so
-	// only the driver naming another reason clears a hot, slow GPU.
-	otherReason := e.flag(gpu.EventPowerCap, gpu.EventClockSetting) >= flagged.at || e.powerShare >= 0.97
-	if hot && !otherReason && e.fullClockSure && e.reaches(ThermalThrottled, e.clockLoss, clockDown) {
-		return claimOf(ThermalThrottled, 0.6, "The GPU sits%s, where drivers throttle, and %s.", at, e.clockPhrase()).
+		stated := firstKnown(maxSMClock(e.working), e.card.topClock)
+		estimated := (stated == 0 && notUnder(e.temperature, coolBelow)) || (e.hot() && !e.card.reaches(stated))
+		return takeIf(!e.fullClockSure || estimated || e.flag(gpu.EventHardThermal) >= flagged)
+	},
+}
+
+// dmon's thermal flag has been seen to stay off on a throttled card, so
+// only the driver naming another reason clears a hot, slow GPU.
+var heatInferred = rule{
+	name: "heat_inferred", from: kernels, use: Throttled, verdict: ThermalThrottled,
+	take: func(e *evidence) float64 { return takeIf(e.heatIsInferred()) * e.clockLoss },
+	explain: func(e *evidence) *claim {
+		return claimOf(0.6, "The GPU sits at %.0f C, where drivers throttle, and %s.", e.temperature, e.clockPhrase()).
 			lacking(needReasons).advising(adviseHeat(e))
-	}
-	return nil
+	},
 }
 
-func judgePowerCap(e *evidence) *claim {
-	share := e.flag(gpu.EventPowerCap)
-	isFlagged := e.reaches(PowerLimited, share, flagged)
-	down := e.reaches(PowerLimited, e.clockLoss, clockDown)
-	var c *claim
-	switch {
-	case e.reaches(PowerLimited, e.powerShare, nearLimit) && (down || (isFlagged && !e.fullClockSure)):
-		c = claimOf(PowerLimited, 0.6, "Power is at its limit, %.0f of %.0f W, and %s.", e.power, e.powerLimit, e.clockPhrase())
-	case isFlagged && down && e.fullClockSure && !(e.powerShare < 0.75):
-		// Mean power stays under the limit when only its peaks are cut.
-		c = claimOf(PowerLimited, 0.5, "The driver reports the power cap %.0f%% of the time, and %s.", share, e.clockPhrase())
-	case known(e.powerLimit):
-		return nil
-	case down && e.fullClockSure && e.powerHeldFlat(), isFlagged && !e.fullClockSure && e.powerHeldFlat():
-		c = claimOf(PowerLimited, 0.4, "Power is held flat at %.0f W, as by a limit that the log does not state, and %s.", e.power, e.clockPhrase())
-	default:
-		return nil
+func (e *evidence) hot() bool {
+	if e.card.throttleHeat > 0 {
+		return e.temperature >= e.card.throttleHeat-2 // the driver holds it a little under its target
 	}
-	if !known(e.powerLimit) {
+	return e.temperature >= throttleHeat
+}
+
+func (e *evidence) warm() bool {
+	return e.temperature >= coolBelow || e.flag(gpu.EventHardThermal) >= flagged || e.working.Value(gpu.MemoryTemperature) >= hotMemory
+}
+
+// Some laptops keep the flag on while cool. Memory with no sensor of its own
+// can also set it, so it stands unless the cap explains the clock.
+func (e *evidence) heatIsFlagged() bool {
+	if notOver(slowdownFlag(e.working), flagged) || e.flag(gpu.EventPowerBrake) >= flagged {
+		return false
+	}
+	capped := e.flag(gpu.EventPowerCap) >= flagged || e.powerShare >= atLimitShare
+	return e.hot() || (heatFlag(e.working) >= flagged && (e.warm() || !known(e.temperature) || !capped))
+}
+
+func (e *evidence) heatIsInferred() bool {
+	return e.clockLoss >= clockDown && e.fullClockSure && e.level >= clockMattersFrom && e.hot() && notOver(e.powerShare, 0.97) &&
+		notOver(greatest(slowdownFlag(e.working), e.flag(gpu.EventPowerCap), e.flag(gpu.EventClockSetting)), flagged)
+}
+
+func explainHeat(e *evidence) *claim {
+	c := claimOf(0.55, "The driver reports thermal slowdown%s; %s.", atTemperature(e.temperature), e.clockPhrase())
+	switch {
+	case e.warm():
+		c.confidence += 0.2
+	case !known(e.temperature):
+		c.lacking(needTemperatures)
+	case !e.working.Has(gpu.MemoryTemperature):
+		c.adding("The core is cool, so the heat may be the memory's.").lacking(needMemoryHeat)
+	}
+	if e.fullClockSure && e.clockLoss >= clockDown {
+		c.confidence += 0.2
+	} else if !known(maxSMClock(e.working) + e.clock) {
+		c.lacking(needClocks)
+	}
+	return c.advising(adviseHeat(e))
+}
+
+func atTemperature(celsius float64) string {
+	if !known(celsius) {
+		return ""
+	}
+	return fmt.Sprintf(" at %.0f C", celsius)
+}
+
+var powerCap = rule{
+	name: "power_cap", from: kernels, use: Throttled, verdict: PowerLimited, explain: explainCap,
+	take: func(e *evidence) float64 { return e.price(e.clockLoss > 0 && e.capApplies()) },
+}
+
+// Kernels that wait on memory lose nothing to a cap, so without the flag the memory has to be read.
+var powerCapUnpriced = rule{
+	name: "power_cap_unpriced", from: kernels, use: Working, verdict: PowerLimited, explain: explainCap,
+	take: func(e *evidence) float64 {
+		if !e.unpriced() || e.clockLoss >= clockDown || e.memorySaturated() {
+			return 0
+		}
+		if e.flag(gpu.EventPowerCap) >= flagged {
+			return takeIf(e.powerShare >= atLimitShare || e.heldByUnstatedLimit())
+		}
+		return takeIf(AtPowerLimit(e.working) && known(e.memoryBusy) && !known(e.clock) && !e.working.Has(gpu.EventPowerCap))
+	},
+}
+
+func (e *evidence) capApplies() bool {
+	if e.flag(gpu.EventPowerBrake) >= flagged || e.heatIsFlagged() || e.heatIsInferred() {
+		return false
+	}
+	isFlagged := e.flag(gpu.EventPowerCap) >= flagged
+	return e.powerShare >= atLimitShare || (isFlagged && e.fullClockSure && (e.limitAssumed || notUnder(e.powerShare, peaksCutFrom))) ||
+		(e.fullClockSure && e.clockLoss >= clockDown && e.heldByUnstatedLimit())
+}
+
+// heldByUnstatedLimit sees a power controller at work: it moves the clock to keep
+// power still, near the highest ever drawn. A locked clock does the opposite.
+func (e *evidence) heldByUnstatedLimit() bool {
+	return !e.working.Has(gpu.PowerLimit) && e.powerFlat() && e.power >= 0.7*e.card.highestPower.value && !e.clockStill
+}
+
+func explainCap(e *evidence) *claim {
+	var c *claim
+	isFlagged := e.flag(gpu.EventPowerCap) >= flagged
+	switch {
+	case e.powerShare >= atLimitShare || (!isFlagged && e.working.Has(gpu.PowerLimit)):
+		c = claimOf(0.6, "Power is at its limit, %.0f of %.0f W, and %s.", e.power, e.powerLimit, e.clockPhrase())
+	case isFlagged:
+		c = claimOf(0.5, "The driver reports the power cap, and %s.", e.clockPhrase())
+	default:
+		c = claimOf(0.4, "Power is held flat at %.0f W, as by a limit that the log does not state, and %s.", e.power, e.clockPhrase())
+	}
+	if !e.working.Has(gpu.PowerLimit) {
 		c.lacking(needPower)
 	}
-	c.backedBy(e.fullClockSure, 0.15, needClocks).backedBy(isFlagged, 0.15, needReasons)
-	// Kernels that wait on memory lose nothing to a cap, and a small loss of
-	// clock may matter less than the kind of work.
-	memoryUnread := !known(e.memoryBusy) && !e.counters.present() && !(e.clockLoss >= clockDownForMemory.at)
-	if memoryUnread {
-		c.lacking(needMemoryBusy)
+	if !known(e.clock) && !isFlagged {
+		c.adding("A card that is merely well fed reads the same; the clocks would show what the limit costs.").atMost(0.45)
 	}
-	if memoryUnread || !(e.clockLoss >= 2*clockDown.at) {
-		c.confidence = min(c.confidence, 0.75)
+	c.backedBy(e.fullClockSure, 0.15, needClocks).backedBy(isFlagged, 0.15, needReasons)
+	// Kernels that wait on memory lose nothing to a cap, and a small loss of clock may matter less than the kind of work.
+	if !known(e.memoryBusy) && !e.counters.present() && notOver(e.clockLoss, clockVeryLow) {
+		c.lacking(needMemoryBusy).atMost(likely)
+	}
+	if notOver(e.clockLoss, 2*clockDown) {
+		c.atMost(likely)
 	}
 	return c.advising(advisePower(e))
 }
 
-// powerHeldFlat sees a power controller at work: it moves the clock to keep
-// power still, near the highest ever drawn. A locked clock does the opposite.
-func (e *evidence) powerHeldFlat() bool {
-	return e.working.spread(power) < 0.04 && e.power >= 0.7*e.card.highestPower && !e.clockHeldFlat()
-}
-
-func (e *evidence) clockHeldFlat() bool {
-	usual := e.working.median(smClock)
-	return e.working.share(smClock, func(clock float64) bool { return clock == usual }) >= 0.9
-}
-
-func judgeSlowdown(e *evidence) *claim {
-	for _, cause := range []struct {
-		reason gpu.Reading
-		phrase string
-		advice func(*card) Advice
-	}{
-		{gpu.EventHardSlowdown, "The hardware slows the GPU, and not for heat,", adviseBrake},
-		{gpu.EventClockSetting, "A clock setting applies", adviseClockSetting},
-		{gpu.EventSyncBoost, "Sync boost ties the GPU to a slower one", adviseSyncBoost},
-		{gpu.EventDisplayClock, "A display clock setting applies", adviseClockSetting},
-	} {
-		share := e.flag(cause.reason)
-		// A clock setting is also flagged when it is set to the top.
-		proven := e.reaches(ClockLimited, e.clockLoss, clockSetDown) && e.fullClockSure
-		if e.throttledBy(ClockLimited, cause.reason) && (proven || cause.reason == gpu.EventHardSlowdown) {
-			return claimOf(ClockLimited, 0.75, "%s %.0f%% of the time; %s.", cause.phrase, share, e.clockPhrase()).
-				backedBy(proven, 0.15, needClocks).advising(cause.advice(e.card))
+// A clock setting is also flagged when it is set to the top.
+var clockSetting = rule{
+	name: "clock_setting", from: kernels, use: Throttled, verdict: ClockLimited,
+	take: func(e *evidence) float64 { return e.price(e.settingApplies()) },
+	explain: func(e *evidence) *claim {
+		if e.flag(gpu.EventSyncBoost) >= flagged {
+			return claimOf(0.9, "Sync boost ties the GPU to a slower one; %s.", e.clockPhrase()).advising(adviseSyncBoost())
 		}
-	}
-	// A clock that moves may be a cap that is not logged, unless the reasons say no.
-	flat, reasonsRead := e.clockHeldFlat(), e.flag(gpu.EventPowerCap) < flagged.at && !(e.flag(thermalReasons...) >= flagged.at)
-	farDown := clockFarDown
-	switch {
-	case !e.fullClockSure:
-		farDown.at = 0.4 // Kepler and Maxwell cards run a third below lowestBoost
-	case flat && reasonsRead && known(e.all.latest(maxSMClock)):
-		farDown.at = clockSetDown.at // a lock sets no reason on some drivers
-	case flat:
-		farDown.at = 0.2 // boost that is free to move does not stand still this far down
-	}
-	if e.level < 80 || !e.reaches(ClockLimited, e.clockLoss, farDown) || (!flat && !reasonsRead && !(e.powerShare < 0.75)) {
-		return nil
-	}
-	how := "with no sign of heat or a power cap"
-	if flat {
-		how = "and never moves, as when it is locked"
-	}
-	return claimOf(ClockLimited, 0.5, "Under full load %s, %s.", e.clockPhrase(), how).
-		backedBy(e.fullClockSure, 0.15, needClocks).backedBy(reasonsRead, 0.1, needReasons).advising(adviseClockSetting(e.card))
+		return claimOf(0.9, "A clock setting applies; %s.", e.clockPhrase()).advising(adviseClockSetting(e.card))
+	},
+}
+
+func (e *evidence) settingApplies() bool {
+	return e.fullClockSure && e.lastingLoss() >= clockSetDown && e.settingFlag() >= flagged && !e.clockIsExplained()
+}
+
+func (e *evidence) settingFlag() float64 {
+	return greatest(e.flag(gpu.EventClockSetting), e.flag(gpu.EventSyncBoost), e.flag(gpu.EventDisplayClock))
+}
+
+func (e *evidence) clockIsExplained() bool {
+	return e.slowsDown() || e.heatIsFlagged() || e.heatIsInferred() || e.capApplies()
+}
+
+var lowClock = rule{
+	name: "low_clock", from: kernels, use: Throttled, verdict: ClockLimited,
+	take: func(e *evidence) float64 {
+		least := clockFarDown
+		if !e.fullClockSure {
+			least = clockVeryLow
+		} else if e.clockStill {
+			least = clockSetDown // boost that is free to move does not stand still this far down
+		}
+		if notOver(e.lastingLoss(), least) || e.level < underLoadFrom || e.clockIsExplained() || e.settingApplies() {
+			return 0
+		}
+		// A clock that moves may be a cap that is not logged, unless the reasons or the power say no.
+		return e.price(e.clockStill || e.flag(gpu.EventPowerCap) < flagged || e.powerShare < peaksCutFrom)
+	},
+	explain: func(e *evidence) *claim {
+		how := "with no sign of heat or a power cap"
+		if e.clockStill {
+			how = "and never moves, as when it is locked"
+		}
+		return claimOf(0.5, "Under full load %s, %s.", e.clockPhrase(), how).backedBy(e.fullClockSure, 0.15, needClocks).
+			backedBy(e.working.Has(gpu.EventPowerCap), 0.1, needReasons).advising(adviseClockSetting(e.card))
+	},
 }

@@ -2,109 +2,112 @@ package diagnose
 
 import "github.com/gpuwhy/gpuwhy/internal/gpu"
 
-var (
+const (
 	// A spinning kernel never ends, so the GPU never reads as free.
-	neverFree = threshold{97, 3}
-	// A spin polls one address: memory and the pipes read as unused.
-	untouched = threshold{3, 2}
-	// With no other GPU to point at, the least memory traffic is work that goes on.
-	neverTouched = threshold{1, 1}
+	neverFree = 97
+	// A spin polls one address: memory and the pipes read under this %.
+	untouched = 3
 	// A GPU that only holds a context draws a fifth to a third of its limit.
-	restingPower = threshold{0.35, 0.04}
+	restingPower = 0.35
+	// No collective that makes progress lasts this many seconds.
+	stallSeconds = 5
 )
 
 // spinningPower is the most of its limit that a GPU draws while it spins: half
 // with GDDR6X, and more on a small card.
-func (e *evidence) spinningPower() threshold {
-	light := e.lightWork()
-	return threshold{light.at + 0.1, light.slack}
-}
+func spinningPower(limit float64) float64 { return lightWork(limit) + 0.1 }
 
-// No collective that makes progress lasts this many seconds.
-const hungCollective = 5
-
-func (e *evidence) hangsInCollective() bool {
-	return e.trace.collectiveWait >= 80 && e.trace.kernelSeconds >= hungCollective
-}
-
-// judgeStall finds a GPU that reads as busy and does nothing.
-func judgeStall(e *evidence) *claim {
-	if e.hangsInCollective() {
-		return stall(e, 0.85, "Collectives that last "+Brief(duration(e.trace.kernelSeconds))+" on average fill the time: they wait for another rank.")
+// looksLikeSpin is true of a sample that reads as busy and shows no work.
+func (c *card) looksLikeSpin(m *moment) bool {
+	memoryBusy := m.Value(gpu.MemoryBusy)
+	if notOver(m.busy, neverFree) || memoryBusy >= untouched || m.Has(gpu.CopyWait) || c.linkLoad(&m.Sample) >= linkIdleBelow {
+		return false
 	}
-	memoryUnused := e.staysUnder(Stalled, e.memoryBusy, untouched)
-	if !e.reaches(Stalled, e.level, neverFree) || known(e.trace.kernelSeconds) || e.job.mean(linkLoad) >= linkIdleBelow ||
-		(known(e.memoryBusy) && !memoryUnused) {
-		return nil
+	if read := countersOf(&m.Sample, m.busy); read.present() {
+		return greatest(read.dram, read.tensor, read.pipes, read.issue) < untouched
 	}
-	culprit, waits := e.waitsFor()
-	if c := e.counters; c.present() {
-		if !e.staysUnder(Stalled, greatest(c.dram, c.tensor, c.pipes, c.issue), untouched) || e.job.seconds() < hungCollective {
-			return nil
-		}
-		if waits {
-			return stall(e, 0.9, "Busy all the time with memory and every pipe unused, while "+culprit.card.Label()+" of the same job lags.")
-		}
-		return stall(e, 0.75, "Busy all the time with memory and every pipe unused: a kernel spins, or one tiny kernel runs very long.")
+	// With no counters the least memory traffic is work that goes on, and a low clock explains low power.
+	if full, _ := c.fullClock(&m.Sample); memoryBusy > 0 || smClock(&m.Sample) <= (1-clockFarDown)*full {
+		return false
 	}
-
-	// A low clock explains low power without any stall.
-	if e.clockLoss >= clockFarDown.at {
-		return nil
-	}
-	lowPower := e.staysUnder(Stalled, e.powerShare, restingPower)
-	farBelowOwn := !known(e.powerShare) && e.staysUnder(Stalled, e.power/e.card.highestPower, restingPower)
-	var c *claim
+	limit, _ := c.powerLimit(&m.Sample)
+	power, ownPower := m.Value(gpu.Power), c.highestPower.get()
 	switch {
-	case waits && !(e.powerShare >= hardWork.at):
-		c = stall(e, 0.65, "Reads as busy at the power of a GPU at rest: it spins, waiting for "+culprit.card.Label()+".")
-	case known(e.memoryBusy) && !e.staysUnder(Stalled, e.working.quantile(reading(gpu.MemoryBusy), 0.75), neverTouched):
-		return nil
-	case lowPower && (memoryUnused || e.working.spread(power) < 0.03):
-		c = stall(e, 0.5, "Reads as busy at the power of a GPU at rest: a kernel spins, or one tiny kernel runs very long.")
-	case e.memoryBusy == 0 && e.staysUnder(Stalled, e.powerShare, e.spinningPower()) && e.working.spread(power) < 0.03:
-		c = stall(e, 0.45, "Reads as busy with memory unused and power low and flat: a kernel spins, or one tiny kernel runs very long.")
-	case farBelowOwn && e.working.spread(power) < 0.05:
-		c = stall(e, 0.45, "Reads as busy at a third of the power that it draws at work: a kernel spins, or one tiny kernel runs very long.")
-	case e.memoryBusy == 0 && e.card.highestMemoryBusy >= memoryBarelyUsed.at && !known(e.powerShare) && !(e.power >= hardWork.at*e.card.highestPower):
-		c = stall(e, 0.35, "Reads as busy but has stopped using memory: a kernel spins, or one tiny kernel runs very long.").lacking(needPower)
-	default:
-		return nil
+	case !known(memoryBusy):
+		return power < restingPower*firstKnown(limit, ownPower)
+	case known(power + limit):
+		return power < spinningPower(limit)*limit
 	}
-	if !waits && e.maySpill() {
-		c.detail += " Memory is full, so it may also be spilling to the host."
-		c.lacking(needLinks)
-	}
-	return c.backedBy(memoryUnused, 0.1, needMemoryBusy).lacking(needCounters)
+	return c.highestMemoryBusy.value >= memoryBarelyUsed && notOver(power, hardWork*ownPower)
 }
 
-// judgePace finds a GPU that spins for part of each step. Its power and counters
-// are a mix of work and spin, which would pass for kernels that are too small.
-func judgePace(e *evidence) *claim {
-	if !e.reaches(Stalled, e.level, neverFree) || known(e.trace.kernelSeconds) ||
-		!e.staysUnder(Stalled, e.powerShare, hardWork) || !e.staysUnder(Stalled, e.memoryBusy, memoryWellUsed) {
-		return nil
-	}
-	straggler, lag, ok := e.pacedBy()
-	if !ok {
-		return nil
-	}
-	c := claimOf(Stalled, 0.55, "Reads as busy, but gets no more done than %s of the same job, which lags: it spins for about %.0f%% of each step.",
-		straggler.card.Label(), 100*lag).lacking(needTrace).advising(adviseStall(e, straggler.card))
-	c.lost = lag
-	return c
+var hungCollective = rule{
+	name: "hung_collective", from: kernels, use: Peers, verdict: Stalled,
+	take: func(e *evidence) float64 {
+		// A collective that began before this time has no launch in it.
+		hangs := e.trace.kernelSeconds >= stallSeconds || (!e.trace.present() && e.sums.all.Seconds >= stallSeconds)
+		return takeIf(hangs) * e.trace.collectiveWait / e.sums.busy.value
+	},
+	explain: func(e *evidence) *claim {
+		return claimOf(0.85, "Collectives that last for seconds take %.0f%% of the time: they wait for another rank.", e.percent(Peers)).advising(adviseStall(e, nil))
+	},
 }
 
-func stall(e *evidence, confidence float64, detail string) *claim {
-	var culprit *card
-	if other, waits := e.waitsFor(); waits {
-		culprit = other.card
-	}
-	c := claimOf(Stalled, confidence, "%s", detail).advising(adviseStall(e, culprit))
-	c.lost = e.trace.collectiveWait / 100
-	if !known(c.lost) {
-		// The time at the resting level; a step's brief work stands well above it.
-		c.lost = firstKnown(e.job.share(reading(gpu.Power), func(watts float64) bool { return watts < 1.15*e.power }), 1)
-	}
-	return c
+var spinsForPeer = rule{
+	name: "spins_for_peer", from: kernels, use: Peers, verdict: Stalled, cause: SlowPeer,
+	take: func(e *evidence) float64 {
+		return takeIf(e.spinsFor != nil && (e.spins || (notOver(e.memoryBusy, untouched) && !e.counters.present() &&
+			!e.all.Has(gpu.CopyWait) && notOver(e.card.linkLoad(e.all), linkIdleBelow))))
+	},
+	explain: func(e *evidence) *claim {
+		return claimOf(0.65, "Reads as busy at the power of a GPU at rest: it spins, waiting for %s.", e.spinsFor.Label()).
+			backedBy(known(e.memoryBusy), 0.1, needMemoryBusy).backedBy(e.counters.present(), 0.15, needCounters).advising(adviseStall(e, e.spinsFor))
+	},
 }
+
+var spinning = rule{
+	name: "spinning", from: kernels, use: Peers, verdict: Stalled,
+	take: func(e *evidence) float64 {
+		return takeIf(e.spins && (known(e.memoryBusy) || e.counters.present() || e.powerFlat()))
+	},
+	explain: func(e *evidence) *claim {
+		const meaning = "a kernel spins, or one tiny kernel runs very long."
+		var c *claim
+		switch {
+		case e.counters.present():
+			return claimOf(0.75, "Busy all the time with memory and every pipe unused: "+meaning).advising(adviseStall(e, nil))
+		case known(e.powerShare):
+			c = claimOf(0.5, "Reads as busy at about the power of a GPU at rest: "+meaning)
+		case known(e.power):
+			c = claimOf(0.4, "Reads as busy at far less power than it draws at work: "+meaning).lacking(needPower)
+		default:
+			c = claimOf(0.35, "Reads as busy but has stopped using memory: "+meaning).lacking(needPower)
+		}
+		if e.maySpill() {
+			c.adding("Memory is full, so it may also be spilling to the host.").lacking(needLinks)
+		}
+		return c.backedBy(known(e.memoryBusy), 0.1, needMemoryBusy).lacking(needCounters).advising(adviseStall(e, nil))
+	},
+}
+
+// A GPU that spins for part of each step has the power of a mix of work and spin.
+var pacedByPeer = rule{
+	name: "paced_by_peer", from: kernels, use: Peers, verdict: Stalled, cause: SlowPeer,
+	take: func(e *evidence) float64 {
+		return takeIf(e.pacedBy != nil && !e.trace.present() && notOver(e.powerShare, 1-e.lag/2)) * e.lag
+	},
+	explain: func(e *evidence) *claim {
+		return claimOf(0.55, "Reads as busy, but gets no more done than %s of the same job, which lags: it spins for about %.0f%% of the time.",
+			e.pacedBy.Label(), e.percent(Peers)).lacking(needTrace).advising(adviseStall(e, e.pacedBy))
+	},
+}
+
+// What is left of such a GPU's time would pass for kernels that are too small.
+var mixedWithSpin = kind("mixed_with_spin", Unknown,
+	func(e *evidence) bool { return pacedByPeer.take(e) >= lossesMatter },
+	func(*evidence) *claim {
+		return claimOf(unsure, "The readings mix this GPU's work with its wait for another.").lacking(needTrace)
+	})
+
+// makesNoProgress is true of the rules for a GPU that has stopped, and not of one that is slowed.
+func (r *rule) makesNoProgress() bool { return r.verdict == Stalled && r != &pacedByPeer }

@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -41,11 +40,8 @@ const (
 	warmFrom = 78
 
 	standsOut = 3 // robust standard deviations
-	// A lag must hold in this share of the blocks in which it can be judged,
-	lastingShare = 0.7
-	// or in this many blocks on end.
-	lastingBlocks = 12
-	fewestBlocks  = 3
+	// A lag must hold for this share of the time in which it can be judged, or for this many windows on end.
+	lastingShare, lastingWindows = 0.7, 4
 )
 
 // compare scores a value against the others alone: a score that included it
@@ -72,7 +68,7 @@ func compare(self *peer, others []*peer, of func(*peer) float64, floorShare floa
 // sameWork reports whether two GPUs run the same kernels: the same job where
 // memory tells, and the same memory traffic in a second or in a second of busy time.
 func (p *peer) sameWork(other *peer) bool {
-	if !(p.busy >= steadyJob.at && other.busy >= steadyJob.at) {
+	if !(p.busy >= steadyJob && other.busy >= steadyJob) {
 		return false
 	}
 	if p.inLockstep(other) {
@@ -88,32 +84,36 @@ func (p *peer) sameWork(other *peer) bool {
 	return p.comparable(other) && alike(p.busy, other.busy, 0.3)
 }
 
-func filter(peers []*peer, keep func(*peer) bool) []*peer {
-	var kept []*peer
-	for i, p := range peers {
-		if keep(p) {
-			kept = append(slices.Grow(kept, len(peers)-i), p)
-		}
+// bestOf has the best figures of a block, so that a GPU near them is spared the comparison with each other one.
+func bestOf(block []*peer) peer {
+	best := *block[0]
+	for _, p := range block {
+		best.busy, best.clock, best.power = greatest(best.busy, p.busy), greatest(best.clock, p.clock), greatest(best.power, p.power)
+		best.temperature = -greatest(-best.temperature, -p.temperature)
 	}
-	return kept
+	return best
 }
 
-// lagsIn returns how one GPU lags in one block of time, and whether it had any GPU to be compared with.
-func lagsIn(self *peer, block []*peer) (lags []Outlier, compared bool) {
-	others := filter(block, func(p *peer) bool { return p.card != self.card })
+func (p *peer) mayLag(best *peer) bool {
+	return p.clock <= (1-clockLag)*best.clock || p.busy <= (1-busyLag)*best.busy || p.power <= (1-powerLag)*best.power ||
+		p.temperature >= max(warmFrom, best.temperature+heatLead)
+}
+
+// lagsIn returns how one GPU lags in a block, and whether it had any GPU to be compared with.
+func lagsIn(self *peer, block, waiters []*peer, best *peer) (lags []Outlier, compared bool) {
 	busy := func(p *peer) float64 { return p.busy }
 	watts := func(p *peer) float64 { return p.power }
 
-	if waiters := filter(others, func(p *peer) bool { return p.spinsFor(self) }); len(waiters) > 0 {
+	if len(waiters) > 0 {
 		// Among GPUs at work, one that spins is the odd one; it does not make stragglers of them all.
-		if 2*len(waiters) < len(filter(others, self.sameJob)) {
+		if 2*len(waiters) < len(filter(block, self.sameJob))-1 {
 			return nil, true
 		}
 		value, typical, z := compare(self, waiters, busy, 0.03)
 		lag := Outlier{Metric: outlierUtilization, Severity: Critical, ZScore: z, advice: adviseRank(self.card), Detail: fmt.Sprintf(
 			"Busy %.0f%% while %s %.0f%% at resting power, spinning until it arrives. Likely cause: this rank's host process, "+
 				"such as a checkpoint, logging or slow input.", value, countOthers(len(waiters)), typical)}
-		if value > steadyJob.at {
+		if value > steadyJob {
 			value, typical, lag.ZScore = compare(self, waiters, watts, 0.03)
 			lag.Metric, lag.Detail = outlierPower, fmt.Sprintf("Works at %.0f W while %s %.0f W, spinning until it arrives. "+
 				"Likely cause: this rank has more work than the others.", value, countOthers(len(waiters)), typical)
@@ -121,7 +121,11 @@ func lagsIn(self *peer, block []*peer) (lags []Outlier, compared bool) {
 		return []Outlier{lag}, true
 	}
 
-	others = filter(others, self.sameWork)
+	sharesWork := func(p *peer) bool { return p != self && self.sameWork(p) }
+	if self.busy < steadyJob || !self.mayLag(best) {
+		return nil, self.busy >= steadyJob && slices.ContainsFunc(block, sharesWork)
+	}
+	others := filter(block, sharesWork)
 	if len(others) == 0 {
 		return nil, false
 	}
@@ -145,7 +149,7 @@ func lagsIn(self *peer, block []*peer) (lags []Outlier, compared bool) {
 		add(outlierUtilization, z, value < usual/2, "Busy %.0f%% against %.0f%% on the others, which wait for it at each step.", value, usual)
 	}
 	if value, usual, z := compare(self, others, func(p *peer) float64 { return p.temperature }, 0.04); value-usual >= heatLead && value >= warmFrom && z >= standsOut {
-		add(outlierTemperature, z, self.heatFlag >= flagged.at, "%.0f C against %.0f C on the others at the same work.", value, usual)
+		add(outlierTemperature, z, self.heatFlag >= flagged, "%.0f C against %.0f C on the others at the same work.", value, usual)
 	}
 	if value, usual, z := compare(self, others, watts, 0.04); len(lags) == 0 && 1-value/usual >= powerLag && z <= -standsOut &&
 		!known(clock) && known(self.memory) && known(self.memoryBusy) {
@@ -169,9 +173,9 @@ func likelyCause(self *peer, others []*peer, metric string) (string, Advice) {
 	limit, width := usual(func(p *peer) float64 { return p.powerLimit }), usual(func(p *peer) float64 { return p.pcieWidth })
 	hotter := self.temperature >= warmFrom && self.temperature-usual(func(p *peer) float64 { return p.temperature }) >= heatLead/2
 	switch {
-	case metric != outlierTemperature && self.brakeFlag >= flagged.at:
+	case metric != outlierTemperature && self.brakeFlag >= flagged:
 		return "the power brake, which the chassis or the supply asserts", adviseBrake(self.card)
-	case metric == outlierTemperature || self.heatFlag >= flagged.at || hotter:
+	case metric == outlierTemperature || self.heatFlag >= flagged || hotter:
 		return "poor cooling of this card", adviseLaggard(self.card, "Check this card's airflow, fan and heat sink",
 			smi(self.card, "-q -d TEMPERATURE,PERFORMANCE"))
 	case self.powerLimit < 0.95*limit:
@@ -181,57 +185,76 @@ func likelyCause(self *peer, others []*peer, metric string) (string, Advice) {
 		return fmt.Sprintf("its PCIe link, x%.0f against x%.0f", self.pcieWidth, width), adviseLaggard(self.card, "Reseat the card, and check its slot and riser")
 	case metric == outlierUtilization:
 		return "this rank's host process, such as slow input or CPUs on another NUMA node", adviseRank(self.card)
-	case self.capFlag >= flagged.at || self.powerShare >= atLimitShare:
+	case self.capFlag >= flagged || self.powerShare >= atLimitShare:
 		return "a chip that needs more power for the same clock", adviseLaggard(self.card, "Run one benchmark on each card; if this one stays slow, take it out of multi-GPU jobs")
 	}
 	return "a clock setting or a slowdown on this card", adviseLaggard(self.card, "See the reason: "+smi(self.card, "-q -d CLOCK,PERFORMANCE"),
 		"Lift a clock lock: "+smi(self.card, "-rgc"))
 }
 
-// findStragglers returns the lasting lags of each GPU. Every block holds the
-// GPUs over the same stretch of time.
-func findStragglers(blocks [][]*peer) map[*card][]Outlier {
-	type tally struct {
-		lags            []Outlier
-		streak, longest int
-		lastBlock       int
-	}
-	tallies, compared := map[*card]map[string]*tally{}, map[*card]int{}
-	for b, block := range blocks {
-		for _, self := range block {
-			lags, ok := lagsIn(self, block)
-			if ok {
-				compared[self.card]++
-			}
-			for _, lag := range lags {
-				if tallies[self.card] == nil {
-					tallies[self.card] = map[string]*tally{}
-				}
-				t := tallies[self.card][lag.Metric]
-				if t == nil {
-					t = &tally{}
-					tallies[self.card][lag.Metric] = t
-				}
-				if t.lastBlock != b-1 {
-					t.streak = 0
-				}
-				t.streak++
-				t.lags, t.longest, t.lastBlock = append(t.lags, lag), max(t.longest, t.streak), b
-			}
+// lagLog adds up a GPU's lags, over all the time and over about the latest window.
+type lagLog struct {
+	compared, recentlyCompared float64 // seconds
+	byMetric                   map[string]*lagTally
+}
+
+type lagTally struct {
+	seconds, recent, streak float64
+	blocks                  int
+	lasted                  bool
+	z                       mean
+	typical, latest         Outlier
+}
+
+func (l *lagLog) add(lags []Outlier, compared bool, seconds, window float64) {
+	kept := window / (window + seconds)
+	l.compared += takeIf(compared) * seconds
+	l.recentlyCompared = kept*l.recentlyCompared + takeIf(compared)*seconds
+	for metric, t := range l.byMetric {
+		t.recent *= kept
+		if !slices.ContainsFunc(lags, func(o Outlier) bool { return o.Metric == metric }) {
+			t.streak = 0
 		}
 	}
-	outliers := map[*card][]Outlier{}
-	for c, byMetric := range tallies {
-		for _, metric := range OutlierMetrics {
-			t := byMetric[metric]
-			if t == nil || len(t.lags) < fewestBlocks || (float64(len(t.lags)) < lastingShare*float64(compared[c]) && t.longest < lastingBlocks) {
-				continue
-			}
-			slices.SortFunc(t.lags, func(a, b Outlier) int { return cmp.Compare(a.ZScore, b.ZScore) })
-			typical := t.lags[len(t.lags)/2]
-			typical.ZScore = math.Round(typical.ZScore*10) / 10
-			typical.advice.Priority, typical.advice.Explanation = typical.Severity.priority(), typical.Detail
-			outliers[c] = append(outliers[c], typical)
+	for _, lag := range lags {
+		if l.byMetric == nil {
+			l.byMetric = map[string]*lagTally{}
+		}
+		t := l.byMetric[lag.Metric]
+		if t == nil {
+			t = &lagTally{typical: lag}
+			l.byMetric[lag.Metric] = t
+		}
+		t.seconds, t.recent, t.streak, t.blocks, t.latest = t.seconds+seconds, t.recent+seconds, t.streak+seconds, t.blocks+1, lag
+		t.lasted = t.lasted || t.streak >= lastingWindows*window
+		t.z.add(lag.ZScore, seconds)
+		if math.Abs(lag.ZScore-t.z.value) < math.Abs(t.typical.ZScore-t.z.value) {
+			t.typical = lag
+		}
+	}
+}
+
+func (l *lagLog) overall() []Outlier {
+	return l.named(func(t *lagTally) (Outlier, bool) { return t.typical, t.lasted || t.seconds >= lastingShare*l.compared })
+}
+
+func (l *lagLog) current(window float64) []Outlier {
+	return l.named(func(t *lagTally) (Outlier, bool) {
+		return t.latest, t.recent >= max(window/2, lastingShare*l.recentlyCompared)
+	})
+}
+
+func (l *lagLog) named(lasts func(*lagTally) (Outlier, bool)) []Outlier {
+	var outliers []Outlier
+	for _, metric := range OutlierMetrics {
+		t := l.byMetric[metric]
+		if t == nil || t.blocks < repeats {
+			continue
+		}
+		if o, ok := lasts(t); ok {
+			o.ZScore = math.Round(o.ZScore*10) / 10
+			o.advice.Priority, o.advice.Explanation = o.Severity.priority(), o.Detail
+			outliers = append(outliers, o)
 		}
 	}
 	return outliers

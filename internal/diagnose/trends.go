@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -12,8 +13,8 @@ import (
 // A rise has to last this long to be told from a start.
 const trendSeconds = 55
 
-// levels returns one figure for each of n equal parts of the stretch, or nil.
-func (s stretch) levels(n int, of func(stretch) float64) []float64 {
+// levels returns one figure for each of n equal parts of the points, or nil.
+func (s points) levels(n int, of func(points) float64) []float64 {
 	pieces := s.cut(n)
 	if len(pieces) < n || len(s) < 2*n || s.seconds() < trendSeconds {
 		return nil
@@ -29,24 +30,27 @@ func (s stretch) levels(n int, of func(stretch) float64) []float64 {
 
 // findTemperatureRising ignores a rise that more power explains, and warm-up,
 // which slows as it goes and ends short of the temperature that throttles.
-func findTemperatureRising(c *card, s stretch) *Finding {
-	t := s.levels(3, func(part stretch) float64 { return part.mean(heat) })
+func findTemperatureRising(c *card, s points) *Finding {
+	t := s.levels(3, func(part points) float64 { return part.mean(heatOf) })
 	if t == nil {
 		return nil
 	}
 	first, second := t[1]-t[0], t[2]-t[1]
+	if first < 2 || second < 2 {
+		return nil
+	}
 	perMinute := second / (s.seconds() / 3) * 60
-	now := s.last(s.seconds() / 10).median(heat)
-	limit := firstKnown(s.latest(reading(gpu.TemperatureTarget)), throttleHeat.at)
+	now := s.last(s.seconds() / 10).median(heatOf)
+	limit := cmp.Or(c.throttleHeat, throttleHeat)
 	// Each rise is the same share of the one before, so their sum is where it ends.
 	slowing := second / first
 	endsCool := slowing < 1 && t[2]+second*slowing/(1-slowing) < limit
-	load := s.levels(3, func(part stretch) float64 { return firstKnown(part.mean(power), part.mean(activity)) })
-	if first < 2 || second < 2 || slowing < 0.7 || endsCool || perMinute < 1 || !(now >= coolBelow) || (load != nil && load[2] > 1.15*load[0]) {
+	load := s.levels(3, func(part points) float64 { return firstKnown(part.mean(powerOf), part.mean(activeOf)) })
+	if slowing < 0.7 || endsCool || perMinute < 1 || notOver(now, coolBelow) || (load != nil && load[2] > 1.15*load[0]) {
 		return nil
 	}
 	// One step also lifts each third over the one before, but rises within only one of them.
-	rising := slices.DeleteFunc(s.cut(3), func(third stretch) bool { return !(third.rise(heat) >= min(first, second)/5) })
+	rising := slices.DeleteFunc(s.cut(3), func(third points) bool { return notOver(third.rise(heatOf), min(first, second)/5) })
 	if len(rising) < 2 {
 		return nil
 	}
@@ -67,33 +71,75 @@ func findTemperatureRising(c *card, s stretch) *Finding {
 	return f
 }
 
+// An allocator's own blocks move memory by less than this.
+const leastLeak = 64 * gpu.MiB
+
+// memoryLog holds the memory in use over a whole job, in points that grow longer as it goes on.
+type memoryLog struct {
+	points  points
+	each    float64 // seconds
+	working int     // points up to the latest with work
+	atWork  float32 // bytes
+}
+
+func (l *memoryLog) isReleasedAt(p *point) bool {
+	return p.active < quietBelow && p.memory < releasedShare*l.atWork
+}
+
+func (l *memoryLog) add(p point) {
+	const most = 256
+	if !known(memoryOf(&p)) || (len(l.points) == 0 && p.active < quietBelow) {
+		return
+	}
+	if last := len(l.points) - 1; last >= 0 && float64(l.points[last].seconds+p.seconds/2) < l.each {
+		l.points[last].join(&p)
+	} else {
+		l.points = append(l.points, p)
+	}
+	if p.active >= quietBelow {
+		l.working, l.atWork = len(l.points), p.memory
+	}
+	if len(l.points) < most {
+		return
+	}
+	l.each, l.working = 2*l.points.seconds()/most, (l.working+1)/2
+	for i := range most / 2 {
+		l.points[i] = l.points[2*i]
+		l.points[i].join(&l.points[2*i+1])
+	}
+	l.points = l.points[:most/2]
+}
+
+func (l *memoryLog) ofWork() points { return l.points[:l.working] }
+
 // findMemoryCreep also tries the later parts alone, for a leak that starts late.
-func findMemoryCreep(c *card, s stretch) *Finding {
-	if c.SharedMemory {
-		return nil // the figure is the whole host's
+func findMemoryCreep(c *card, s points, total float64) *Finding {
+	// Shared memory's figure is the whole host's.
+	if c.SharedMemory || notOver(s.spread(memoryOf), leastLeak) {
+		return nil
 	}
 	for _, part := range []float64{1, 0.5, 0.25} {
 		late := s.last(part * s.seconds())
 		// A short piece of a curve that levels off looks straight; the piece before shows it.
-		if before := s[:len(s)-len(late)].last(late.seconds()); before.rise(memoryUsed) > 1.5*late.rise(memoryUsed) {
+		if before := s[:len(s)-len(late)].last(late.seconds()); before.rise(memoryOf) > 1.5*late.rise(memoryOf) {
 			continue
 		}
-		if f := creepIn(late); f != nil {
+		if f := creepIn(late, total); f != nil {
 			return f
 		}
 	}
 	return nil
 }
 
-// rise is from the stretch's first half to its second.
-func (s stretch) rise(of measure) float64 { return s[len(s)/2:].mean(of) - s[:len(s)/2].mean(of) }
+// rise is from the points's first half to its second.
+func (s points) rise(of measure) float64 { return s[len(s)/2:].mean(of) - s[:len(s)/2].mean(of) }
 
 // creepIn follows the floor of memory use, under the swings of each step. A
 // leak raises it in every part. Warm-up raises it only in the first, and a
 // cache by less and less.
-func creepIn(s stretch) *Finding {
+func creepIn(s points, total float64) *Finding {
 	const parts = 5
-	floors := s.levels(parts, func(part stretch) float64 { return part.quantile(memoryUsed, 0.25) })
+	floors := s.levels(parts, func(part points) float64 { return part.quantile(memoryOf, 0.25) })
 	if floors == nil {
 		return nil
 	}
@@ -101,21 +147,20 @@ func creepIn(s stretch) *Finding {
 	for i := range steps {
 		steps[i] = floors[i+1] - floors[i]
 	}
-	total := s.latest(reading(gpu.MemoryTotal))
-	growth, now := floors[parts-1]-floors[1], s.last(s.seconds()/10).quantile(memoryUsed, 0.75)
+	growth, now := floors[parts-1]-floors[1], s.last(s.seconds()/10).quantile(memoryOf, 0.75)
 	// Loading a model also fills memory steadily, but with the GPU at rest, and not for long.
-	loading := s.seconds() < 300 && s.mean(activity) < steadyJob.at
+	loading := s.seconds() < 300 && s.mean(activeOf) < steadyJob
 	if slices.Min(steps) <= 0 || slices.Min(steps[1:]) < growth/12 || steps[3] < 0.6*steps[1] || loading ||
-		growth < greatest(64*gpu.MiB, 0.005*total) {
+		growth < greatest(leastLeak, 0.005*total) {
 		return nil
 	}
 	// Where memory swings widely, five floors can line up by chance.
 	last := s.last(s.seconds() / parts)
-	if swing := last.quantile(memoryUsed, 0.75) - last.quantile(memoryUsed, 0.25); growth < 6*swing/math.Sqrt(float64(len(last))) {
+	if swing := last.quantile(memoryOf, 0.75) - last.quantile(memoryOf, 0.25); growth < 6*swing/math.Sqrt(float64(len(last))) {
 		return nil
 	}
 	// The last part must still rise within itself, or the cache has just filled.
-	if tail := s.last(s.seconds() / parts * 1.5).cut(2); len(tail) == 2 && tail[1].median(memoryUsed) <= tail[0].median(memoryUsed) && now < 0.97*firstKnown(total, 2*now) {
+	if tail := s.last(s.seconds() / parts * 1.5).cut(2); len(tail) == 2 && tail[1].median(memoryOf) <= tail[0].median(memoryOf) && now < 0.97*firstKnown(total, 2*now) {
 		return nil
 	}
 	perSecond := growth / (s.seconds() * 3 / parts)

@@ -5,10 +5,16 @@ package diagnose
 
 import (
 	"time"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
-// DefaultWindow is the stretch of time that a verdict is about.
-const DefaultWindow = 30 * time.Second
+const (
+	// DefaultWindow is the stretch of time that a live verdict is about.
+	DefaultWindow = 30 * time.Second
+	// History is how far back live patterns and faults look, and so how long an XID costs health.
+	History = 10 * time.Minute
+)
 
 // Diagnosis is a verdict with its reasons.
 type Diagnosis struct {
@@ -18,6 +24,10 @@ type Diagnosis struct {
 	Confidence float64
 	Detail     string
 	Cause      Cause
+	// Rule names the rule that decided.
+	Rule string
+	// Readings holds the means over the time that the verdict is about.
+	Readings gpu.Sample
 	// Time is the account that the verdict, the cost and the advice's figures come from.
 	Time     Account
 	Evidence []Fact
@@ -87,11 +97,20 @@ type Finding struct {
 	advice Advice
 }
 
+// Phase is a part of a recording with one verdict.
+type Phase struct {
+	Start    time.Time
+	Duration time.Duration // less any holes in the data
+	Diagnosis
+}
+
 // Assessment is everything known about one GPU.
 type Assessment struct {
 	Diagnosis
 	// Phases is empty for a live GPU.
 	Phases []Phase
+	// Rules names every rule that took some of the time. It is empty for a live GPU.
+	Rules []string
 	// EndsInStall marks a job that never came out of a stall, whatever it did before.
 	EndsInStall bool
 	// Kernels holds the top kernels of a trace.

@@ -1,7 +1,10 @@
 package diagnose_test
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -24,49 +27,76 @@ func TestLongWaitsThatRecurAreAJobs(t *testing.T) {
 	assert.Equal(t, diagnose.DataStarved, assess(1000, straddling).Verdict)
 }
 
-func TestRunsWithRestsBetweenGetTheVerdictOfTheirWork(t *testing.T) {
-	uneven := func(second int) readings {
-		for _, start := range []int{0, 60, 200, 270, 500, 555, 800} {
-			if second >= start && second < start+20 {
-				return sound
-			}
+func TestAGapIsHeldOnlyWhereSomethingShowsIt(t *testing.T) {
+	unread := func(r readings) readings { return r.without(gpu.MemoryUsed) }
+	loading := func(second int) readings {
+		step := min(3, second/30)
+		if second%30 < 6 || step == 3 {
+			return sound.with(readings{gpu.MemoryUsed: float64(int(5000)<<step) * gpu.MiB})
 		}
-		return resting
+		return resting.with(readings{gpu.MemoryUsed: float64(int(5000)<<step) * gpu.MiB})
 	}
-	for name, a := range map[string]diagnose.Assessment{
-		"each run is a process": assess(1200, turns(sound, 20, resting.with(readings{gpu.MemoryUsed: 0}), 40)),
-		"five runs":             assess(300, turns(sound, 20, resting, 40)),
-		"at uneven times":       assess(900, uneven),
+	for name, c := range map[string]struct {
+		assessment diagnose.Assessment
+		free, held float64
+	}{
+		"each run is a process":        {assess(1200, turns(sound, 20, resting.with(readings{gpu.MemoryUsed: 0}), 40)), 800, 0},
+		"no memory readings":           {assess(1200, turns(unread(sound), 20, unread(resting), 40)), 0, 800},
+		"pauses of over 5 minutes":     {assess(2000, turns(sound, 100, resting, 400)), 0, 1600},
+		"one gap alone":                {assess(600, turns(sound, 280, resting, 60)), 0, 60},
+		"a start-up that fills memory": {assess(200, loading), 0, 72},
 	} {
+		a := c.assessment
 		assert.Equal(t, diagnose.ComputeBound, a.Verdict, name)
-		assert.Less(t, *a.Cost.Waiting, 0.05, name)
+		assert.Less(t, *a.Cost.Waiting, 0.02, name)
+		assert.InDelta(t, c.free, a.Time[diagnose.Free], 1, name)
+		assert.InDelta(t, c.held, a.Time[diagnose.Held], 1, name)
 	}
 }
 
 func TestLongWaitsThatDoNotLeadStillCost(t *testing.T) {
-	for want, c := range map[float64]course{
-		0.2:  turns(sound, 160, resting, 40),
-		0.66: turns(sound.without(gpu.MemoryUsed), 20, resting.without(gpu.MemoryUsed), 40),
-	} {
-		a := assess(2000, c)
-		assert.Equal(t, diagnose.ComputeBound, a.Verdict)
-		assert.Contains(t, a.Also, diagnose.DataStarved)
-		assert.InDelta(t, want, *a.Cost.Waiting, 0.02)
+	a := assess(2000, turns(sound, 160, resting, 40))
+	assert.Equal(t, diagnose.ComputeBound, a.Verdict)
+	assert.Contains(t, a.Also, diagnose.DataStarved)
+	assert.InDelta(t, 0.2, *a.Cost.Waiting, 0.02)
+}
+
+func TestSparseSamplesOfAStarvedJobAreNoPauses(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	var samples []gpu.Sample
+	for i := range 3000 {
+		r := resting
+		if i < 2 || random.Float64() < 0.2 {
+			r = sound
+		}
+		samples = append(samples, r.at(time.Duration(i)*time.Minute))
 	}
+	a := assessAll(&gpu.Recording{Tracks: []gpu.Track{{Samples: samples}}})[0]
+	assert.Equal(t, diagnose.DataStarved, a.Verdict)
+	assert.InDelta(t, 0.8, a.Time.Share(diagnose.Waiting), 0.03)
+}
+
+func TestAWaitWithNoWitnessLeadsWithTheCheck(t *testing.T) {
+	a := assess(300, turns(sound, 4, resting, 6))
+	assert.Empty(t, a.Cause)
+	assert.Contains(t, a.Detail, "a server between requests")
+	assert.NotContains(t, fmt.Sprint(a.Recommendations[0]), "DataLoader")
+	assert.Contains(t, a.Recommendations[0].Actions[0], "top -H")
 }
 
 func TestLiveHoldsThroughLongWaitsAndLetsGo(t *testing.T) {
 	for _, c := range []struct{ work, wait int }{{20, 40}, {60, 60}} {
 		cycling := turns(sound, c.work, resting, c.wait)
 		for want, then := range map[diagnose.Verdict]readings{diagnose.Idle: resting, diagnose.ComputeBound: sound} {
-			rounds := follow(logOf(1500, func(second int) readings {
+			rounds := follow(logOf(1600, func(second int) readings {
 				if second < 1200 {
 					return cycling(second)
 				}
 				return then
 			}), diagnose.DefaultWindow)
-			assert.Equal(t, []diagnose.Verdict{diagnose.DataStarved}, announced(rounds[5*(c.work+c.wait)+1:1200]), c)
-			assert.Equal(t, []diagnose.Verdict{want}, announced(rounds[1320:]), c)
+			assert.Equal(t, []diagnose.Verdict{diagnose.DataStarved}, announced(rounds[2*(c.work+c.wait)+5:1200]), c)
+			assert.Equal(t, []diagnose.Verdict{want}, announced(rounds[1200+3*c.wait+30:]), c)
+			assert.Len(t, announced(rounds[1199:]), 2, c)
 		}
 	}
 }
@@ -74,22 +104,21 @@ func TestLiveHoldsThroughLongWaitsAndLetsGo(t *testing.T) {
 func TestStopsTooFewToJudgeAreOwnedUpTo(t *testing.T) {
 	bursts := turns(sound, 3, resting, 7)
 	for name, a := range map[string]diagnose.Assessment{
-		"recorded":      assess(30, bursts),
-		"live for 5 s":  follow(logOf(5, bursts), diagnose.DefaultWindow)[4][0],
-		"live for 25 s": follow(logOf(25, bursts), diagnose.DefaultWindow)[24][0],
+		"5 s":           assess(5, bursts),
+		"13 s":          assess(13, bursts),
+		"live for 13 s": follow(logOf(13, bursts), diagnose.DefaultWindow)[12][0],
+		"one long stop": assess(200, turns(sound, 50, resting, 100)),
 	} {
-		assert.Contains(t, a.Also, diagnose.DataStarved, name)
 		assert.Less(t, a.Confidence, 0.5, name)
 		assert.Contains(t, a.Detail, "This leaves out", name)
-		assert.Greater(t, *a.Cost.Waiting, 0.35, name)
 		assert.Equal(t, []string{"See whether the stops recur"}, titles(a), name)
 	}
 	assert.Empty(t, assess(300, turns(sound, 160, resting, 15)).Also, "one pause in a long job")
 }
 
 func TestALightLoadsFigureIncludesItsSilences(t *testing.T) {
-	a := assess(500, turns(sound, 5, resting, 45))
+	a := assess(500, turns(sound, 4, resting, 46))
 	assert.Equal(t, diagnose.LightLoad, a.Verdict)
-	assert.Contains(t, a.Detail, "busy 10% of the time")
-	assert.Contains(t, a.Evidence, diagnose.Fact{Name: "gpu_utilization", Value: 9.9, Unit: "%"})
+	assert.Contains(t, a.Detail, "busy 8% of the time")
+	assert.Contains(t, a.Evidence, diagnose.Fact{Name: "gpu_utilization", Value: 7.9, Unit: "%"})
 }

@@ -104,12 +104,3 @@ func xidFinding(device gpu.Device, lastSeen map[int]time.Time) []Finding {
 	}
 	return []Finding{worst}
 }
-
-// recordedXIDs counts an XID wherever in the recording it came: it may be why the work ended.
-func recordedXIDs(track *gpu.Track) []Finding {
-	lastSeen := map[int]time.Time{}
-	for _, xid := range track.XIDs {
-		lastSeen[xid.Code] = xid.Time
-	}
-	return xidFinding(track.Device, lastSeen)
-}

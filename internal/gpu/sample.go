@@ -99,6 +99,10 @@ func (s *Sample) All() iter.Seq2[Reading, float64] {
 
 // Merge stores every reading of other.
 func (s *Sample) Merge(other *Sample) {
+	if s.present == other.present {
+		copy(s.values, other.values)
+		return
+	}
 	for r, value := range other.All() {
 		s.Set(r, value)
 	}

@@ -103,11 +103,11 @@ func (r readings) latest(of gpu.Reading) float64 {
 	return math.NaN()
 }
 
-func newMetrics(r readings) Metrics {
+func newMetrics(r, samples readings) Metrics {
 	const gib = 1024 * gpu.MiB
-	used, total := r.mean(gpu.MemoryUsed), r.latest(gpu.MemoryTotal)
+	used, total := r.mean(gpu.MemoryUsed), samples.latest(gpu.MemoryTotal)
 	clock, maxClock := r.mean(gpu.GraphicsClock, gpu.SMClock), r.mean(gpu.MaxGraphicsClock, gpu.MaxSMClock)
-	power, limit := r.mean(gpu.Power), r.latest(gpu.PowerLimit)
+	power, limit := r.mean(gpu.Power), samples.latest(gpu.PowerLimit)
 	return Metrics{
 		GPUUtilization: whole(r.mean(gpu.Busy)), MemoryUtilization: whole(r.mean(gpu.MemoryBusy)),
 		MemoryUsedMiB: mebibytes(used), MemoryTotalMiB: mebibytes(total),

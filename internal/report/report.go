@@ -70,12 +70,16 @@ type Process struct {
 // New reports on the track of one GPU.
 func New(source Source, track gpu.Track, a diagnose.Assessment, processes []gpu.Process) GPU {
 	d, samples := track.Device, samplesOfVerdict(track.Samples, a)
+	means := samples
+	if len(a.Phases) > 0 && !a.Readings.Empty() {
+		means = readings{a.Readings} // the judge saw every sample, and the track may be thinned
+	}
 	source.Notes, source.Seconds = list(source.Notes), round(secondsOf(track.Samples), 6)
 	g := GPU{
 		Source:   source,
 		Identity: Identity{d.Index, d.Name, d.UUID, d.Driver, d.CUDA, d.BusID, d.Instance, d.Parent},
 		Analysis: newAnalysis(a), Health: newHealth(a.Health),
-		Metrics: newMetrics(samples), Throttle: newThrottle(samples), PCIe: newPCIe(samples, a), ECC: newECC(track.Samples),
+		Metrics: newMetrics(means, samples), Throttle: newThrottle(means), PCIe: newPCIe(samples, a), ECC: newECC(track.Samples),
 		Phases: newPhases(a.Phases), Patterns: each(a.Patterns, newFinding), Faults: each(a.Faults, newFinding),
 		Outliers: each(a.Outliers, newOutlier), Recommendations: each(a.Recommendations, newRecommendation),
 		Profile: newProfile(track, a.Kernels), Lags: slices.ContainsFunc(a.Outliers, diagnose.Outlier.Lags), device: d, samples: track.Samples,

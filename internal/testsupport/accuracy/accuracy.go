@@ -23,6 +23,8 @@ type Result struct {
 	AlsoRight  []diagnose.Verdict
 	Verdict    diagnose.Verdict
 	Confidence float64
+	// Rule decided the verdict.
+	Rule string
 }
 
 // Exact reports whether the verdict is the label.
@@ -36,7 +38,7 @@ func (r *Result) Take(assessments []diagnose.Assessment) {
 	rank := func(r Result) int { return slices.Index([]bool{!r.Right(), !r.Exact(), true}, true) }
 	for _, a := range assessments {
 		candidate := *r
-		candidate.Verdict, candidate.Confidence = a.Verdict, a.Confidence
+		candidate.Verdict, candidate.Confidence, candidate.Rule = a.Verdict, a.Confidence, a.Rule
 		if r.Verdict == "" || cmp.Or(rank(candidate)-rank(*r), cmp.Compare(r.Confidence, a.Confidence)) < 0 {
 			*r = candidate
 		}
@@ -61,33 +63,57 @@ func Sum(results []Result) Totals {
 	return t
 }
 
-// Corpus judges every labelled file under the corpus's smi and nsys folders.
-func Corpus(ctx context.Context, root string) ([]Result, error) {
-	var results []Result
+// Score is the outcome for a corpus.
+type Score struct {
+	// Results has the labelled files.
+	Results []Result
+	// UnusedRules took no time of any file, labelled or not.
+	UnusedRules []string
+}
+
+// Corpus judges every file under the corpus's smi and nsys folders.
+func Corpus(ctx context.Context, root string) (Score, error) {
+	score := Score{UnusedRules: diagnose.Rules()}
 	for _, folder := range []string{"smi", "nsys"} {
 		rows, err := corpus.ReadTable(filepath.Join(root, folder, "MANIFEST.tsv"))
 		if err != nil {
-			return nil, err
+			return score, err
 		}
 		for _, row := range rows {
-			if row["verdict"] == "" {
-				continue
+			name := folder + "/" + row["file"]
+			judged, err := judge(ctx, filepath.Join(root, name), row)
+			if err != nil && row["verdict"] != "" {
+				return score, err
+			} else if err != nil {
+				continue // some files with no label are there to be refused
 			}
-			result, err := judge(ctx, root, folder+"/"+row["file"], row)
-			if err != nil {
-				return nil, err
+			for _, a := range judged.Assessments {
+				score.UnusedRules = slices.DeleteFunc(score.UnusedRules, func(rule string) bool { return slices.Contains(a.Rules, rule) })
 			}
-			results = append(results, result)
+			if row["verdict"] != "" {
+				score.Results = append(score.Results, resultOf(name, row, judged))
+			}
 		}
 	}
-	return results, nil
+	return score, nil
 }
 
-func judge(ctx context.Context, root, name string, row map[string]string) (Result, error) {
+func resultOf(name string, row map[string]string, judged *assess.Result) Result {
 	result := Result{Name: name, Label: diagnose.Verdict(row["verdict"])}
 	for verdict := range strings.SplitSeq(row["also_ok"], ",") {
 		result.AlsoRight = append(result.AlsoRight, diagnose.Verdict(verdict))
 	}
+	// In the nsys manifest this column holds the model's name.
+	index, err := strconv.Atoi(row["gpu"])
+	for i, track := range judged.Tracks {
+		if err != nil || track.Device.Index == index {
+			result.Take(judged.Assessments[i : i+1])
+		}
+	}
+	return result
+}
+
+func judge(ctx context.Context, path string, row map[string]string) (*assess.Result, error) {
 	var options input.Options
 	if row["columns"] != "" {
 		options.Log.Columns = strings.Split(row["columns"], ",")
@@ -96,32 +122,21 @@ func judge(ctx context.Context, root, name string, row map[string]string) (Resul
 
 	scratch, err := os.MkdirTemp("", "gpuwhy-accuracy")
 	if err != nil {
-		return result, err
+		return nil, err
 	}
 	defer os.RemoveAll(scratch)
-	path, err := corpus.Unpacked(filepath.Join(root, name), scratch)
+	path, err = corpus.Unpacked(path, scratch)
 	if err != nil {
-		return result, err
+		return nil, err
 	}
 	file, err := input.Open(ctx, path, options)
 	if err != nil {
-		return result, err
+		return nil, err
 	}
 	defer file.Close()
 	judged, err := assess.Stream(file.Stream, diagnose.DefaultWindow)
 	if err != nil {
-		return result, input.Named(path, err)
+		return nil, input.Named(path, err)
 	}
-	assessments := judged.Assessments
-	// In the nsys manifest this column holds the model's name.
-	if index, err := strconv.Atoi(row["gpu"]); err == nil {
-		for i, track := range judged.Tracks {
-			if track.Device.Index == index {
-				result.Take(assessments[i : i+1])
-			}
-		}
-	} else {
-		result.Take(assessments)
-	}
-	return result, nil
+	return judged, nil
 }

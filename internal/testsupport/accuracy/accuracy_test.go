@@ -13,14 +13,18 @@ import (
 )
 
 func TestTheCorpusIsJudgedRight(t *testing.T) {
-	results, err := accuracy.Corpus(t.Context(), testtools.Corpus(t))
+	score, err := accuracy.Corpus(t.Context(), testtools.Corpus(t))
 	require.NoError(t, err)
+	results := score.Results
+	assert.Contains(t, score.UnusedRules, "lost_gpu")
+	assert.NotContains(t, score.UnusedRules, "host_waits")
 	totals := accuracy.Sum(results)
 	require.Positive(t, totals.All)
 	assert.GreaterOrEqual(t, float64(totals.Right), 0.95*float64(totals.All))
 	assert.GreaterOrEqual(t, float64(totals.Exact), 0.8*float64(totals.All))
 	assert.Zero(t, totals.SurelyWrong)
 	for _, r := range results {
+		assert.Contains(t, diagnose.Rules(), r.Rule, r.Name)
 		if strings.HasPrefix(r.Name, "nsys/") {
 			assert.Equal(t, r.Label, r.Verdict, r.Name)
 		}

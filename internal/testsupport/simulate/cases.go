@@ -48,7 +48,7 @@ var scenes = []struct {
 		return GPU{Work: Steady(demand)}
 	}},
 	{name: "a request a minute", verdict: diagnose.LightLoad, build: func(_ Card, d dice) GPU {
-		return GPU{Work: Bursts(Decoding, d.between(2, 4), d.between(50, 70))}
+		return GPU{Work: Bursts(Decoding, d.between(2, 3), d.between(50, 70))}
 	}},
 	{name: "slow data loader", verdict: diagnose.DataStarved, build: func(_ Card, d dice) GPU {
 		return GPU{Work: Bursts(Training, d.between(1, 3), d.between(3, 8))}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"strings"
 
 	"github.com/gpuwhy/gpuwhy/internal/assess"
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
@@ -22,23 +23,23 @@ func main() {
 	if root == "" {
 		log.Fatal("set GPUWHY_CORPUS to the folder that holds smi/ and nsys/; see docs/accuracy.md")
 	}
-	results, err := accuracy.Corpus(context.Background(), root)
+	score, err := accuracy.Corpus(context.Background(), root)
 	if err != nil {
 		log.Fatal(err)
 	}
-	const row = "%-28s %-23s %-23s %-10s %s\n"
-	fmt.Printf(row, "file", "label", "verdict", "confidence", "outcome")
-	for _, r := range results {
+	const row = "%-28s %-23s %-23s %-10s %-7s %s\n"
+	fmt.Printf(row, "file", "label", "verdict", "confidence", "outcome", "rule")
+	for _, r := range score.Results {
 		outcome := "WRONG"
 		if r.Exact() {
 			outcome = "exact"
 		} else if r.Right() {
 			outcome = "right"
 		}
-		fmt.Printf(row, r.Name, r.Label, r.Verdict, fmt.Sprintf("%.2f", r.Confidence), outcome)
+		fmt.Printf(row, r.Name, r.Label, r.Verdict, fmt.Sprintf("%.2f", r.Confidence), outcome, r.Rule)
 	}
-	fmt.Println()
-	printTotals("Real recordings", results)
+	fmt.Printf("\nRules that no real file reaches, %d of %d: %s\n\n", len(score.UnusedRules), len(diagnose.Rules()), strings.Join(score.UnusedRules, ", "))
+	printTotals("Real recordings", score.Results)
 
 	var synthetic []accuracy.Result
 	for seed := range uint64(seeds) {

@@ -1,0 +1,214 @@
+package diagnose
+
+import (
+	"cmp"
+	"math"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+)
+
+// standing says how samples relate to a job.
+type standing uint8
+
+const (
+	undecided standing = iota
+	inJob              // its work and its waits
+	briefWork          // too short to be a job
+	loneGap            // the only gap of its size in a job
+	atRest
+	noUtilization
+	notRead // a hole in the data, or a poll that failed
+	lost    // polls that keep failing
+)
+
+// run is a row of samples whose standing is decided together: a job's work, one gap, or one spin.
+type run struct {
+	standing standing
+	isGap    bool
+	seconds  float64
+	samples  int
+	// owners had the GPU when a gap began.
+	owners []gpu.Owner
+}
+
+// The runs of samples whose standing is known at once.
+var (
+	restingRun, noUtilizationRun = &run{standing: atRest}, &run{standing: noUtilization}
+	notReadRun, lostRun          = &run{standing: notRead}, &run{standing: lost}
+)
+
+const (
+	// A sample that reaches this busy % is a step of a job, or a request.
+	burstFrom = 30
+	// Steady work under about this busy % is a trickle: a server with few requests.
+	steadyJob = 20
+	// A burst that is shorter than this many seconds may be a request and not a step,
+	requestSeconds = 4.5
+	// though the first that lasts this long is taken for a short job.
+	shortJobSeconds = 3
+	// A GPU that rests for longer is not waiting for a batch.
+	longestWait = 300
+	// A longer gap needs signs of a job: memory that stays in use, and work that is more than a request.
+	longestUnprovenWait = 30
+	// Work that fills less than this share of the time is a poll or a health check.
+	leastDuty = 0.02
+	// A gap is alone if no other is this share as long.
+	likeGap = 0.1
+	// A process that ends gives back most of the memory, and one that starts up still adds much to it.
+	releasedShare, startUpGrowth = 0.5, 1.5
+	// A row of resting samples that is less likely than this is no accident of sampling.
+	byChance = 0.01
+	// A verdict is about a stretch of time, never an instant.
+	fewestSamples = 3
+)
+
+// jobTracker tells a job's waits from the time between jobs. A gap is a wait unless something shows
+// otherwise: it is too long, the memory is released or still being filled, or it is the only one.
+type jobTracker struct {
+	job
+	profiled bool
+	window   float64
+	// lonePatience is how many seconds a gap stays undecided, waiting for another like it.
+	lonePatience float64
+	hadShortJob  bool
+}
+
+type job struct {
+	work, gap, lone *run
+	// edge is the latest sample, if the work may have ended within it.
+	edge               *run
+	seconds, sinceLone float64
+	burst              burst
+	// longestBurst is in seconds at the burst's own level.
+	longestBurst, longestGap float64
+	gapSamples               int
+	memory                   mean
+	peakMemory               float64
+	traced                   bool
+}
+
+type burst struct {
+	seconds, activeSeconds, peak, latest float64
+	samples                              int
+}
+
+// works takes a sample with work in it. Proven work is a job's however brief: a trace or another GPU shows that.
+func (t *jobTracker) works(m *moment, proven bool) *run {
+	memory := m.Value(gpu.MemoryUsed)
+	if t.gap != nil && memory > startUpGrowth*t.peakMemory {
+		t.end()
+	} else if t.gap != nil {
+		t.closeGap()
+	}
+	if t.work == nil {
+		t.work, t.peakMemory = &run{}, memory
+	}
+	t.work.seconds, t.work.samples = t.work.seconds+m.seconds, t.work.samples+1
+	t.memory.follow(memory, m.seconds)
+	t.peakMemory, t.traced = greatest(t.peakMemory, memory), m.Has(gpu.CopyWait)
+
+	b := &t.burst
+	falls := t.edge == nil && t.work.standing == inJob && m.active < edgeShare*b.latest && !proven
+	t.closeEdge()
+	*b = burst{b.seconds + m.seconds, b.activeSeconds + m.seconds*m.active, max(b.peak, m.peak, quietBelow), m.active, b.samples + 1}
+	t.longestBurst = max(t.longestBurst, b.activeSeconds/b.peak)
+	lasts := t.profiled || t.longestBurst >= min(requestSeconds, t.window/2) || (b.seconds >= shortJobSeconds && !t.hadShortJob)
+	if proven || (lasts && b.samples >= fewestSamples) {
+		t.work.standing = inJob
+	}
+	t.age(m.seconds)
+	if falls {
+		t.edge = &run{seconds: m.seconds * (1 - m.active/100)}
+		return t.edge
+	}
+	return t.work
+}
+
+func (t *jobTracker) closeEdge() {
+	if t.edge != nil {
+		t.edge.standing, t.edge = inJob, nil
+	}
+}
+
+// rests takes a sample with no work in it, or a trickle.
+func (t *jobTracker) rests(m *moment, owners []gpu.Owner) *run {
+	if t.work == nil {
+		return restingRun
+	}
+	if t.gap == nil {
+		t.gap, t.edge = cmp.Or(t.edge, &run{}), nil
+		t.gap.isGap, t.gap.owners = true, owners
+	}
+	gap := t.gap
+	gap.seconds, gap.samples = gap.seconds+m.seconds, gap.samples+1
+	if m.Value(gpu.MemoryUsed) < releasedShare*t.memory.get() || t.isPause(gap) {
+		t.end()
+		return gap
+	}
+	t.age(m.seconds)
+	return gap
+}
+
+func (t *jobTracker) isPause(gap *run) bool {
+	limit := float64(longestWait)
+	if !t.traced {
+		if !known(t.memory.get()) || t.longestBurst < requestSeconds {
+			limit = longestUnprovenWait
+		}
+		limit = min(limit, t.longestBurst/leastDuty)
+	}
+	if gap.seconds <= limit {
+		return false
+	}
+	// Sparse samples may all fall in the job's short gaps.
+	const mostResting = 0.9
+	resting := min(mostResting, float64(t.gapSamples+1)/float64(t.gapSamples+t.work.samples+2))
+	return math.Pow(resting, float64(gap.samples)) < byChance
+}
+
+func (t *jobTracker) closeGap() {
+	gap := t.gap
+	t.gap, t.burst = nil, burst{}
+	t.gapSamples += gap.samples
+	if t.lone != nil && gap.seconds >= likeGap*t.lone.seconds {
+		t.lone.standing, t.lone, t.work.standing = inJob, nil, inJob
+	}
+	if t.longestGap >= likeGap*gap.seconds {
+		gap.standing, t.work.standing = inJob, inJob
+	} else {
+		t.lone, t.sinceLone = gap, 0
+	}
+	t.longestGap = max(t.longestGap, gap.seconds)
+}
+
+func (t *jobTracker) age(seconds float64) {
+	t.seconds, t.sinceLone = t.seconds+seconds, t.sinceLone+seconds
+	if t.lone != nil && t.sinceLone > t.lonePatience {
+		t.lone.standing, t.lone = loneGap, nil
+	}
+}
+
+// end decides all that is still open.
+func (t *jobTracker) end() {
+	if t.work == nil {
+		return
+	}
+	t.closeEdge()
+	if t.gap != nil {
+		t.gap.standing = atRest
+	}
+	if t.lone != nil {
+		t.lone.standing = loneGap
+	}
+	if t.work.standing == undecided {
+		t.work.standing = briefWork
+	} else if t.longestBurst < requestSeconds {
+		t.hadShortJob = true
+	}
+	t.job = job{}
+}
+
+// fills reports whether the latest burst is most of a short look, which is all that such a look can show of a job.
+func (t *jobTracker) fills(watched float64) bool {
+	return t.burst.samples >= fewestSamples && t.burst.seconds >= watched/2
+}
