@@ -1,6 +1,7 @@
 package live
 
 import (
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
 
+	"github.com/gpuwhy/gpuwhy/internal/assess"
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	"github.com/gpuwhy/gpuwhy/internal/source/smilog"
@@ -101,5 +103,27 @@ func TestAReplayOfARealLogSpendsItsWorkUnderTheLabel(t *testing.T) {
 			}
 			assert.Contains(t, strings.Split(row["verdict"]+","+row["also_ok"], ","), string(lead), spent)
 		})
+	}
+}
+
+func TestOnePassBooksWhatAReportOnTheLogCounts(t *testing.T) {
+	var text strings.Builder
+	text.WriteString("index, utilization.gpu, utilization.memory, memory.used\n")
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 40 {
+		text.WriteString(strings.Repeat("0, 0, 0, 9000\n1, 99, 90, 9000\n", 1+random.IntN(40)))
+		text.WriteString(strings.Repeat("0, 98, 40, 9000\n1, 99, 90, 9000\n", 2+random.IntN(10)))
+	}
+	stream, err := smilog.Open(strings.NewReader(text.String()), smilog.Options{})
+	require.NoError(t, err)
+	report, err := assess.Stream(stream, diagnose.DefaultWindow)
+	require.NoError(t, err)
+
+	states := onePass(t, Replay{Path: testtools.WriteFile(t, "log", text.String())})
+	gpus := states[len(states)-1].GPUs
+	require.Len(t, gpus, 2)
+	for i, g := range gpus {
+		want := report.Assessments[i].Time
+		assert.InDeltaSlice(t, want[:], g.Uses[:], want.Total()/100, g.Device.Label())
 	}
 }
