@@ -1,10 +1,12 @@
 package e2e
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/standin"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/testtools"
@@ -87,4 +89,16 @@ func TestARecordingIsReplayedToTheSameVerdict(t *testing.T) {
 	c.await(1, "gpuwhy_bottleneck", "source=replay", "gpu=0", "verdict=underutilized")
 	c.await(40, "gpuwhy_health_score", "source=replay", "gpu=0")
 	c.await(0, "gpuwhy_health_score", "source=replay", "gpu=1")
+}
+
+func TestAHangDuringALiveReportShowsAsItsLastPhase(t *testing.T) {
+	t.Parallel()
+	driver := standin.New(t, standin.Scenario(t, "a30")+"gpus 2\nmig_mode 0\nbusy 97\nmemory_busy 45\npower 150\n"+
+		"at 10 busy 100\nat 10 memory_busy 0\nat 10 power 40\n")
+	r := gpuwhy(t, driver.Env(), "report", "--duration", "30s", "--gpu", "0", "--json", "--fail-on", "stalled")
+	assert.Equal(t, 3, r.exit, r.stderr)
+	var report struct{ Phases []struct{ Bottleneck string } }
+	require.NoError(t, json.Unmarshal([]byte(r.stdout), &report))
+	require.Greater(t, len(report.Phases), 1)
+	assert.Equal(t, "stalled", report.Phases[len(report.Phases)-1].Bottleneck)
 }
