@@ -62,7 +62,7 @@ func onePass(t *testing.T, config Replay) (states []monitor.State) {
 
 func TestAReplayBooksTheLogsOwnSecondsAtAnyRate(t *testing.T) {
 	const rows = 400
-	path := testtools.WriteFile(t, "log", "utilization.gpu [%], utilization.memory [%]\n"+strings.Repeat("99 %, 95 %\n", rows))
+	path := testtools.WriteFile(t, "log", "utilization.gpu [%], utilization.memory [%]\n"+strings.Repeat("100 %, 95 %\n", rows))
 	for _, interval := range []time.Duration{10 * time.Millisecond, 100 * time.Millisecond, 2 * time.Second, 30 * time.Minute} {
 		states := onePass(t, Replay{Path: path, Options: smilog.Options{Interval: interval}})
 		first, last, length := states[0].GPUs[0], states[len(states)-1].GPUs[0], rows*interval.Seconds()
