@@ -66,7 +66,7 @@ func pageOfSeveralGPUs(t *testing.T, b *browser) {
 	for i, g := range gpus {
 		assert.Contains(t, rows[i], fmt.Sprintf("GPU %d %s", i, g.Analysis.Bottleneck))
 	}
-	assert.Regexp(t, `^GPU 0 A100 \(synthetic\) data_starved confidence 0\.\d+ .* Evidence gpu_utilization .* What to do P1 Feed the GPU faster`, b.texts("#gpu-0")[0])
+	assert.Regexp(t, `^GPU 0 A100 \(synthetic\) data_starved confidence 0\.\d+ .* Evidence gpu_utilization .* What to do P1 See what the host does`, b.texts("#gpu-0")[0])
 
 	const ink = "getComputedStyle(document.body).color"
 	light := evaluate[string](b, ink)

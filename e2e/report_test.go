@@ -74,7 +74,7 @@ func TestAFilesKindComesFromItsContent(t *testing.T) {
 func TestTextGivesTheAnswerThenTheEvidenceThenTheAdvice(t *testing.T) {
 	t.Parallel()
 	r := gpuwhy(t, nil, "report", inRepo(t, "testdata/synthetic.csv"))
-	assert.Regexp(t, `(?s)GPU 0 \(A100 \(synthetic\)\): data_starved, confidence 0\.\d+.*Evidence +gpu_utilization.*\[P1\] Feed the GPU faster`, r.stdout)
+	assert.Regexp(t, `(?s)GPU 0 \(A100 \(synthetic\)\): data_starved, confidence 0\.\d+.*Evidence +gpu_utilization.*\[P1\] See what the host does`, r.stdout)
 }
 
 func TestANameCannotDriveTheTerminal(t *testing.T) {

@@ -18,6 +18,7 @@ type card struct {
 	freeClock    highest
 	mostLinksUp  float64
 	throttleHeat float64 // °C; 0 is not read
+	spinPower    float64 // W, as when it last spun for another GPU
 	hasDesktop   bool
 }
 

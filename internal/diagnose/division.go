@@ -8,12 +8,12 @@ import (
 
 // division is what a GPU carries from block to block, to divide each into parts.
 type division struct {
-	tracker    jobTracker
-	recentBusy mean
-	steady     bool // the load is a job's, though it has no bursts
-	rested     bool // in the latest sample
-	spin       *run
-	flushes    flushes
+	tracker                  jobTracker
+	recentBusy, unpacedPower mean
+	steady                   bool // the load is a job's, though it has no bursts
+	rested                   bool // in the latest sample
+	spin                     *run
+	flushes                  flushes
 	// The seconds under load in all, and since the clock last moved.
 	loaded, clockStill, clock float64
 }
@@ -65,6 +65,13 @@ func (g *followed) followMoments() {
 	// Noise at the threshold neither starts a steady job nor ends it.
 	busy := g.block.active.value
 	g.steady = busy >= steadyJob+noise || (busy >= steadyJob-noise && (g.steady || g.recentBusy.value >= steadyJob))
+	power := g.block.working.Value(gpu.Power)
+	if g.witness.spinsFor != nil {
+		g.card.spinPower = power
+	} else if g.witness.pacedBy == nil && g.block.level.value >= underLoadFrom {
+		g.unpacedPower.follow(power, g.block.working.Seconds)
+	}
+	g.witness.unpacedPower = g.unpacedPower.get()
 	g.tracker.window = g.window()
 	g.health.closeIfDue(g.card, g.window(), g.options.Live)
 	now := g.watched
@@ -106,7 +113,7 @@ func (g *followed) followLoad(m *moment, now float64) {
 		g.loaded, g.clockStill, g.clock = g.loaded+m.seconds, takeIf(clock == g.clock)*(g.clockStill+m.seconds), clock
 	}
 
-	if !g.card.looksLikeSpin(m) {
+	if !g.card.looksLikeSpin(m, g.witness.spinsFor != nil) {
 		g.endSpin()
 		return
 	}

@@ -79,18 +79,24 @@ type job struct {
 	edge               *run
 	seconds, sinceLone float64
 	burst              burst
-	// longestBurst is in seconds at the burst's own level.
-	longestBurst, longestGap float64
-	gapSamples               int
-	memory                   mean
-	peakMemory               float64
-	traced                   bool
+	// worked is the seconds of the bursts before this one, each at its own level.
+	worked, longestGap float64
+	longGaps           int
+	gapSamples         int
+	memory             mean
+	peakMemory         float64
+	traced             bool
 }
 
 type burst struct {
 	seconds, activeSeconds, peak, latest float64
 	samples                              int
 }
+
+func (b *burst) length() float64 { return b.activeSeconds / max(b.peak, quietBelow) }
+
+// usualWork is the seconds of work from one long gap to the next.
+func (j *job) usualWork() float64 { return (j.worked + j.burst.length()) / float64(1+j.longGaps) }
 
 // works takes a sample with work in it. Proven work is a job's however brief: a trace or another GPU shows that.
 func (t *jobTracker) works(m *moment, proven bool) *run {
@@ -110,9 +116,8 @@ func (t *jobTracker) works(m *moment, proven bool) *run {
 	b := &t.burst
 	falls := t.edge == nil && t.work.standing == inJob && m.active < edgeShare*b.latest && !proven
 	t.closeEdge()
-	*b = burst{b.seconds + m.seconds, b.activeSeconds + m.seconds*m.active, max(b.peak, m.peak, quietBelow), m.active, b.samples + 1}
-	t.longestBurst = max(t.longestBurst, b.activeSeconds/b.peak)
-	lasts := t.profiled || t.longestBurst >= min(requestSeconds, t.window/2) || (b.seconds >= shortJobSeconds && !t.hadShortJob)
+	*b = burst{b.seconds + m.seconds, b.activeSeconds + m.seconds*m.active, max(b.peak, m.peak), m.active, b.samples + 1}
+	lasts := t.profiled || b.length() >= min(requestSeconds, t.window/2) || (b.seconds >= shortJobSeconds && !t.hadShortJob)
 	if proven || (lasts && b.samples >= fewestSamples) {
 		t.work.standing = inJob
 	}
@@ -152,15 +157,15 @@ func (t *jobTracker) rests(m *moment, owners []gpu.Owner) *run {
 func (t *jobTracker) isPause(gap *run) bool {
 	limit := float64(longestWait)
 	if !t.traced {
-		if !known(t.memory.get()) || t.longestBurst < requestSeconds {
+		if !known(t.memory.get()) || t.usualWork() < requestSeconds {
 			limit = longestUnprovenWait
 		}
-		limit = min(limit, t.longestBurst/leastDuty)
+		limit = min(limit, t.usualWork()/leastDuty)
 	}
-	if gap.seconds <= limit {
-		return false
+	if gap.seconds <= limit || gap.seconds < requestSeconds*float64(gap.samples) {
+		return gap.seconds > limit
 	}
-	// Sparse samples may all fall in the job's short gaps.
+	// Samples so sparse that they miss a burst may all fall in the job's short gaps.
 	const mostResting = 0.9
 	resting := min(mostResting, float64(t.gapSamples+1)/float64(t.gapSamples+t.work.samples+2))
 	return math.Pow(resting, float64(gap.samples)) < byChance
@@ -168,7 +173,10 @@ func (t *jobTracker) isPause(gap *run) bool {
 
 func (t *jobTracker) closeGap() {
 	gap := t.gap
-	t.gap, t.burst = nil, burst{}
+	t.gap, t.worked, t.burst = nil, t.worked+t.burst.length(), burst{}
+	if gap.seconds > longestUnprovenWait {
+		t.longGaps++
+	}
 	t.gapSamples += gap.samples
 	if t.lone != nil && gap.seconds >= likeGap*t.lone.seconds {
 		t.lone.standing, t.lone, t.work.standing = inJob, nil, inJob
@@ -202,7 +210,7 @@ func (t *jobTracker) end() {
 	}
 	if t.work.standing == undecided {
 		t.work.standing = briefWork
-	} else if t.longestBurst < requestSeconds {
+	} else if t.usualWork() < requestSeconds {
 		t.hadShortJob = true
 	}
 	t.job = job{}

@@ -33,7 +33,7 @@ func (g *followed) assessCurrent() {
 		if g.patternsAt == 0 || g.watched-g.patternsAt >= min(patternTurn, window) {
 			a.Patterns, g.patternsAt = g.patterns.current(g.card, g.pace.usual, g.health.last.Value(gpu.MemoryTotal)), g.watched
 		}
-		a.Faults, a.Health = g.health.current(g.card, g.last(window), g.events())
+		a.Faults, a.Health = g.currentHealth(window)
 		g.updateVerdict(window)
 		a.Diagnosis = g.standing
 	})
@@ -44,6 +44,18 @@ func (g *followed) assessCurrent() {
 		a.showFailure(g.panicked.cause)
 	}
 	g.assessment = a
+}
+
+// currentHealth goes by the latest sample alone until a block has closed.
+func (g *followed) currentHealth(window float64) ([]Finding, *Health) {
+	if parts := g.last(window); len(parts) > 0 || len(g.moments) == 0 {
+		return g.health.current(g.card, parts, g.events())
+	}
+	latest := g.moments[len(g.moments)-1]
+	latest.seconds = driverSeconds
+	alone, now := sumUp([]*moment{&latest}), new(condition)
+	now.add(&alone)
+	return examine(&hardware{now, g.card, &latest.Sample}, g.events())
 }
 
 func (g *followed) assessUnreadable(time Account) Assessment {

@@ -164,6 +164,8 @@ type witness struct {
 	spinsFor *card // a GPU of the job that has not arrived
 	pacedBy  *card // one that is slower at every step,
 	lag      float64
+	// unpacedPower is what the GPU drew at work when no other held it back.
+	unpacedPower float64
 	// holdsUp: others spin for this GPU. lagsByHost: it is less busy than they are.
 	holdsUp, lagsByHost bool
 	turns               *turns

@@ -39,6 +39,9 @@ func (l *phaseList) add(p *part, window float64) {
 	l.window = window
 	// A hole or a short stop does not end a phase.
 	belongsAnywhere := p.run.standing == notRead || (p.run.standing == loneGap && p.run.seconds < window)
+	if last := l.last(); last != nil && p.run.isGap && p.run.standing == atRest && p.run.seconds <= min(window, last.wait) {
+		belongsAnywhere = true // the source ended in what looks like one more wait
+	}
 	if section := sectionOf(p); section != l.section && !belongsAnywhere {
 		l.place(l.waiting)
 		l.section, l.waiting = section, nil

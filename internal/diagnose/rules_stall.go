@@ -17,8 +17,8 @@ const (
 // with GDDR6X, and more on a small card.
 func spinningPower(limit float64) float64 { return lightWork(limit) + 0.1 }
 
-// looksLikeSpin is true of a sample that reads as busy and shows no work.
-func (c *card) looksLikeSpin(m *moment) bool {
+// looksLikeSpin is true of a sample that reads as busy and shows no work. Witnessed, it needs less to show that.
+func (c *card) looksLikeSpin(m *moment, witnessed bool) bool {
 	memoryBusy := m.Value(gpu.MemoryBusy)
 	if notOver(m.busy, neverFree) || memoryBusy >= untouched || m.Has(gpu.CopyWait) || c.linkLoad(&m.Sample) >= linkIdleBelow {
 		return false
@@ -26,15 +26,18 @@ func (c *card) looksLikeSpin(m *moment) bool {
 	if read := countersOf(&m.Sample, m.busy); read.present() {
 		return greatest(read.dram, read.tensor, read.pipes, read.issue) < untouched
 	}
+	power, ownPower := m.Value(gpu.Power), c.highestPower.get()
+	if witnessed {
+		return notOver(power, (1+samePower)*c.spinPower)
+	}
 	// With no counters the least memory traffic is work that goes on, and a low clock explains low power.
 	if full, _ := c.fullClock(&m.Sample); memoryBusy > 0 || smClock(&m.Sample) <= (1-clockFarDown)*full {
 		return false
 	}
 	limit, _ := c.powerLimit(&m.Sample)
-	power, ownPower := m.Value(gpu.Power), c.highestPower.get()
 	switch {
 	case !known(memoryBusy):
-		return power < restingPower*firstKnown(limit, ownPower)
+		return power < greatest(restingPower*firstKnown(limit, ownPower), (1+samePower)*c.spinPower)
 	case known(power + limit):
 		return power < spinningPower(limit)*limit
 	}
@@ -55,10 +58,7 @@ var hungCollective = rule{
 
 var spinsForPeer = rule{
 	name: "spins_for_peer", from: kernels, use: Peers, verdict: Stalled, cause: SlowPeer,
-	take: func(e *evidence) float64 {
-		return takeIf(e.spinsFor != nil && (e.spins || (notOver(e.memoryBusy, untouched) && !e.counters.present() &&
-			!e.all.Has(gpu.CopyWait) && notOver(e.card.linkLoad(e.all), linkIdleBelow))))
-	},
+	take: func(e *evidence) float64 { return takeIf(e.spins && e.spinsFor != nil) },
 	explain: func(e *evidence) *claim {
 		return claimOf(0.65, "Reads as busy at the power of a GPU at rest: it spins, waiting for %s.", e.spinsFor.Label()).
 			backedBy(known(e.memoryBusy), 0.1, needMemoryBusy).backedBy(e.counters.present(), 0.15, needCounters).advising(adviseStall(e, e.spinsFor))
@@ -90,11 +90,11 @@ var spinning = rule{
 	},
 }
 
-// A GPU that spins for part of each step has the power of a mix of work and spin.
+// A GPU that spins for part of each step has the power of a mix of work and spin, which is less than it had before.
 var pacedByPeer = rule{
 	name: "paced_by_peer", from: kernels, use: Peers, verdict: Stalled, cause: SlowPeer,
 	take: func(e *evidence) float64 {
-		return takeIf(e.pacedBy != nil && !e.trace.present() && notOver(e.powerShare, 1-e.lag/2)) * e.lag
+		return takeIf(e.pacedBy != nil && !e.trace.present() && notOver(e.power/firstKnown(e.unpacedPower, e.powerLimit), 1-e.lag/2)) * e.lag
 	},
 	explain: func(e *evidence) *claim {
 		return claimOf(0.55, "Reads as busy, but gets no more done than %s of the same job, which lags: it spins for about %.0f%% of the time.",
