@@ -129,6 +129,7 @@ func TestAFleet(t *testing.T) {
 			"GpuwhyStraggler,node-c,3,label/uneven,others_stalled",
 			"GpuwhyJobStalled,node-e,,Pod/hung,",
 			"GpuwhyJobStarved,node-d,,Pod/loader,",
+			"GpuwhyJobStarved,node-c,,JobSet/tune,",
 			"GpuwhyXID,node-e,4,,",
 			"GpuwhyGPUUnhealthy,node-e,2,,",
 			"GpuwhyDriverDown,node-bare,,,",

@@ -142,8 +142,8 @@ func TestRepeatingALogChangesNothing(t *testing.T) {
 		}
 		after := repeated(recording, 100)
 		for i, before := range assessAll(recording) {
-			if slices.Contains(before.Rules, "one_gap") {
-				continue // the gap is no longer alone
+			if slices.Contains(before.Rules, "one_gap") || slices.Contains(before.Rules, "brief_bursts") {
+				continue // the gap is no longer alone, or two requests join into a longer burst
 			}
 			assert.Equal(t, before.Verdict, after[i].Verdict, name)
 			for _, use := range diagnose.Uses {

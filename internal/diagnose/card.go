@@ -26,9 +26,11 @@ type card struct {
 type highest struct{ value, previous, beforePrevious float64 }
 
 func (h *highest) add(x float64) {
+	if x > h.value {
+		h.value = max(h.value, min(x, max(h.previous, h.beforePrevious)))
+	}
 	if known(x) {
-		middle := max(min(x, h.previous), min(max(x, h.previous), h.beforePrevious))
-		h.value, h.previous, h.beforePrevious = max(h.value, middle), x, h.previous
+		h.previous, h.beforePrevious = x, h.previous
 	}
 }
 

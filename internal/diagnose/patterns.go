@@ -114,6 +114,9 @@ const (
 )
 
 func findClockOscillation(c *card, s points) *Finding {
+	if notOver(s.spread(clockOf), 1) {
+		return nil
+	}
 	clocks := s.sorted(underLoad(clockOf))
 	low, high := quantile(clocks, 0.15), quantile(clocks, 0.85)
 	// A power cap moves the clock by a tenth as the kernels change.

@@ -18,20 +18,23 @@ type Sample struct {
 	// BusyTrace is Busy in finer, even steps since the previous sample.
 	BusyTrace []float32
 
-	present [(readingCount + 63) / 64]uint64
+	present [2]uint64
 	values  []float64 // in the order of the readings
 }
 
+// This fails to compile when there are more readings than present has bits.
+const _ = uint(128 - readingCount)
+
 func (s *Sample) slot(r Reading) int {
-	slot := bits.OnesCount64(s.present[r/64] & (1<<(r%64) - 1))
-	for _, word := range s.present[:r/64] {
-		slot += bits.OnesCount64(word)
+	before := uint64(1)<<(r%64) - 1
+	if r < 64 {
+		return bits.OnesCount64(s.present[0] & before)
 	}
-	return slot
+	return bits.OnesCount64(s.present[0]) + bits.OnesCount64(s.present[1]&before)
 }
 
 // Has reports whether the reading was taken.
-func (s *Sample) Has(r Reading) bool { return s.present[r/64]&(1<<(r%64)) != 0 }
+func (s *Sample) Has(r Reading) bool { return s.present[r/64%2]&(1<<(r%64)) != 0 }
 
 // Empty reports whether nothing was read.
 func (s *Sample) Empty() bool { return len(s.values) == 0 }
@@ -57,17 +60,18 @@ func (s *Sample) Value(readings ...Reading) float64 {
 
 // Set stores a reading. NaN and the infinities count as not read.
 func (s *Sample) Set(r Reading, value float64) {
-	switch {
-	case math.IsNaN(value) || math.IsInf(value, 0):
-	case s.Has(r):
-		s.values[s.slot(r)] = value
-	case s.slot(r) == len(s.values):
-		s.values = append(s.values, value)
-		s.present[r/64] |= 1 << (r % 64)
-	default:
-		s.values = slices.Insert(s.values, s.slot(r), value)
-		s.present[r/64] |= 1 << (r % 64)
+	if math.IsNaN(value) || math.IsInf(value, 0) {
+		return
 	}
+	switch slot := s.slot(r); {
+	case s.Has(r):
+		s.values[slot] = value
+	case slot == len(s.values):
+		s.values = append(s.values, value)
+	default:
+		s.values = slices.Insert(s.values, slot, value)
+	}
+	s.present[r/64] |= 1 << (r % 64)
 }
 
 // SetFlag stores a reading that is 0 or 1.
