@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"fmt"
+	"go/parser"
+	"go/token"
 	"maps"
 	"os"
 	"os/exec"
@@ -42,7 +44,7 @@ func eachBlock(t *testing.T, languages []string, test func(t *testing.T, languag
 		text := textOf(t, inRepo(t, page))
 		for _, at := range fenced.FindAllStringSubmatchIndex(text, -1) {
 			language, code := text[at[2]:at[3]], text[at[4]:at[5]]
-			require.Contains(t, []string{"sh", "console", "python", "yaml", "promql", ""}, language, "no test reads this block of %s", page)
+			require.Contains(t, []string{"sh", "console", "python", "yaml", "promql", "go", ""}, language, "no test reads this block of %s", page)
 			if slices.Contains(languages, language) {
 				blocks++
 				t.Run(fmt.Sprint(page, ":", 1+strings.Count(text[:at[0]], "\n")), func(t *testing.T) { test(t, language, code) })
@@ -161,4 +163,11 @@ func TestManualNamesOnlySeriesThatExist(t *testing.T) {
 	for _, name := range captured(`[^\w:/.]((?:\w+:)?(?:gpuwhy|hw|nvsonar|DCGM_FI)_[\w:]*[^\W_])[^\w:.]`, wholeManual(t)) {
 		assert.True(t, slices.Contains(known, name), "%s is in the manual, and is no series or label", name)
 	}
+}
+
+func TestManualGoParses(t *testing.T) {
+	eachBlock(t, []string{"go"}, func(t *testing.T, _, code string) {
+		_, err := parser.ParseFile(token.NewFileSet(), "", "package manual\n"+code, 0)
+		assert.NoError(t, err)
+	})
 }

@@ -115,7 +115,7 @@ func (c *card) fullClock(s *gpu.Sample) (clock float64, sure bool) {
 		return max(consumerReachedShare*stated, min(stated, seen)), true
 	case c.topClock > 0:
 		return c.topClock, true
-	case c.freeClock.value >= 0.97*now && seen >= lowestBoost:
+	case c.freeClock.value >= (1-noise/100.0)*now && seen >= lowestBoost:
 		return seen, true
 	}
 	return max(seen, lowestBoost), seen*(1-clockDown) >= now

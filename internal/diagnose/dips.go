@@ -11,7 +11,9 @@ const (
 	dipShare = 0.45
 	// Dips have a period if two in three come within this share of it.
 	evenDips = 0.15
-	mostDips = 64
+	// They are a pattern in a job that is otherwise this busy, if they take this share of its time.
+	busyBetweenDips, leastDipped = 0.4, 0.05
+	mostDips                     = 64
 )
 
 // dipLog follows the dips in a GPU's utilisation, in the driver's finer steps where a sample has them.
@@ -117,7 +119,7 @@ func fitRhythm(dips []dip, resolution float64) rhythm {
 	// Long dips that only blips part are the rest between two jobs.
 	slices.Sort(work)
 	span, active := dips[count].start-dips[0].start, dips[count].activeSeconds-dips[0].activeSeconds
-	r.isPattern = active >= 0.4*span && dipped >= 0.05*span && span >= patternSeconds && quantile(work, 0.25) >= r.length/4
+	r.isPattern = active >= busyBetweenDips*span && dipped >= leastDipped*span && span >= patternSeconds && quantile(work, 0.25) >= r.length/4
 	return r
 }
 

@@ -111,6 +111,8 @@ const (
 	repeats = 3
 	// Over less time than this, a job's start looks like any pattern.
 	patternSeconds = 15
+	// A power cap moves the clock by a tenth as the kernels change, so a swing has to be about twice that.
+	leastSwing = 0.18
 )
 
 func findClockOscillation(c *card, s points) *Finding {
@@ -119,9 +121,8 @@ func findClockOscillation(c *card, s points) *Finding {
 	}
 	clocks := s.sorted(underLoad(clockOf))
 	low, high := quantile(clocks, 0.15), quantile(clocks, 0.85)
-	// A power cap moves the clock by a tenth as the kernels change.
 	depth := 1 - low/high
-	if notOver(depth, 0.18) {
+	if notOver(depth, leastSwing) {
 		return nil
 	}
 	swings, period := s.swings(underLoad(clockOf), low+(high-low)/4, high-(high-low)/4)
@@ -158,7 +159,7 @@ func findThrottleCycling(c *card, s points) *Finding {
 		return nil
 	}
 	f := &Finding{Name: ThrottleCycling, Severity: Warning, Period: duration(period)}
-	if drop >= 0.25 && !needsDrop {
+	if drop >= lossesMatter && !needsDrop {
 		f.Severity = Critical
 	}
 	f.Detail = fmt.Sprintf("%s sets in and lets go about every %s.", cause, Brief(f.Period))

@@ -39,6 +39,10 @@ const (
 	rankZeroExtra, rankZeroShare = 3072 * gpu.MiB, 0.2
 	// A process with a context and no model holds up to about this much.
 	bareContext = 1024 * gpu.MiB
+	// Ranks in lockstep have the same memory traffic, within this share or the driver's rounding.
+	sameTraffic = 0.15
+	// A spin draws up to this many times the power of a GPU at rest, and up to this share of one at work.
+	spinOverRest, spinUnderWork = 1.3, 0.45
 )
 
 // comparable holds for whole cards of one model, unless they are known to work for different jobs.
@@ -56,7 +60,7 @@ func (p *peer) sameJob(other *peer) bool {
 // inLockstep reports whether two GPUs of a job get as much done in a second, as
 // ranks do however long each waits: a spin adds busy time, but no memory traffic.
 func (p *peer) inLockstep(other *peer) bool {
-	return p.sameJob(other) && (alike(p.memoryBusy, other.memoryBusy, 0.15) || math.Abs(p.memoryBusy-other.memoryBusy) <= 2)
+	return p.sameJob(other) && (alike(p.memoryBusy, other.memoryBusy, sameTraffic) || math.Abs(p.memoryBusy-other.memoryBusy) < untouched)
 }
 
 // lagOf is the share of p's time that it spins if other sets the pace.
@@ -80,9 +84,9 @@ func (p *peer) spinsFor(other *peer) bool {
 	if other.busy <= steadyJob {
 		// A rank that has stopped drops its clocks and its power, so there the unused memory has to tell.
 		spinning := p.memoryBusy < untouched || (!known(p.memoryBusy) && p.powerShare < restingPower)
-		return p.power <= 1.3*other.power || (known(p.memory) && spinning)
+		return p.power <= spinOverRest*other.power || (known(p.memory) && spinning)
 	}
-	return known(p.memory) && p.power <= 0.45*other.power
+	return known(p.memory) && p.power <= spinUnderWork*other.power
 }
 
 // compareBlock tells each GPU what the others show about it.

@@ -28,6 +28,8 @@ const (
 	throttleHeat = 83
 	// Mean power stays under the limit when only its peaks are cut, but not under this share of it.
 	peaksCutFrom = 0.75
+	// Heat takes power off the limit, so at this share of it the cap is what acts.
+	pinnedAtLimit = 0.97
 )
 
 // price is the share of the kernels' time that a low clock costs, if the reason applies.
@@ -140,7 +142,7 @@ func (e *evidence) heatIsFlagged() bool {
 }
 
 func (e *evidence) heatIsInferred() bool {
-	return e.clockLoss >= clockDown && e.fullClockSure && e.level >= clockMattersFrom && e.hot() && notOver(e.powerShare, 0.97) &&
+	return e.clockLoss >= clockDown && e.fullClockSure && e.level >= clockMattersFrom && e.hot() && notOver(e.powerShare, pinnedAtLimit) &&
 		notOver(greatest(slowdownFlag(e.working), e.flag(gpu.EventPowerCap), e.flag(gpu.EventClockSetting)), flagged)
 }
 
@@ -200,7 +202,7 @@ func (e *evidence) capApplies() bool {
 // heldByUnstatedLimit sees a power controller at work: it moves the clock to keep
 // power still, near the highest ever drawn. A locked clock does the opposite.
 func (e *evidence) heldByUnstatedLimit() bool {
-	return !e.working.Has(gpu.PowerLimit) && e.powerFlat() && e.power >= 0.7*e.card.highestPower.value && !e.clockStill
+	return !e.working.Has(gpu.PowerLimit) && e.powerFlat() && e.power >= peaksCutFrom*e.card.highestPower.value && !e.clockStill
 }
 
 func explainCap(e *evidence) *claim {

@@ -10,7 +10,7 @@ import (
 const (
 	// utilization.memory is a share of time, not of bandwidth. Streaming kernels
 	// read 85 to 100, matrix products and convolutions 15 to 50.
-	memoryBarelyUsed, memoryWellUsed, memorySaturated = 15, 50, 75
+	memoryBarelyUsed, memoryWellUsed, memorySaturated, memoryAlways = 15, 50, 75, 90.0
 	// Full pipes need operands: even a matrix product at a third of its clock reads more.
 	memoryFeedsPipes = 6
 	// Kernels that keep the SMs' pipes full draw at least this share of the card's limit.
@@ -31,7 +31,7 @@ func (e *evidence) memorySaturated() bool {
 		return e.counters.dram >= atLimit
 	}
 	// Where kernels run only part of each sample, memory can too.
-	return e.memoryBusy >= memorySaturated || (e.memoryBusy >= memoryWellUsed && e.memoryBusy >= 0.92*e.level)
+	return e.memoryBusy >= memorySaturated || (e.memoryBusy >= memoryWellUsed && e.memoryBusy >= memoryAlways/100*e.level)
 }
 
 func (e *evidence) worksHard() bool {
@@ -77,7 +77,7 @@ var memoryAlwaysZero = kind("memory_always_zero", Unknown,
 var memoryAlwaysBusy = kind("memory_always_busy", MemoryBandwidthBound, (*evidence).memorySaturated,
 	func(e *evidence) *claim {
 		c := claimOf(0.6, "Memory is the limit: %s.", e.figures())
-		if e.memoryBusy >= 90 {
+		if e.memoryBusy >= memoryAlways {
 			c.confidence = likely
 		}
 		return c.lacking(needCounters).advising(adviseBandwidth())

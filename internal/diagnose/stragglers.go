@@ -35,6 +35,12 @@ const (
 	clockLag = 0.11
 	busyLag  = 0.14
 	powerLag = 0.25
+	// A clock this far behind costs the whole job as much as a verdict's loss.
+	criticalLag = lossesMatter
+	// Like GPUs at like work differ by about this share, which stands in for the spread of too few of them.
+	usualSpread = 0.03
+	// The same kernels have the same memory traffic for each busy second, within this share or this amount.
+	sameMix, leastMix = 0.35, 0.05
 	// Cards downwind in a chassis run 10 to 15 °C warmer than those upwind.
 	heatLead = 15
 	warmFrom = 78
@@ -45,9 +51,8 @@ const (
 )
 
 // compare scores a value against the others alone: a score that included it
-// could never pass 2 among five GPUs. The floor stands in for the spread of
-// too few GPUs, or of GPUs that agree exactly.
-func compare(self *peer, others []*peer, of func(*peer) float64, floorShare float64) (value, typical, z float64) {
+// could never pass 2 among five GPUs.
+func compare(self *peer, others []*peer, of func(*peer) float64) (value, typical, z float64) {
 	values := make([]float64, 0, len(others))
 	for _, other := range others {
 		if known(of(other)) {
@@ -62,7 +67,7 @@ func compare(self *peer, others []*peer, of func(*peer) float64, floorShare floa
 		values[i] = math.Abs(values[i] - typical)
 	}
 	const madToSigma = 1.4826
-	return of(self), typical, (of(self) - typical) / max(madToSigma*median(values), floorShare*typical, 1e-9)
+	return of(self), typical, (of(self) - typical) / max(madToSigma*median(values), usualSpread*typical, 1e-9)
 }
 
 // sameWork reports whether two GPUs run the same kernels: the same job where
@@ -75,13 +80,13 @@ func (p *peer) sameWork(other *peer) bool {
 		return true
 	}
 	mix, otherMix := p.memoryBusy/p.busy, other.memoryBusy/other.busy
-	if known(mix+otherMix) && !alike(mix, otherMix, 0.35) && math.Abs(mix-otherMix) > 0.05 {
+	if known(mix+otherMix) && !alike(mix, otherMix, sameMix) && math.Abs(mix-otherMix) > leastMix {
 		return false
 	}
 	if known(p.memory) {
 		return p.sameJob(other)
 	}
-	return p.comparable(other) && alike(p.busy, other.busy, 0.3)
+	return p.comparable(other) && alike(p.busy, other.busy, sameMix)
 }
 
 // bestOf has the best figures of a block, so that a GPU near them is spared the comparison with each other one.
@@ -109,12 +114,12 @@ func lagsIn(self *peer, block, waiters []*peer, best *peer) (lags []Outlier, com
 		if 2*len(waiters) < len(filter(block, self.sameJob))-1 {
 			return nil, true
 		}
-		value, typical, z := compare(self, waiters, busy, 0.03)
+		value, typical, z := compare(self, waiters, busy)
 		lag := Outlier{Metric: outlierUtilization, Severity: Critical, ZScore: z, advice: adviseRank(self.card), Detail: fmt.Sprintf(
 			"Busy %.0f%% while %s %.0f%% at resting power, spinning until it arrives. Likely cause: this rank's host process, "+
 				"such as a checkpoint, logging or slow input.", value, countOthers(len(waiters)), typical)}
 		if value > steadyJob {
-			value, typical, lag.ZScore = compare(self, waiters, watts, 0.03)
+			value, typical, lag.ZScore = compare(self, waiters, watts)
 			lag.Metric, lag.Detail = outlierPower, fmt.Sprintf("Works at %.0f W while %s %.0f W, spinning until it arrives. "+
 				"Likely cause: this rank has more work than the others.", value, countOthers(len(waiters)), typical)
 		}
@@ -137,21 +142,21 @@ func lagsIn(self *peer, block, waiters []*peer, best *peer) (lags []Outlier, com
 		}
 		lags = append(lags, Outlier{metric, severity, z, fmt.Sprintf(format, args...) + " Likely cause: " + cause + ".", advice})
 	}
-	clock, usualClock, z := compare(self, others, func(p *peer) float64 { return p.clock }, 0.02)
+	clock, usualClock, z := compare(self, others, func(p *peer) float64 { return p.clock })
 	if lag := 1 - clock/usualClock; lag >= clockLag && z <= -standsOut && self.busy >= clockMattersFrom {
-		add(outlierClock, z, lag >= 0.25, "SM clock %.0f MHz against %.0f on the others, %.0f%% lower.", clock, usualClock, 100*lag)
+		add(outlierClock, z, lag >= criticalLag, "SM clock %.0f MHz against %.0f on the others, %.0f%% lower.", clock, usualClock, 100*lag)
 	}
 	// A GPU with a slow clock reads busier than those that wait for it: they are not the laggards.
 	slowPeer := slices.ContainsFunc(others, func(p *peer) bool { return p.clock < (1-clockLag)*self.clock })
 	// GPUs that get more done than this one do not wait for it.
 	waitedFor := known(self.memory) && (!known(self.memoryBusy) || slices.ContainsFunc(others, self.inLockstep))
-	if value, usual, z := compare(self, others, busy, 0.03); 1-value/usual >= busyLag && z <= -standsOut && usual >= 70 && !slowPeer && waitedFor {
+	if value, usual, z := compare(self, others, busy); 1-value/usual >= busyLag && z <= -standsOut && usual >= underLoadFrom && !slowPeer && waitedFor {
 		add(outlierUtilization, z, value < usual/2, "Busy %.0f%% against %.0f%% on the others, which wait for it at each step.", value, usual)
 	}
-	if value, usual, z := compare(self, others, func(p *peer) float64 { return p.temperature }, 0.04); value-usual >= heatLead && value >= warmFrom && z >= standsOut {
+	if value, usual, z := compare(self, others, func(p *peer) float64 { return p.temperature }); value-usual >= heatLead && value >= warmFrom && z >= standsOut {
 		add(outlierTemperature, z, self.heatFlag >= flagged, "%.0f C against %.0f C on the others at the same work.", value, usual)
 	}
-	if value, usual, z := compare(self, others, watts, 0.04); len(lags) == 0 && 1-value/usual >= powerLag && z <= -standsOut &&
+	if value, usual, z := compare(self, others, watts); len(lags) == 0 && 1-value/usual >= powerLag && z <= -standsOut &&
 		!known(clock) && known(self.memory) && known(self.memoryBusy) {
 		add(outlierPower, z, false, "%.0f W against %.0f W on the others at the same work.", value, usual)
 	}
@@ -167,7 +172,7 @@ func countOthers(n int) string {
 
 func likelyCause(self *peer, others []*peer, metric string) (string, Advice) {
 	usual := func(of func(*peer) float64) float64 {
-		_, typical, _ := compare(self, others, of, 0)
+		_, typical, _ := compare(self, others, of)
 		return typical
 	}
 	limit, width := usual(func(p *peer) float64 { return p.powerLimit }), usual(func(p *peer) float64 { return p.pcieWidth })

@@ -97,9 +97,10 @@ func (s shares) strayKernelsAreALoad(standing Verdict) bool {
 	var busy, lasting, outside float64
 	samples := 0
 	for _, x := range s {
-		if x.rule.from == rest {
+		switch x.rule.from {
+		case rest:
 			outside += x.seconds
-		} else if x.rule.from == strayKernels {
+		case strayKernels:
 			busy, outside, samples = busy+x.seconds*weight(&x, standing), outside+x.seconds, samples+x.samples
 			lasting += x.seconds * takeIf(x.rule != &blips)
 		}

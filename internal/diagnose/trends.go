@@ -10,8 +10,14 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
-// A rise has to last this long to be told from a start.
-const trendSeconds = 55
+const (
+	// A rise has to last this long to be told from a start.
+	trendSeconds = 55
+	// The sensor reads whole degrees, so a smaller rise from one third of the time to the next may be rounding.
+	leastHeatRise = 2
+	// Warm-up and a filling cache slow down: each rise is under this share of the one before.
+	levellingOff = 0.7
+)
 
 // levels returns one figure for each of n equal parts of the points, or nil.
 func (s points) levels(n int, of func(points) float64) []float64 {
@@ -36,7 +42,7 @@ func findTemperatureRising(c *card, s points) *Finding {
 		return nil
 	}
 	first, second := t[1]-t[0], t[2]-t[1]
-	if first < 2 || second < 2 {
+	if first < leastHeatRise || second < leastHeatRise {
 		return nil
 	}
 	perMinute := second / (s.seconds() / 3) * 60
@@ -46,7 +52,7 @@ func findTemperatureRising(c *card, s points) *Finding {
 	slowing := second / first
 	endsCool := slowing < 1 && t[2]+second*slowing/(1-slowing) < limit
 	load := s.levels(3, func(part points) float64 { return firstKnown(part.mean(powerOf), part.mean(activeOf)) })
-	if slowing < 0.7 || endsCool || perMinute < 1 || notOver(now, coolBelow) || (load != nil && load[2] > 1.15*load[0]) {
+	if slowing < levellingOff || endsCool || perMinute < 1 || notOver(now, coolBelow) || (load != nil && load[2] > (1+samePower)*load[0]) {
 		return nil
 	}
 	// One step also lifts each third over the one before, but rises within only one of them.
@@ -71,8 +77,8 @@ func findTemperatureRising(c *card, s points) *Finding {
 	return f
 }
 
-// An allocator's own blocks move memory by less than this.
-const leastLeak = 64 * gpu.MiB
+// An allocator's own blocks move memory by less than this, or this share of a large card's.
+const leastLeak, leastLeakShare = 64 * gpu.MiB, 0.005
 
 // memoryLog holds the memory in use over a whole job, in points that grow longer as it goes on.
 type memoryLog struct {
@@ -121,7 +127,7 @@ func findMemoryCreep(c *card, s points, total float64) *Finding {
 	for _, part := range []float64{1, 0.5, 0.25} {
 		late := s.last(part * s.seconds())
 		// A short piece of a curve that levels off looks straight; the piece before shows it.
-		if before := s[:len(s)-len(late)].last(late.seconds()); before.rise(memoryOf) > 1.5*late.rise(memoryOf) {
+		if before := s[:len(s)-len(late)].last(late.seconds()); levellingOff*before.rise(memoryOf) > late.rise(memoryOf) {
 			continue
 		}
 		if f := creepIn(late, total); f != nil {
@@ -131,7 +137,7 @@ func findMemoryCreep(c *card, s points, total float64) *Finding {
 	return nil
 }
 
-// rise is from the points's first half to its second.
+// rise is from the points' first half to its second.
 func (s points) rise(of measure) float64 { return s[len(s)/2:].mean(of) - s[:len(s)/2].mean(of) }
 
 // creepIn follows the floor of memory use, under the swings of each step. A
@@ -149,9 +155,9 @@ func creepIn(s points, total float64) *Finding {
 	}
 	growth, now := floors[parts-1]-floors[1], s.last(s.seconds()/10).quantile(memoryOf, 0.75)
 	// Loading a model also fills memory steadily, but with the GPU at rest, and not for long.
-	loading := s.seconds() < 300 && s.mean(activeOf) < steadyJob
-	if slices.Min(steps) <= 0 || slices.Min(steps[1:]) < growth/12 || steps[3] < 0.6*steps[1] || loading ||
-		growth < greatest(leastLeak, 0.005*total) {
+	loading := s.seconds() < longestWait && s.mean(activeOf) < steadyJob
+	if slices.Min(steps) <= 0 || slices.Min(steps[1:]) < growth/12 || steps[3] < levellingOff*steps[1] || loading ||
+		growth < greatest(leastLeak, leastLeakShare*total) {
 		return nil
 	}
 	// Where memory swings widely, five floors can line up by chance.
@@ -160,7 +166,7 @@ func creepIn(s points, total float64) *Finding {
 		return nil
 	}
 	// The last part must still rise within itself, or the cache has just filled.
-	if tail := s.last(s.seconds() / parts * 1.5).cut(2); len(tail) == 2 && tail[1].median(memoryOf) <= tail[0].median(memoryOf) && now < 0.97*firstKnown(total, 2*now) {
+	if tail := s.last(s.seconds() / parts * 1.5).cut(2); len(tail) == 2 && tail[1].median(memoryOf) <= tail[0].median(memoryOf) && notOver(now/total, memoryFull) {
 		return nil
 	}
 	perSecond := growth / (s.seconds() * 3 / parts)

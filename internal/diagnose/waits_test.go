@@ -122,3 +122,12 @@ func TestALightLoadsFigureIncludesItsSilences(t *testing.T) {
 	assert.Contains(t, a.Detail, "busy 8% of the time")
 	assert.Contains(t, a.Evidence, diagnose.Fact{Name: "gpu_utilization", Value: 7.9, Unit: "%"})
 }
+
+func TestAShortLookAtBriefWorkAsksForALongerOne(t *testing.T) {
+	requests := turns(sound, 2, resting, 35)
+	short, long := assess(45, requests), assess(900, requests)
+	assert.Equal(t, diagnose.LightLoad, short.Verdict)
+	assert.Less(t, short.Confidence, 0.5)
+	assert.Equal(t, []string{"Watch it for longer"}, titles(short))
+	assert.Equal(t, []string{"Share the GPU or use a smaller one"}, titles(long))
+}
