@@ -44,13 +44,13 @@ func twoDigits(x float64) string {
 }
 
 func adviseRelease(c *card, held string) Advice {
-	return Advice{3, "Release the GPU if nobody needs it", "It does no work. " + held, []string{
+	return Advice{3, "Release the GPU if nobody needs it", held, []string{
 		"See who holds it: " + smi(c, "--query-compute-apps=pid,name,used_memory --format=csv"),
 	}}
 }
 
 func adviseLightLoad(e *evidence) Advice {
-	explanation := fmt.Sprintf("It is busy %.0f%% of the time.", kernelBusy(e.all))
+	explanation := fmt.Sprintf("It is busy %.0f%% of the time.", e.busy())
 	const cpuBound = "If this is a batch job that should be busy, it is bound by its CPU: look there with py-spy top or perf top"
 	if e.watched < fairLook {
 		return Advice{2, "Watch it for longer", explanation + " So short a look does not show whether that is its usual load.", []string{
@@ -89,6 +89,12 @@ func adviseFeeding(priority int, explanation string) Advice {
 func adviseWatching() Advice {
 	return Advice{1, "See whether the stops recur", "The GPU had no work for much of the time.", []string{
 		"Watch it for a few minutes: stops that keep coming are waits for the host",
+	}}
+}
+
+func adviseLoggingMemory() Advice {
+	return Advice{1, "See whether the stops are waits", "The GPU had no work for much of the time.", []string{
+		"Log memory.used too: a job that keeps its memory through the stops waits for its host",
 	}}
 }
 

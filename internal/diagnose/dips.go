@@ -129,7 +129,17 @@ func (l *dipLog) recurs() bool {
 	return last > 0 && l.now-l.dips[last].start <= max(repeats*(l.dips[last].start-l.dips[0].start)/float64(last), patternSeconds)
 }
 
-func (l *dipLog) period() float64 { return takeIf(l.recurs()) * l.rhythm.period }
+func (l *dipLog) recurring() *rhythm {
+	if !l.recurs() {
+		return nil
+	}
+	return new(l.rhythm)
+}
+
+// explains is true where the dips are even, and make up much of the given share of the time.
+func (r *rhythm) explains(share float64) bool {
+	return r != nil && r.period > 0 && r.length/r.period >= share/3
+}
 
 func (l *dipLog) current() *Finding {
 	if !l.recurs() {

@@ -13,6 +13,8 @@ type division struct {
 	steady                   bool // the load is a job's, though it has no bursts
 	rested                   bool // in the latest sample
 	spin                     *run
+	spinTraffic              mean // its memory busy %
+	leftSpin                 bool // in the latest sample
 	flushes                  flushes
 	// The seconds under load in all, and since the clock last moved.
 	loaded, clockStill, clock float64
@@ -41,7 +43,7 @@ func (g *followed) divideBlock() {
 	}
 	g.guard(g.followMoments)
 	w := &g.witness
-	w.recentBusy, w.period, w.retries = g.recentBusy.value, g.patterns.dips.period(), g.flushes.repeat(g.watched)
+	w.recentBusy, w.rhythm, w.retries = g.recentBusy.value, g.patterns.dips.recurring(), g.flushes.repeat(g.watched)
 	w.clockStill = g.clockStill > 0 && g.clockStill >= min(g.options.Window.Seconds()/2, 0.8*g.loaded)
 
 	first := len(g.parts)
@@ -113,15 +115,26 @@ func (g *followed) followLoad(m *moment, now float64) {
 		g.loaded, g.clockStill, g.clock = g.loaded+m.seconds, takeIf(clock == g.clock)*(g.clockStill+m.seconds), clock
 	}
 
-	if !g.card.looksLikeSpin(m, g.witness.spinsFor != nil) {
-		g.endSpin()
+	g.followSpin(m)
+}
+
+func (g *followed) followSpin(m *moment) {
+	traffic := g.spinTraffic
+	traffic.follow(m.Value(gpu.MemoryBusy), m.seconds)
+	if !g.card.looksLikeSpin(m, traffic.get(), g.witness.spinsFor != nil) {
+		// One odd sample does not end a stall.
+		if g.leftSpin || g.spin == nil || g.spin.standing != inJob {
+			g.endSpin()
+		}
+		g.leftSpin = true
 		return
 	}
 	if g.spin == nil {
 		g.spin = &run{}
 	}
-	m.spin, g.spin.seconds = g.spin, g.spin.seconds+m.seconds
-	if g.spin.seconds >= stallSeconds || g.witness.spinsFor != nil {
+	m.spin, g.spinTraffic, g.leftSpin = g.spin, traffic, false
+	g.spin.seconds, g.spin.samples = g.spin.seconds+m.seconds, g.spin.samples+1
+	if (g.spin.seconds >= stallSeconds && g.spin.samples >= fewestSamples) || g.witness.spinsFor != nil {
 		g.spin.standing = inJob
 	}
 }
@@ -130,7 +143,7 @@ func (g *followed) endSpin() {
 	if g.spin != nil && g.spin.standing == undecided {
 		g.spin.standing = briefWork
 	}
-	g.spin = nil
+	g.spin, g.spinTraffic = nil, mean{}
 }
 
 // spinFillsLook is true of a spin that is all of a look too short for any other.

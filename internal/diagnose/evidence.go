@@ -94,6 +94,9 @@ func traceOf(s *sums) trace {
 	return t
 }
 
+// busy is the % of all the time, read or inferred.
+func (e *evidence) busy() float64 { return firstKnown(kernelBusy(e.all), e.sums.busy.value) }
+
 // flag is the % of the working time for which the driver gave the reason.
 func (e *evidence) flag(reason gpu.Reading) float64 { return e.working.Value(reason) }
 

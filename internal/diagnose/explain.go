@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -93,14 +94,21 @@ func (t *totals) qualify(c *claim, lead *share, e *evidence, profiled bool) {
 	}
 	if stopped := t.unexplainedStops(e); !profiled && r.isKindOfWork() && stopped >= lossesMatter*(stopped+e.time.Job()) {
 		// If they are waits, the kind of work is not the limit.
-		c.adding("This leaves out %s with no work, in stops too few to tell waits for the host from pauses between runs.", Brief(duration(stopped)))
-		c.atMost(doubtful).lacking(needLonger).advice = []Advice{adviseWatching()}
+		c.adding("This leaves out %s with no work, in stops that may be waits for the host or pauses between runs.", Brief(duration(stopped)))
+		if c.atMost(doubtful); e.all.Has(gpu.MemoryUsed) || e.watched < fairLook {
+			c.lacking(needLonger).advice = []Advice{adviseWatching()}
+		} else {
+			c.lacking(needMemoryUsed).advice = []Advice{adviseLoggingMemory()}
+		}
+	} else if !profiled && e.time[Held] >= e.time.Job() && t.outside.all.Value(gpu.MemoryUsed) >= bareContext {
+		held := fmt.Sprintf("For another %s it held memory and did no work.", Brief(duration(e.time[Held])))
+		c.adding("%s", held).advising(adviseRelease(e.card, held))
 	}
 }
 
 // unexplainedStops is the seconds that a longer look might show to be waits.
 func (t *totals) unexplainedStops(e *evidence) float64 {
-	if e.watched <= longestUnprovenWait {
+	if e.watched <= longestUnprovenWait+longestBlock.Seconds() {
 		return e.time[Held]
 	}
 	return t.seconds(only(&oneGap))
@@ -151,7 +159,7 @@ func (t *totals) cost(c *card, w *witness) Cost {
 	clockLostTo := func(v Verdict) *float64 {
 		priced := t.seconds(func(r *rule) bool { return r.verdict == v && r.use == Throttled })
 		unpriced := t.seconds(func(r *rule) bool { return r.verdict == v && r.use == Working })
-		if priced == 0 && (unpriced > 0 || !e.fullClockSure || e.level < clockMattersFrom) {
+		if priced == 0 && (unpriced > 0 || time[Working] == 0 || !e.fullClockSure || e.level < clockMattersFrom) {
 			return nil
 		}
 		return rounded(priced / (time[Throttled] + time[Working]))

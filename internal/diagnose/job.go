@@ -14,7 +14,7 @@ const (
 	undecided standing = iota
 	inJob              // its work and its waits
 	briefWork          // too short to be a job
-	loneGap            // the only gap of its size in a job
+	loneGap            // a gap that may be a wait, with nothing to show it
 	atRest
 	noUtilization
 	notRead // a hole in the data, or a poll that failed
@@ -54,10 +54,10 @@ const (
 	leastDuty = 0.02
 	// A gap is alone if no other is this share as long.
 	likeGap = 0.1
-	// A process that ends gives back most of the memory, and one that starts up still adds much to it.
+	// A process that ends gives back most of the memory in use, and one that starts up still adds much to it.
 	releasedShare, startUpGrowth = 0.5, 1.5
 	// A row of resting samples that is less likely than this is no accident of sampling.
-	byChance = 0.01
+	byChance = 0.001
 	// A verdict is about a stretch of time, never an instant.
 	fewestSamples = 3
 )
@@ -66,8 +66,13 @@ const (
 // otherwise: it is too long, the memory is released or still being filled, or it is the only one.
 type jobTracker struct {
 	job
-	profiled bool
-	window   float64
+	habits
+	// stop is a gap that ended a job for want of proof, while the work may still come back.
+	stop *run
+	// restMemory is the least memory that was in use outside a job: that of others.
+	restMemory *float64
+	profiled   bool
+	window     float64
 	// lonePatience is how many seconds a gap stays undecided, waiting for another like it.
 	lonePatience float64
 	hadShortJob  bool
@@ -79,13 +84,18 @@ type job struct {
 	edge               *run
 	seconds, sinceLone float64
 	burst              burst
-	// worked is the seconds of the bursts before this one, each at its own level.
-	worked, longestGap float64
-	longGaps           int
-	gapSamples         int
+	longestGap         float64
 	memory             mean
 	peakMemory         float64
+	releasedSamples    int // in a row
 	traced             bool
+}
+
+// habits are a process's, and outlast its pauses.
+type habits struct {
+	// worked is the seconds of the bursts before this one, each at its own level.
+	worked                            float64
+	longGaps, gapSamples, workSamples int
 }
 
 type burst struct {
@@ -96,7 +106,9 @@ type burst struct {
 func (b *burst) length() float64 { return b.activeSeconds / max(b.peak, quietBelow) }
 
 // usualWork is the seconds of work from one long gap to the next.
-func (j *job) usualWork() float64 { return (j.worked + j.burst.length()) / float64(1+j.longGaps) }
+func (t *jobTracker) usualWork() float64 {
+	return (t.worked + t.burst.length()) / float64(1+t.longGaps)
+}
 
 // works takes a sample with work in it. Proven work is a job's however brief: a trace or another GPU shows that.
 func (t *jobTracker) works(m *moment, proven bool) *run {
@@ -107,9 +119,11 @@ func (t *jobTracker) works(m *moment, proven bool) *run {
 		t.closeGap()
 	}
 	if t.work == nil {
+		t.closeStop(loneGap)
 		t.work, t.peakMemory = &run{}, memory
 	}
 	t.work.seconds, t.work.samples = t.work.seconds+m.seconds, t.work.samples+1
+	t.workSamples, t.releasedSamples = t.workSamples+1, 0
 	t.memory.follow(memory, m.seconds)
 	t.peakMemory, t.traced = greatest(t.peakMemory, memory), m.Has(gpu.CopyWait)
 
@@ -138,7 +152,7 @@ func (t *jobTracker) closeEdge() {
 // rests takes a sample with no work in it, or a trickle.
 func (t *jobTracker) rests(m *moment, owners []gpu.Owner) *run {
 	if t.work == nil {
-		return restingRun
+		return t.restsOutside(m)
 	}
 	if t.gap == nil {
 		t.gap, t.edge = cmp.Or(t.edge, &run{}), nil
@@ -146,12 +160,58 @@ func (t *jobTracker) rests(m *moment, owners []gpu.Owner) *run {
 	}
 	gap := t.gap
 	gap.seconds, gap.samples = gap.seconds+m.seconds, gap.samples+1
-	if m.Value(gpu.MemoryUsed) < releasedShare*t.memory.get() || t.isPause(gap) {
+	switch {
+	case t.isReleased(m):
 		t.end()
-		return gap
+	case t.isPause(gap):
+		t.pause()
+	default:
+		t.age(m.seconds)
 	}
-	t.age(m.seconds)
 	return gap
+}
+
+func (t *jobTracker) restsOutside(m *moment) *run {
+	if memory := m.Value(gpu.MemoryUsed); known(memory) && (t.restMemory == nil || memory < *t.restMemory) {
+		t.restMemory = new(memory)
+	}
+	if t.stop != nil && (t.stop.seconds > longestWait || !m.holdsMemory) {
+		t.closeStop(atRest)
+	}
+	if t.stop == nil {
+		return restingRun
+	}
+	t.stop.seconds += m.seconds
+	return t.stop
+}
+
+func (t *jobTracker) closeStop(as standing) {
+	if t.stop != nil {
+		t.stop.standing, t.stop = as, nil
+	}
+}
+
+// isReleased is true once the job's process has ended. One that only empties its cache keeps a context.
+func (t *jobTracker) isReleased(m *moment) bool {
+	memory := m.Value(gpu.MemoryUsed)
+	asBefore := !m.holdsMemory || (t.restMemory != nil && memory < *t.restMemory+leastContext)
+	if !asBefore || notUnder(memory, releasedShare*t.memory.get()) {
+		t.releasedSamples = 0
+		return false
+	}
+	t.releasedSamples++
+	return t.releasedSamples > 1 // one sample may be a misreading
+}
+
+// pause ends the job, but not its process.
+func (t *jobTracker) pause() {
+	gap, wasJob, kept := t.gap, t.work.standing == inJob, t.habits
+	kept.worked, kept.longGaps = kept.worked+t.burst.length(), kept.longGaps+1
+	t.end()
+	t.habits = kept
+	if wasJob {
+		gap.standing, t.stop = undecided, gap
+	}
 }
 
 func (t *jobTracker) isPause(gap *run) bool {
@@ -167,7 +227,7 @@ func (t *jobTracker) isPause(gap *run) bool {
 	}
 	// Samples so sparse that they miss a burst may all fall in the job's short gaps.
 	const mostResting = 0.9
-	resting := min(mostResting, float64(t.gapSamples+1)/float64(t.gapSamples+t.work.samples+2))
+	resting := min(mostResting, float64(t.gapSamples+1)/float64(t.gapSamples+t.workSamples+2))
 	return math.Pow(resting, float64(gap.samples)) < byChance
 }
 
@@ -178,6 +238,10 @@ func (t *jobTracker) closeGap() {
 		t.longGaps++
 	}
 	t.gapSamples += gap.samples
+	if t.work.standing != inJob && t.longGaps > 0 && t.usualWork() < requestSeconds {
+		gap.standing = atRest // requests come close together by chance
+		return
+	}
 	if t.lone != nil && gap.seconds >= likeGap*t.lone.seconds {
 		t.lone.standing, t.lone, t.work.standing = inJob, nil, inJob
 	}
@@ -198,7 +262,9 @@ func (t *jobTracker) age(seconds float64) {
 
 // end decides all that is still open.
 func (t *jobTracker) end() {
+	t.closeStop(atRest)
 	if t.work == nil {
+		t.habits = habits{}
 		return
 	}
 	t.closeEdge()
@@ -213,7 +279,7 @@ func (t *jobTracker) end() {
 	} else if t.usualWork() < requestSeconds {
 		t.hadShortJob = true
 	}
-	t.job = job{}
+	t.job, t.habits = job{}, habits{}
 }
 
 // fills reports whether the latest burst is most of a short look, which is all that such a look can show of a job.

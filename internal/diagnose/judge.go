@@ -25,7 +25,7 @@ const (
 	longestBlock    = 5 * time.Second
 	blocksPerWindow = 6
 	// These bound the memory: the rounds of a block, and the phases and undecided parts of all GPUs together.
-	mostRounds, mostPhases, mostUndecided = 4096, 2048, 32_768
+	mostRounds, mostPhases, mostUndecided = 4096, 2048, 16_384
 )
 
 // Judge takes the rounds of one source in order of time, in bounded memory.

@@ -6,6 +6,7 @@ var (
 	needLonger       = Missing{"a longer look", "watch the GPU for a few minutes, to see whether the stops recur"}
 	needUtilization  = Missing{"utilization.gpu", "add utilization.gpu to --query-gpu, or u to dmon -s"}
 	needMemoryBusy   = Missing{"utilization.memory", "add utilization.memory to --query-gpu, or u to dmon -s"}
+	needMemoryUsed   = Missing{"memory.used", "add it to --query-gpu, or m to dmon -s"}
 	needPower        = Missing{"power.draw and power.limit", "add both to --query-gpu, or give the limit with --power-limit"}
 	needTemperatures = Missing{"temperature.gpu and temperature.memory", "add both to --query-gpu"}
 	needMemoryHeat   = Missing{"temperature.memory", "add it to --query-gpu; most GeForce cards do not report it"}

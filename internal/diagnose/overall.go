@@ -10,8 +10,37 @@ import (
 type overallState struct {
 	phases phaseList
 	trace  *gpu.Trace
-	// The seconds of the latest stall, and of the work since.
-	stall, sinceStall float64
+	stalls stallLog
+}
+
+// stallLog tells a stall that the work ends in from those that it recovers from. All is in seconds.
+type stallLog struct {
+	latest float64
+	// What came after the latest.
+	work, rest  float64
+	workSamples int
+	// recurring is the length that two earlier stalls reached, and longest that of one.
+	recurring, longest float64
+}
+
+func (l *stallLog) add(p *part) {
+	if stalled := p.shares.seconds((*rule).makesNoProgress); stalled > 0 {
+		l.latest, l.work, l.rest, l.workSamples = l.latest+stalled, 0, 0, 0
+	}
+	if work := p.shares.seconds((*rule).isKindOfWork); work > 0 {
+		l.work, l.workSamples = l.work+work, l.workSamples+p.activeSamples
+	} else if !p.isInJob() {
+		l.rest += p.seconds
+	}
+	// The samples in which a job is killed show a little work.
+	if l.work >= shortJobSeconds && l.workSamples >= fewestSamples {
+		l.latest, l.recurring, l.longest = 0, max(l.recurring, min(l.latest, l.longest)), max(l.longest, l.latest)
+	}
+}
+
+// endsWork is false of one more checkpoint, and of a last barrier before a clean exit.
+func (l *stallLog) endsWork() bool {
+	return l.latest >= max(stallSeconds, 2*l.recurring) && (l.rest == 0 || l.latest >= longestUnprovenWait)
 }
 
 func (g *followed) addToPhases() {
@@ -21,14 +50,7 @@ func (g *followed) addToPhases() {
 	}
 	for _, p := range g.parts[:settled] {
 		g.guard(func() { g.phases.add(p, g.window()) })
-		if stalled := p.shares.seconds((*rule).makesNoProgress); stalled > 0 {
-			g.stall, g.sinceStall = g.stall+stalled, 0
-		}
-		// The samples in which a job is killed show a little work.
-		g.sinceStall += p.shares.seconds((*rule).isKindOfWork)
-		if g.sinceStall >= shortJobSeconds {
-			g.stall = 0
-		}
+		g.stalls.add(p)
 	}
 	g.parts = slices.Delete(g.parts, 0, settled)
 }
@@ -37,11 +59,7 @@ func (g *followed) assessOverall() *Assessment {
 	a := &Assessment{Outliers: g.lags.overall()}
 	g.since = 0
 	g.guard(func() {
-		g.phases.finish()
-		var whole totals
-		for _, p := range g.phases.all {
-			whole.join(&p.totals)
-		}
+		whole := g.phases.finish()
 		a.Time = whole.account()
 		for _, x := range whole.shares {
 			a.Rules = append(a.Rules, x.rule.name)
@@ -52,7 +70,7 @@ func (g *followed) assessOverall() *Assessment {
 			*a = g.assessUnreadable(a.Time)
 			return
 		}
-		g.explainOverall(a, &whole)
+		g.explainOverall(a, whole)
 	})
 	if g.panicked.cause != nil {
 		a.showFailure(g.panicked.cause)
@@ -70,9 +88,9 @@ func (g *followed) explainOverall(a *Assessment, whole *totals) {
 		return
 	}
 	a.Diagnosis, a.Phases = whole.explain(whole.lead(""), g.look()), g.phases.explain(g.look())
-	a.EndsInStall = g.stall >= stallSeconds
+	a.EndsInStall = g.stalls.endsWork()
 	if a.EndsInStall && a.Verdict != Stalled {
-		a.Detail += " The work ends in a stall of " + Brief(duration(g.stall)) + "."
+		a.Detail += " The work ends in a stall of " + Brief(duration(g.stalls.latest)) + "."
 		a.Also = slices.Insert(slices.DeleteFunc(a.Also, func(v Verdict) bool { return v == Stalled }), 0, Stalled)
 		a.Advice = slices.Concat(whole.adviceOf(whole.largest("", (*rule).makesNoProgress), g.look()), a.Advice)
 	}

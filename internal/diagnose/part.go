@@ -157,7 +157,7 @@ func (p *part) longestWait() float64 {
 // witness is what the time around a block, and the other GPUs, show about it.
 type witness struct {
 	recentBusy float64 // %, over about a minute
-	period     float64 // seconds between the job's gaps, where that is even
+	rhythm     *rhythm // of the job's gaps, while they keep coming
 	clockStill bool    // under load the clock has not moved for a while
 	retries    bool    // full memory keeps being released and filled again
 

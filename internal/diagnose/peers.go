@@ -19,7 +19,7 @@ type peer struct {
 func peerOf(g *followed) peer {
 	s := &g.block.all.Sample
 	p := peer{
-		followed: g, busy: kernelBusy(s), memoryBusy: s.Value(gpu.MemoryBusy), memory: s.Value(gpu.MemoryUsed),
+		followed: g, busy: firstKnown(kernelBusy(s), g.block.busy.value), memoryBusy: s.Value(gpu.MemoryBusy), memory: s.Value(gpu.MemoryUsed),
 		power: s.Value(gpu.Power), temperature: s.Value(gpu.Temperature), clock: absent,
 		heatFlag: heatFlag(s), capFlag: s.Value(gpu.EventPowerCap), brakeFlag: s.Value(gpu.EventPowerBrake),
 		powerLimit: s.Value(gpu.PowerLimit), highestLimit: s.Value(gpu.PowerLimitMax), pcieWidth: s.Value(gpu.PCIeWidth),

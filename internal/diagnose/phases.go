@@ -177,17 +177,27 @@ func (l *phaseList) joinLeastNotable() {
 	l.join(at, "")
 }
 
-func (l *phaseList) finish() {
+// finish returns the totals of all the phases.
+func (l *phaseList) finish() *totals {
 	l.place(l.waiting)
 	l.waiting = nil
 	l.absorb(len(l.all) - 1)
+	whole := new(totals)
+	for _, p := range l.all {
+		whole.join(&p.totals)
+	}
 	for i := len(l.all) - 1; i >= 0; i-- {
 		p := l.all[min(i, len(l.all)-1)]
+		// A phase at a threshold sides with the whole.
+		if overall := whole.lead("").rule.verdict; p.lead("").rule.verdict == overall {
+			p.verdict = overall
+		}
 		p.verdict = p.steadyLead(p.verdict, l.card).rule.verdict
 		if i+1 < len(l.all) && l.all[i+1].verdict == p.verdict {
 			l.join(i, p.verdict)
 		}
 	}
+	return whole
 }
 
 func (l *phaseList) explain(at look) []Phase {

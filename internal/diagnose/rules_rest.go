@@ -49,13 +49,13 @@ var memoryHeld = rule{
 var nothingHeld = rule{name: "nothing_held", from: rest, use: Free, verdict: Idle, take: takeAll, explain: explainIdle}
 
 func explainIdle(e *evidence) *claim {
-	c := claimOf(0.9, "No work: busy %.0f%% of the time.", kernelBusy(e.all))
-	if kernelBusy(e.all) >= quietBelow && e.card.hasDesktop {
-		c = claimOf(0.9, "No work: busy %.0f%% of the time, but at a resting clock, as when it draws a desktop.", kernelBusy(e.all))
+	c := claimOf(0.9, "No work: busy %.0f%% of the time.", e.busy())
+	if e.busy() >= quietBelow && e.card.hasDesktop {
+		c = claimOf(0.9, "No work: busy %.0f%% of the time, but at a resting clock, as when it draws a desktop.", e.busy())
 	}
 	if used := e.all.Value(gpu.MemoryUsed); used >= bareContext && e.time[Held] > e.time[Free] {
 		held := fmt.Sprintf("%.1f GiB of memory is held.", used/(1<<30))
-		c.adding("%s", held).advising(adviseRelease(e.card, held))
+		c.adding("%s", held).advising(adviseRelease(e.card, "It does no work. "+held))
 	}
 	return c
 }
@@ -77,7 +77,7 @@ var trickle = rule{
 	take: func(e *evidence) float64 { return takeIf(e.recentBusy >= anyWork && !e.single) },
 	explain: func(e *evidence) *claim {
 		return claimOf(0.55, "Busy %.0f%% of the time, with no heavy bursts. A job that is bound by its CPU between very short kernels reads the same.",
-			kernelBusy(e.all)).lacking(needHostView).advising(adviseLightLoad(e))
+			e.busy()).lacking(needHostView).advising(adviseLightLoad(e))
 	},
 }
 
@@ -85,7 +85,7 @@ var trickle = rule{
 var blips = rule{name: "blips", from: strayKernels, use: Working, verdict: LightLoad, take: takeAll, explain: explainBursts}
 
 func explainBursts(e *evidence) *claim {
-	c := claimOf(0.7, "Brief work between long silences: busy %.0f%% of the time.", kernelBusy(e.all))
+	c := claimOf(0.7, "Brief work between long silences: busy %.0f%% of the time.", e.busy())
 	if e.watched < fairLook {
 		c.adding("In so short a look, a job that waits long for its host reads the same.").atMost(doubtful).lacking(needLonger)
 	}

@@ -7,6 +7,8 @@ const (
 	neverFree = 97
 	// A spin polls one address: memory and the pipes read under this %.
 	untouched = 3
+	// A reading in whole percents that is often 0 has a mean under this.
+	flickering = 0.7
 	// A GPU that only holds a context draws a fifth to a third of its limit.
 	restingPower = 0.35
 	// No collective that makes progress lasts this many seconds.
@@ -18,7 +20,8 @@ const (
 func spinningPower(limit float64) float64 { return lightWork(limit) + 0.1 }
 
 // looksLikeSpin is true of a sample that reads as busy and shows no work. Witnessed, it needs less to show that.
-func (c *card) looksLikeSpin(m *moment, witnessed bool) bool {
+// Traffic is the mean memory busy % of the spin that it would be a part of.
+func (c *card) looksLikeSpin(m *moment, traffic float64, witnessed bool) bool {
 	memoryBusy := m.Value(gpu.MemoryBusy)
 	if notOver(m.busy, neverFree) || memoryBusy >= untouched || m.Has(gpu.CopyWait) || c.linkLoad(&m.Sample) >= linkIdleBelow {
 		return false
@@ -30,8 +33,8 @@ func (c *card) looksLikeSpin(m *moment, witnessed bool) bool {
 	if witnessed {
 		return notOver(power, (1+samePower)*c.spinPower)
 	}
-	// With no counters the least memory traffic is work that goes on, and a low clock explains low power.
-	if full, _ := c.fullClock(&m.Sample); memoryBusy > 0 || smClock(&m.Sample) <= (1-clockFarDown)*full {
+	// With no counters the least steady memory traffic is work that goes on, and a low clock explains low power.
+	if full, _ := c.fullClock(&m.Sample); traffic > flickering || smClock(&m.Sample) <= (1-clockFarDown)*full {
 		return false
 	}
 	limit, _ := c.powerLimit(&m.Sample)

@@ -51,8 +51,8 @@ var hostWaits = rule{
 	name: "host_waits", from: gaps, use: Waiting, verdict: DataStarved, take: takeAll,
 	explain: func(e *evidence) *claim {
 		c := claimOf(0.55, "The GPU waits for the host %.0f%% of the time.", e.percent(Waiting))
-		if e.period > 0 {
-			c = claimOf(0.65, "The GPU waits for the host %.0f%% of the time, in gaps that come about every %s.", e.percent(Waiting), Brief(duration(e.period)))
+		if e.rhythm.explains(e.time.Share(Waiting)) {
+			c = claimOf(0.65, "The GPU waits for the host %.0f%% of the time, in gaps that come about every %s.", e.percent(Waiting), Brief(duration(e.rhythm.period)))
 		}
 		if e.trace.present() {
 			c.confidence = 0.8

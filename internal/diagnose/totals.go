@@ -75,15 +75,17 @@ func weight(x *share, standing Verdict) float64 {
 
 // lead returns the share that names the verdict, or nil where there is no time at all.
 func (s shares) lead(standing Verdict) *share {
-	time := s.account()
-	if x := s.largest(standing, (*rule).isLoss); x != nil && (1-time.Share(Working))*weight(x, standing) >= lossesMatter {
+	time, isLoad := s.account(), s.strayKernelsAreALoad(standing)
+	// Where most of the work is requests, the few that came close together are no job.
+	inJobs := s.seconds(func(r *rule) bool { return r.from == kernels })
+	onlyRequests := isLoad && 100*inJobs < steadyJob*time[Waiting] && inJobs < s.seconds(func(r *rule) bool { return r == &briefBursts || r == &blips })
+	if x := s.largest(standing, (*rule).isLoss); x != nil && !onlyRequests && (1-time.Share(Working))*weight(x, standing) >= lossesMatter {
 		return x
 	}
 	throttles := func(r *rule) bool { return r.use == Throttled }
 	if x := s.largest(standing, throttles); x != nil && time.Share(Throttled)*weight(x, standing) >= throttlingMatters {
 		return x
 	}
-	isLoad := s.strayKernelsAreALoad(standing)
 	if x := s.largest(standing, func(r *rule) bool { return r.isKindOfWork() || (r.from == strayKernels && isLoad) }); x != nil {
 		return x
 	}

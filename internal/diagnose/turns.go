@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"math"
 	"slices"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
@@ -102,16 +103,18 @@ func (t *turns) follow(gpus []*peer) {
 
 func (t *turns) witness(gpus []*peer) {
 	var now, usually float64
-	leastNow, leastUsually, separate := 100.0, 100.0, !t.oneProcess
+	mostNow, mostUsually, separate := 0.0, 0.0, !t.oneProcess
 	for _, p := range gpus {
 		now, usually = now+p.block.active.value, usually+p.recentBusy.value
-		leastNow, leastUsually = min(leastNow, p.block.active.value), min(leastUsually, p.recentBusy.value)
+		mostNow, mostUsually = max(mostNow, p.block.active.value), max(mostUsually, p.recentBusy.value)
 		separate = separate && p.pid != 0
 	}
-	// Each holds a fair part of the layers. Turns may be shorter than a block, or longer.
-	fair := func(sum, least float64) bool { return least >= sum/float64(3*len(gpus)) }
-	passesThrough := (now >= burstFrom && fair(now, leastNow)) || (usually >= oneStreamFrom && fair(usually, leastUsually))
-	addsUpToOne := t.rounds >= fewestSamples && t.sum.value >= oneStreamFrom && t.overlap.value <= chanceOverlap
+	// None holds nearly all of the layers. Turns may be shorter than a block, or longer.
+	shared := func(sum, most float64) bool { return most <= busiestTurn*sum/100 }
+	passesThrough := (now >= burstFrom && shared(now, mostNow)) || (usually >= oneStreamFrom && shared(usually, mostUsually))
+	// Readings that stand still cannot overlap by chance.
+	byChance := min(chanceOverlap, noise+math.Sqrt(t.ownSwing.value)/2)
+	addsUpToOne := t.rounds >= fewestSamples && t.sum.value >= oneStreamFrom && t.overlap.value <= byChance
 	if len(gpus) < 2 || !passesThrough || !addsUpToOne || (separate && !t.opposed()) {
 		return
 	}

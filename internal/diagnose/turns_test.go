@@ -36,12 +36,13 @@ func TestGPUsThatTakeTurns(t *testing.T) {
 		pids      []int
 		witnessed bool
 	}{
-		"two":                  {slices.Repeat([]course{partLoad(48)}, 2), nil, false},
-		"eight":                {slices.Repeat([]course{partLoad(12)}, 8), nil, false},
-		"beside other work":    {[]course{partLoad(45), partLoad(50), steady(sound), steady(resting)}, nil, false},
-		"in one process":       {slices.Repeat([]course{partLoad(23)}, 4), []int{7, 7, 7, 7}, true},
-		"in opposed rhythms":   {alternating(1), nil, true},
-		"slow pipeline stages": {alternating(8), []int{7, 8}, true},
+		"two":                     {slices.Repeat([]course{partLoad(48)}, 2), nil, false},
+		"eight":                   {slices.Repeat([]course{partLoad(12)}, 8), nil, false},
+		"beside other work":       {[]course{partLoad(45), partLoad(50), steady(sound), steady(resting)}, nil, false},
+		"with a short last shard": {[]course{partLoad(30), partLoad(30), partLoad(30), partLoad(5)}, nil, false},
+		"in one process":          {slices.Repeat([]course{partLoad(23)}, 4), []int{7, 7, 7, 7}, true},
+		"in opposed rhythms":      {alternating(1), nil, true},
+		"slow pipeline stages":    {alternating(8), []int{7, 8}, true},
 	} {
 		a := withProcesses(logOf(300, c.courses...), c.pids)
 		assert.Equal(t, diagnose.Underutilized, a.Verdict, name)
@@ -63,6 +64,7 @@ func TestWhatOnlyLooksLikeTurns(t *testing.T) {
 	}{
 		"ranks that work together": {slices.Repeat([]course{turns(sound, 2, resting, 2)}, 2), nil},
 		"clearly more than one":    {slices.Repeat([]course{partLoad(45)}, 4), nil},
+		"steadily a little more":   {slices.Repeat([]course{partLoad(58)}, 2), nil},
 		"clearly less":             {slices.Repeat([]course{partLoad(25)}, 2), nil},
 		"a process each":           {slices.Repeat([]course{partLoad(48)}, 2), []int{7, 8}},
 		"a job beside a trickle":   {[]course{partLoad(70), partLoad(8)}, nil},

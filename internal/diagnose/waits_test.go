@@ -2,7 +2,9 @@ package diagnose_test
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -130,4 +132,97 @@ func TestAShortLookAtBriefWorkAsksForALongerOne(t *testing.T) {
 	assert.Less(t, short.Confidence, 0.5)
 	assert.Equal(t, []string{"Watch it for longer"}, titles(short))
 	assert.Equal(t, []string{"Share the GPU or use a smaller one"}, titles(long))
+}
+
+func TestAJobThatEmptiesItsCacheStillWaits(t *testing.T) {
+	holding := func(r readings, mib float64) readings { return r.with(readings{gpu.MemoryUsed: mib * gpu.MiB}) }
+	cycling := turns(sound, 10, resting, 30)
+	for name, c := range map[string]course{
+		"down to its weights": turns(sound, 10, holding(resting, 9000), 30),
+		"down to a context":   turns(sound, 10, holding(resting, 900), 30),
+		"and refills it slowly": func(second int) readings {
+			if at := second % 40; at < 10 {
+				return holding(sound, float64(4000*(at+1)))
+			}
+			return holding(resting, 4000)
+		},
+		"one sample reads no memory": func(second int) readings {
+			if second == 60 {
+				return holding(resting, 0)
+			}
+			return cycling(second)
+		},
+	} {
+		a := assess(170, c)
+		assert.Equal(t, diagnose.DataStarved, a.Verdict, name)
+		assert.InDelta(t, 120, a.Time[diagnose.Waiting], 2, name)
+	}
+	besideAnother := assess(1200, turns(holding(resting, 9000), 40, sound, 20))
+	assert.Less(t, besideAnother.Time.Share(diagnose.Waiting), 0.02, "each run is a process, and another holds memory")
+}
+
+// randomTurns alternates work and rest for lengths that the functions draw, and ends in work.
+func randomTurns(count int, work readings, workSeconds, restSeconds func() int) (all []readings, rest float64) {
+	for range count {
+		seconds := restSeconds()
+		all = append(all, slices.Repeat([]readings{work}, workSeconds())...)
+		all = append(all, slices.Repeat([]readings{resting}, seconds)...)
+		rest += float64(seconds)
+	}
+	all = append(all, work, work, work)
+	return all, rest / float64(len(all))
+}
+
+func TestUnevenWaitsCountWithShortStepsAndSparseSamples(t *testing.T) {
+	for _, c := range []struct{ shortestStep, everySeconds int }{{2, 1}, {8, 15}, {8, 30}, {8, 60}} {
+		for seed := range runs(5) {
+			random := rand.New(rand.NewPCG(seed, 2))
+			all, waiting := randomTurns(300*c.everySeconds, sound, func() int { return c.shortestStep + random.IntN(c.shortestStep+1) },
+				func() int { return min(180, 1+int(10*math.Exp(random.NormFloat64()))) })
+			var samples []gpu.Sample
+			for second := 0; second < len(all); second += c.everySeconds {
+				samples = append(samples, all[second].at(time.Duration(second)*time.Second))
+			}
+			a := assessAll(&gpu.Recording{Tracks: []gpu.Track{{Samples: samples}}})[0]
+			assert.Equal(t, diagnose.DataStarved, a.Verdict, c)
+			assert.InDelta(t, waiting, a.Time[diagnose.Waiting]/a.Time.Total(), 0.03, "%v, seed %d", c, seed)
+		}
+	}
+}
+
+func TestRequestsThatComeTogetherByChanceAreNoJob(t *testing.T) {
+	for seed := range runs(20) {
+		random := rand.New(rand.NewPCG(seed, 3))
+		all, _ := randomTurns(100, sound.with(readings{gpu.Busy: 60}), func() int { return 1 }, func() int { return 1 + int(40*random.ExpFloat64()) })
+		assert.Equal(t, diagnose.LightLoad, assess(len(all), func(second int) readings { return all[second] }).Verdict, seed)
+	}
+}
+
+func TestMuchTimeOutsideTheJobIsSaid(t *testing.T) {
+	noMemory := assess(2020, turns(sound.without(gpu.MemoryUsed), 20, resting.without(gpu.MemoryUsed), 180))
+	assert.Less(t, noMemory.Confidence, 0.5)
+	assert.Contains(t, noMemory.Detail, "This leaves out 30 min")
+	assert.Contains(t, missing(noMemory), "memory.used")
+
+	stopped := assess(1000, turns(sound, 100, resting, 900))
+	assert.Contains(t, stopped.Detail, "For another 15 min it held memory and did no work.")
+	assert.Contains(t, titles(stopped), "Release the GPU if nobody needs it")
+}
+
+func TestOnlyARhythmThatMakesUpTheWaitingIsQuoted(t *testing.T) {
+	briefDips := turns(sound, 9, resting, 1)
+	a := assess(3200, func(second int) readings {
+		if second%500 >= 220 {
+			return resting
+		}
+		return briefDips(second)
+	})
+	assert.Equal(t, diagnose.DataStarved, a.Verdict)
+	assert.NotContains(t, a.Detail, "every 10 s")
+}
+
+func TestAPhaseAtAThresholdSidesWithTheWhole(t *testing.T) {
+	a := assess(600, changing(gpu.Busy, func(second float64) float64 { return 74 + 3*min(1, second/100) }))
+	assert.Equal(t, diagnose.ComputeBound, a.Verdict)
+	assert.Equal(t, diagnose.ComputeBound, a.Phases[len(a.Phases)-1].Verdict)
 }

@@ -68,7 +68,7 @@ func TestAReplayBooksTheLogsOwnSecondsAtAnyRate(t *testing.T) {
 		first, last, length := states[0].GPUs[0], states[len(states)-1].GPUs[0], rows*interval.Seconds()
 		assert.Equal(t, diagnose.MemoryBandwidthBound, first.Verdict, interval)
 		assert.InEpsilon(t, length, last.Time[diagnose.MemoryBandwidthBound].Seconds(), 0.01, interval)
-		assert.InEpsilon(t, 0.99*length, last.Uses[diagnose.Working], 0.001, interval)
+		assert.InEpsilon(t, length, last.Uses[diagnose.Working], 0.001, interval)
 		assert.LessOrEqual(t, float64(len(states)), 2+length/shortestWait.Seconds(), interval)
 	}
 }
