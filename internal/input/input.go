@@ -27,13 +27,6 @@ type Format interface {
 	Open(ctx context.Context, path string, content io.Reader, options Options) (*File, error)
 }
 
-// formats is tried in order. The last takes any file, and says what is wrong with it.
-var formats = []Format{
-	nsysReport{},
-	tritonCapture{},
-	smiLog{},
-}
-
 // unplayable is a format that cannot be replayed as a log, and says what to do instead.
 type unplayable interface{ refusal() error }
 

@@ -1,0 +1,8 @@
+package input
+
+// formats is tried in order. The last takes any file, and says what is wrong with it.
+var formats = []Format{
+	nsysReport{},
+	tritonCapture{},
+	smiLog{},
+}
