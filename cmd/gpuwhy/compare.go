@@ -35,7 +35,7 @@ func newCompareCommand() *cobra.Command {
 }
 
 func (f *compareFlags) run(ctx context.Context, out io.Writer, paths []string) error {
-	if err := f.validate(); err != nil {
+	if err := f.validate(paths...); err != nil {
 		return err
 	}
 	before, beforeErr := f.judge(ctx, paths[0])

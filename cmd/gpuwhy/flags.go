@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -30,7 +31,10 @@ func (f *fileFlags) register(flags *pflag.FlagSet) {
 	flags.DurationVar(&f.window, "window", diagnose.DefaultWindow, "the time that the verdict of one phase is about")
 }
 
-func (f *fileFlags) validate() error {
+func (f *fileFlags) validate(paths ...string) error {
+	if first := slices.Index(paths, input.Stdin); first >= 0 && slices.Contains(paths[first+1:], input.Stdin) {
+		return usageError{errors.New("standard input can be read only once; give - once")}
+	}
 	if f.window < time.Second {
 		return usageError{errors.New("--window must be 1s or more")}
 	}
@@ -50,7 +54,7 @@ type judgedFile struct {
 func (f *fileFlags) judge(ctx context.Context, path string) (*judgedFile, error) {
 	options := f.Options
 	options.BytesRead = new(atomic.Int64)
-	defer showReading(path, options.BytesRead)()
+	defer showReading(input.Name(path), options.BytesRead)()
 	file, err := input.Open(ctx, path, options)
 	if err != nil {
 		return nil, err
@@ -63,5 +67,5 @@ func (f *fileFlags) judge(ctx context.Context, path string) (*judgedFile, error)
 	if err != nil {
 		return nil, input.Named(path, err)
 	}
-	return &judgedFile{file, result.Recording, report.OfRecording(file.Kind, path, &result.Recording, result.Assessments)}, nil
+	return &judgedFile{file, result.Recording, report.OfRecording(file.Kind, input.Name(path), &result.Recording, result.Assessments)}, nil
 }

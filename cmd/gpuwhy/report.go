@@ -58,7 +58,7 @@ func newReportCommand() *cobra.Command {
 
 // run reports on all that can be read, and then fails if anything could not.
 func (f *reportFlags) run(ctx context.Context, out io.Writer, paths []string, triton bool) error {
-	if err := cmp.Or(f.files.validate(), f.html.validate(paths), f.format.validate()); err != nil {
+	if err := cmp.Or(f.files.validate(paths...), f.html.validate(paths), f.format.validate()); err != nil {
 		return err
 	}
 	switch {

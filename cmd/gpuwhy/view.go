@@ -85,7 +85,8 @@ func (f *viewFlags) keepScores(ctx context.Context, results []bench.Result) stri
 
 func (f *viewFlags) recording(ctx context.Context) (*tui.Recording, error) {
 	files, player := f.report.files, &live.Replay{Path: f.replay, Options: f.report.files.Log}
-	if info, err := os.Stat(f.replay); err == nil && !info.Mode().IsRegular() && !info.IsDir() {
+	if !input.Rereadable(f.replay) {
+		var err error
 		if f.pipeCopy, err = os.CreateTemp("", "gpuwhy-replay"); err != nil {
 			return nil, fmt.Errorf("%s: a pipe is played from a copy: %w", f.replay, err)
 		}
@@ -103,7 +104,7 @@ func (f *viewFlags) recording(ctx context.Context) (*tui.Recording, error) {
 	if _, err := choose(f.report.gpus, tracks, func(t gpu.Track) int { return t.Device.Index }); err != nil {
 		return nil, fmt.Errorf("%s: %w", f.replay, err)
 	}
-	recording := &tui.Recording{Path: f.replay, Tracks: tracks, Reports: file.gpus}
+	recording := &tui.Recording{Path: input.Name(f.replay), Tracks: tracks, Reports: file.gpus}
 	if !file.recording.Profiled {
 		player.Length, recording.Player = file.recording.Length(), player
 	}

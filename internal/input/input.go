@@ -2,15 +2,12 @@
 package input
 
 import (
-	"bufio"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"slices"
 	"sync/atomic"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
@@ -19,13 +16,16 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/source/triton"
 )
 
-// Format is a kind of file.
+// Format is a kind of file. It gets the content unpacked and, unless it is a binaryFormat, decoded to UTF-8.
 type Format interface {
-	// Matches tells by the file's first 4 KiB.
+	// Matches tells by the file's first 64 KiB.
 	Matches(head []byte) bool
-	// Open may read the content as the file's stream is read, or open the path anew.
+	// Open may read the content as the file's stream is read.
 	Open(ctx context.Context, path string, content io.Reader, options Options) (*File, error)
 }
+
+// binaryFormat is a format that gets the bytes as they are.
+type binaryFormat interface{ binary() }
 
 // unplayable is a format that cannot be replayed as a log, and says what to do instead.
 type unplayable interface{ refusal() error }
@@ -48,9 +48,29 @@ type Options struct {
 	BytesRead *atomic.Int64
 	// Copy, if set, gets those bytes, so that a pipe can be read again.
 	Copy io.Writer
+
+	// plainFile says that the path names a file whose bytes are the content.
+	plainFile bool
 }
 
-// Open opens a file, or a pipe that carries text. Its errors start with the path.
+// Stdin is the path that stands for standard input.
+const Stdin = "-"
+
+// Name is what messages and reports call a path.
+func Name(path string) string {
+	if path == Stdin {
+		return "standard input"
+	}
+	return path
+}
+
+// Rereadable reports whether a path can be opened again, as a pipe cannot.
+func Rereadable(path string) bool {
+	info, err := os.Stat(path)
+	return path != Stdin && err == nil && info.Mode().IsRegular()
+}
+
+// Open opens a file, a pipe or Stdin, gzipped or not. Its errors start with the path.
 func Open(ctx context.Context, path string, options Options) (*File, error) {
 	return open(ctx, path, options, false)
 }
@@ -61,12 +81,14 @@ func OpenLog(ctx context.Context, path string, options smilog.Options) (*File, e
 }
 
 func open(ctx context.Context, path string, options Options, onlyLog bool) (*File, error) {
-	handle, err := os.Open(path)
-	if err != nil {
-		return nil, Named(path, err)
+	handle, err := io.NopCloser(os.Stdin), error(nil)
+	if path != Stdin {
+		if handle, err = os.Open(path); err != nil {
+			return nil, Named(path, err)
+		}
 	}
-	content := io.TeeReader(interruptible{ctx, handle, cmp.Or(options.BytesRead, new(atomic.Int64))}, cmp.Or(options.Copy, io.Discard))
-	file, err := openContent(ctx, path, bufio.NewReader(content), options, onlyLog)
+	raw := io.TeeReader(interruptible{ctx, handle, cmp.Or(options.BytesRead, new(atomic.Int64))}, cmp.Or(options.Copy, io.Discard))
+	file, err := openContent(ctx, path, raw, options, onlyLog)
 	if err != nil {
 		handle.Close()
 		return nil, Named(path, err)
@@ -75,16 +97,33 @@ func open(ctx context.Context, path string, options Options, onlyLog bool) (*Fil
 	return file, nil
 }
 
-func openContent(ctx context.Context, path string, content *bufio.Reader, options Options, onlyLog bool) (*File, error) {
-	head, err := content.Peek(content.Size())
-	if err != nil && !errors.Is(err, io.EOF) {
+func openContent(ctx context.Context, path string, raw io.Reader, options Options, onlyLog bool) (*File, error) {
+	c, err := contentOf(raw)
+	options.plainFile = Rereadable(path) && !c.isGzip()
+	if err == nil && c.isGzip() {
+		c, err = c.unpacked()
+	}
+	format := formatOf(c.head, true)
+	if err == nil && format == nil {
+		c, err = c.decoded()
+		format = formatOf(c.head, false)
+	}
+	if err != nil {
 		return nil, err
 	}
-	format := formats[slices.IndexFunc(formats, func(f Format) bool { return f.Matches(head) })]
 	if other, ok := format.(unplayable); ok && onlyLog {
 		return nil, other.refusal()
 	}
-	return format.Open(ctx, path, content, options)
+	return format.Open(ctx, path, c.Reader, options)
+}
+
+func formatOf(head []byte, ofBytes bool) Format {
+	for _, format := range formats {
+		if _, isBinary := format.(binaryFormat); isBinary == ofBytes && format.Matches(head) {
+			return format
+		}
+	}
+	return nil
 }
 
 // Named puts the path before an error, and adds the remedy to one of the system's.
@@ -95,20 +134,5 @@ func Named(path string, err error) error {
 	if system, ok := err.(*fs.PathError); ok { //nolint:errorlint // a wrapped one has its remedy
 		err = fmt.Errorf("%w; check that the path names a file that you may read", system.Err)
 	}
-	return fmt.Errorf("%s: %w", path, err)
-}
-
-type interruptible struct {
-	ctx context.Context
-	io.Reader
-	count *atomic.Int64
-}
-
-func (r interruptible) Read(p []byte) (int, error) {
-	if err := r.ctx.Err(); err != nil {
-		return 0, err
-	}
-	n, err := r.Reader.Read(p)
-	r.count.Add(int64(n))
-	return n, err
+	return fmt.Errorf("%s: %w", Name(path), err)
 }

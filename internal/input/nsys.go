@@ -4,16 +4,24 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strings"
 
 	"github.com/gpuwhy/gpuwhy/internal/source/nsys"
 )
 
 type nsysReport struct{}
 
+func (nsysReport) binary() {}
+
 func (nsysReport) Matches(head []byte) bool { return nsys.FormOf(head) != nsys.Foreign }
 
-func (nsysReport) Open(ctx context.Context, path string, _ io.Reader, options Options) (*File, error) {
-	report, err := options.Nsys.Read(ctx, path, nsys.Options{AllCounters: true})
+func (nsysReport) Open(ctx context.Context, path string, content io.Reader, options Options) (_ *File, err error) {
+	var report *nsys.Report
+	if all := (nsys.Options{AllCounters: true}); options.plainFile {
+		report, err = options.Nsys.Read(ctx, path, all)
+	} else {
+		report, err = options.Nsys.ReadCopy(ctx, strings.TrimSuffix(path, ".gz"), content, all)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -16,8 +16,6 @@ import (
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
@@ -45,18 +43,18 @@ type Capture struct {
 // ModelCount is the number of loaded models.
 func (c *Capture) ModelCount() int { return len(c.models) }
 
-var prometheusLine = regexp.MustCompile(`(?m)(^|\r)\W{0,3}[ \t]*(# (HELP|TYPE) [\w:]+ |nv_\w+[{ ]|vllm:\w+)`)
+var prometheusLine = regexp.MustCompile(`(?m)(^|\r)[ \t]*(# (HELP|TYPE) [\w:]+ |nv_\w+[{ ]|vllm:\w+)`)
 
 var seriesName = regexp.MustCompile(`[\w:]+`)
 
-// LooksLike reports whether the start of a file is Prometheus text, in UTF-8 or UTF-16.
+// LooksLike reports whether the start of a file is Prometheus text.
 func LooksLike(text []byte) bool {
-	return prometheusLine.Match(bytes.ReplaceAll(text[:min(len(text), 1<<16)], []byte{0}, nil))
+	return prometheusLine.Match(text[:min(len(text), 1<<16)])
 }
 
-// Parse reads Prometheus text. Its errors never quote it: a proxy's error page may repeat a credential.
+// Parse reads Prometheus text in UTF-8. Its errors never quote it: a proxy's error page may repeat a credential.
 func Parse(input io.Reader, maxBytes int64) (*Capture, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(input, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxBytes+1))
+	text, err := io.ReadAll(io.LimitReader(input, maxBytes+1))
 	switch {
 	case err != nil:
 		return nil, err

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"golang.org/x/text/encoding/unicode"
 )
 
 // Endpoint is a server's metrics URL, which may hold credentials and is never shown.
@@ -74,7 +76,7 @@ func (e Endpoint) Scrape(ctx context.Context, client *http.Client, maxBytes int6
 		}
 		return nil, e.explain(fmt.Errorf("it answers %d %s; %s", code, http.StatusText(code), remedy))
 	}
-	capture, err := Parse(response.Body, maxBytes)
+	capture, err := Parse(unicode.UTF8BOM.NewDecoder().Reader(response.Body), maxBytes)
 	if err != nil {
 		return nil, e.explain(err)
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/text/encoding/unicode"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/tritontest"
@@ -88,10 +87,8 @@ func TestTimestampsGiveTheInterval(t *testing.T) {
 func TestACaptureAsWindowsSavesIt(t *testing.T) {
 	clean := "# TYPE nv_inference_count counter\n" + m.After(10)
 	crlf := strings.ReplaceAll(clean, "\n", "\r\n")
-	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)
-	require.NoError(t, err)
 	for _, text := range []string{
-		crlf, strings.ReplaceAll(clean, "\n", "  \n"), "\ufeff" + clean, utf16, "\n\n" + clean + "\n",
+		crlf, strings.ReplaceAll(clean, "\n", "  \n"), "\n\n" + clean + "\n",
 		"\r" + strings.ReplaceAll(clean, "\n", "\r"), strings.TrimSpace(clean), strings.TrimSpace(crlf), "      " + strings.ReplaceAll(clean, "\n", "\n      "),
 	} {
 		assert.True(t, LooksLike([]byte(text)))

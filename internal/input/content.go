@@ -1,0 +1,88 @@
+package input
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"sync/atomic"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// headBytes is what a format is told by. A table may come after a job's own output.
+const headBytes = 64 << 10
+
+// content is a file's bytes, with the first of them.
+type content struct {
+	io.Reader
+	head []byte
+}
+
+func contentOf(r io.Reader) (content, error) {
+	buffered := bufio.NewReaderSize(r, headBytes)
+	head, err := buffered.Peek(headBytes)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return content{buffered, head}, err
+}
+
+func (c content) isGzip() bool { return bytes.HasPrefix(c.head, []byte("\x1f\x8b")) }
+
+func (c content) unpacked() (content, error) {
+	r, err := gzip.NewReader(c.Reader)
+	if err != nil {
+		return content{}, explainGzip(err)
+	}
+	return contentOf(gzipReader{r})
+}
+
+var errBinary = errors.New("it is binary data, and no nsys report; give a log or a capture as text, plain or gzipped")
+
+func (c content) decoded() (content, error) {
+	text, err := contentOf(transform.NewReader(c.Reader, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
+	// A crash or a rotation leaves runs of zeros in a log, so only the start of its text counts.
+	start := bytes.Trim(text.head, "\x00")
+	if err == nil && bytes.IndexByte(start[:min(len(start), 1024)], 0) >= 0 {
+		err = errBinary
+	}
+	return text, err
+}
+
+type gzipReader struct{ *gzip.Reader }
+
+func (r gzipReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	return n, explainGzip(err)
+}
+
+func explainGzip(err error) error {
+	switch {
+	case err == nil, errors.Is(err, io.EOF), errors.Is(err, context.Canceled), errors.As(err, new(*fs.PathError)):
+		return err
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return errors.New("its gzip data is cut off; copy it whole, or judge the start of a log with: gzip -dc FILE | gpuwhy report -")
+	}
+	return fmt.Errorf("its gzip data is damaged (%w); copy it again", err)
+}
+
+type interruptible struct {
+	ctx context.Context
+	io.Reader
+	count *atomic.Int64
+}
+
+func (r interruptible) Read(p []byte) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
+	}
+	n, err := r.Reader.Read(p)
+	r.count.Add(int64(n))
+	return n, err
+}
