@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"cmp"
 	"strconv"
 	"time"
 )
@@ -54,7 +55,16 @@ func (d Device) Label() string {
 	if d.Instance != "" {
 		label += " MIG " + d.Instance
 	}
+	if d.Host != "" {
+		label += " on " + d.Host
+	}
 	return label
+}
+
+// Compare orders devices by host, and then by index. Shorter names come first, so that node9 precedes node10.
+func (d Device) Compare(other Device) int {
+	return cmp.Or(cmp.Compare(len(d.Host), len(other.Host)), cmp.Compare(d.Host, other.Host), cmp.Compare(d.Index, other.Index),
+		cmp.Compare(d.Instance, other.Instance), cmp.Compare(d.UUID+d.BusID, other.UUID+other.BusID))
 }
 
 // Process is a process that holds a GPU. It never carries a command line.

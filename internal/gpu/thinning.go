@@ -1,7 +1,6 @@
 package gpu
 
 import (
-	"cmp"
 	"math/rand/v2"
 	"slices"
 )
@@ -28,7 +27,7 @@ func (t *Tracks) Observe(round []Observation) {
 	for i := range round {
 		o := &round[i]
 		// Most rounds list the GPUs as the first did, which spares a look-up.
-		if i < len(t.builders) && t.builders[i].Device.ID() == o.Device.ID() {
+		if i < len(t.builders) && t.builders[i].Device == o.Device {
 			t.builders[i].Observe(o)
 		} else {
 			t.builderOf(o.Device).Observe(o)
@@ -61,16 +60,13 @@ func (t *Tracks) Of(device Device) Track {
 	return track
 }
 
-// All returns the tracks in order of index.
+// All returns the tracks in order of host and index.
 func (t *Tracks) All() []Track {
 	tracks := make([]Track, len(t.builders))
 	for i, b := range t.builders {
 		tracks[i] = b.Track()
 	}
-	slices.SortFunc(tracks, func(a, b Track) int {
-		return cmp.Or(cmp.Compare(a.Device.Index, b.Device.Index), cmp.Compare(a.Device.Instance, b.Device.Instance),
-			cmp.Compare(a.Device.UUID+a.Device.BusID, b.Device.UUID+b.Device.BusID))
-	})
+	slices.SortFunc(tracks, func(a, b Track) int { return a.Device.Compare(b.Device) })
 	return tracks
 }
 

@@ -120,6 +120,7 @@ func (c *logClock) advance(round []gpu.Observation) {
 func completed(rounds iter.Seq[[]gpu.Observation]) iter.Seq[[]gpu.Observation] {
 	type present struct {
 		gpu.Observation
+		id     string
 		missed int
 	}
 	return func(yield func([]gpu.Observation) bool) {
@@ -130,11 +131,12 @@ func completed(rounds iter.Seq[[]gpu.Observation]) iter.Seq[[]gpu.Observation] {
 			}
 			for _, o := range round {
 				o.Sample = o.Sample.Clone()
-				if i := slices.IndexFunc(gpus, func(g present) bool { return g.Device.ID() == o.Device.ID() }); i >= 0 {
-					gpus[i] = present{Observation: o}
+				id := o.Device.ID()
+				if i := slices.IndexFunc(gpus, func(g present) bool { return g.id == id }); i >= 0 {
+					gpus[i] = present{Observation: o, id: id}
 				} else {
-					gpus = append(gpus, present{Observation: o})
-					slices.SortStableFunc(gpus, func(a, b present) int { return a.Device.Index - b.Device.Index })
+					gpus = append(gpus, present{Observation: o, id: id})
+					slices.SortStableFunc(gpus, func(a, b present) int { return a.Device.Compare(b.Device) })
 				}
 			}
 			gpus = slices.DeleteFunc(gpus, func(g present) bool { return g.missed > absentRounds })

@@ -20,13 +20,14 @@ func OfComparisons(comparisons []Comparison) *Document {
 
 func (c Comparison) section() Section {
 	was, is := c.Before.Identity, c.After.Identity
-	heading := fmt.Sprintf("GPU %d: still %s", is.Index, c.After.Analysis.Bottleneck)
+	label, labelBefore := c.After.Identity.label(), c.Before.Identity.label()
+	heading := fmt.Sprintf("%s: still %s", label, c.After.Analysis.Bottleneck)
 	if c.VerdictChanged {
-		heading = fmt.Sprintf("GPU %d: %s -> %s", is.Index, c.Before.Analysis.Bottleneck, c.After.Analysis.Bottleneck)
+		heading = fmt.Sprintf("%s: %s -> %s", label, c.Before.Analysis.Bottleneck, c.After.Analysis.Bottleneck)
 	}
 	var moved, otherCard string
-	if was.Index != is.Index {
-		moved = fmt.Sprintf("Before, this was GPU %d.", was.Index)
+	if labelBefore != label {
+		moved = "Before, this was " + labelBefore + "."
 	}
 	if was.Name != is.Name {
 		otherCard = fmt.Sprintf("The cards differ: %q and %q.", was.Name, is.Name)

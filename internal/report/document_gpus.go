@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 )
@@ -69,6 +70,7 @@ func gpuSummary(gpus []GPU, subjects []*Subject) *Summary {
 		{"Utilisation and phases", SparkColumn},
 	}}}
 	var phases []Phase
+	width := widest(8, each(subjects, func(s *Subject) string { return s.Label }))
 	for i, g := range gpus {
 		s, health, mark := subjects[i], cmp.Or(g.Health.grade(), "unknown"), ""
 		row := rowOf(s.Label, s.Verdict, cell("%.2f", s.Confidence), health, "")
@@ -77,11 +79,20 @@ func gpuSummary(gpus []GPU, subjects []*Subject) *Summary {
 			mark, row.Cells[1].Tag = Straggler, &Item{Severity: g.Outliers[0].Severity, Text: Straggler}
 		}
 		summary.Rows = append(summary.Rows, row)
-		summary.Lines = append(summary.Lines, fmt.Sprintf("%-8s %-23s health %s  %s", s.Label, s.Verdict, health, mark))
+		summary.Lines = append(summary.Lines, fmt.Sprintf("%-*s %-23s health %s  %s", width, s.Label, s.Verdict, health, mark))
 		phases = append(phases, g.Phases...)
 	}
 	summary.Legend, _ = timeByVerdict(phases)
 	return summary
+}
+
+// widest is the width of a column of names. A very long one sticks out, and leaves the other lines short.
+func widest(least int, names []string) int {
+	const most = 48
+	for _, name := range names {
+		least = max(least, min(most, utf8.RuneCountInString(name)))
+	}
+	return least
 }
 
 // Subject is what a report says of the GPU on its own.
@@ -89,7 +100,7 @@ func (g GPU) Subject() *Subject { return g.subjectBeside(nil) }
 
 func (g GPU) subjectBeside(twin *Subject) *Subject {
 	a, id, listed := g.Analysis, g.Identity, phasesToList(g.Phases)
-	s := newSubject(g.device.Label(), a, g.Recommendations)
+	s := newSubject(g.Identity.label(), a, g.Recommendations)
 	s.Name, s.Twin = id.Name, twin
 	s.Identity = nonEmpty(id.UUID, filled("bus %s", id.BusID), filled("driver %s", id.Driver), filled("CUDA %s", id.CUDA))
 	s.Sheet.Title += ": " + cmp.Or(id.Name, unread) + "  Health: " + cmp.Or(g.Health.grade(), unread)

@@ -19,7 +19,7 @@ type Outcome struct {
 
 func (g GPU) outcome() Outcome {
 	findings := slices.Concat(g.Faults, g.Patterns, each(g.Outliers, func(o Outlier) Finding { return Finding{Severity: o.Severity} }))
-	o := Outcome{filled("%s: ", g.Source.Path) + g.device.Label(), holds(g.Analysis, findings), g.Health}
+	o := Outcome{filled("%s: ", g.Source.Path) + g.Identity.label(), holds(g.Analysis, findings), g.Health}
 	if g.endsInStall {
 		o.Holds = append(o.Holds, string(diagnose.Stalled))
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 )
 
-// Compare pairs the GPUs of two recordings by UUID, or else by index. It follows a job that moved.
+// Compare pairs the GPUs of two recordings by UUID, or else by host and index. It follows a job that moved.
 // Each side's notes name its GPUs that found no partner.
 func Compare(before, after []GPU) ([]Comparison, error) {
 	was, is := pair(before, after)
@@ -31,7 +31,8 @@ func pair(before, after []GPU) (was, is []GPU) {
 	}
 	for _, same := range []func(a, b Identity) bool{
 		func(a, b Identity) bool { return sameUUID(a, b) || (a.UUID+b.UUID == "" && samePlace(a, b)) },
-		func(a, b Identity) bool { return samePlace(a, b) || (len(before) == 1 && len(after) == 1) },
+		samePlace,
+		func(a, b Identity) bool { return sameIndex(a, b) || (len(before) == 1 && len(after) == 1) },
 	} {
 		free := slices.Clone(after)
 		for _, b := range before {
@@ -49,7 +50,9 @@ func pair(before, after []GPU) (was, is []GPU) {
 
 func sameUUID(a, b Identity) bool { return a.UUID != "" && a.UUID == b.UUID }
 
-func samePlace(a, b Identity) bool { return a.Index == b.Index && a.Instance == b.Instance }
+func samePlace(a, b Identity) bool { return a.Host == b.Host && sameIndex(a, b) }
+
+func sameIndex(a, b Identity) bool { return a.Index == b.Index && a.Instance == b.Instance }
 
 func working(gpus []GPU) []GPU {
 	return slices.DeleteFunc(slices.Clone(gpus), func(g GPU) bool { return g.Analysis.Bottleneck == string(diagnose.Idle) })
@@ -58,7 +61,7 @@ func working(gpus []GPU) []GPU {
 // moved holds where as many GPUs work as before, but not the same: a scheduler gives a job any that are free.
 func moved(before, after []GPU) bool {
 	return len(before) == len(after) && slices.ContainsFunc(before, func(b GPU) bool {
-		return !slices.ContainsFunc(after, func(a GPU) bool { return a.Identity.Index == b.Identity.Index || sameUUID(a.Identity, b.Identity) })
+		return !slices.ContainsFunc(after, func(a GPU) bool { return samePlace(a.Identity, b.Identity) || sameUUID(a.Identity, b.Identity) })
 	})
 }
 
@@ -66,7 +69,7 @@ func noteUnpaired(paired, all []GPU) {
 	var left []string
 	for _, g := range all {
 		if !slices.ContainsFunc(paired, func(p GPU) bool { return p.Identity == g.Identity }) {
-			left = append(left, g.device.Label()+", "+g.Analysis.Bottleneck)
+			left = append(left, g.Identity.label()+", "+g.Analysis.Bottleneck)
 		}
 	}
 	if len(left) == 0 {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gpuwhy/gpuwhy/internal/assess"
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/source/smilog"
 )
 
@@ -35,5 +36,20 @@ func TestComparePairsEachMIGInstanceWithItsOwn(t *testing.T) {
 	for _, c := range comparisons {
 		assert.Equal(t, c.Before.Identity.Instance, c.After.Identity.Instance)
 		assert.NotContains(t, strings.Join(c.After.Source.Notes, ""), "Not compared")
+	}
+}
+
+func TestComparePairsEachHostWithItself(t *testing.T) {
+	on := func(hosts ...string) []GPU {
+		return each(hosts, func(host string) GPU {
+			return New(Source{}, gpu.Track{Device: gpu.Device{Host: host}}, diagnose.Assessment{}, nil)
+		})
+	}
+	comparisons, err := Compare(on("a", "b", "c"), on("b", "c"))
+	require.NoError(t, err)
+	require.Len(t, comparisons, 2)
+	for _, c := range comparisons {
+		assert.Equal(t, c.Before.Identity.Host, c.After.Identity.Host)
+		assert.Contains(t, c.section().Heading, "GPU 0 on "+c.After.Identity.Host)
 	}
 }

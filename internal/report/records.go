@@ -63,7 +63,7 @@ func (g GPU) fields() []Field {
 	for _, use := range diagnose.Uses {
 		fields = append(fields, numberField("time_"+use.String()+"_seconds", decimal(new(seconds(g.Analysis.account, use)))))
 	}
-	return fields
+	return append(fields, textField("file", g.Source.Path), textField("host", id.Host))
 }
 
 // modelRecords has the JSON's keys for columns.

@@ -32,7 +32,6 @@ type GPU struct {
 	Lags  bool   `json:"-"`
 	Usage *Usage `json:"usage,omitempty"`
 
-	device  gpu.Device
 	samples []gpu.Sample
 	// processCount is nil where the list was not read.
 	processCount *int
@@ -55,8 +54,13 @@ type Identity struct {
 	Driver   string `json:"driver"`
 	CUDA     string `json:"cuda"`
 	BusID    string `json:"pci_bus_id"`
+	Host     string `json:"host,omitempty"`
 	Instance string `json:"mig_instance,omitempty"`
 	Parent   string `json:"parent_uuid,omitempty"`
+}
+
+func (id Identity) label() string {
+	return gpu.Device{Host: id.Host, Index: id.Index, Instance: id.Instance}.Label()
 }
 
 // Process is a process that holds the GPU.
@@ -77,12 +81,12 @@ func New(source Source, track gpu.Track, a diagnose.Assessment, processes []gpu.
 	source.Notes, source.Seconds = list(source.Notes), round(secondsOf(track.Samples), 6)
 	g := GPU{
 		Source:   source,
-		Identity: Identity{d.Index, d.Name, d.UUID, d.Driver, d.CUDA, d.BusID, d.Instance, d.Parent},
+		Identity: Identity{d.Index, d.Name, d.UUID, d.Driver, d.CUDA, d.BusID, d.Host, d.Instance, d.Parent},
 		Analysis: newAnalysis(a), Health: newHealth(a.Health),
 		Metrics: newMetrics(means, samples), Throttle: newThrottle(means), PCIe: newPCIe(samples, a), ECC: newECC(track.Samples),
 		Phases: newPhases(a.Phases), Patterns: each(a.Patterns, newFinding), Faults: each(a.Faults, newFinding),
 		Outliers: each(a.Outliers, newOutlier), Recommendations: each(a.Recommendations, newRecommendation),
-		Profile: newProfile(track, a.Kernels), Lags: slices.ContainsFunc(a.Outliers, diagnose.Outlier.Lags), device: d, samples: track.Samples,
+		Profile: newProfile(track, a.Kernels), Lags: slices.ContainsFunc(a.Outliers, diagnose.Outlier.Lags), samples: track.Samples,
 		endsInStall: a.EndsInStall,
 	}
 	if processes != nil {

@@ -3,6 +3,7 @@ package tui
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
@@ -33,10 +34,14 @@ func gaugeColumn(g gauge, rank, least int, of func(*row) *gpu.Sample) column {
 }
 
 var labelColumn = column{title: "GPU", cell: func(s shown) string {
+	label := strconv.Itoa(s.device.Index)
 	if s.device.Instance != "" {
-		return clean(strings.Replace(strings.TrimPrefix(s.device.Label(), "GPU "), " MIG ", ":", 1))
+		label += ":" + s.device.Instance
 	}
-	return strings.TrimPrefix(s.device.Label(), "GPU ")
+	if s.device.Host != "" {
+		label += " on " + s.device.Host
+	}
+	return clean(label)
 }}
 
 func nameColumn(rank int) column {

@@ -71,7 +71,7 @@ attributes:
     type: string
     enum: [general, encoder, decoder]
   hw.id:
-    description: The GPU's UUID, or `gpu-` and its index where a recording has none.
+    description: The GPU's UUID, or `gpu-` and its index where a recording has none, after `HOST/` in a log of several hosts.
     type: string
   hw.limit_type:
     description: "`max` is where the driver starts to lower the clocks, `high.degraded` where the hardware halves them, `high.critical` where it shuts down."

@@ -182,3 +182,19 @@ func TestCSVKeepsTextInertAndNumbersNumbers(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []string{"gpu_name", "'-5", "temperature_c", "-5"}, []string{rows[0][1], rows[1][1], rows[0][13], rows[1][13]})
 }
+
+func TestEveryFormatTellsTheGPUsOfTwoHostsApart(t *testing.T) {
+	var gpus []report.GPU
+	for _, host := range []string{"node1", "=<b>\x1b[2J"} {
+		gpus = append(gpus, report.New(report.Source{Kind: "log", Path: "job.csv"}, gpu.Track{Device: gpu.Device{Host: host}}, starved(), nil))
+	}
+	for _, write := range []Renderer{Text, Plain, HTML} {
+		out := written(t, write, gpus...)
+		assert.Contains(t, out, "GPU 0 on node1")
+		assert.Contains(t, out, "GPU 0 on =")
+		assert.NotContains(t, out, "\x1b")
+	}
+	assert.NotContains(t, written(t, HTML, gpus...), "=<b>")
+	assert.Contains(t, written(t, JSON, gpus...), `"host": "node1"`)
+	assert.Regexp(t, `,file,host\r?\n.*,job.csv,node1\r?\n.*,job.csv,'=<b>`, written(t, CSV, gpus...))
+}
