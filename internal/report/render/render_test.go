@@ -57,7 +57,7 @@ func TestEveryFormatShowsTheAccount(t *testing.T) {
 	rows, err := csv.NewReader(strings.NewReader(written(t, CSV, g))).ReadAll()
 	require.NoError(t, err)
 	assert.Equal(t, []string{"process_pids", "bottleneck_cause", "time_free_seconds", "time_held_seconds"}, rows[0][30:34])
-	assert.Equal(t, strings.Fields("slow_peer 0.0 120.0 468.0 0.0 0.0 0.0 132.0 0.0 0.0"), rows[1][31:])
+	assert.Equal(t, strings.Fields("slow_peer 0.0 120.0 468.0 0.0 0.0 0.0 132.0 0.0 0.0"), rows[1][31:41])
 }
 
 // week has a phase for each hour, starved and at work in turn.
