@@ -33,6 +33,8 @@ func (d Device) ID() string {
 	switch {
 	case d.UUID != "":
 		return d.UUID
+	case d.Instance != "":
+		return Device{Host: d.Host, Index: d.Index}.ID() + "/" + d.Instance
 	case d.Host != "":
 		return d.Host + "/gpu-" + strconv.Itoa(d.Index)
 	case d.Index >= 0 && d.Index < len(indexIDs):

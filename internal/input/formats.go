@@ -3,6 +3,7 @@ package input
 // formats is tried in order. The last takes any file, and says what is wrong with it.
 var formats = []Format{
 	nsysReport{},
+	unread{},
 	tritonCapture{},
-	smiLog{},
+	smiText{otherwise: smiLog{}},
 }
