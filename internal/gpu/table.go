@@ -12,6 +12,8 @@ type Spec struct {
 	Query, Dmon string
 	// DCGM holds dcgm-exporter's name without its DCGM_FI_, and then the name from 4.9 on if that differs.
 	DCGM string
+	// Dcgmi holds the short name that dcgmi dmon prints.
+	Dcgmi string
 	// TraceOnly marks a reading that only a trace gives. Recordings have no column for it.
 	TraceOnly bool
 }
@@ -19,71 +21,77 @@ type Spec struct {
 var specs = [readingCount]Spec{
 	Busy: {
 		Name: "busy_pct", Unit: Percent, Query: "utilization.gpu", Dmon: "sm",
-		DCGM: "DEV_GPU_UTIL DEV_GPU_UTIL_RATIO",
+		DCGM: "DEV_GPU_UTIL DEV_GPU_UTIL_RATIO", Dcgmi: "GPUTL",
 	},
 	MemoryBusy: {
 		Name: "memory_busy_pct", Unit: Percent, Query: "utilization.memory", Dmon: "mem",
-		DCGM: "DEV_MEM_COPY_UTIL DEV_MEMORY_UTIL_RATIO",
+		DCGM: "DEV_MEM_COPY_UTIL DEV_MEMORY_UTIL_RATIO", Dcgmi: "MCUTL",
 	},
 	EncoderBusy: {
 		Name: "encoder_pct", Unit: Percent, Query: "utilization.encoder", Dmon: "enc",
-		DCGM: "DEV_ENC_UTIL DEV_ENC_UTIL_RATIO",
+		DCGM: "DEV_ENC_UTIL DEV_ENC_UTIL_RATIO", Dcgmi: "ECUTL",
 	},
 	DecoderBusy: {
 		Name: "decoder_pct", Unit: Percent, Query: "utilization.decoder", Dmon: "dec",
-		DCGM: "DEV_DEC_UTIL DEV_DEC_UTIL_RATIO",
+		DCGM: "DEV_DEC_UTIL DEV_DEC_UTIL_RATIO", Dcgmi: "DCUTL",
 	},
 
 	MemoryUsed: {
 		Name: "memory_used_bytes", Unit: Bytes, Query: "memory.used", Dmon: "fb",
-		DCGM: "DEV_FB_USED DEV_FB_USED_BYTES",
+		DCGM: "DEV_FB_USED DEV_FB_USED_BYTES", Dcgmi: "FBUSD",
 	},
-	MemoryFree: {Name: "memory_free_bytes", Unit: Bytes, Query: "memory.free", DCGM: "DEV_FB_FREE DEV_FB_FREE_BYTES"},
+	MemoryFree: {
+		Name: "memory_free_bytes", Unit: Bytes, Query: "memory.free",
+		DCGM: "DEV_FB_FREE DEV_FB_FREE_BYTES", Dcgmi: "FBFRE",
+	},
 	MemoryReserved: {
 		Name: "memory_reserved_bytes", Unit: Bytes, Query: "memory.reserved",
-		DCGM: "DEV_FB_RESERVED DEV_FB_RESERVED_BYTES",
+		DCGM: "DEV_FB_RESERVED DEV_FB_RESERVED_BYTES", Dcgmi: "FBRSV",
 	},
 	MemoryTotal: {
 		Name: "memory_total_bytes", Unit: Bytes, Query: "memory.total",
-		DCGM: "DEV_FB_TOTAL DEV_FB_CAPACITY_BYTES",
+		DCGM: "DEV_FB_TOTAL DEV_FB_CAPACITY_BYTES", Dcgmi: "FBTTL",
 	},
 
 	Power: {
 		Name: "power_w", Unit: Watts, Query: "power.draw power.draw.average power.draw.instant", Dmon: "pwr",
-		DCGM: "DEV_POWER_USAGE DEV_BOARD_POWER_WATTS",
+		DCGM: "DEV_POWER_USAGE DEV_BOARD_POWER_WATTS", Dcgmi: "POWER POWINST",
 	},
-	PowerLimit:        {Name: "power_limit_w", Unit: Watts, Query: "power.limit enforced.power.limit"},
-	PowerLimitDefault: {Name: "power_limit_default_w", Unit: Watts, Query: "power.default_limit"},
-	PowerLimitMin:     {Name: "power_limit_min_w", Unit: Watts, Query: "power.min_limit"},
-	PowerLimitMax:     {Name: "power_limit_max_w", Unit: Watts, Query: "power.max_limit"},
-	Energy:            {Name: "energy_j", Unit: Joules, DCGM: "DEV_TOTAL_ENERGY_CONSUMPTION DEV_GPU_ENERGY_JOULES_TOTAL"},
+	PowerLimit:        {Name: "power_limit_w", Unit: Watts, Query: "power.limit enforced.power.limit", Dcgmi: "PMLMT EPLMT"},
+	PowerLimitDefault: {Name: "power_limit_default_w", Unit: Watts, Query: "power.default_limit", Dcgmi: "PMDEF"},
+	PowerLimitMin:     {Name: "power_limit_min_w", Unit: Watts, Query: "power.min_limit", Dcgmi: "PMMIN"},
+	PowerLimitMax:     {Name: "power_limit_max_w", Unit: Watts, Query: "power.max_limit", Dcgmi: "PMMAX"},
+	Energy: {
+		Name: "energy_j", Unit: Joules,
+		DCGM: "DEV_TOTAL_ENERGY_CONSUMPTION DEV_GPU_ENERGY_JOULES_TOTAL", Dcgmi: "TOTEC",
+	},
 
 	Temperature: {
 		Name: "temperature_c", Unit: Celsius, Query: "temperature.gpu", Dmon: "gtemp temp",
-		DCGM: "DEV_GPU_TEMP DEV_GPU_TEMP_CELSIUS",
+		DCGM: "DEV_GPU_TEMP DEV_GPU_TEMP_CELSIUS", Dcgmi: "TMPTR",
 	},
 	MemoryTemperature: {
 		Name: "memory_temperature_c", Unit: Celsius, Query: "temperature.memory", Dmon: "mtemp",
-		DCGM: "DEV_MEMORY_TEMP DEV_MEMORY_TEMP_CELSIUS",
+		DCGM: "DEV_MEMORY_TEMP DEV_MEMORY_TEMP_CELSIUS", Dcgmi: "MMTMP",
 	},
 	TemperatureTarget:   {Name: "temperature_target_c", Unit: Celsius},
-	TemperatureSlowdown: {Name: "temperature_slowdown_c", Unit: Celsius},
-	TemperatureShutdown: {Name: "temperature_shutdown_c", Unit: Celsius},
+	TemperatureSlowdown: {Name: "temperature_slowdown_c", Unit: Celsius, Dcgmi: "SDTMP"},
+	TemperatureShutdown: {Name: "temperature_shutdown_c", Unit: Celsius, Dcgmi: "SHTMP"},
 
 	SMClock: {
 		Name: "sm_clock_mhz", Unit: MHz, Query: "clocks.sm clocks.current.sm", Dmon: "pclk",
-		DCGM: "DEV_SM_CLOCK DEV_SM_CLOCK_HERTZ",
+		DCGM: "DEV_SM_CLOCK DEV_SM_CLOCK_HERTZ", Dcgmi: "SMCLK",
 	},
 	GraphicsClock: {Name: "graphics_clock_mhz", Unit: MHz, Query: "clocks.gr clocks.current.graphics"},
 	MemoryClock: {
 		Name: "memory_clock_mhz", Unit: MHz, Query: "clocks.mem clocks.current.memory", Dmon: "mclk",
-		DCGM: "DEV_MEM_CLOCK DEV_MEMORY_CLOCK_HERTZ",
+		DCGM: "DEV_MEM_CLOCK DEV_MEMORY_CLOCK_HERTZ", Dcgmi: "MMCLK",
 	},
-	MaxSMClock:       {Name: "max_sm_clock_mhz", Unit: MHz, Query: "clocks.max.sm"},
+	MaxSMClock:       {Name: "max_sm_clock_mhz", Unit: MHz, Query: "clocks.max.sm", Dcgmi: "SMMAX"},
 	MaxGraphicsClock: {Name: "max_graphics_clock_mhz", Unit: MHz, Query: "clocks.max.gr clocks.max.graphics"},
-	MaxMemoryClock:   {Name: "max_memory_clock_mhz", Unit: MHz, Query: "clocks.max.mem clocks.max.memory"},
-	PState:           {Name: "pstate", Unit: Count, Query: "pstate"},
-	Fan:              {Name: "fan_pct", Unit: FanPercent, Query: "fan.speed"},
+	MaxMemoryClock:   {Name: "max_memory_clock_mhz", Unit: MHz, Query: "clocks.max.mem clocks.max.memory", Dcgmi: "MMMAX"},
+	PState:           {Name: "pstate", Unit: Count, Query: "pstate", Dcgmi: "PSTAT"},
+	Fan:              {Name: "fan_pct", Unit: FanPercent, Query: "fan.speed", Dcgmi: "FANSP"},
 
 	EventIdle:         {Name: "idle_event_pct", Unit: Percent},
 	EventClockSetting: {Name: "clock_setting_event_pct", Unit: Percent},
@@ -100,36 +108,54 @@ var specs = [readingCount]Spec{
 		Name: "sync_boost_s", Unit: Seconds,
 		DCGM: "DEV_SYNC_BOOST_VIOLATION DEV_GPU_SYNC_BOOST_THROTTLE_SECONDS_TOTAL",
 	},
-	SoftThermalTime: {Name: "sw_thermal_s", Unit: Seconds, DCGM: "DEV_THERMAL_VIOLATION DEV_GPU_THERMAL_THROTTLE_SECONDS_TOTAL"},
+	SoftThermalTime: {
+		Name: "sw_thermal_s", Unit: Seconds,
+		DCGM: "DEV_THERMAL_VIOLATION DEV_GPU_THERMAL_THROTTLE_SECONDS_TOTAL",
+	},
 	HardThermalTime: {Name: "hw_thermal_s", Unit: Seconds},
 	PowerBrakeTime:  {Name: "power_brake_s", Unit: Seconds},
 
-	PCIeGen:          {Name: "pcie_gen", Unit: Count, Query: "pcie.link.gen.current pcie.link.gen.gpucurrent"},
-	PCIeWidth:        {Name: "pcie_width", Unit: Count, Query: "pcie.link.width.current"},
-	PCIeMaxGen:       {Name: "pcie_max_gen", Unit: Count, Query: "pcie.link.gen.max"},
-	PCIeMaxWidth:     {Name: "pcie_max_width", Unit: Count, Query: "pcie.link.width.max"},
-	PCIeCardGen:      {Name: "pcie_card_gen", Unit: Count, Query: "pcie.link.gen.gpumax"},
-	PCIeReplays:      {Name: "pcie_replays", Unit: Count, Dmon: "pci", DCGM: "DEV_PCIE_REPLAY_COUNTER DEV_PCIE_REPLAY_TOTAL"},
-	PCIeReceive:      {Name: "pcie_rx_bytes_per_s", Unit: BytesPerSecond, Dmon: "rxpci", DCGM: "PROF_PCIE_RX_BYTES"},
-	PCIeTransmit:     {Name: "pcie_tx_bytes_per_s", Unit: BytesPerSecond, Dmon: "txpci", DCGM: "PROF_PCIE_TX_BYTES"},
+	PCIeGen:      {Name: "pcie_gen", Unit: Count, Query: "pcie.link.gen.current pcie.link.gen.gpucurrent", Dcgmi: "PCILG"},
+	PCIeWidth:    {Name: "pcie_width", Unit: Count, Query: "pcie.link.width.current", Dcgmi: "PCILW"},
+	PCIeMaxGen:   {Name: "pcie_max_gen", Unit: Count, Query: "pcie.link.gen.max"},
+	PCIeMaxWidth: {Name: "pcie_max_width", Unit: Count, Query: "pcie.link.width.max"},
+	PCIeCardGen:  {Name: "pcie_card_gen", Unit: Count, Query: "pcie.link.gen.gpumax"},
+	PCIeReplays: {
+		Name: "pcie_replays", Unit: Count, Dmon: "pci",
+		DCGM: "DEV_PCIE_REPLAY_COUNTER DEV_PCIE_REPLAY_TOTAL", Dcgmi: "RPCTR",
+	},
+	PCIeReceive: {
+		Name: "pcie_rx_bytes_per_s", Unit: BytesPerSecond, Dmon: "rxpci pcirx",
+		DCGM: "PROF_PCIE_RX_BYTES", Dcgmi: "PCIRX",
+	},
+	PCIeTransmit: {
+		Name: "pcie_tx_bytes_per_s", Unit: BytesPerSecond, Dmon: "txpci pcitx",
+		DCGM: "PROF_PCIE_TX_BYTES", Dcgmi: "PCITX",
+	},
 	PCIeReceiveLoad:  {Name: "pcie_rx_pct", Unit: Percent},
 	PCIeTransmitLoad: {Name: "pcie_tx_pct", Unit: Percent},
 
-	NVLinks:        {Name: "nvlinks", Unit: Count},
-	NVLinksUp:      {Name: "nvlinks_up", Unit: Count},
-	NVLinkErrors:   {Name: "nvlink_errors", Unit: Count},
-	NVLinkReceive:  {Name: "nvlink_rx_bytes_per_s", Unit: BytesPerSecond, DCGM: "PROF_NVLINK_RX_BYTES"},
-	NVLinkTransmit: {Name: "nvlink_tx_bytes_per_s", Unit: BytesPerSecond, DCGM: "PROF_NVLINK_TX_BYTES"},
-	NVLinkLoad:     {Name: "nvlink_pct", Unit: Percent},
+	NVLinks:      {Name: "nvlinks", Unit: Count},
+	NVLinksUp:    {Name: "nvlinks_up", Unit: Count},
+	NVLinkErrors: {Name: "nvlink_errors", Unit: Count},
+	NVLinkReceive: {
+		Name: "nvlink_rx_bytes_per_s", Unit: BytesPerSecond,
+		DCGM: "PROF_NVLINK_RX_BYTES", Dmon: "nvlrx", Dcgmi: "NVLRX",
+	},
+	NVLinkTransmit: {
+		Name: "nvlink_tx_bytes_per_s", Unit: BytesPerSecond,
+		DCGM: "PROF_NVLINK_TX_BYTES", Dmon: "nvltx", Dcgmi: "NVLTX",
+	},
+	NVLinkLoad: {Name: "nvlink_pct", Unit: Percent},
 
 	ECCEnabled: {Name: "ecc_enabled", Unit: Flag},
 	ECCCorrected: {
 		Name: "ecc_corrected", Unit: Count, Query: "ecc.errors.corrected.volatile.total", Dmon: "sbecc",
-		DCGM: "DEV_ECC_SBE_VOL_TOTAL",
+		DCGM: "DEV_ECC_SBE_VOL_TOTAL", Dcgmi: "ESVTL",
 	},
 	ECCUncorrected: {
 		Name: "ecc_uncorrected", Unit: Count, Query: "ecc.errors.uncorrected.volatile.total", Dmon: "dbecc",
-		DCGM: "DEV_ECC_DBE_VOL_TOTAL",
+		DCGM: "DEV_ECC_DBE_VOL_TOTAL", Dcgmi: "EDVTL",
 	},
 	RemappedCorrectable: {
 		Name: "remapped_correctable", Unit: Count,
@@ -147,16 +173,40 @@ var specs = [readingCount]Spec{
 	RecoveryAction:       {Name: "recovery_action", Unit: Count},
 	VGPULicensed:         {Name: "vgpu_licensed", Unit: Flag, DCGM: "DEV_VGPU_LICENSE_STATUS"},
 
-	SMActive:       {Name: "sm_active_pct", Unit: Percent, DCGM: "PROF_SM_ACTIVE PROF_SM_UTIL_RATIO"},
-	SMIssue:        {Name: "sm_issue_pct", Unit: Percent},
-	Occupancy:      {Name: "occupancy_pct", Unit: Percent, DCGM: "PROF_SM_OCCUPANCY PROF_SM_OCCUPANCY_RATIO"},
-	TensorActive:   {Name: "tensor_active_pct", Unit: Percent, DCGM: "PROF_PIPE_TENSOR_ACTIVE PROF_TENSOR_UTIL_RATIO"},
-	FP64Active:     {Name: "fp64_active_pct", Unit: Percent, DCGM: "PROF_PIPE_FP64_ACTIVE PROF_FP64_UTIL_RATIO"},
-	FP32Active:     {Name: "fp32_active_pct", Unit: Percent, DCGM: "PROF_PIPE_FP32_ACTIVE PROF_FP32_UTIL_RATIO"},
-	FP16Active:     {Name: "fp16_active_pct", Unit: Percent, DCGM: "PROF_PIPE_FP16_ACTIVE PROF_FP16_UTIL_RATIO"},
-	IntegerActive:  {Name: "integer_active_pct", Unit: Percent},
-	GraphicsActive: {Name: "graphics_active_pct", Unit: Percent, DCGM: "PROF_GR_ENGINE_ACTIVE PROF_GR_ENGINE_UTIL_RATIO"},
-	DRAMActive:     {Name: "dram_active_pct", Unit: Percent, DCGM: "PROF_DRAM_ACTIVE PROF_DRAM_UTIL_RATIO"},
+	SMActive: {
+		Name: "sm_active_pct", Unit: Percent,
+		DCGM: "PROF_SM_ACTIVE PROF_SM_UTIL_RATIO", Dmon: "smutil", Dcgmi: "SMACT",
+	},
+	SMIssue: {Name: "sm_issue_pct", Unit: Percent},
+	Occupancy: {
+		Name: "occupancy_pct", Unit: Percent,
+		DCGM: "PROF_SM_OCCUPANCY PROF_SM_OCCUPANCY_RATIO", Dmon: "smocc", Dcgmi: "SMOCC",
+	},
+	TensorActive: {
+		Name: "tensor_active_pct", Unit: Percent,
+		DCGM: "PROF_PIPE_TENSOR_ACTIVE PROF_TENSOR_UTIL_RATIO", Dmon: "mmaact", Dcgmi: "TENSO",
+	},
+	FP64Active: {
+		Name: "fp64_active_pct", Unit: Percent,
+		DCGM: "PROF_PIPE_FP64_ACTIVE PROF_FP64_UTIL_RATIO", Dmon: "fp64", Dcgmi: "FP64A",
+	},
+	FP32Active: {
+		Name: "fp32_active_pct", Unit: Percent,
+		DCGM: "PROF_PIPE_FP32_ACTIVE PROF_FP32_UTIL_RATIO", Dmon: "fp32", Dcgmi: "FP32A",
+	},
+	FP16Active: {
+		Name: "fp16_active_pct", Unit: Percent,
+		DCGM: "PROF_PIPE_FP16_ACTIVE PROF_FP16_UTIL_RATIO", Dmon: "fp16", Dcgmi: "FP16A",
+	},
+	IntegerActive: {Name: "integer_active_pct", Unit: Percent, Dmon: "intutil", Dcgmi: "INTAC"},
+	GraphicsActive: {
+		Name: "graphics_active_pct", Unit: Percent,
+		DCGM: "PROF_GR_ENGINE_ACTIVE PROF_GR_ENGINE_UTIL_RATIO", Dmon: "gract", Dcgmi: "GRACT",
+	},
+	DRAMActive: {
+		Name: "dram_active_pct", Unit: Percent,
+		DCGM: "PROF_DRAM_ACTIVE PROF_DRAM_UTIL_RATIO", Dmon: "dram", Dcgmi: "DRAMA",
+	},
 
 	CopyWait:       {Name: "copy_wait_pct", Unit: Percent, TraceOnly: true},
 	PagingWait:     {Name: "paging_wait_pct", Unit: Percent, TraceOnly: true},

@@ -13,7 +13,7 @@ func TestEveryReadingHasARowAndNoNameMeansTwoThings(t *testing.T) {
 	for reading, spec := range Specs() {
 		assert.Regexp(t, `^[a-z][a-z0-9_]+$`, spec.Name, "reading %d", reading)
 		assert.Less(t, spec.Unit.Min, spec.Unit.Max, reading)
-		for tool, names := range map[string]string{"ours": spec.Name, "query": spec.Query, "dmon": spec.Dmon, "dcgm": spec.DCGM} {
+		for tool, names := range map[string]string{"ours": spec.Name, "query": spec.Query, "dmon": spec.Dmon, "dcgm": spec.DCGM + " " + spec.Dcgmi} {
 			for name := range strings.FieldsSeq(names) {
 				assert.NotContains(t, owners, tool+" "+name)
 				owners[tool+" "+name] = reading

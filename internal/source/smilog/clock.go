@@ -15,6 +15,7 @@ var timeLayouts = append([]string{
 	"2006/1/2 15:04:05", "20060102 15:04:05", timeOfDay,
 	"2006-1-2 15:04:05", time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04:05Z0700",
 	"2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05 -0700", "2006-01-02 15:04:05 MST", "2006-01-02_15:04:05",
+	"2006-01-02_15-04-05", "2006-01-02-15:04:05", "2006-01-02-15-04-05", "20060102_150405", "20060102-150405", "20060102T150405",
 	"2.1.2006 15:04:05", "2-Jan-2006 15:04:05", "2 Jan 2006 15:04:05", "Jan 2, 2006 15:04:05",
 	time.UnixDate, time.ANSIC, "Mon _2 Jan 15:04:05 MST 2006", "Mon 02 Jan 2006 03:04:05 PM MST",
 	"Mon Jan _2 03:04:05 PM MST 2006", "Mon 01/02/2006 03:04 PM",
@@ -40,12 +41,13 @@ type clock struct {
 	last    []time.Time // the last stamp under each
 	now     time.Time
 	stamp   string
+	unit    string // of elapsed time, if the stamps are that
 	shifted bool
 }
 
 // dated reports whether the times that read returned are real dates.
 func (c *clock) dated() bool {
-	return len(c.layouts) == 1 && c.layouts[0] != timeOfDay && !c.shifted
+	return len(c.layouts) == 1 && c.layouts[0] != timeOfDay && c.unit == "" && !c.shifted
 }
 
 func (c *clock) read(stamp string) (time.Time, bool) {
@@ -87,7 +89,11 @@ func (c *clock) read(stamp string) (time.Time, bool) {
 }
 
 func (c *clock) start(stamp string) (time.Time, bool) {
-	for _, layout := range append([]string{epoch}, timeLayouts...) {
+	layouts := []string{c.unit}
+	if c.unit == "" {
+		layouts = append([]string{epoch}, timeLayouts...)
+	}
+	for _, layout := range layouts {
 		if t, ok := parseTime(layout, stamp); ok {
 			c.layouts, c.last = append(c.layouts, layout), append(c.last, t)
 		}
@@ -99,17 +105,27 @@ func (c *clock) start(stamp string) (time.Time, bool) {
 	return c.now, true
 }
 
-// epoch stands for a plain number: Unix seconds or milliseconds.
+// epoch stands for a plain number: Unix time, in seconds down to nanoseconds.
 const epoch = "epoch"
 
+// elapsedUnits, in seconds, also stand for plain numbers.
+var elapsedUnits = map[string]float64{"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "minutes": 60}
+
 func parseTime(layout, stamp string) (time.Time, bool) {
-	if layout != epoch {
+	size, isElapsed := elapsedUnits[layout]
+	if layout != epoch && !isElapsed {
 		t, err := time.Parse(layout, stamp)
 		return t, err == nil
 	}
 	seconds, err := strconv.ParseFloat(strings.Replace(stamp, ",", ".", 1), 64)
-	if seconds > 1e12 {
-		seconds /= 1000
+	if isElapsed {
+		seconds *= size
+		return time.UnixMicro(int64(math.Round(seconds * 1e6))).UTC(), err == nil && math.Abs(seconds) < 1e9
+	}
+	for range 3 {
+		if seconds > 1e12 {
+			seconds /= 1000
+		}
 	}
 	// From 2001 on: a smaller number is an incomplete stamp or a spreadsheet's day count.
 	return time.UnixMicro(int64(math.Round(seconds * 1e6))).UTC(), err == nil && seconds >= 1e9 && seconds < 1e10

@@ -2,7 +2,9 @@ package smilog
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
@@ -15,6 +17,7 @@ const (
 	number
 	flag
 	reasonMask
+	perfCap // GPU-Z's mask of reasons
 	pState
 	timestamp
 	date // dmon keeps it apart from the time
@@ -23,6 +26,9 @@ const (
 	busID
 	name
 	driver
+	host
+	entity // dcgmi's word before the index
+	applicationClock
 	detail // one of a recording's own columns that holds no reading
 )
 
@@ -38,13 +44,25 @@ type quantity struct {
 // unitSpellings is keyed by the symbol of a gpu.Unit.
 var unitSpellings = map[string]map[string]float64{
 	gpu.Count.Symbol:          {"": 1},
-	gpu.Percent.Symbol:        {"": 1, "%": 1},
-	gpu.Watts.Symbol:          {"": 1, "w": 1, "watts": 1, "mw": 1e-3, "kw": 1e3},
-	gpu.Celsius.Symbol:        {"": 1, "c": 1, "°c": 1},
-	gpu.MHz.Symbol:            {"": 1, "mhz": 1, "ghz": 1e3},
-	gpu.BytesPerSecond.Symbol: {"": 1e6},
+	gpu.Seconds.Symbol:        elapsedUnits,
+	gpu.Percent.Symbol:        {"": 1, "%": 1, "ratio": 100},
+	gpu.Watts.Symbol:          {"": 1, "w": 1, "uw": 1e-6, "mw": 1e-3, "kw": 1e3},
+	gpu.Joules.Symbol:         {"": 1, "j": 1, "mj": 1e-3, "kj": 1e3, "wh": 3600, "kwh": 3.6e6},
+	gpu.Celsius.Symbol:        {"": 1, "c": 1},
+	gpu.MHz.Symbol:            {"": 1, "mhz": 1, "hz": 1e-6, "khz": 1e-3, "ghz": 1e3},
+	gpu.BytesPerSecond.Symbol: {"": 1e6, "b": 1, "kb": 1e3, "kib": 1 << 10, "mb": 1e6, "mib": gpu.MiB, "gb": 1e9, "gib": 1 << 30},
 	// nvidia-smi and scripts that wrap it write MB for MiB.
-	gpu.Bytes.Symbol: {"": gpu.MiB, "mib": gpu.MiB, "mb": gpu.MiB, "gib": 1 << 30, "gb": 1 << 30},
+	gpu.Bytes.Symbol: {"": gpu.MiB, "b": 1, "kib": 1 << 10, "kb": 1 << 10, "mib": gpu.MiB, "mb": gpu.MiB, "gib": 1 << 30, "gb": 1 << 30},
+}
+
+// unitOfSize returns a spelling of that size, or "".
+func (q *quantity) unitOfSize(size float64) string {
+	for _, unit := range slices.Backward(slices.Sorted(maps.Keys(q.units))) {
+		if q.units[unit] == size {
+			return unit
+		}
+	}
+	return ""
 }
 
 func quantityOf(unit gpu.Unit) *quantity {
@@ -56,6 +74,12 @@ type column struct {
 	reading  gpu.Reading
 	quantity *quantity
 	scale    float64 // of a value that has no unit of its own
+	// lenient makes a number out of range a missing one: scripts write -1 for that.
+	lenient bool
+	// timeUnit is set where the time is not the clock's, but that since some start.
+	timeUnit string
+	// gpu is one more than the number of the GPU, where a line holds several.
+	gpu int
 
 	detail *recordedDetail
 
@@ -72,8 +96,8 @@ func (c *column) scaleOf(unit string) (float64, bool) {
 		return c.scale, true
 	}
 	if unit != c.lastUnit {
-		scale, ok := c.quantity.units[strings.ToLower(strings.TrimSpace(unit))]
-		if !ok {
+		scale, ok := c.quantity.units[parseUnit(unit)]
+		if !ok || parseUnit(unit) == "" {
 			return 0, false
 		}
 		c.lastUnit, c.lastScale = unit, scale
@@ -97,11 +121,38 @@ var queryColumns = withRecorded(withReasons(columnsOf(func(s gpu.Spec) string { 
 	"driver_version":        driver,
 })))
 
-var dmonColumns = columnsOf(func(s gpu.Spec) string { return s.Dmon }, map[string]role{
+// optionColumns has the names that the user may give a column.
+var optionColumns = func() map[string]column {
+	columns := maps.Clone(queryColumns)
+	for reading, spec := range gpu.Specs() {
+		if _, ok := columns[canonical(spec.Name)]; !ok {
+			columns[canonical(spec.Name)] = column{role: number, reading: reading, quantity: quantityOf(spec.Unit), scale: 1}
+		}
+	}
+	for role, name := range roleNames {
+		columns[canonical(name)] = column{role: role}
+	}
+	for unit := range elapsedUnits {
+		columns["elapsed."+unit] = column{role: timestamp, timeUnit: unit}
+	}
+	return columns
+}()
+
+var dmonColumns = withGPMUnits(columnsOf(func(s gpu.Spec) string { return s.Dmon }, map[string]role{
 	"date": date,
 	"time": timestamp,
 	"gpu":  index,
-})
+}))
+
+// withGPMUnits gives GPM's rates their MiB/s, where dmon's older ones have MB/s.
+func withGPMUnits(columns map[string]column) map[string]column {
+	for _, name := range []string{"pcitx", "pcirx", "nvltx", "nvlrx"} {
+		c := columns[name]
+		c.scale = gpu.MiB
+		columns[name] = c
+	}
+	return columns
+}
 
 // notNumbers holds the readings that nvidia-smi writes as something else: P2, or dmon's 0 and 1.
 var notNumbers = map[gpu.Reading]role{gpu.PState: pState, gpu.EventSoftThermal: flag}
@@ -146,17 +197,21 @@ func canonical(name string) string {
 
 var nameWithUnit = regexp.MustCompile(`^([^\[(]*?)\s*[\[(]\s*([^\[(]*?)\s*[\])]$`)
 
+func cutUnit(heading string) (label, unit string) {
+	if match := nameWithUnit.FindStringSubmatch(heading); match != nil {
+		return match[1], match[2]
+	}
+	return heading, ""
+}
+
 // lookUp finds a heading such as "power.draw [W]". An unknown one is ignored.
 func lookUp(known map[string]column, heading string) (column, error) {
-	label, unit := heading, ""
-	if match := nameWithUnit.FindStringSubmatch(heading); match != nil {
-		label, unit = match[1], match[2]
-	}
+	label, unit := cutUnit(heading)
 	c := known[canonical(label)]
-	if c.role != number {
+	if c.role != number || unit == "" {
 		return c, nil
 	}
-	scale, ok := c.quantity.units[strings.ToLower(strings.ReplaceAll(unit, " ", ""))]
+	scale, ok := c.scaleOf(strings.ReplaceAll(unit, " ", ""))
 	if !ok {
 		return c, fmt.Errorf("the column %q has a unit that nvidia-smi does not use for it; "+
 			"convert it, or give the columns with - in its place to leave it out", heading)

@@ -1,51 +1,92 @@
 package smilog
 
 import (
+	"bytes"
+	"compress/gzip"
 	"encoding/csv"
+	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
-	"github.com/gpuwhy/gpuwhy/internal/testsupport/testtools"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/testtools"
 )
 
-func TestCorpus(t *testing.T) {
-	corpus := testtools.Corpus(t)
-	contents := func(name string) string {
-		text, err := os.ReadFile(filepath.Join(corpus, "smi", name))
+func corpusFile(t *testing.T, folder, name string) string {
+	content, err := os.ReadFile(filepath.Join(testtools.Corpus(t), folder, name))
+	require.NoError(t, err)
+	if unpacked, err := gzip.NewReader(bytes.NewReader(content)); err == nil {
+		content, err = io.ReadAll(unpacked)
 		require.NoError(t, err)
-		return string(text)
 	}
-	manifest := csv.NewReader(strings.NewReader(contents("MANIFEST.tsv")))
-	manifest.Comma, manifest.LazyQuotes = '\t', true
-	rows, err := manifest.ReadAll()
+	return string(content)
+}
+
+func manifest(t *testing.T, folder string) (entries []map[string]string) {
+	reader := csv.NewReader(strings.NewReader(corpusFile(t, folder, "MANIFEST.tsv")))
+	reader.Comma, reader.LazyQuotes = '\t', true
+	rows, err := reader.ReadAll()
 	require.NoError(t, err)
 	require.Greater(t, len(rows), 1)
-
-	incomplete := map[string]bool{"a100-1.log": true, "titanx-1.csv": true}
 	for _, row := range rows[1:] {
-		field := func(name string) string { return row[slices.Index(rows[0], name)] }
-		file, columns := field("file"), field("columns")
-		if file == "rtx3090-1.csv" {
-			columns = "timestamp,-,index,temperature.gpu,fan.speed,power.draw,power.limit,memory.used,memory.total,utilization.gpu"
+		entry := map[string]string{}
+		for i, name := range rows[0] {
+			entry[name] = row[i]
 		}
-		text := contents(file)
-		t.Run(file, func(t *testing.T) {
+		entries = append(entries, entry)
+	}
+	return entries
+}
+
+func TestCorpus(t *testing.T) {
+	incomplete := map[string]bool{"a100-1.log": true, "titanx-1.csv": true}
+	for _, entry := range manifest(t, "smi") {
+		t.Run(entry["file"], func(t *testing.T) {
+			text := corpusFile(t, "smi", entry["file"])
 			var options Options
-			if columns != "" {
+			if entry["columns"] != "" {
 				_, err := ReadAll(strings.NewReader(text), options)
 				require.ErrorContains(t, err, "--columns")
-				options.Columns = strings.Split(columns, ",")
+				options.Columns = strings.Split(entry["columns"], ",")
 			}
 			log := read(t, text, options)
-			assert.Equal(t, field("gpus"), strconv.Itoa(len(log.Tracks)))
-			assert.Equal(t, incomplete[file], log.Skipped > 0)
+			assert.Equal(t, entry["gpus"], strconv.Itoa(len(log.Tracks)))
+			assert.Equal(t, incomplete[entry["file"]], log.Skipped > 0)
 			assert.Less(t, log.Skipped, log.Rows/100+1)
+		})
+	}
+}
+
+func TestRealLogsNeedNoColumns(t *testing.T) {
+	for _, entry := range manifest(t, "telemetry") {
+		if !strings.Contains(entry["format"], "csv") && !strings.Contains(entry["format"], "dmon") && entry["columns"] == "" {
+			continue
+		}
+		t.Run(entry["file"], func(t *testing.T) {
+			text := corpusFile(t, "telemetry", entry["file"])
+			log := read(t, text, Options{})
+			t.Log(log.Notes)
+			require.Equal(t, entry["gpus"], strconv.Itoa(len(log.Tracks)))
+			assert.Less(t, log.Skipped, log.Rows/100+1)
+			if entry["columns"] == "" {
+				return
+			}
+			named := read(t, text, Options{Columns: strings.Split(entry["columns"], ",")})
+			require.Equal(t, named.Rows, log.Rows)
+			for i, track := range named.Tracks {
+				require.Equal(t, track.Device, log.Tracks[i].Device)
+				for reading := range track.Samples[0].All() {
+					require.Equal(t, values(track, reading), values(log.Tracks[i], reading), reading)
+				}
+				if named.Dated {
+					require.Equal(t, steps(track), steps(log.Tracks[i]))
+				}
+			}
 		})
 	}
 }

@@ -1,8 +1,8 @@
 package smilog
 
 import (
+	"cmp"
 	"encoding/csv"
-	"errors"
 	"slices"
 	"strings"
 )
@@ -17,6 +17,40 @@ var separators = []string{",", ";", "\t", "|", aligned}
 type layout struct {
 	separator string
 	columns   []column
+	// parts has one entry for each row that a line holds.
+	parts       []part
+	timeUnit    string
+	interval    float64 // seconds, where the values show it
+	multiplexed bool    // its counters may be DCGM's
+}
+
+// part is the columns of one GPU, with those that all share.
+type part struct {
+	gpu     int // as in column
+	columns []int
+}
+
+func (l *layout) arrange() *layout {
+	var gpus []int
+	for _, c := range l.columns {
+		if c.gpu > 0 && c.isReading() {
+			gpus = append(gpus, c.gpu)
+		}
+		l.timeUnit = cmp.Or(l.timeUnit, c.timeUnit)
+	}
+	if slices.Sort(gpus); gpus == nil {
+		gpus = []int{0}
+	}
+	for _, gpu := range slices.Compact(gpus) {
+		p := part{gpu: gpu}
+		for i, c := range l.columns {
+			if c.role != ignored && (c.gpu == 0 || c.gpu == gpu) {
+				p.columns = append(p.columns, i)
+			}
+		}
+		l.parts = append(l.parts, p)
+	}
+	return l
 }
 
 func (l *layout) has(roles ...role) bool {
@@ -60,54 +94,17 @@ func split(fields []string, line, separator string) []string {
 	return fields
 }
 
-var errProcessLog = errors.New("it lists processes (nvidia-smi pmon or --query-compute-apps), not GPUs; " + howToRecord)
-
-// parseHeader returns the layout that a line announces, or nil if it is no header.
-func parseHeader(line string) (*layout, error) {
-	// A shell prompt or a comment that quotes the query names columns too.
-	if strings.Contains(line, "--query") {
-		return nil, nil
-	}
-	names, isComment := strings.CutPrefix(strings.TrimSpace(line), "#")
-	var best *layout
-	for _, separator := range separators {
-		headings := split(nil, names, separator)
-		known := queryColumns
-		if isComment && slices.ContainsFunc(headings, func(h string) bool { return strings.EqualFold(h, "gpu") }) {
-			known = dmonColumns
-		} else if separator == aligned {
-			continue
-		}
-		if slices.Contains(headings, "pid") {
-			return nil, errProcessLog
-		}
-		if slices.ContainsFunc(headings, startsWithDigit) {
-			continue
-		}
-		candidate, err := newLayout(known, headings, separator)
-		if err != nil {
-			return nil, err
-		}
-		if n := candidate.readings(); n > 0 && (best == nil || n > best.readings()) {
-			best = candidate
-		}
-	}
-	return best, nil
-}
-
-func newLayout(known map[string]column, headings []string, separator string) (*layout, error) {
-	for len(headings) > 0 && headings[len(headings)-1] == "" {
-		headings = headings[:len(headings)-1]
-	}
-	l := &layout{separator: separator}
-	for _, heading := range headings {
-		c, err := lookUp(known, heading)
+// newLayout is the layout of a list of positions.
+func newLayout(headings []string) (*layout, error) {
+	l := &layout{separator: ","}
+	for _, heading := range withoutEmptyEnd(headings, 0) {
+		c, err := lookUp(optionColumns, heading)
 		if err != nil {
 			return nil, err
 		}
 		l.columns = append(l.columns, c)
 	}
-	return l, nil
+	return l.arrange(), nil
 }
 
 func startsWithDigit(text string) bool { return text != "" && text[0] >= '0' && text[0] <= '9' }

@@ -2,15 +2,12 @@ package smilog
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 const (
@@ -25,14 +22,16 @@ const (
 // lineReader turns the lines of a log into rows, following its headers and
 // passing over whatever else a shell loop wrote between them.
 type lineReader struct {
-	scanner *bufio.Scanner
+	source  *lineSource
+	headers headerReader
 	given   *layout // from the user's columns; it overrides any header
 	layout  *layout
 	clock   clock
 	fields  []string
 	row     row // the latest, which the next overwrites
 
-	line       int
+	label      string // of the line
+	nextPart   int    // of the line, if it holds more rows
 	header     string
 	newBlock   bool
 	lastNoise  string
@@ -42,37 +41,35 @@ type lineReader struct {
 
 	rows, incomplete int
 	headless         int // rows before the first header
+	outOfRange       int // values
+	instances        int // rows of MIG instances
 	firstLine        string
 	firstFault       error
 }
 
-func newLineReader(input io.Reader, given *layout) *lineReader {
-	scanner := bufio.NewScanner(transform.NewReader(input, unicode.BOMOverride(transform.Nop)))
-	scanner.Buffer(make([]byte, 64<<10), maxLineBytes)
-	scanner.Split(anyLineEnd)
-	return &lineReader{scanner: scanner, given: given}
-}
-
-// anyLineEnd also ends a line at a lone CR, which spreadsheets on a Mac write.
-func anyLineEnd(data []byte, atEOF bool) (int, []byte, error) {
-	advance, line, err := bufio.ScanLines(data, atEOF)
-	if advance == 0 {
-		line = bytes.TrimSuffix(data, []byte("\r")) // its LF may be still to come
-	}
-	if cr := bytes.IndexByte(line, '\r'); cr >= 0 {
-		return cr + 1, data[:cr], nil
-	} else if advance == 0 {
-		return 0, nil, nil
-	}
-	return advance, line, err
+func newLineReader(input io.Reader, given *layout, pairs []pair) *lineReader {
+	source := newLineSource(input)
+	return &lineReader{source: source, given: given, headers: headerReader{source: source, pairs: pairs, layouts: map[string]*layout{}}}
 }
 
 // next returns the next valid row, or io.EOF after the last.
 func (r *lineReader) next() (*row, error) {
 	incompleteBefore := r.incomplete
-	for (r.rows > 0 || r.line < maxPreambleLines) && r.scanner.Scan() {
-		r.line++
-		line := strings.TrimPrefix(r.scanner.Text(), "\ufeff") // where two files were joined
+	for r.nextPart > 0 {
+		parsed, fault := r.parsePart(r.nextPart)
+		r.nextPart = (r.nextPart + 1) % len(r.layout.parts)
+		if fault == nil {
+			r.rows++
+			return parsed, nil
+		}
+		r.skipIncomplete(fault)
+	}
+	for r.rows > 0 || r.source.number < maxPreambleLines {
+		label, line, ok := r.source.next()
+		if !ok {
+			break
+		}
+		r.label = label
 		if !startsWithDigit(line) && strings.Trim(line, " \t\r,;|\"\x00") == "" {
 			continue
 		}
@@ -93,20 +90,20 @@ func (r *lineReader) next() (*row, error) {
 			r.wrapping.saw(line, true)
 			parsed.newBlock, r.newBlock = r.newBlock, false
 			parsed.afterIncomplete = r.incomplete - incompleteBefore
-			r.rows++
+			r.rows, r.nextPart = r.rows+1, 1%len(r.layout.parts)
 			return parsed, nil
 		}
 		if err := r.checkUnaltered(line); err != nil {
-			return nil, fmt.Errorf("line %d %w", r.line, err)
+			return nil, fmt.Errorf("line %d %w", r.source.number, err)
 		}
 		if err := r.passOver(line, fault); err != nil {
 			return nil, err
 		}
 		r.wrapping.saw(line, false)
 	}
-	switch err := r.scanner.Err(); {
+	switch err := r.source.scanner.Err(); {
 	case errors.Is(err, bufio.ErrTooLong):
-		return nil, fmt.Errorf("line %d is longer than 1 MiB, so this is no nvidia-smi log; %s", r.line+1, howToRecord)
+		return nil, fmt.Errorf("line %d is longer than 1 MiB, so this is no nvidia-smi log; %s", r.source.number+len(r.source.peeked)+1, howToRecord)
 	case err != nil:
 		return nil, err
 	case r.rows == 0:
@@ -126,13 +123,24 @@ func (r *lineReader) parse(line string) (*row, error) {
 		return nil, errNoHeader
 	}
 	r.fields = split(r.fields, line, r.layout.separator)
+	return r.parsePart(0)
+}
+
+func (r *lineReader) parsePart(part int) (*row, error) {
 	parsed := &r.row
-	if err := r.layout.parseRow(parsed, r.fields); err != nil {
+	if err := r.layout.parseRow(parsed, r.fields, part); err != nil {
 		return nil, err
+	}
+	r.outOfRange += parsed.outOfRange
+	if parsed.device.Host == "" {
+		parsed.device.Host = r.label
 	}
 	if parsed.stamp == "" {
 		parsed.sample.Time, parsed.timed = r.blockTime, !r.blockTime.IsZero()
 		return parsed, nil
+	}
+	if r.clock.unit != r.layout.timeUnit {
+		r.clock = clock{unit: r.layout.timeUnit}
 	}
 	parsed.sample.Time, parsed.timed = r.clock.read(parsed.stamp)
 	if !parsed.timed {
@@ -154,7 +162,14 @@ func likeliestSeparator(line string, columns int) string {
 // passOver deals with a line that is no row: a header, a date, an incomplete row or noise.
 func (r *lineReader) passOver(line string, fault error) error {
 	text := strings.TrimSpace(line)
-	header, err := parseHeader(line)
+	if r.layout != nil && isUnitsRow(r.fields) && !slices.ContainsFunc(r.fields, startsWithDigit) {
+		return nil
+	}
+	if r.layout != nil && r.layout.has(entity) && (strings.HasPrefix(text, "GPU-I") || strings.HasPrefix(text, "GPU-CI")) {
+		r.instances++
+		return nil
+	}
+	header, err := r.headers.parse(line)
 	switch {
 	case err != nil && r.given == nil:
 		return err
@@ -176,7 +191,7 @@ func (r *lineReader) passOver(line string, fault error) error {
 func (r *lineReader) skipIncomplete(fault error) {
 	r.incomplete++
 	if r.firstFault == nil {
-		r.firstFault = fmt.Errorf("line %d: %w", r.line, fault)
+		r.firstFault = fmt.Errorf("line %d: %w", r.source.number, fault)
 	}
 }
 
@@ -184,7 +199,7 @@ func (r *lineReader) looksLikeRow(text string) bool {
 	if text == "" || text[0] == '#' || strings.Contains(text, "--query") {
 		return false
 	}
-	return startsWithDigit(strings.TrimLeft(text, `"`)) ||
+	return startsWithDigit(strings.TrimLeft(strings.TrimPrefix(text, "GPU "), `"`)) ||
 		(r.layout.separator != aligned && strings.Contains(text, r.layout.separator) && strings.ContainsAny(text, "0123456789"))
 }
 

@@ -1,8 +1,9 @@
-// Package smilog reads the logs that nvidia-smi writes with --query-gpu and dmon,
+// Package smilog reads the logs with a line for each sample that nvidia-smi, dcgmi, GPU-Z and scripts write,
 // and writes and reads gpuwhy's recordings, which are such logs with more columns.
 package smilog
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -25,7 +26,8 @@ const (
 
 // Options supplies what a log does not say itself.
 type Options struct {
-	// Columns names the columns, as --query-gpu does, in place of a header.
+	// Columns names the columns, as --query-gpu does, in place of a header,
+	// or holds THEIRS=OURS pairs that correct a header.
 	Columns []string
 	// PowerLimit, in watts, is used where the log has none.
 	PowerLimit float64
@@ -45,25 +47,26 @@ func (o Options) Validate() error {
 	case o.GPUs < 0 || o.GPUs > MaxGPUs:
 		return fmt.Errorf("the number of GPUs must be between 1 and %d", MaxGPUs)
 	}
-	_, err := o.layout()
+	_, _, err := o.columns()
 	return err
 }
 
-func (o Options) layout() (*layout, error) {
-	if len(o.Columns) == 0 {
-		return nil, nil
+// columns returns the layout of a list of positions, or else the pairs.
+func (o Options) columns() (*layout, []pair, error) {
+	pairs, err := parsePairs(o.Columns)
+	if len(o.Columns) == 0 || pairs != nil || err != nil {
+		return nil, pairs, err
 	}
-	l, err := newLayout(queryColumns, o.Columns, ",")
+	l, err := newLayout(o.Columns)
 	if err == nil && l.readings() == 0 {
 		err = fmt.Errorf("the columns %q name no reading; use --query-gpu's names, such as utilization.gpu", strings.Join(o.Columns, ","))
 	}
-	return l, err
+	return l, nil, err
 }
 
 // reader gives each row of a log its GPU and its time.
 type reader struct {
 	options  Options
-	input    *countingReader
 	lines    *lineReader
 	ahead    []row
 	assigner gpuIndexAssigner
@@ -76,6 +79,7 @@ type reader struct {
 	mostRows   int // of one device
 	dropped    int
 	untimed    bool
+	interval   time.Duration // of rows with no time
 }
 
 // identity is what tells one GPU's rows from another's.
@@ -105,31 +109,16 @@ type entry struct {
 	failure error
 }
 
-type countingReader struct {
-	io.Reader
-	count int64
-}
-
-func (r *countingReader) Read(p []byte) (int, error) {
-	n, err := r.Reader.Read(p)
-	r.count += int64(n)
-	return n, err
-}
-
 // newReader reads far enough into the log to know that it is one.
 func newReader(input io.Reader, options Options) (*reader, error) {
 	if err := options.Validate(); err != nil {
 		return nil, err
 	}
-	given, err := options.layout()
+	given, pairs, err := options.columns()
 	if err != nil {
 		return nil, err
 	}
-	if options.Interval == 0 {
-		options.Interval = time.Second
-	}
-	counted := &countingReader{Reader: input}
-	r := &reader{options: options, input: counted, lines: newLineReader(counted, given), devices: map[identity]*logged{}}
+	r := &reader{options: options, lines: newLineReader(input, given, pairs), devices: map[identity]*logged{}}
 	for len(r.ahead) < lookAhead {
 		next, err := r.lines.next()
 		if errors.Is(err, io.EOF) {
@@ -139,6 +128,8 @@ func newReader(input io.Reader, options Options) (*reader, error) {
 		}
 		r.ahead = append(r.ahead, next.clone())
 	}
+	shown := time.Duration(r.lines.layout.interval * float64(time.Second))
+	r.interval = cmp.Or(options.Interval, shown.Round(time.Millisecond), time.Second)
 	r.strayNames = namesSeenOnce(r.ahead)
 	if r.ahead[0].identified() {
 		return r, nil
@@ -170,7 +161,7 @@ func (r *reader) next(e *entry) error {
 		}
 		if !next.timed {
 			r.untimed = true
-			next.sample.Time = time.Unix(0, 0).UTC().Add(time.Duration(known.rows) * r.options.Interval)
+			next.sample.Time = time.Unix(0, 0).UTC().Add(time.Duration(known.rows) * r.interval)
 		}
 		if r.options.PowerLimit > 0 && !next.sample.Has(gpu.PowerLimit) {
 			next.sample.Set(gpu.PowerLimit, r.options.PowerLimit)

@@ -41,14 +41,18 @@ func (r *lineReader) whyNoRows() error {
 			r.firstFault, howToRecord)
 	case r.layout != nil && r.given == nil:
 		return errors.New("it has a header and no rows, so the logger stopped before its first sample; " + howToRecord)
+	case r.headers.unfit != nil:
+		return fmt.Errorf("%w; if it is a GPU log, name one with --columns THEIRS=OURS, such as load=utilization.gpu", r.headers.unfit)
 	case strings.Contains(first, "NVIDIA-SMI has failed"), strings.HasPrefix(first, "Failed to initialize NVML"):
 		return fmt.Errorf("it holds nvidia-smi's error, %.80q, and no readings; fix the driver and record again", first)
 	case first == "#TYPE System.String", first == `"Length"`, strings.HasPrefix(first, `"PSPath"`):
 		return errors.New("PowerShell's Export-Csv was given lines of text, and saved only their lengths; record again, and save with Set-Content")
 	case isPowerShellView(first):
 		return errors.New("it is a table or list laid out for the screen, as PowerShell's Out-File saves objects; save them with Export-Csv")
+	case r.headless > 1 && !strings.ContainsAny(first, ",;\t") && len(strings.Fields(first)) > 2 && isValue(strings.TrimSpace(first)):
+		return fmt.Errorf("it has columns of numbers and no header, as dmon's output has without its # lines (it starts %.100q); %s", first, howToName)
 	case strings.ContainsAny(first, ",;\t") && !strings.ContainsAny(first[:1], "{<"):
-		return fmt.Errorf("it has no header that names a reading of nvidia-smi's (it starts %.100q); if it is a GPU log, %s",
+		return fmt.Errorf("it has no header that names a reading of a GPU's (it starts %.100q); if it is a GPU log, %s",
 			first, howToName)
 	}
 	return fmt.Errorf("it is neither an nvidia-smi log (--query-gpu CSV or dmon) nor an nsys report or Triton capture (it starts %.60q); %s",

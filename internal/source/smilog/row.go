@@ -2,25 +2,29 @@ package smilog
 
 import (
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
 // row is one line of readings, before it is known whose they are.
 type row struct {
-	device          gpu.Device
-	indexed         bool
-	sample          gpu.Sample
-	xids            []int
-	failure         error
-	stamp           string
-	timed           bool // the sample's time was read, not counted
-	newBlock        bool // a header or a date line came before it
-	afterIncomplete int  // incomplete lines since the previous row
+	device           gpu.Device
+	indexed          bool
+	sample           gpu.Sample
+	xids             []int
+	failure          error
+	stamp            string
+	applicationClock float64
+	outOfRange       int  // values of lenient columns
+	timed            bool // the sample's time was read, not counted
+	newBlock         bool // a header or a date line came before it
+	afterIncomplete  int  // incomplete lines since the previous row
 }
 
 func (r *row) clone() row {
@@ -32,23 +36,30 @@ func (r *row) clone() row {
 func (r *row) identified() bool { return r.indexed || r.device.UUID != "" || r.device.BusID != "" }
 
 // parseRow overwrites r, whose storage it reuses.
-func (l *layout) parseRow(r *row, fields []string) error {
-	for len(fields) > len(l.columns) && fields[len(fields)-1] == "" {
-		fields = fields[:len(fields)-1]
-	}
+func (l *layout) parseRow(r *row, fields []string, part int) error {
+	fields = withoutEmptyEnd(fields, len(l.columns))
 	if len(fields) != len(l.columns) {
 		return fmt.Errorf("it has %d fields where %d columns are named", len(fields), len(l.columns))
 	}
 	r.sample.Reset()
 	*r = row{sample: r.sample}
-	for i := range l.columns {
+	for _, i := range l.parts[part].columns {
 		c := &l.columns[i]
-		if c.role == ignored || (c.role != timestamp && c.role != index && unread(fields[i])) {
+		if c.role != timestamp && c.role != index && unread(fields[i]) {
 			continue
 		}
 		if !r.store(c, fields[i]) {
 			return fmt.Errorf("field %d, %.40q, is no value that its column can have", i+1, fields[i])
 		}
+	}
+	if number := l.parts[part].gpu; number > 0 {
+		r.device.Index, r.indexed = number-1, true
+	}
+	if l.multiplexed {
+		dropMultiplexed(&r.sample)
+	}
+	if r.applicationClock > 0 {
+		setClockSetting(&r.sample, r.applicationClock)
 	}
 	if !r.sample.Has(gpu.MemoryTotal) {
 		r.sample.Set(gpu.MemoryTotal, r.sample.Value(gpu.MemoryUsed)+r.sample.Value(gpu.MemoryFree))
@@ -72,6 +83,9 @@ func (r *row) store(c *column, text string) bool {
 	switch c.role {
 	case number:
 		value, ok := parseNumber(c, text)
+		if math.IsNaN(value) {
+			r.outOfRange++
+		}
 		r.storeNumber(c.reading, value)
 		return ok
 	case flag:
@@ -79,19 +93,30 @@ func (r *row) store(c *column, text string) bool {
 		r.sample.Set(c.reading, share)
 		return ok
 	case reasonMask:
-		mask, err := strconv.ParseUint(text, 0, 64)
+		mask, err := strconv.ParseUint(strings.TrimSuffix(text, ".0"), 0, 64)
 		r.sample.SetReasons(mask)
 		return err == nil
+	case perfCap:
+		mask, err := strconv.ParseUint(text, 10, 8)
+		for bit, reading := range perfCapReasons {
+			r.sample.Set(reading, float64(100*min(1, mask&bit)))
+		}
+		return err == nil
+	case applicationClock:
+		r.applicationClock, _ = strconv.ParseFloat(text, 64)
+	case entity:
+		return strings.EqualFold(text, "GPU")
+	case host:
+		r.device.Host = text
 	case pState:
 		state, err := strconv.ParseUint(strings.TrimLeft(text, "Pp"), 10, 6)
 		r.sample.Set(gpu.PState, float64(state))
 		return err == nil
 	case index:
-		number, err := strconv.ParseUint(strings.TrimSuffix(text, ".0"), 10, 16)
-		r.device.Index, r.indexed = int(number), true
-		return err == nil
+		r.device.Index, r.indexed = parseIndex(text)
+		return r.indexed
 	case date:
-		r.stamp = text + " "
+		r.stamp = text + " " + r.stamp
 	case timestamp:
 		r.stamp += text
 		return text != ""
@@ -118,7 +143,19 @@ func (r *row) storeNumber(reading gpu.Reading, value float64) {
 	}
 }
 
-var flagShares = map[string]float64{"active": 100, "not active": 0, "1": 100, "0": 0, "true": 100, "false": 0}
+// parseIndex also reads cuda:0, GPU 0 and nvidia0.
+func parseIndex(text string) (int, bool) {
+	if at := strings.IndexFunc(text, unicode.IsDigit); at > 0 && termsOf[strings.ToLower(strings.TrimRight(text[:at], " :_-"))] == "gpu" {
+		text = text[at:]
+	}
+	number, err := strconv.ParseUint(strings.TrimSuffix(text, ".0"), 10, 16)
+	return int(number), err == nil
+}
+
+// perfCapReasons leaves out GPU-Z's two limits of voltage, which hold any card at its top clock.
+var perfCapReasons = map[uint64]gpu.Reading{1: gpu.EventPowerCap, 2: gpu.EventSoftThermal, 16: gpu.EventIdle}
+
+var flagShares = map[string]float64{"active": 100, "not active": 0, "1": 100, "0": 0, "true": 100, "false": 0, "1.0": 100, "0.0": 0}
 
 var thousands = regexp.MustCompile(`^[1-9]\d{0,2}(,\d{3})+(\.\d+)?$`)
 
@@ -126,18 +163,32 @@ func parseNumber(c *column, text string) (float64, bool) {
 	if text == c.lastText && text != "" {
 		return c.lastValue, true
 	}
-	end := len(text)
-	for end > 0 && !startsWithDigit(text[end-1:]) {
-		end--
-	}
-	scale, ok := c.scaleOf(text[end:])
-	value, err := parseDigits(text[:end], c.quantity)
+	digits, unit := cutDigits(text)
+	scale, ok := c.scaleOf(unit)
+	value, err := parseDigits(digits, c.quantity)
+	isMissing := value < 0 || isBlank(value)
 	value *= scale
+	if c.lenient && ok && err == nil {
+		if c.quantity.Unit == gpu.Percent && value <= 100*mostRatio {
+			value = min(value, 100)
+		}
+		if isMissing || !c.quantity.Plausible(value) {
+			return math.NaN(), true
+		}
+	}
 	ok = ok && err == nil && c.quantity.Plausible(value)
 	if ok {
 		c.lastText, c.lastValue = text, value
 	}
 	return value, ok
+}
+
+func cutDigits(text string) (digits, unit string) {
+	end := len(text)
+	for end > 0 && !startsWithDigit(text[end-1:]) {
+		end--
+	}
+	return text[:end], text[end:]
 }
 
 func parseDigits(digits string, q *quantity) (float64, error) {

@@ -58,7 +58,7 @@ func Open(input io.Reader, options Options) (*Stream, error) {
 // read fills a chunk, whose storage it reuses, and reports whether a GPU's time goes back in it.
 func (s *Stream) read(chunk []entry, rows int, bytes int64) (_ []entry, stepsBack bool) {
 	chunk = chunk[:0]
-	for limit := s.reader.input.count + bytes; !s.ended && len(chunk) < rows && s.reader.input.count < limit; {
+	for limit := s.reader.lines.source.bytes + bytes; !s.ended && len(chunk) < rows && s.reader.lines.source.bytes < limit; {
 		if len(chunk) == cap(chunk) { // append's small steps would leave four heads' worth of garbage
 			chunk = slices.Grow(chunk, min(rows-len(chunk), max(64, 3*len(chunk))))
 		}

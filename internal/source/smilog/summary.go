@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
@@ -38,16 +39,27 @@ func (s *Stream) notes(skipped int) []string {
 		}
 	}
 	r := s.reader
+	if r.lines.given == nil {
+		for _, text := range r.lines.headers.notes {
+			note(!slices.Contains(notes, text), "%s", text)
+		}
+	}
+	note(r.lines.outOfRange > 0, "Values out of their column's range, taken as missing: %d.", r.lines.outOfRange)
+	note(r.lines.instances > 0, "Rows of MIG instances, left out: %d.", r.lines.instances)
 	note(skipped > 0, "Incomplete lines skipped: %d.", skipped)
 	// One such line may be a title.
 	note(r.lines.headless > 1, "Rows before the first header, left out: %d.", r.lines.headless)
 	note(r.assigner.gpus > 1 && r.options.GPUs == 0,
 		"The log has no index column. Its rows take turns among %d GPUs, numbered here in that order; --gpu-count overrides this.", r.assigner.gpus)
-	note(r.untimed, "The log has no time, so its samples are taken to be %s apart; --interval overrides this.", r.options.Interval)
+	basis := ""
+	if r.options.Interval == 0 && r.lines.layout != nil && r.lines.layout.interval > 0 {
+		basis = ", as its energy and power show"
+	}
+	note(r.untimed, "The log has no time, so its samples are taken to be %s apart%s; --interval overrides this.", r.interval, basis)
 	note(s.unordered, "The log is long and not in order of time, so its GPUs may not have been compared with each other; sort it by time.")
 	for _, heading := range r.options.Columns {
-		c, _ := lookUp(queryColumns, heading)
-		note(c.role == ignored && heading != "-" && heading != "", "The column %q is not one that gpuwhy uses, and was left out.", heading)
+		c, _ := lookUp(optionColumns, heading)
+		note(r.lines.given != nil && c.role == ignored && heading != "-" && heading != "", "The column %q is not one that gpuwhy uses, and was left out.", heading)
 	}
 	return notes
 }

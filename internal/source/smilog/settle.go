@@ -1,0 +1,244 @@
+package smilog
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+)
+
+// table is a header with its first rows, whose values confirm, settle or overrule what the names say.
+type table struct {
+	headings []*heading
+	rows     int
+	// before has, for each row, the previous one of the same GPU, or -1.
+	before []int
+	// interval is the seconds between rounds of a log with no time, where its energy and power show them.
+	interval float64
+}
+
+func (t *table) find(test func(*heading) bool) *heading {
+	if at := slices.IndexFunc(t.headings, test); at >= 0 {
+		return t.headings[at]
+	}
+	return nil
+}
+
+// beside finds a reading of the same GPU whose unit is settled.
+func (t *table) beside(h *heading, reading gpu.Reading) *heading {
+	return t.find(func(o *heading) bool { return o != h && o.is(reading) && o.scale > 0 && o.gpu == h.gpu })
+}
+
+func (t *table) settle() {
+	t.numberGPUs()
+	t.leaveOutHostMemory()
+	t.settleLabels()
+	t.linkRows()
+	for _, h := range t.headings {
+		if h.role == number {
+			h.parseCells()
+		}
+	}
+	// Each of these is settled with the help of those before it.
+	isLate := func(h *heading) bool { return h.mayBeMemoryShare() || h.is(gpu.Energy) }
+	for _, late := range []bool{false, true} {
+		for _, h := range t.headings {
+			if h.role == number && !h.exact && isLate(h) == late && !h.lenient {
+				t.settleNumber(h)
+			}
+		}
+		t.leaveOutDoubles()
+	}
+}
+
+// numberGPUs gives each column of a file with a line for all GPUs to its own.
+func (t *table) numberGPUs() {
+	isWide := t.find(func(h *heading) bool {
+		return h.number >= 0 && h.role == number && (h.ofGPU || (h.number == 0 && h.reading != gpu.Fan))
+	}) != nil
+	numbers := map[int]bool{}
+	for _, h := range t.headings {
+		switch {
+		case h.number < 0 || h.role == ignored || h.role == timestamp || h.role == host:
+		case isWide:
+			h.gpu, numbers[h.number] = h.number+1, true
+			if h.role == index {
+				h.role, h.reading, h.doubt = number, gpu.Busy, 3
+				if h.has("id") {
+					h.leaveOut("")
+				}
+			}
+		default:
+			h.doubt += 4
+		}
+	}
+	for _, h := range t.headings {
+		if !isWide || h.gpu > 0 || !h.isReading() {
+			continue
+		}
+		if len(numbers) > 1 {
+			h.leaveOut("of no one GPU")
+			continue
+		}
+		for only := range numbers {
+			h.gpu = only + 1
+		}
+	}
+}
+
+// leaveOutHostMemory deals with a bare "memory" in a log that also watches the CPU.
+func (t *table) leaveOutHostMemory() {
+	if t.find(func(h *heading) bool { return h.has("cpu") }) == nil ||
+		t.find(func(h *heading) bool { return h.has("mem") && h.has("cpu", "system", "host") && !h.has("gpu") }) != nil {
+		return
+	}
+	isMemory := func(h *heading) bool { return h.is(gpu.MemoryUsed) || h.is(gpu.MemoryFree) || h.is(gpu.MemoryTotal) }
+	hasOwn := t.find(func(h *heading) bool { return isMemory(h) && h.has("gpu") && !h.has("util") }) != nil
+	amongGPUs := false
+	for _, h := range t.headings {
+		switch {
+		case h.has("cpu", "gpu"):
+			amongGPUs = !h.has("cpu")
+		case isMemory(h) && !h.chosen && (!amongGPUs || (hasOwn && !h.has("util"))):
+			h.leaveOut("may be the host's")
+		}
+	}
+}
+
+func (t *table) linkRows() {
+	keys := make([]string, t.rows)
+	for _, h := range t.headings {
+		if h.role == index || h.role == uuid || h.role == host || h.role == busID {
+			for i, cell := range h.cells {
+				keys[i] += cell + " "
+			}
+		}
+	}
+	last := map[string]int{}
+	for i, key := range keys {
+		t.before, last[key] = append(t.before, last[key]-1), i+1
+	}
+}
+
+// falls is the share of a GPU's steps from row to row in which the value drops by at least so much.
+func (t *table) falls(h *heading, by float64) float64 {
+	falls, steps := 0.0, 0.0
+	for i, before := range t.before {
+		if before >= 0 && h.values[before] > 0 {
+			if steps++; h.values[before]-h.values[i] >= by {
+				falls++
+			}
+		}
+	}
+	return falls / max(1, steps)
+}
+
+// leaveOutDoubles keeps the likeliest column for each thing. nvidia-smi's own are settled row by row.
+func (t *table) leaveOutDoubles() {
+	type thing struct {
+		role    role
+		reading gpu.Reading
+		gpu     int
+	}
+	rank := func(h *heading) int {
+		switch {
+		case h.chosen:
+			return -2
+		case h.exact:
+			return -1
+		}
+		return h.doubt
+	}
+	kept := map[thing]*heading{}
+	for _, h := range slices.SortedStableFunc(slices.Values(t.headings), func(a, b *heading) int { return cmp.Compare(rank(a), rank(b)) }) {
+		if h.role == ignored || (h.role == number && h.scale == 0) {
+			continue
+		}
+		key := thing{h.role, h.reading, h.gpu}
+		switch first := kept[key]; {
+		case first == nil:
+			kept[key] = h
+		case h.exact && !first.chosen:
+		case h.is(gpu.PowerLimit) && !first.chosen: // the lower one holds
+		default:
+			h.leaveOut("")
+		}
+	}
+}
+
+func (t *table) settleNumber(h *heading) {
+	if !h.mostly(isNumber) || math.IsNaN(h.peak) {
+		h.leaveOut("no numbers")
+		return
+	}
+	if h.mayBeMemoryShare() {
+		if why := t.settleMemoryShare(h); why != "" {
+			h.leaveOut(why)
+			return
+		}
+	}
+	if h.unit == "" || (h.unit == "ratio" && h.peak > mostRatio) {
+		h.unit = cmp.Or(t.unitOfValues(h), h.usualUnit)
+	}
+	size, known := h.quantity.units[h.unit]
+	switch {
+	case h.unit == "" && h.quantity.Symbol != "":
+		h.leaveOut("unit unclear")
+	case !known:
+		h.leaveOut("not in a unit of " + ourName(h.column))
+	case !h.chosen && !isLikely(h.reading, h.peak*size):
+		h.leaveOut("values unlike " + ourName(h.column))
+	default:
+		h.scale, h.lenient = size, true
+		if why := t.checkCourse(h); why != "" && !h.chosen {
+			h.leaveOut(why)
+		}
+	}
+}
+
+// checkCourse tells a reading from its like by how it changes from row to row.
+func (t *table) checkCourse(h *heading) (whyNot string) {
+	isSteady := t.falls(h, 1e-9) < 0.01
+	switch {
+	case h.is(gpu.Energy):
+		return t.checkEnergy(h)
+	case h.quantity.Unit == gpu.BytesPerSecond && isSteady && t.rows > 50 && h.values[t.rows-1] > h.values[t.rows/2] && h.values[t.rows/2] > h.values[0]:
+		return "a total, not a rate"
+	case (h.is(gpu.MaxSMClock) || h.is(gpu.MaxGraphicsClock)) && !isSteady:
+		return "varies, so not the card's top"
+	}
+	return ""
+}
+
+// checkEnergy holds the energy to the power. Where the log has no time, the two give its interval.
+func (t *table) checkEnergy(h *heading) (whyNot string) {
+	if t.falls(h, 1e-9) > 0.05 {
+		return "not a running total"
+	}
+	power := t.beside(h, gpu.Power)
+	if power == nil {
+		return ""
+	}
+	times := t.seconds()
+	var joules, expected float64
+	for i, before := range t.before {
+		if before < 0 {
+			continue
+		}
+		step := 1.0
+		if times != nil {
+			step = times[i] - times[before]
+		}
+		if used, drawn := (h.values[i]-h.values[before])*h.scale, power.values[i]*power.scale*step; used >= 0 && drawn >= 0 {
+			joules, expected = joules+used, expected+drawn
+		}
+	}
+	switch ratio := joules / expected; {
+	case times == nil && ratio >= shortestStep && ratio <= longestStep && t.rows > 20:
+		t.interval = ratio
+	case times != nil && (ratio < 0.2 || ratio > 5):
+		return "does not match the power"
+	}
+	return ""
+}

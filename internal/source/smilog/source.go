@@ -1,0 +1,104 @@
+package smilog
+
+import (
+	"bufio"
+	"bytes"
+	"io"
+	"regexp"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// No more is held of the lines that are still to come.
+const maxPeekedBytes = 4 << 20
+
+// lineSource gives a log's lines, without the label that srun -l, pdsh or mpirun puts before each.
+type lineSource struct {
+	scanner  *bufio.Scanner
+	peeked   []string
+	held     int // bytes
+	labelled bool
+	ended    bool
+
+	number int   // of the last line given out
+	bytes  int64 // given out
+}
+
+func newLineSource(input io.Reader) *lineSource {
+	s := &lineSource{scanner: bufio.NewScanner(transform.NewReader(input, unicode.BOMOverride(transform.Nop)))}
+	s.scanner.Buffer(make([]byte, 64<<10), maxLineBytes)
+	s.scanner.Split(anyLineEnd)
+	labelled, filled := 0, 0
+	for i := range fewLines {
+		if line, _ := s.peek(i); line != "" {
+			if filled++; lineLabel.MatchString(line) {
+				labelled++
+			}
+		}
+	}
+	s.labelled = 3*labelled > 2*filled
+	return s
+}
+
+// anyLineEnd also ends a line at a lone CR, which spreadsheets on a Mac write.
+func anyLineEnd(data []byte, atEOF bool) (int, []byte, error) {
+	advance, line, err := bufio.ScanLines(data, atEOF)
+	if advance == 0 {
+		line = bytes.TrimSuffix(data, []byte("\r")) // its LF may be still to come
+	}
+	if cr := bytes.IndexByte(line, '\r'); cr >= 0 {
+		return cr + 1, data[:cr], nil
+	} else if advance == 0 {
+		return 0, nil, nil
+	}
+	return advance, line, err
+}
+
+// scan gives nothing after an error, as the scanner would then give the rest of its buffer for a line.
+func (s *lineSource) scan() (string, bool) {
+	if s.ended = s.ended || !s.scanner.Scan(); s.ended {
+		return "", false
+	}
+	return strings.TrimPrefix(s.scanner.Text(), "\ufeff"), true // where two files were joined
+}
+
+func (s *lineSource) next() (label, line string, ok bool) {
+	if len(s.peeked) > 0 {
+		line, s.peeked[0], s.peeked = s.peeked[0], "", s.peeked[1:]
+		s.held -= len(line)
+	} else if line, ok = s.scan(); !ok {
+		return "", "", false
+	}
+	s.number, s.bytes = s.number+1, s.bytes+int64(len(line))+1
+	label, line = s.cutLabel(line)
+	return label, line, true
+}
+
+// peek returns a line that is still to come. The next is number 0.
+func (s *lineSource) peek(i int) (string, bool) {
+	for len(s.peeked) <= i {
+		if s.held > maxPeekedBytes {
+			return "", false
+		}
+		line, ok := s.scan()
+		if !ok {
+			return "", false
+		}
+		s.peeked, s.held = append(s.peeked, line), s.held+len(line)
+	}
+	_, line := s.cutLabel(s.peeked[i])
+	return line, len(line) <= maxRowBytes
+}
+
+var lineLabel = regexp.MustCompile(`^ *([\w.-]+: |\[\d+,\d+\]<stdout>:)`)
+
+func (s *lineSource) cutLabel(line string) (label, rest string) {
+	if !s.labelled {
+		return "", line
+	}
+	prefix := lineLabel.FindString(line)
+	label = strings.TrimSuffix(strings.Trim(prefix, " :"), "<stdout>")
+	return label, line[len(prefix):]
+}
