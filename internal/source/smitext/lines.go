@@ -71,8 +71,9 @@ func newParser(input io.Reader, options smilog.Options) *parser {
 // splitLines takes any line end, and cuts a line that is too long, such as a job's progress bar.
 func splitLines(data []byte, atEOF bool) (int, []byte, error) {
 	data = data[:min(len(data), maxLine)]
-	if end := bytes.IndexAny(data, "\r\n"); end >= 0 {
-		return end + 1, data[:end], nil
+	line, _, _ := bytes.Cut(data, []byte("\n"))
+	if line, _, _ = bytes.Cut(line, []byte("\r")); len(line) < len(data) {
+		return len(line) + 1, line, nil
 	}
 	if len(data) == maxLine || (atEOF && len(data) > 0) {
 		return len(data), data, nil
@@ -98,13 +99,12 @@ func (p *parser) read(raw string) {
 	if strings.Contains(raw, "\x1b") {
 		raw = ansi.Strip(raw)
 	}
-	if strings.Contains(raw, "-----") && len(strings.Trim(raw, "+-| ")) == 0 { // a border with no label, known without the slower steps
+	if strings.HasPrefix(raw, "+-----") && strings.HasSuffix(raw, "-----+") { // spares a border the slower steps
 		p.nodes[""].readBorder()
 		return
 	}
-	line, host := strings.TrimLeft(strings.Join(strings.Fields(raw), " "), ">#` "), ""
-	hasColon := strings.Contains(line, ":")
-	if hasColon {
+	line, host := strings.TrimLeft(collapse(raw), ">#` "), ""
+	if first, _, _ := strings.Cut(line, " "); strings.Contains(first, ":") {
 		if m := label.FindStringSubmatch(line); m != nil {
 			line, host = line[len(m[0]):], m[1]+m[2]
 		}
@@ -112,7 +112,7 @@ func (p *parser) read(raw string) {
 	if line == "" {
 		return
 	}
-	if hasColon && p.readDateOrLoss(host, line) {
+	if p.readDateOrLoss(host, line) {
 		return
 	}
 	// A job's "loss: 0.3" is no host.
@@ -132,6 +132,20 @@ func (p *parser) read(raw string) {
 	}
 }
 
+// collapse leaves one space between words. strings.Fields and Join are too slow for a long text.
+func collapse(raw string) string {
+	line, spaced := make([]byte, 0, 256), true
+	for _, c := range []byte(strings.ReplaceAll(raw, "\u00a0", " ")) {
+		if c > ' ' {
+			line = append(line, c)
+		} else if !spaced {
+			line = append(line, ' ')
+		}
+		spaced = c <= ' '
+	}
+	return strings.TrimSuffix(string(line), " ")
+}
+
 func (p *parser) readDateOrLoss(host, line string) bool {
 	if strings.Contains(line, "device handle") {
 		if m := lostLine.FindStringSubmatch(line); m != nil {
@@ -139,8 +153,8 @@ func (p *parser) readDateOrLoss(host, line string) bool {
 			return true
 		}
 	}
-	// -q has other dates than that of its readings.
-	if strings.Count(line, ":") < 2 || strings.Contains(line, "Latest Timestamp") {
+	// A row has no date, and -q has others than that of its readings.
+	if strings.Count(line, ":") < 2 || line[0] == '|' || strings.Contains(line, "Latest Timestamp") {
 		return false
 	}
 	at, err := time.Parse("Mon Jan 2 15:04:05 2006", date.FindString(line))

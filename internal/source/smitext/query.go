@@ -13,7 +13,7 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
-var gpuHeading = regexp.MustCompile(`^GPU (` + busID + `)$`)
+var gpuHeading = regexp.MustCompile(`^GPU ` + busID + `$`)
 
 // query is the place reached in the answer to -q. A value is known by the last heading
 // above it and not by its indentation, which pasting loses.
@@ -37,8 +37,8 @@ func (n *node) readQueryLine(line string, indent int) {
 		n.stamp = time.Time{} // its own comes next
 		return
 	}
-	if m := gpuHeading.FindStringSubmatch(line); m != nil {
-		n.startQueryGPU(fullBusID(m[1]))
+	if bus, ok := strings.CutPrefix(line, "GPU "); ok && gpuHeading.MatchString(line) {
+		n.startQueryGPU(fullBusID(bus))
 		return
 	}
 	if q.migIndent > 0 && indent > q.migIndent {
@@ -52,9 +52,9 @@ func (n *node) readQueryLine(line string, indent int) {
 		q.readHeading(key, indent)
 	case key == "driver version", key == "kmd version":
 		n.startQuery()
-		n.driver = cmp.Or(group(version, value), n.driver)
+		n.driver = cmp.Or(version(line), n.driver)
 	case key == "cuda version", key == "cuda umd version":
-		n.cuda = cmp.Or(group(version, value), n.cuda)
+		n.cuda = cmp.Or(version(line), n.cuda)
 	case key == "attached gpus":
 		n.startQuery()
 		q.attached, _ = strconv.Atoi(value)
@@ -62,8 +62,6 @@ func (n *node) readQueryLine(line string, indent int) {
 		q.readValue(key, value)
 	}
 }
-
-var version = regexp.MustCompile(`^(\d[\d.]*)`)
 
 // startQuery begins the next output where the title is left out, as it is from -l's second on.
 func (n *node) startQuery() {

@@ -129,6 +129,15 @@ func TestLayoutsAsTheyArePasted(t *testing.T) {
 	}
 }
 
+func TestTheTableOfAVGPUHost(t *testing.T) {
+	all, _ := mustRead(t, `| NVIDIA-SMI 535.104   Driver Version: 535.104          |
+|   0  NVIDIA A40             | 00000000:41:00.0 |  71% |
+|      3251634213  A40-8Q     | 1a7f...  vm1     |  48% |
+`)
+	assert.Equal(t, []string{"gpu-0 NVIDIA A40 00000000:41:00.0: busy_pct=71"}, describe(all))
+	assert.Equal(t, "535.104", all[0].Device.Driver)
+}
+
 func TestMIG(t *testing.T) {
 	all, _ := mustRead(t, fixture(t, "mig.txt"))
 	assert.True(t, all[0].Device.Partitioned)

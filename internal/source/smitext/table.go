@@ -11,9 +11,7 @@ import (
 )
 
 var (
-	driverVersion = regexp.MustCompile(`(?:Driver|KMD) Version: ?(\d[\d.]*)`)
-	cudaVersion   = regexp.MustCompile(`CUDA (?:UMD )?Version: ?(\d[\d.]*)`)
-	busCell       = regexp.MustCompile(`^(?:(` + busID + `)|N/A )`)
+	busCell = regexp.MustCompile(`^(?:(` + busID + `)|N/A )`)
 	// The GPU, then MIG's two ids from driver 450 on, the PID, the type from 346 on, the command and the memory.
 	processRow = regexp.MustCompile(`^(\d{1,4}) (?:(\d+|N/A) (\d+|N/A) )?(\d{1,10}) (?:[CGMO](?:\+[CGMO])* )?(?:(.*) )?(\d+MiB|\d+MB|N/A)$`)
 )
@@ -38,7 +36,8 @@ func (n *node) readRow(line string) {
 	switch first := cells[0]; {
 	case strings.HasPrefix(first, "NVIDIA-SMI "):
 		n.begin()
-		n.driver, n.cuda = group(driverVersion, line), group(cudaVersion, line)
+		driver, cuda, _ := strings.Cut(first, "CUDA")
+		n.driver, n.cuda = version(driver), version(cuda)
 	case strings.HasPrefix(first, "Processes:"), strings.HasPrefix(first, "Compute processes:"):
 		n.table.inProcesses = true
 	case strings.HasPrefix(first, "-----"):
@@ -55,13 +54,6 @@ func (n *node) readRow(line string) {
 	default:
 		n.readFirstLine(cells)
 	}
-}
-
-func group(pattern *regexp.Regexp, text string) string {
-	if m := pattern.FindStringSubmatch(text); m != nil {
-		return short(m[1])
-	}
-	return ""
 }
 
 // readFirstLine takes: index, name, persistence or Windows' driver model | bus id, display | uncorrected errors.

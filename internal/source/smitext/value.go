@@ -76,3 +76,10 @@ func baseName(command string) string {
 	}
 	return short(program[start:])
 }
+
+// version is the number after a colon.
+func version(text string) string {
+	_, value, _ := strings.Cut(text, ":")
+	value = strings.TrimSpace(value)
+	return short(strings.TrimSuffix(value, strings.TrimLeft(value, ".0123456789")))
+}
