@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/source/smilog"
@@ -44,9 +45,12 @@ func isMostlyLog(text []byte, options smilog.Options) bool {
 	return err != nil || countRounds(log) > countRounds(tables)
 }
 
+// countRounds passes over those with memory alone, which are more likely a job's own figures.
 func countRounds(stream gpu.Stream) (count int) {
-	for range stream.Head() {
-		count++
+	for round := range stream.Head() {
+		if !math.IsNaN(round[0].Sample.Value(gpu.Busy, gpu.SMActive, gpu.Power, gpu.Temperature, gpu.SMClock, gpu.GraphicsClock)) {
+			count++
+		}
 	}
 	return count
 }

@@ -43,6 +43,7 @@ func TestTablesAndLogsAmongOtherText(t *testing.T) {
 		"a copy of watch's screen":  {"Every 2.0s: nvidia-smi\n\n" + oneTable, 1},
 		"a table after clear":       {"\x1b[H\x1b[2J" + oneTable, 1},
 		"a table after gpustat":     {"[0] Tesla T4 | 50°C,  90 % |\n" + oneTable, 1},
+		"a job's figures after it":  {oneTable + "step,gpu_mem_mb\n1,400\n2,500\n3,500\n", 1},
 		"a log after a table":       {oneTable + rows, 3},
 		"a log under DCGM's fields": {"# DCGM_FI_DEV_GPU_UTIL 203\n# DCGM_FI_DEV_GPU_TEMP 150\n" + rows, 3},
 	} {
