@@ -16,6 +16,7 @@ type card struct {
 	highestClock, highestPower, highestMemoryBusy highest
 	// freeClock is the highest clock seen while power was off its limit: one that the cap did not set.
 	freeClock    highest
+	limits       limitLog
 	mostLinksUp  float64
 	throttleHeat float64 // °C; 0 is not read
 	spinPower    float64 // W, as when it last spun for another GPU
@@ -46,6 +47,7 @@ func (c *card) identify(device *gpu.Device) {
 func (c *card) learn(s *gpu.Sample) {
 	clock := smClock(s)
 	c.highestClock.add(clock)
+	c.limits.learn(s)
 	if !AtPowerLimit(s) && notOver(s.Value(gpu.EventPowerCap), flagged) {
 		c.freeClock.add(clock)
 	}
@@ -79,13 +81,15 @@ func (c *card) holdsMemory(o *gpu.Observation) bool {
 	return hasContext || used >= driverMemory
 }
 
-// powerLimit falls back on the model's default, unless the card has drawn more than that.
+// powerLimit falls back on the default, the model's or the highest allowed: the first that the card has not drawn more than.
 func (c *card) powerLimit(s *gpu.Sample) (watts float64, assumed bool) {
 	if stated := s.Value(gpu.PowerLimit); stated > 0 {
 		return stated, false
 	}
-	if c.watts > 0 && c.Instance == "" && c.highestPower.value*atLimitShare <= c.watts {
-		return c.watts, true
+	for _, limit := range [...]float64{s.Value(gpu.PowerLimitDefault), c.watts, s.Value(gpu.PowerLimitMax)} {
+		if limit > 0 && c.Instance == "" && c.highestPower.value*atLimitShare <= limit {
+			return limit, true
+		}
 	}
 	return absent, false
 }
@@ -103,6 +107,11 @@ func (c *card) reaches(stated float64) bool {
 	return stated > 0 && (c.dataCentre || (!c.consumer && stated <= dataCentreTop))
 }
 
+// sustainsBest is true where a higher power limit has shown what clock this work can keep up.
+func (c *card) sustainsBest() bool {
+	return c.limits.best > 0 && c.limits.best >= consumerReachedShare*c.highestClock.value
+}
+
 // fullClock estimates the clock that the GPU would run at if nothing held it
 // down. It errs low, so that the loss is not overstated. Sure is false where
 // neither a top clock nor a clock seen backs it.
@@ -111,6 +120,8 @@ func (c *card) fullClock(s *gpu.Sample) (clock float64, sure bool) {
 	switch {
 	case c.reaches(stated):
 		return stated, true
+	case c.sustainsBest():
+		return c.limits.best, true
 	case stated > 0:
 		return max(consumerReachedShare*stated, min(stated, seen)), true
 	case c.topClock > 0:

@@ -28,6 +28,8 @@ type evidence struct {
 	powerShare       float64 // of the limit
 
 	fullClockSure, limitAssumed bool
+	// sustained is set where the clock is that of the whole time under this power limit.
+	sustained *setting
 
 	counters counters
 	trace    trace
@@ -62,6 +64,10 @@ func (e *evidence) gather(c *card, s *sums, w witness) {
 	}
 	e.powerLimit, e.limitAssumed = c.powerLimit(working)
 	e.powerShare = e.power / e.powerLimit
+	if under := c.limits.settings[c.limits.settingOf(working)]; under != nil && c.sustainsBest() && e.powerShare >= peaksCutFrom && notOver(slowdownFlag(working), flagged) {
+		// The best clock is a mean over all the job's kinds of kernel, so this one has to be.
+		e.clock, e.powerShare, e.sustained = under.clock.get(), max(e.powerShare, under.power.value/e.powerLimit), under
+	}
 	if e.clock > 0 {
 		e.fullClock, e.fullClockSure = c.fullClock(working)
 		e.clockLoss = max(0, 1-e.clock/e.fullClock)

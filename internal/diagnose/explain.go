@@ -68,8 +68,18 @@ func twoDecimals(x float64) float64 { return math.Round(x*100) / 100 }
 // qualify says what a claim about a job assumes and leaves open.
 func (t *totals) qualify(c *claim, lead *share, e *evidence, profiled bool) {
 	r := lead.rule
-	if r.from == kernels && e.limitAssumed && known(e.power) && !e.counters.present() {
-		c.adding("The power limit is assumed to be this card's default, %.0f W.", e.powerLimit).lacking(needPower).atMost(likely)
+	if r.verdict == Unknown && known(kernelBusy(e.all)) {
+		c.adding("%s", lossesPhrase(e))
+	}
+	if r.use == Throttled && e.fullClockSure {
+		c.adding("At %.0f MHz the job would take at most %.0f%% less time.", e.fullClock, e.percent(Throttled))
+	}
+	if lead.sums != nil && e.limitAssumed && known(e.power) && !e.counters.present() {
+		which := "default"
+		if e.powerLimit != e.card.watts && e.powerLimit == e.working.Value(gpu.PowerLimitMax) {
+			which = "highest"
+		}
+		c.adding("The power limit is assumed to be this card's %s, %.0f W.", which, e.powerLimit).lacking(needPower).atMost(likely)
 	}
 	if r.use == Throttled && e.card.topClock > 0 && !known(maxSMClock(e.working)) {
 		c.lacking(needClocks).atMost(likely)
@@ -104,6 +114,25 @@ func (t *totals) qualify(c *claim, lead *share, e *evidence, profiled bool) {
 		held := fmt.Sprintf("For another %s it held memory and did no work.", Brief(duration(e.time[Held])))
 		c.adding("%s", held).advising(adviseRelease(e.card, held))
 	}
+}
+
+// lossesPhrase says what the account shows, for where the kind of work is not known.
+func lossesPhrase(e *evidence) string {
+	phrase := "Almost no time is lost to waiting"
+	if waiting := e.percent(Waiting); waiting >= noise {
+		phrase = fmt.Sprintf("It waits for the host %.0f%% of the time", waiting)
+	} else if e.percent(Working) < 100-2*noise {
+		return fmt.Sprintf("Kernels run unhindered %.0f%% of the time.", e.percent(Working))
+	} else if e.level >= neverFree && notOver(e.powerShare, fullPipes(e.powerLimit)) {
+		phrase = "It never waits for the host, unless within a kernel"
+	}
+	switch {
+	case e.powerShare >= atLimitShare && e.fullClockSure:
+		return phrase + ", and power is at the limit."
+	case e.powerShare >= fullPipes(e.powerLimit):
+		return phrase + ", and such power takes real work."
+	}
+	return phrase + "."
 }
 
 // unexplainedStops is the seconds that a longer look might show to be waits.
@@ -169,9 +198,4 @@ func (t *totals) cost(c *card, w *witness) Cost {
 		cost.Waiting = rounded(time.Share(Waiting) + time.Share(Copying) + time.Share(Peers))
 	}
 	return cost
-}
-
-func tooFewSamples(count int, time Account) Diagnosis {
-	c := claimOf(unsure, "Too few samples: a verdict needs %d, and there are %d.", fewestSamples, count).lacking(needTime)
-	return Diagnosis{Verdict: Unknown, Confidence: c.confidence, Detail: c.detail, Time: time, Missing: c.missing, Advice: adviseReadings(c.missing)}
 }

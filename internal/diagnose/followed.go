@@ -52,6 +52,7 @@ type followed struct {
 	lags     lagLog
 	health   healthLog
 	patterns patternLog
+	opinion  opinion
 
 	liveState
 	overallState

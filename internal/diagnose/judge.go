@@ -174,10 +174,23 @@ func (j *Judge) assessAll() {
 		g.assessCurrent()
 		all[i] = &g.assessment
 	}
+	for g, lead := range agree(j.latest) {
+		g.guard(func() { g.standing = g.opinion.explain(lead, g.look()) })
+		g.assessment.Diagnosis = g.standing
+	}
 	conclude(all)
 	for _, g := range j.gpus {
 		j.bookings = g.book(j.bookings)
 	}
+}
+
+func agree(gpus []*followed) (changed map[*followed]*share) {
+	if cause := recovered(func() { changed = commonVerdicts(gpus) }); cause != nil {
+		for _, g := range gpus {
+			g.fail(cause)
+		}
+	}
+	return changed
 }
 
 func conclude(all []*Assessment) {
@@ -234,20 +247,24 @@ func (j *Judge) Finish() map[string]Assessment {
 	if j.rounds > 0 {
 		j.closeBlock()
 	}
-	var ids []string
-	var all []*Assessment
+	var seen []*followed
 	for _, g := range j.gpus {
 		g.endJob()
 		if j.options.Live {
 			j.bookings = g.book(j.bookings)
 		} else if g.pace.started {
-			ids, all = append(ids, g.card.ID()), append(all, g.assessOverall())
+			g.formOpinion()
+			seen = append(seen, g)
 		}
+	}
+	all, agreed := make([]*Assessment, len(seen)), agree(seen)
+	for i, g := range seen {
+		all[i] = g.assessOverall(agreed[g])
 	}
 	conclude(all)
 	byID := make(map[string]Assessment, len(all))
 	for i, a := range all {
-		byID[ids[i]] = *a
+		byID[seen[i].card.ID()] = *a
 	}
 	return byID
 }

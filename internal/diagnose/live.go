@@ -28,6 +28,7 @@ type liveState struct {
 func (g *followed) assessCurrent() {
 	window := g.window()
 	g.forgetOldParts(window)
+	g.opinion = opinion{}
 	a := Assessment{Outliers: g.lags.current(window), Patterns: g.assessment.Patterns}
 	g.guard(func() {
 		if g.patternsAt == 0 || g.watched-g.patternsAt >= min(patternTurn, window) {
@@ -38,10 +39,11 @@ func (g *followed) assessCurrent() {
 		a.Diagnosis = g.standing
 	})
 	if g.unreadable() {
-		a = g.assessUnreadable(a.Time)
+		a, g.opinion = g.assessUnreadable(a.Time), opinion{}
 	}
 	if g.panicked.cause != nil && g.watched-g.panicked.at <= window {
 		a.showFailure(g.panicked.cause)
+		g.opinion = opinion{}
 	}
 	g.assessment = a
 }
@@ -115,7 +117,7 @@ func (g *followed) updateVerdict(window float64) {
 	lead = t.steadyLead(standing, g.card)
 	// A verdict that only a mix of the old work and the new has is passed over, but not for ever.
 	if lead.rule.verdict == standing || isFirst || abrupt || g.watched-g.confirmed >= window || g.holdsLately(lead.rule.verdict, window) {
-		g.standing, g.confirmed = t.explain(lead, g.look()), g.watched
+		g.standing, g.confirmed, g.opinion = t.explain(lead, g.look()), g.watched, opinion{t, lead.rule.verdict}
 	}
 }
 

@@ -33,6 +33,7 @@ type moment struct {
 	// highest of the driver's finer steps.
 	busy, active, peak float64
 	holdsMemory        bool
+	setting            int
 	// startsJob: the job began within the sample.
 	startsJob bool
 
@@ -40,7 +41,7 @@ type moment struct {
 }
 
 func (m *moment) measure(c *card) {
-	m.busy = kernelBusy(&m.Sample)
+	m.busy, m.setting = kernelBusy(&m.Sample), c.limits.settingOf(&m.Sample)
 	switch {
 	case !known(m.busy) && (AtPowerLimit(&m.Sample) || (heatFlag(&m.Sample) >= flagged && m.Value(gpu.Temperature) >= coolBelow)):
 		m.busy = 100 // nothing but work brings a GPU to its limits

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
@@ -55,11 +56,22 @@ func (g *followed) addToPhases() {
 	g.parts = slices.Delete(g.parts, 0, settled)
 }
 
-func (g *followed) assessOverall() *Assessment {
+func (g *followed) formOpinion() {
+	g.opinion.totals = new(totals)
+	g.guard(func() {
+		g.opinion.totals = g.phases.sum()
+		if lead := g.opinion.lead(""); lead != nil {
+			g.opinion.verdict = lead.rule.verdict
+		}
+	})
+}
+
+// assessOverall takes the share that names the verdict, where that is not the GPU's own leading one.
+func (g *followed) assessOverall(agreed *share) *Assessment {
 	a := &Assessment{Outliers: g.lags.overall()}
 	g.since = 0
 	g.guard(func() {
-		whole := g.phases.finish()
+		whole := g.opinion.totals
 		a.Time = whole.account()
 		for _, x := range whole.shares {
 			a.Rules = append(a.Rules, x.rule.name)
@@ -70,7 +82,7 @@ func (g *followed) assessOverall() *Assessment {
 			*a = g.assessUnreadable(a.Time)
 			return
 		}
-		g.explainOverall(a, whole)
+		g.explainOverall(a, whole, cmp.Or(agreed, whole.lead("")))
 	})
 	if g.panicked.cause != nil {
 		a.showFailure(g.panicked.cause)
@@ -78,16 +90,16 @@ func (g *followed) assessOverall() *Assessment {
 	return a
 }
 
-func (g *followed) explainOverall(a *Assessment, whole *totals) {
+func (g *followed) explainOverall(a *Assessment, whole *totals, lead *share) {
 	if samples := whole.job.samples + whole.outside.samples; samples < fewestSamples && (samples == 0 || !g.options.Profiled) {
 		a.Diagnosis = tooFewSamples(samples, a.Time)
-		a.Readings = g.health.last
+		a.describeInstant(g.card, &g.health.last)
 		for _, p := range g.phases.all[:min(1, len(g.phases.all))] {
-			a.Phases = []Phase{{p.start, duration(a.Time.Total()), a.Diagnosis}}
+			a.Phases = []Phase{{p.start, duration(a.Time.Total()), 0, a.Diagnosis}}
 		}
 		return
 	}
-	a.Diagnosis, a.Phases = whole.explain(whole.lead(""), g.look()), g.phases.explain(g.look())
+	a.Diagnosis, a.Phases = whole.explain(lead, g.look()), g.phases.explain(lead.rule.verdict, g.look())
 	a.EndsInStall = g.stalls.endsWork()
 	if a.EndsInStall && a.Verdict != Stalled {
 		a.Detail += " The work ends in a stall of " + Brief(duration(g.stalls.latest)) + "."

@@ -123,10 +123,11 @@ type part struct {
 type partKey struct {
 	run, spin *run
 	slowed    bool
+	setting   int // the power limit, where several were set
 }
 
 func keyOf(m *moment) partKey {
-	key := partKey{m.run, m.spin, m.active >= quietBelow && slowdownFlag(&m.Sample) >= flagged}
+	key := partKey{m.run, m.spin, m.active >= quietBelow && slowdownFlag(&m.Sample) >= flagged, m.setting}
 	if m.spin != nil && m.spin.standing == briefWork {
 		key.spin = nil
 	}
@@ -135,7 +136,7 @@ func keyOf(m *moment) partKey {
 
 func (k partKey) matches(other partKey) bool {
 	sameStanding := k.run == other.run || (k.run.standing != undecided && k.run.standing == other.run.standing)
-	return sameStanding && k.spin == other.spin && k.slowed == other.slowed
+	return sameStanding && k.spin == other.spin && k.slowed == other.slowed && k.setting == other.setting
 }
 
 func (p *part) decided() bool {
@@ -161,6 +162,7 @@ type witness struct {
 	clockStill bool    // under load the clock has not moved for a while
 	retries    bool    // full memory keeps being released and filled again
 
+	inGroup  bool  // another GPU does the same work
 	spinsFor *card // a GPU of the job that has not arrived
 	pacedBy  *card // one that is slower at every step,
 	lag      float64

@@ -98,6 +98,7 @@ func compareBlock(block []*peer) {
 		for _, waiter := range waiters {
 			waiter.witness.spinsFor = cmp.Or(waiter.witness.spinsFor, self.card)
 		}
+		self.witness.inGroup = slices.ContainsFunc(block, func(p *peer) bool { return p != self && self.sameWork(p) })
 		lags, compared := lagsIn(self, block, waiters, &best)
 		self.lags.add(lags, compared, self.block.all.Seconds, self.window())
 		self.witness.holdsUp = len(waiters) > 0 && self.busy <= steadyJob

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -20,6 +21,12 @@ type phase struct {
 	start   time.Time
 	section section
 	verdict Verdict
+	setting int // the power limit, where several were set
+}
+
+// goesOnAs is true of two phases in a row that nothing sets apart.
+func (p *phase) goesOnAs(next *phase) bool {
+	return p.verdict == next.verdict && p.setting == next.setting
 }
 
 func (p *phase) length() float64 { return p.seconds(func(r *rule) bool { return r != &notSampled }) }
@@ -32,6 +39,7 @@ type phaseList struct {
 	window  float64
 	all     []*phase
 	section section
+	setting int
 	waiting []*part
 }
 
@@ -42,9 +50,13 @@ func (l *phaseList) add(p *part, window float64) {
 	if last := l.last(); last != nil && p.run.isGap && p.run.standing == atRest && p.run.seconds <= min(window, last.wait) {
 		belongsAnywhere = true // the source ended in what looks like one more wait
 	}
-	if section := sectionOf(p); section != l.section && !belongsAnywhere {
+	section, setting := sectionOf(p), cmp.Or(p.setting, l.setting)
+	if section != jobSection {
+		setting = 0
+	}
+	if (section != l.section || setting != l.setting) && !belongsAnywhere {
 		l.place(l.waiting)
-		l.section, l.waiting = section, nil
+		l.section, l.setting, l.waiting = section, setting, nil
 	}
 	if last := l.last(); last != nil && len(l.waiting) == 0 && (belongsAnywhere || p.verdict == last.verdict) {
 		last.add(p)
@@ -82,7 +94,7 @@ func sectionOf(p *part) section {
 
 // last is the phase that the waiting parts could go on with.
 func (l *phaseList) last() *phase {
-	if len(l.all) == 0 || l.all[len(l.all)-1].section != l.section {
+	if len(l.all) == 0 || l.all[len(l.all)-1].section != l.section || l.all[len(l.all)-1].setting != l.setting {
 		return nil
 	}
 	return l.all[len(l.all)-1]
@@ -106,7 +118,7 @@ func (l *phaseList) placeUnder(verdict Verdict, parts []*part) {
 	last := l.last()
 	opens := last == nil || last.verdict != verdict
 	if opens {
-		last = &phase{start: parts[0].start, section: l.section, verdict: verdict}
+		last = &phase{start: parts[0].start, section: l.section, setting: l.setting, verdict: verdict}
 		l.all = append(l.all, last)
 	}
 	for _, p := range parts {
@@ -149,13 +161,13 @@ func (l *phaseList) isPieceOf(inner, outer *phase) bool {
 func (l *phaseList) join(i int, standing Verdict) {
 	p, next := l.all[i], l.all[i+1]
 	if next.job.all.Seconds > p.job.all.Seconds || p.length() == 0 {
-		p.section = next.section
+		p.section, p.setting = next.section, next.setting
 	}
 	p.join(&next.totals)
 	p.verdict, l.all = p.steadyLead(standing, l.card).rule.verdict, slices.Delete(l.all, i+1, i+2)
-	if i+1 < len(l.all) && l.all[i+1].verdict == p.verdict {
+	if i+1 < len(l.all) && p.goesOnAs(l.all[i+1]) {
 		l.join(i, p.verdict)
-	} else if i > 0 && l.all[i-1].verdict == p.verdict {
+	} else if i > 0 && l.all[i-1].goesOnAs(p) {
 		l.join(i-1, p.verdict)
 	}
 }
@@ -177,8 +189,8 @@ func (l *phaseList) joinLeastNotable() {
 	l.join(at, "")
 }
 
-// finish returns the totals of all the phases.
-func (l *phaseList) finish() *totals {
+// sum places what still waits, and returns the totals of all the phases.
+func (l *phaseList) sum() *totals {
 	l.place(l.waiting)
 	l.waiting = nil
 	l.absorb(len(l.all) - 1)
@@ -186,24 +198,24 @@ func (l *phaseList) finish() *totals {
 	for _, p := range l.all {
 		whole.join(&p.totals)
 	}
-	for i := len(l.all) - 1; i >= 0; i-- {
-		p := l.all[min(i, len(l.all)-1)]
-		// A phase at a threshold sides with the whole.
-		if overall := whole.lead("").rule.verdict; p.lead("").rule.verdict == overall {
-			p.verdict = overall
-		}
-		p.verdict = p.steadyLead(p.verdict, l.card).rule.verdict
-		if i+1 < len(l.all) && l.all[i+1].verdict == p.verdict {
-			l.join(i, p.verdict)
-		}
-	}
 	return whole
 }
 
-func (l *phaseList) explain(at look) []Phase {
+func (l *phaseList) explain(overall Verdict, at look) []Phase {
+	for i := len(l.all) - 1; i >= 0; i-- {
+		p := l.all[min(i, len(l.all)-1)]
+		// A phase at a threshold sides with the whole.
+		if p.lead("").rule.verdict == overall || len(l.all) == 1 {
+			p.verdict = overall
+		}
+		p.verdict = p.steadyLead(p.verdict, l.card).rule.verdict
+		if i+1 < len(l.all) && p.goesOnAs(l.all[i+1]) {
+			l.join(i, p.verdict)
+		}
+	}
 	phases := make([]Phase, len(l.all))
 	for i, p := range l.all {
-		phases[i] = Phase{p.start, duration(p.length()), p.explain(p.steadyLead(p.verdict, l.card), at)}
+		phases[i] = Phase{p.start, duration(p.length()), float64(p.setting), p.explain(p.steadyLead(p.verdict, l.card), at)}
 	}
 	return phases
 }

@@ -39,7 +39,7 @@ var rules = []*rule{
 	&needsReset, &oneGap, &memoryHeld, &nothingHeld,
 	&briefBursts, &trickle, &blips,
 
-	&takesTurns, &lateRank, &allocatorRetries, &launchGaps, &hostWaits,
+	&takesTurns, &lateRank, &allocatorRetries, &launchGaps, &gapsBetweenSmallKernels, &hostWaits,
 	&evictions, &exposedCopies,
 
 	// Kernels that only wait,
@@ -50,7 +50,7 @@ var rules = []*rule{
 	&slowdownUnpriced, &heatUnpriced, &powerCapUnpriced,
 	// and the kind of work, by counters and then by the driver's figures.
 	&mixedWithSpin, &fewBlocks, &pipesUnread, &fewSMsActive, &waitingWarps, &bothByCounters, &memoryByCounters, &computeByCounters, &traceAlone,
-	&memoryUnread, &memoryAlwaysZero, &memoryAlwaysBusy, &mixedSamples, &memoryAtLowPower, &bothByDriver, &computeByDriver,
+	&lowPowerAlone, &memoryUnread, &memoryAlwaysZero, &memoryAlwaysBusy, &mixedSamples, &bothByDriver, &memoryAtLowPower, &computeByDriver,
 	&neverFreeAtLowPower, &smallKernels, &nothingNearItsLimit,
 }
 

@@ -34,7 +34,8 @@ const (
 
 // price is the share of the kernels' time that a low clock costs, if the reason applies.
 func (e *evidence) price(applies bool) float64 {
-	if !applies || e.level < clockMattersFrom || (e.clockLoss < clockVeryLow && e.memorySaturated()) {
+	waitsOnMemory := e.memorySaturated() && (e.sustained == nil || e.sustained.memoryBusy.get() >= memorySaturated)
+	if !applies || e.level < clockMattersFrom || (e.clockLoss < clockVeryLow && waitsOnMemory) {
 		return 0
 	}
 	return e.clockLoss
@@ -52,6 +53,8 @@ func (e *evidence) clockPhrase() string {
 		return "the clock is not known"
 	case !e.fullClockSure || e.clockLoss < 0.01:
 		return fmt.Sprintf("the SM clock is %.0f MHz", e.clock)
+	case e.fullClock == e.card.limits.best:
+		return fmt.Sprintf("the SM clock is %.0f MHz, where this work sustains %.0f under a higher limit", e.clock, e.fullClock)
 	case e.fullClock > e.card.highestClock.value && e.fullClock != maxSMClock(e.working):
 		return fmt.Sprintf("the SM clock is %.0f MHz, where such a card is assumed to reach %.0f", e.clock, e.fullClock)
 	}
@@ -209,6 +212,8 @@ func explainCap(e *evidence) *claim {
 	var c *claim
 	isFlagged := e.flag(gpu.EventPowerCap) >= flagged
 	switch {
+	case e.powerShare >= 1/atLimitShare && e.clock <= restingClock:
+		c = claimOf(0.6, "The power limit, %.0f W, is under the least that this work draws, %.0f W, and %s.", e.powerLimit, e.power, e.clockPhrase())
 	case e.powerShare >= atLimitShare || (!isFlagged && e.working.Has(gpu.PowerLimit)):
 		c = claimOf(0.6, "Power is at its limit, %.0f of %.0f W, and %s.", e.power, e.powerLimit, e.clockPhrase())
 	case isFlagged:

@@ -13,7 +13,7 @@ const (
 	memoryBarelyUsed, memoryWellUsed, memorySaturated, memoryAlways = 15, 50, 75, 90.0
 	// Full pipes need operands: even a matrix product at a third of its clock reads more.
 	memoryFeedsPipes = 6
-	// Kernels that keep the SMs' pipes full draw at least this share of the card's limit.
+	// No kernel that only waits draws this share of the card's limit.
 	hardWork = 0.6
 )
 
@@ -25,6 +25,9 @@ func lightWork(limit float64) float64 {
 	}
 	return 0.4
 }
+
+// fullPipes is the least share of the limit that kernels draw which keep the SMs' pipes full.
+func fullPipes(limit float64) float64 { return lightWork(limit) + 0.25 }
 
 func (e *evidence) memorySaturated() bool {
 	if e.counters.present() {
@@ -53,6 +56,19 @@ func (e *evidence) wattsPhrase() string {
 func (e *evidence) figures() string {
 	return fmt.Sprintf("while kernels run%s, memory is in use %.0f%% of the time", e.wattsPhrase(), e.memoryBusy)
 }
+
+// mayBeCollective is true of a busy GPU beside others at the same work: its kernels may wait for them.
+func (e *evidence) mayBeCollective() bool { return e.inGroup && e.level >= underLoadFrom }
+
+// Even kernels that only stream memory draw more than this.
+var lowPowerAlone = kind("low_power_alone", Underutilized,
+	func(e *evidence) bool {
+		return !known(e.memoryBusy) && e.powerTells() && e.powerShare < lightWork(e.powerLimit) && e.level >= clockMattersFrom && !e.mayBeCollective()
+	},
+	func(e *evidence) *claim {
+		return claimOf(0.35, "The kernels leave most of the chip unused: it reads %.0f%% busy%s. Kernels that wait on copies read the same.", e.level, e.wattsPhrase()).
+			lacking(needMemoryBusy, needCounters).advising(adviseUnderutilized())
+	})
 
 var memoryUnread = kind("memory_unread", Unknown,
 	func(e *evidence) bool { return !known(e.memoryBusy) },
@@ -89,20 +105,23 @@ var mixedSamples = kind("mixed_samples", Unknown,
 		return claimOf(unsure, "Each sample mixes too much rest with the work to show what limits the kernels.").lacking(needCounters)
 	})
 
-var memoryAtLowPower = kind("memory_at_low_power", MemoryBandwidthBound,
+var bothByDriver = kind("both_by_driver", Balanced,
 	func(e *evidence) bool {
-		return e.memoryBusy >= memoryWellUsed && e.powerTells() && e.powerShare < hardWork
+		return e.memoryBusy >= memoryWellUsed && e.powerShare >= fullPipes(e.powerLimit)
 	},
 	func(e *evidence) *claim {
-		return claimOf(0.5, "Memory is the likely limit, as full pipes would draw more power: %s.", e.figures()).
-			lacking(needCounters).advising(adviseBandwidth())
+		return claimOf(0.5, "Compute and memory seem to share the work: %s.", e.figures()).lacking(needCounters).advising(adviseBalanced(e))
 	})
 
-var bothByDriver = kind("both_by_driver", Balanced,
+var memoryAtLowPower = kind("memory_at_low_power", MemoryBandwidthBound,
 	func(e *evidence) bool { return e.memoryBusy >= memoryWellUsed },
 	func(e *evidence) *claim {
-		return claimOf(0.4, "Compute and memory seem to share the work: %s.", e.figures()).
-			backedBy(known(e.powerShare), 0.1, needPower).lacking(needCounters).advising(adviseBalanced(e))
+		c := claimOf(0.5, "Memory is the likely limit, as full pipes would draw more power: %s.", e.figures())
+		if !e.powerTells() {
+			c = claimOf(0.35, "Memory is the busiest unit that these readings show: %s. Nothing shows how hard the SMs work, "+
+				"so small kernels read the same.", e.figures()).backedBy(known(e.powerShare), 0, needPower)
+		}
+		return c.lacking(needCounters).advising(adviseBandwidth())
 	})
 
 var computeByDriver = kind("compute_by_driver", ComputeBound,
@@ -111,14 +130,14 @@ var computeByDriver = kind("compute_by_driver", ComputeBound,
 			return e.memoryBusy >= memoryFeedsPipes
 		}
 		// With memory unused, nothing but arithmetic draws more than a spin does.
-		return e.powerShare >= hardWork || (e.memoryBusy < untouched && e.powerShare >= spinningPower(e.powerLimit))
+		return e.powerShare >= fullPipes(e.powerLimit) || (e.memoryBusy < untouched && e.powerShare >= spinningPower(e.powerLimit))
 	},
 	func(e *evidence) *claim {
 		c := claimOf(0.5, "Compute is the likely limit: %s.", e.figures())
-		if e.powerShare >= hardWork {
+		if e.powerShare >= fullPipes(e.powerLimit) {
 			c.confidence = 0.65
 		} else if !known(e.powerShare) {
-			c.adding("With no reading of power against its limit, small kernels read the same.").lacking(needPower)
+			c.adding("With no reading of power against its limit, small kernels read the same.").lacking(needPower).atMost(0.35)
 		}
 		return c.lacking(needCounters).advising(adviseCompute(e))
 	})
@@ -140,9 +159,16 @@ var neverFreeAtLowPower = kind("never_free_at_low_power", Unknown,
 		return c.lacking(needLinks, needTrace)
 	})
 
-var smallKernels = kind("small_kernels", Underutilized, (*evidence).doesLittle,
+var smallKernels = kind("small_kernels", Underutilized,
+	func(e *evidence) bool {
+		atSpeed := !e.fullClockSure || e.clockLoss < clockDown
+		return e.doesLittle() || (e.powerTells() && atSpeed && e.memoryBusy >= untouched && !e.mayBeCollective())
+	},
 	func(e *evidence) *claim {
 		c := claimOf(0.5, "The kernels leave most of the chip unused: %s.", e.figures()).lacking(needCounters)
+		if e.powerShare >= lightWork(e.powerLimit) {
+			c = claimOf(0.4, "The kernels seem to leave much of the chip unused, as full pipes would draw more power: %s.", e.figures()).lacking(needCounters)
+		}
 		if !e.all.Has(gpu.PCIeReceive) {
 			c.adding("Kernels that wait on copies over PCIe read the same.").lacking(needLinks)
 		}
@@ -156,7 +182,7 @@ var nothingNearItsLimit = kind("nothing_near_its_limit", Unknown,
 			return claimOf(unsure, "Memory is hardly used: %s. Pure arithmetic and tiny kernels both read so.", e.figures()).
 				backedBy(known(e.powerShare), 0, needPower).lacking(needCounters)
 		}
-		c := claimOf(unsure, "Neither memory nor power is near its limit: %s. Copies, collectives and small kernels all read so.", e.figures())
+		c := claimOf(unsure, "The GPU reads as busy, but neither memory nor power is near its limit: %s. Collectives and small kernels both read so.", e.figures())
 		if e.fullClockSure && e.clockLoss >= clockDown {
 			c.adding("A low clock may be why: %s.", e.clockPhrase())
 		}

@@ -47,6 +47,23 @@ var launchGaps = rule{
 	},
 }
 
+// Steady work that reads the same in every sample has gaps far shorter than one. Beside small kernels, they are the launches.
+var gapsBetweenSmallKernels = rule{
+	name: "gaps_between_small_kernels", from: gaps, use: Waiting, verdict: Underutilized,
+	take: func(e *evidence) float64 {
+		const steady, leastResting = 0.2, 0.15
+		even := e.level >= steadyJob && alike(e.level, e.sums.active.value, steady) && alike(e.level, e.recentBusy, steady)
+		// In the gaps the GPU draws at least what one at rest does, so this errs high.
+		whileRunning := leastResting + (e.powerShare-leastResting)*100/e.level
+		return takeIf(even && !e.trace.present() && e.powerTells() && whileRunning < spinningPower(e.powerLimit) && !e.memorySaturated())
+	},
+	explain: func(e *evidence) *claim {
+		return claimOf(0.5, "Small kernels with short gaps between them: the GPU waits for the host %.0f%% of the time, evenly, and reads %.0f%% busy%s. "+
+			"Copies, or a host that is slow in every step, read the same.", e.percent(Waiting), e.level, e.wattsPhrase()).
+			lacking(needTrace).advising(adviseUnderutilized())
+	},
+}
+
 var hostWaits = rule{
 	name: "host_waits", from: gaps, use: Waiting, verdict: DataStarved, take: takeAll,
 	explain: func(e *evidence) *claim {

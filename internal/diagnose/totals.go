@@ -121,7 +121,7 @@ type totals struct {
 func (t *totals) add(p *part) {
 	for _, x := range p.shares {
 		x.witness = &p.witness
-		if x.rule.from == kernels || x.rule == &launchGaps {
+		if x.rule.from == kernels || x.rule.verdict == Underutilized && x.rule.use == Waiting {
 			x.sums = &p.sums
 		}
 		t.addShare(x)

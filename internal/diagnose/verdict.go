@@ -101,6 +101,8 @@ type Finding struct {
 type Phase struct {
 	Start    time.Time
 	Duration time.Duration // less any holes in the data
+	// PowerLimit, in watts, is set where the recording has work under several.
+	PowerLimit float64
 	Diagnosis
 }
 

@@ -4,8 +4,9 @@ package accuracy
 import (
 	"cmp"
 	"context"
-	"os"
+	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,6 +26,19 @@ type Result struct {
 	Confidence float64
 	// Rule decided the verdict.
 	Rule string
+	// Comforts is true where the verdict or its advice says that the GPU is put to good use.
+	Comforts bool
+}
+
+var (
+	wastes   = []diagnose.Verdict{diagnose.Idle, diagnose.LightLoad, diagnose.DataStarved, diagnose.Underutilized, diagnose.Stalled, diagnose.TransferBound}
+	goodUses = []diagnose.Verdict{diagnose.ComputeBound, diagnose.Balanced}
+	praise   = regexp.MustCompile(`(?i)well used|little to gain`)
+)
+
+// Comforts reports whether an assessment says that the GPU is put to good use.
+func Comforts(a diagnose.Assessment) bool {
+	return slices.Contains(goodUses, a.Verdict) || praise.MatchString(fmt.Sprint(a.Detail, a.Recommendations))
 }
 
 // Exact reports whether the verdict is the label.
@@ -37,6 +51,7 @@ func (r Result) Right() bool { return r.Exact() || slices.Contains(r.AlsoRight, 
 func (r *Result) Take(assessments []diagnose.Assessment) {
 	rank := func(r Result) int { return slices.Index([]bool{!r.Right(), !r.Exact(), true}, true) }
 	for _, a := range assessments {
+		r.Comforts = r.Comforts || Comforts(a)
 		candidate := *r
 		candidate.Verdict, candidate.Confidence, candidate.Rule = a.Verdict, a.Confidence, a.Rule
 		if r.Verdict == "" || cmp.Or(rank(candidate)-rank(*r), cmp.Compare(r.Confidence, a.Confidence)) < 0 {
@@ -45,8 +60,13 @@ func (r *Result) Take(assessments []diagnose.Assessment) {
 	}
 }
 
+// Under returns the results whose names start with one of the folders.
+func Under(results []Result, folders ...string) []Result {
+	return slices.DeleteFunc(slices.Clone(results), func(r Result) bool { return !slices.Contains(folders, filepath.Dir(r.Name)) })
+}
+
 // Totals counts results.
-type Totals struct{ All, Right, Exact, Unknown, SurelyWrong int }
+type Totals struct{ All, Right, Exact, Unknown, SurelyWrong, FalseComfort int }
 
 // Sum adds up results.
 func Sum(results []Result) Totals {
@@ -54,6 +74,7 @@ func Sum(results []Result) Totals {
 	for _, r := range results {
 		for count, applies := range map[*int]bool{
 			&t.Right: r.Right(), &t.Exact: r.Exact(), &t.Unknown: r.Verdict == diagnose.Unknown, &t.SurelyWrong: !r.Right() && r.Confidence >= 0.8,
+			&t.FalseComfort: r.Comforts && slices.Contains(wastes, r.Label),
 		} {
 			if applies {
 				*count++
@@ -71,16 +92,22 @@ type Score struct {
 	UnusedRules []string
 }
 
-// Corpus judges every file under the corpus's smi and nsys folders.
+// Folders are those of the corpus that are scored.
+var Folders = []string{"smi", "telemetry", "nsys"}
+
+// Corpus judges every file of the Folders.
 func Corpus(ctx context.Context, root string) (Score, error) {
 	score := Score{UnusedRules: diagnose.Rules()}
-	for _, folder := range []string{"smi", "nsys"} {
+	for _, folder := range Folders {
 		rows, err := corpus.ReadTable(filepath.Join(root, folder, "MANIFEST.tsv"))
 		if err != nil {
 			return score, err
 		}
 		for _, row := range rows {
 			name := folder + "/" + row["file"]
+			if folder == "telemetry" {
+				row["columns"] = "" // its files have headers, which have to do
+			}
 			judged, err := judge(ctx, filepath.Join(root, name), row)
 			if err != nil && row["verdict"] != "" {
 				return score, err
@@ -120,15 +147,6 @@ func judge(ctx context.Context, path string, row map[string]string) (*assess.Res
 	}
 	options.Log.PowerLimit, _ = strconv.ParseFloat(row["power_limit_w"], 64) // empty means none
 
-	scratch, err := os.MkdirTemp("", "gpuwhy-accuracy")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(scratch)
-	path, err = corpus.Unpacked(path, scratch)
-	if err != nil {
-		return nil, err
-	}
 	file, err := input.Open(ctx, path, options)
 	if err != nil {
 		return nil, err

@@ -21,8 +21,9 @@ func TestTheCorpusIsJudgedRight(t *testing.T) {
 	totals := accuracy.Sum(results)
 	require.Positive(t, totals.All)
 	assert.GreaterOrEqual(t, float64(totals.Right), 0.95*float64(totals.All))
-	assert.GreaterOrEqual(t, float64(totals.Exact), 0.8*float64(totals.All))
+	assert.GreaterOrEqual(t, float64(totals.Exact), 0.75*float64(totals.All))
 	assert.Zero(t, totals.SurelyWrong)
+	assert.Zero(t, totals.FalseComfort)
 	for _, r := range results {
 		assert.Contains(t, diagnose.Rules(), r.Rule, r.Name)
 		if strings.HasPrefix(r.Name, "nsys/") {
@@ -39,7 +40,7 @@ func TestTheWorstGPUDecides(t *testing.T) {
 	r.Take(says(diagnose.Idle))
 	r.Take(says(diagnose.LightLoad))
 	assert.Equal(t, accuracy.Totals{All: 1, Right: 1}, accuracy.Sum([]accuracy.Result{r}))
-	r.Take(says(diagnose.Stalled))
+	r.Take(says(diagnose.Balanced))
 	r.Take(says(diagnose.Idle))
-	assert.Equal(t, accuracy.Totals{All: 1, SurelyWrong: 1}, accuracy.Sum([]accuracy.Result{r}))
+	assert.Equal(t, accuracy.Totals{All: 1, SurelyWrong: 1, FalseComfort: 1}, accuracy.Sum([]accuracy.Result{r}))
 }

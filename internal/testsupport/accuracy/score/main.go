@@ -21,13 +21,13 @@ func main() {
 	log.SetFlags(0)
 	root := os.Getenv("GPUWHY_CORPUS")
 	if root == "" {
-		log.Fatal("set GPUWHY_CORPUS to the folder that holds smi/ and nsys/; see docs/accuracy.md")
+		log.Fatal("set GPUWHY_CORPUS to the folder that holds smi/, telemetry/ and nsys/; see docs/accuracy.md")
 	}
 	score, err := accuracy.Corpus(context.Background(), root)
 	if err != nil {
 		log.Fatal(err)
 	}
-	const row = "%-28s %-23s %-23s %-10s %-7s %s\n"
+	const row = "%-36s %-23s %-23s %-10s %-7s %s\n"
 	fmt.Printf(row, "file", "label", "verdict", "confidence", "outcome", "rule")
 	for _, r := range score.Results {
 		outcome := "WRONG"
@@ -39,6 +39,10 @@ func main() {
 		fmt.Printf(row, r.Name, r.Label, r.Verdict, fmt.Sprintf("%.2f", r.Confidence), outcome, r.Rule)
 	}
 	fmt.Printf("\nRules that no real file reaches, %d of %d: %s\n\n", len(score.UnusedRules), len(diagnose.Rules()), strings.Join(score.UnusedRules, ", "))
+	for _, folder := range accuracy.Folders {
+		printTotals(folder, accuracy.Under(score.Results, folder))
+	}
+	printTotals("All logs", accuracy.Under(score.Results, "smi", "telemetry"))
 	printTotals("Real recordings", score.Results)
 
 	var synthetic []accuracy.Result
@@ -55,6 +59,6 @@ func main() {
 func printTotals(title string, results []accuracy.Result) {
 	t := accuracy.Sum(results)
 	share := func(n int) string { return fmt.Sprintf("%d/%d (%.1f%%)", n, t.All, 100*float64(n)/float64(t.All)) }
-	fmt.Printf("%s: right %s, exactly right %s, unknown %s, wrong at confidence 0.8 or more %d\n",
-		title, share(t.Right), share(t.Exact), share(t.Unknown), t.SurelyWrong)
+	fmt.Printf("%s: right %s, exactly right %s, unknown %s, wrong at confidence 0.8 or more %d, waste called well used %d\n",
+		title, share(t.Right), share(t.Exact), share(t.Unknown), t.SurelyWrong, t.FalseComfort)
 }
