@@ -21,7 +21,7 @@ func TestPowerIsTheWitnessThatUtilisationLacks(t *testing.T) {
 	}{
 		"near the limit":                   {drawing(340), diagnose.ComputeBound},
 		"at half of it":                    {drawing(210), diagnose.Underutilized},
-		"at a third, with no memory busy":  {drawing(130).without(gpu.MemoryBusy), diagnose.Underutilized},
+		"at a third, with no memory busy":  {drawing(130).with(readings{gpu.Busy: 90}).without(gpu.MemoryBusy), diagnose.Underutilized},
 		"at half, with no memory busy":     {drawing(210).without(gpu.MemoryBusy), diagnose.Unknown},
 		"even gaps between small kernels":  {drawing(110).with(readings{gpu.Busy: 55, gpu.MemoryBusy: 8}), diagnose.Underutilized},
 		"even gaps between large ones":     {drawing(230).with(readings{gpu.Busy: 55, gpu.MemoryBusy: 15}), diagnose.DataStarved},
