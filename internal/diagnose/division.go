@@ -119,9 +119,12 @@ func (g *followed) followLoad(m *moment, now float64) {
 }
 
 func (g *followed) followSpin(m *moment) {
-	traffic := g.spinTraffic
+	traffic, counted := g.spinTraffic, &m.Sample
+	if !m.Has(gpu.SMActive) {
+		counted = &g.block.all.Sample // counters that take turns miss some samples
+	}
 	traffic.follow(m.Value(gpu.MemoryBusy), m.seconds)
-	if !g.card.looksLikeSpin(m, traffic.get(), g.witness.spinsFor != nil) {
+	if !g.card.looksLikeSpin(m, countersOf(counted, m.busy), traffic.get(), g.witness.spinsFor != nil) {
 		// One odd sample does not end a stall.
 		if g.leftSpin || g.spin == nil || g.spin.standing != inJob {
 			g.endSpin()

@@ -131,7 +131,9 @@ func (t *jobTracker) works(m *moment, proven bool) *run {
 	falls := t.edge == nil && t.work.standing == inJob && m.active < edgeShare*b.latest && !proven
 	t.closeEdge()
 	*b = burst{b.seconds + m.seconds, b.activeSeconds + m.seconds*m.active, max(b.peak, m.peak), m.active, b.samples + 1}
-	lasts := t.profiled || b.length() >= min(requestSeconds, t.window/2) || (b.seconds >= shortJobSeconds && !t.hadShortJob)
+	// Counters can judge as little as one of the driver's periods.
+	short := b.seconds >= shortJobSeconds || (b.seconds >= driverSeconds && m.Has(gpu.SMActive))
+	lasts := t.profiled || b.length() >= min(requestSeconds, t.window/2) || (short && !t.hadShortJob)
 	if proven || (lasts && b.samples >= fewestSamples) {
 		t.work.standing = inJob
 	}

@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/simulate"
 )
 
 func drawing(watts float64) readings { return sound.with(readings{gpu.Power: watts}) }
@@ -101,4 +103,18 @@ func TestOneInstantSaysWhatItShows(t *testing.T) {
 	assert.Contains(t, a.Detail, "it is 99% busy at 150 of 400 W; the SM clock is 400 of 1400 MHz; the driver reports the power brake")
 	assert.Contains(t, names(a.Faults), "power_brake")
 	assert.Contains(t, missing(a), "more samples")
+}
+
+func TestCountersJudgeABriefRunAndMayMissSamples(t *testing.T) {
+	counted := func(r readings, sm, pipes float64) readings {
+		return r.with(readings{gpu.SMActive: sm, gpu.DRAMActive: 0, gpu.FP32Active: pipes}).without(gpu.PowerLimit)
+	}
+	log := logOf(130, steady(counted(resting, 0, 0)).from(100, steady(counted(sound, 99, 90))).from(120, steady(counted(resting, 0, 0))))
+	for i := range log.Tracks[0].Samples {
+		log.Tracks[0].Samples[i].Time = simulate.Start.Add(time.Duration(i) * 100 * time.Millisecond)
+	}
+	assert.Equal(t, diagnose.ComputeBound, assessAll(log)[0].Verdict)
+
+	a := assess(120, turns(counted(spin, 100, 0), 2, spin.without(gpu.PowerLimit), 1))
+	assert.Greater(t, a.Time.Share(diagnose.Peers), 0.95)
 }

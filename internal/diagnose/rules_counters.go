@@ -62,7 +62,7 @@ var bothByCounters = kind("both_by_counters", Balanced,
 var memoryByCounters = kind("memory_by_counters", MemoryBandwidthBound,
 	func(e *evidence) bool { return e.counters.dram == e.higherLoad() },
 	func(e *evidence) *claim {
-		c := claimOf(0.7, "Memory is the limit: %s.", e.loadsPhrase()).advising(adviseBandwidth())
+		c := e.limitedBy("Memory").advising(adviseBandwidth())
 		if e.oneUnitLeads() {
 			c.confidence = 0.9
 		}
@@ -72,7 +72,7 @@ var memoryByCounters = kind("memory_by_counters", MemoryBandwidthBound,
 var computeByCounters = kind("compute_by_counters", ComputeBound,
 	func(e *evidence) bool { return e.counters.present() },
 	func(e *evidence) *claim {
-		c := claimOf(0.7, "Compute is the limit: %s.", e.loadsPhrase()).advising(adviseCompute(e))
+		c := e.limitedBy("Compute").advising(adviseCompute(e))
 		if e.oneUnitLeads() {
 			c.backedBy(e.fullClockSure, 0.2, needClocks) // a clock that is held down makes any work compute-bound
 		}
@@ -84,6 +84,13 @@ var traceAlone = kind("trace_alone", Unknown,
 	func(*evidence) *claim {
 		return claimOf(unsure, "A trace alone cannot tell whether compute or memory limits the kernels.").lacking(needCounters)
 	})
+
+func (e *evidence) limitedBy(unit string) *claim {
+	if e.higherLoad() < saturated {
+		return claimOf(0.55, "%s is the busier part, though far from its peak: %s.", unit, e.loadsPhrase())
+	}
+	return claimOf(0.7, "%s is the limit: %s.", unit, e.loadsPhrase())
+}
 
 // tensorLoad allows for work at half rate, whose counter stops at 50. A higher
 // reading is of full-rate work, and is never taken for a lighter load.

@@ -21,12 +21,12 @@ func spinningPower(limit float64) float64 { return lightWork(limit) + 0.1 }
 
 // looksLikeSpin is true of a sample that reads as busy and shows no work. Witnessed, it needs less to show that.
 // Traffic is the mean memory busy % of the spin that it would be a part of.
-func (c *card) looksLikeSpin(m *moment, traffic float64, witnessed bool) bool {
+func (c *card) looksLikeSpin(m *moment, read counters, traffic float64, witnessed bool) bool {
 	memoryBusy := m.Value(gpu.MemoryBusy)
 	if notOver(m.busy, neverFree) || memoryBusy >= untouched || m.Has(gpu.CopyWait) || c.linkLoad(&m.Sample) >= linkIdleBelow {
 		return false
 	}
-	if read := countersOf(&m.Sample, m.busy); read.present() {
+	if read.present() {
 		return greatest(read.dram, read.tensor, read.pipes, read.issue) < untouched
 	}
 	power, ownPower := m.Value(gpu.Power), c.highestPower.get()
