@@ -92,7 +92,7 @@ func TestBadInputGetsOneLineAndExit1(t *testing.T) {
 	require.NoError(t, err)
 	for cause, path := range map[string]string{
 		"no such file":                         filepath.Join(t.TempDir(), "missing.csv"),
-		"is a directory":                       t.TempDir(),
+		"the folder holds no files":            t.TempDir(),
 		"the file is empty":                    testtools.WriteFile(t, "empty", ""),
 		"cut off":                              testtools.WriteFile(t, "half", string(export[:len(export)/2])),
 		"neither an nvidia-smi log":            testtools.WriteFile(t, "prose", "Dear diary\n"),

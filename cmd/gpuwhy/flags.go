@@ -52,6 +52,10 @@ type judgedFile struct {
 }
 
 func (f *fileFlags) judge(ctx context.Context, path string) (*judgedFile, error) {
+	return f.judgeWith(ctx, path, func(stream gpu.Stream) (*assess.Result, error) { return assess.Stream(stream, f.window) })
+}
+
+func (f *fileFlags) judgeWith(ctx context.Context, path string, judge func(gpu.Stream) (*assess.Result, error)) (*judgedFile, error) {
 	options := f.Options
 	options.BytesRead = new(atomic.Int64)
 	defer showReading(input.Name(path), options.BytesRead)()
@@ -63,7 +67,7 @@ func (f *fileFlags) judge(ctx context.Context, path string) (*judgedFile, error)
 	if file.Stream == nil {
 		return &judgedFile{File: file}, nil
 	}
-	result, err := assess.Stream(file.Stream, f.window)
+	result, err := judge(file.Stream)
 	if err != nil {
 		return nil, input.Named(path, err)
 	}

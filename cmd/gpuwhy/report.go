@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/gpuwhy/gpuwhy/internal/input"
 	"github.com/gpuwhy/gpuwhy/internal/report"
 )
 
@@ -31,13 +30,14 @@ func init() { commands = append(commands, newReportCommand) }
 func newReportCommand() *cobra.Command {
 	var f reportFlags
 	command := &cobra.Command{
-		Use:   "report [FILE...]",
+		Use:   "report [FILE|FOLDER...]",
 		Short: "Judge the live GPUs, an nvidia-smi log, an nsys report or Triton's models",
 		Example: `  gpuwhy report
   gpuwhy report --gpu 0,1 --duration 30s --html ticket.html
   gpuwhy report --fail-on critical,health-below-75
   gpuwhy report --columns timestamp,power.draw,utilization.gpu --power-limit 300 bare.csv
   gpuwhy report --json profile.nsys-rep
+  gpuwhy report logs-of-all-nodes/
   gpuwhy report before.prom after.prom
   gpuwhy report --triton localhost:8002`,
 		RunE: func(c *cobra.Command, paths []string) error {
@@ -81,31 +81,6 @@ func (f *reportFlags) run(ctx context.Context, out io.Writer, paths []string, tr
 // forAPerson reports whether someone waits at a terminal for the text. A script gets a watch of fixed length.
 func (f *reportFlags) forAPerson() bool {
 	return f.format.isText() && !f.failOn.given() && term.IsTerminal(int(os.Stdout.Fd()))
-}
-
-func (f *reportFlags) reportFiles(ctx context.Context, out io.Writer, paths []string) error {
-	var gpus []report.GPU
-	var captures []*input.File
-	var failures []error
-	for _, path := range paths {
-		switch file, err := f.files.judge(ctx, path); {
-		case err != nil:
-			failures = append(failures, err)
-		case file.Capture != nil:
-			captures = append(captures, file.File)
-		default:
-			gpus = append(gpus, file.gpus...)
-		}
-	}
-	switch {
-	case len(captures) == 0:
-		failures = append(failures, f.writeGPUs(out, gpus))
-	case len(gpus) > 0:
-		failures = append(failures, usageError{errors.New("give Triton captures or GPU recordings, not both")})
-	case len(failures) == 0: // without one of its captures, an interval would be another
-		return f.writeServing(out, judgeCaptures(paths, captures, f.files.Log.Interval))
-	}
-	return errors.Join(failures...)
 }
 
 func (f *reportFlags) writeGPUs(out io.Writer, gpus []report.GPU) error {

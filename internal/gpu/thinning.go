@@ -70,6 +70,21 @@ func (t *Tracks) All() []Track {
 	return tracks
 }
 
+// Thinned returns at most limit of the samples, in storage of their own if that is fewer. Under 2 it returns none.
+func Thinned(samples []Sample, limit int) []Sample {
+	if limit < 2 {
+		return nil
+	} else if len(samples) <= limit {
+		return samples
+	}
+	b := NewTrackBuilder(Device{}, limit&^1)
+	for _, sample := range samples {
+		sample.Span = 0 // it now stands for the time until the next
+		b.Add(sample)
+	}
+	return b.Track().Samples
+}
+
 // TrackBuilder collects a track of any length in bounded memory, for drawing and never for judging.
 // Past its limit it keeps one sample in two, then one in four, and so on, and always the first and
 // the last. It picks rather than averages, which would flatten bursts, and picks at random, so that

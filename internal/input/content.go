@@ -43,7 +43,7 @@ func (c content) unpacked() (content, error) {
 	return contentOf(gzipReader{r})
 }
 
-var errBinary = errors.New("it is binary data, and no nsys report; give a log or a capture as text, plain or gzipped")
+var errBinary = ForeignError{errors.New("it is binary data, and no nsys report; give a log or a capture as text, plain or gzipped")}
 
 func (c content) decoded() (content, error) {
 	text, err := contentOf(transform.NewReader(c.Reader, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
@@ -62,14 +62,21 @@ func (r gzipReader) Read(p []byte) (int, error) {
 	return n, explainGzip(err)
 }
 
+var errGzip = errors.New("its gzip data")
+
 func explainGzip(err error) error {
 	switch {
-	case err == nil, errors.Is(err, io.EOF), errors.Is(err, context.Canceled), errors.As(err, new(*fs.PathError)):
+	case err == nil, errors.Is(err, io.EOF), isReadError(err):
 		return err
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		return errors.New("its gzip data is cut off; copy it whole, or judge the start of a log with: gzip -dc FILE | gpuwhy report -")
+		return fmt.Errorf("%w is cut off; copy it whole, or judge the start of a log with: gzip -dc FILE | gpuwhy report -", errGzip)
 	}
-	return fmt.Errorf("its gzip data is damaged (%w); copy it again", err)
+	return fmt.Errorf("%w is damaged (%w); copy it again", errGzip, err)
+}
+
+// isReadError tells a failure to get the content from a fault in it.
+func isReadError(err error) bool {
+	return errors.Is(err, errGzip) || errors.Is(err, context.Canceled) || errors.As(err, new(*fs.PathError))
 }
 
 type interruptible struct {

@@ -30,6 +30,9 @@ type binaryFormat interface{ binary() }
 // unplayable is a format that cannot be replayed as a log, and says what to do instead.
 type unplayable interface{ refusal() error }
 
+// ForeignError refuses a file in which no format finds readings.
+type ForeignError struct{ error }
+
 // File is an open file. It holds either the readings of GPUs or a server's capture.
 type File struct {
 	// Kind is what reports call such a file.
@@ -114,7 +117,11 @@ func openContent(ctx context.Context, path string, raw io.Reader, options Option
 	if other, ok := format.(unplayable); ok && onlyLog {
 		return nil, other.refusal()
 	}
-	return format.Open(ctx, path, c.Reader, options)
+	file, err := format.Open(ctx, path, c.Reader, options)
+	if err != nil && format == formats[len(formats)-1] && !isReadError(err) {
+		err = ForeignError{err}
+	}
+	return file, err
 }
 
 func formatOf(head []byte, ofBytes bool) Format {

@@ -32,6 +32,8 @@ type Section struct {
 	Summary *Summary
 	// IfEmpty stands in for the subjects where there are none.
 	IfEmpty string
+	// Repeats marks a file that says what an earlier one does. The text leaves it to the overview.
+	Repeats bool
 }
 
 // Summary sets the subjects of a section side by side.

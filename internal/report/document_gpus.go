@@ -15,26 +15,24 @@ import (
 // OfGPUs is the report on GPUs, with a section for each source. Its data is an object for one GPU, and an array for several.
 func OfGPUs(gpus []GPU) *Document {
 	d := &Document{Data: oneOrAll(gpus), Records: gpuRecords(gpus), Outcomes: each(gpus, GPU.outcome)}
-	var names []string
-	for _, group := range bySource(gpus) {
-		d.Sections = append(d.Sections, gpuSection(group))
-		if source := group[0].Source; source.Path == "" {
-			names = append(names, source.Kind)
-		} else {
-			names = append(names, filepath.Base(source.Path))
-		}
+	sources := bySource(gpus)
+	d.Sections = each(sources, gpuSection)
+	if len(sources) >= manyFiles {
+		overview := overviewOf(sources, d.Sections)
+		d.Title, d.Sections = overview.Heading, slices.Insert(d.Sections, 0, overview)
+		return d
 	}
-	d.Title = strings.Join(names, ", ")
+	d.Title = strings.Join(each(sources, func(gpus []GPU) string { return filepath.Base(cmp.Or(gpus[0].Source.Path, gpus[0].Source.Kind)) }), ", ")
 	return d
 }
 
 func bySource(gpus []GPU) (groups [][]GPU) {
-	for len(gpus) > 0 {
-		count := 1
-		for count < len(gpus) && gpus[count].Source.Path == gpus[0].Source.Path {
-			count++
+	places := map[string]int{}
+	for _, g := range gpus {
+		if _, known := places[g.Source.Path]; !known {
+			places[g.Source.Path], groups = len(groups), append(groups, nil)
 		}
-		groups, gpus = append(groups, gpus[:count]), gpus[count:]
+		groups[places[g.Source.Path]] = append(groups[places[g.Source.Path]], g)
 	}
 	return groups
 }

@@ -117,6 +117,9 @@ func OfRecording(kind, path string, recording *gpu.Recording, assessments []diag
 	return gpus
 }
 
+// KeepSamples bounds the samples that the GPU's timelines are drawn from. Its figures stay as they are.
+func (g *GPU) KeepSamples(limit int) { g.samples = gpu.Thinned(g.samples, limit) }
+
 func oneOrAll[T any](items []T) any {
 	if len(items) == 1 {
 		return items[0]

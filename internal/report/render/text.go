@@ -3,6 +3,7 @@ package render
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/gpuwhy/gpuwhy/internal/report"
@@ -22,8 +23,9 @@ func Text(w io.Writer, d *report.Document) error {
 // TextAt is Text for a screen of a given width. Commands and tables are left unwrapped.
 func TextAt(width int, d *report.Document) string {
 	return textOf(width, func(t *terminal) {
-		for i, section := range d.Sections {
-			if i > 0 && (hasBody(section) || hasBody(d.Sections[i-1])) {
+		sections := slices.DeleteFunc(slices.Clone(d.Sections), func(s report.Section) bool { return s.Repeats })
+		for i, section := range sections {
+			if i > 0 && (hasBody(section) || hasBody(sections[i-1])) {
 				t.line("")
 			}
 			t.section(section)

@@ -1,0 +1,84 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+)
+
+// From this many files on, a report starts with a line for each.
+const manyFiles = 4
+
+// overviewOf lists the files, and marks the section of each that only repeats an earlier one.
+func overviewOf(files [][]GPU, sections []Section) Section {
+	names := ShortNames(each(files, func(gpus []GPU) string { return gpus[0].Source.Path }))
+	list, width := Block{Label: "Files"}, widest(0, names)
+	var rows []Row
+	var stragglers []string
+	firstWith, gpus := map[string]int{}, 0
+	for i, file := range files {
+		line := fmt.Sprintf("%-*s  %8s  %s", width, names[i], Brief(file[0].Source.Seconds), verdictsText(file))
+		story := storyOf(file)
+		if first, told := firstWith[story]; told && story != "" {
+			sections[i].Repeats, line = true, line+"; as "+names[first]
+			list.Items = []Item{{Text: `One marked "as" has another's verdicts and advice. Only that other is told below.`}}
+		} else {
+			firstWith[story] = i
+		}
+		for _, g := range file {
+			if g.Lags {
+				stragglers = append(stragglers, g.Identity.label()+" in "+names[i])
+			}
+		}
+		list.Lines, rows = append(list.Lines, line), append(rows, rowOf(names[i], Brief(file[0].Source.Seconds), verdictsText(file)))
+		gpus += len(file)
+	}
+	list.Figure = tableFigure("Files", "files", []Column{{"File", NameColumn}, {"Length", NumberColumn}, {"GPUs", ProseColumn}}, rows)
+	return Section{
+		Heading: fmt.Sprintf("%d files, %d GPUs", len(files), gpus),
+		Blocks:  present(prose(english.PluralWord(len(stragglers), "Straggler", ""), strings.Join(stragglers, "; ")), list),
+	}
+}
+
+// verdictsText counts the GPUs with each verdict, the most common first.
+func verdictsText(gpus []GPU) string {
+	counts := map[string]float64{}
+	for _, g := range gpus {
+		counts[g.Analysis.Bottleneck]++
+	}
+	return strings.Join(each(longestFirst(counts), func(verdict string) string { return fmt.Sprint(counts[verdict], " ", verdict) }), ", ")
+}
+
+// storyOf is the same for files with the same notes, verdicts, findings and advice. It is empty for one that must be told.
+func storyOf(gpus []GPU) string {
+	stories := slices.Clone(gpus[0].Source.Notes)
+	for _, g := range gpus {
+		if len(g.Outliers)+len(g.Faults) > 0 || g.Profile != nil {
+			return ""
+		}
+		stories = append(stories, fmt.Sprint(
+			[]string{g.Identity.Name, g.Analysis.Bottleneck, g.Analysis.causeText()},
+			each(g.Patterns, func(f Finding) string { return f.Name }),
+			each(g.Recommendations, func(r Recommendation) string { return fmt.Sprint(r.Title, r.Actions) }),
+			setOf(each(incidentsOf(g.Phases), func(p Phase) string { return p.Bottleneck }))))
+	}
+	return strings.Join(setOf(stories), "\n")
+}
+
+func setOf(words []string) []string { return slices.Compact(slices.Sorted(slices.Values(words))) }
+
+// ShortNames drops the folders that all the paths start with.
+func ShortNames(paths []string) []string {
+	if len(paths) == 0 {
+		return nil
+	}
+	shared := paths[0]
+	for _, path := range paths {
+		for !strings.HasPrefix(path, shared) {
+			shared = shared[:len(shared)-1]
+		}
+	}
+	return each(paths, func(path string) string { return path[strings.LastIndexByte(shared, '/')+1:] })
+}
