@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 )
 
 var errWrapped = errors.New("continues the line before it, so long lines were wrapped, as a terminal or PowerShell's Out-File does; " +
@@ -19,11 +18,9 @@ func (r *lineReader) checkUnaltered(line string) error {
 		return errWrapped
 	case r.layout == nil:
 		return nil
-	case strings.Count(line, ",\x00 \x00") > 1, strings.Count(line, "\u202c") > 1 && !strings.Contains(line, " "): // ", " in the other encoding
-		return errors.New("changes between UTF-8 and UTF-16, as when PowerShell and another shell add to one file; give each part a file of its own")
 	case r.wrapping.continuesRow(line, r.layout):
 		return errWrapped
-	case len(r.fields) == len(r.layout.columns) && utf8.ValidString(line) && strings.ContainsFunc(line, isForeignDigit):
+	case len(r.fields) == len(r.layout.columns) && strings.ContainsFunc(line, isForeignDigit):
 		return errors.New("has digits other than 0 to 9, such as full-width ones; use the log as it was written, or replace them")
 	}
 	return nil

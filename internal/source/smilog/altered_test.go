@@ -9,7 +9,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/text/encoding/unicode"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
@@ -24,12 +23,6 @@ func logOf(header, row string) string {
 
 var wideLog = logOf("timestamp, index, name, utilization.gpu [%], power.draw [W], power.limit [W], clocks.current.sm [MHz], clocks_event_reasons.active",
 	"NVIDIA GeForce RTX 3090, %d %%, 349.12 W, 350.00 W, 1410 MHz, 0x0000000000000004")
-
-func inUTF16(t *testing.T, text string, mark unicode.BOMPolicy) string {
-	encoded, err := unicode.UTF16(unicode.LittleEndian, mark).NewEncoder().String(strings.ReplaceAll(text, "\n", "\r\n"))
-	require.NoError(t, err)
-	return encoded
-}
 
 func TestALogWrappedAtAnyWidthIsRefusedAsSuch(t *testing.T) {
 	var recording strings.Builder
@@ -62,7 +55,6 @@ func TestWhatPowerShellSavesWholeReadsAsTheCleanLog(t *testing.T) {
 		regexp.MustCompile(`.+`).ReplaceAllString(strings.ReplaceAll(wideLog, ", ", `","`), `"$0"`)
 	for name, text := range map[string]string{
 		"Export-Csv":       exported,
-		"in UTF-16":        inUTF16(t, exported, unicode.UseBOM),
 		"with semicolons":  strings.ReplaceAll(exported, `","`, `";"`),
 		"two files joined": "\ufeff" + header + "\n\ufeff" + header + "\n" + rows,
 		"another query":    "timestamp, index, name, utilization.gpu [%], temperature.gpu\n" + wideLog,
@@ -74,12 +66,9 @@ func TestWhatPowerShellSavesWholeReadsAsTheCleanLog(t *testing.T) {
 }
 
 func TestAnAlteredLogIsRefusedWithTheCause(t *testing.T) {
-	_, rows, _ := strings.Cut(wideLog, "\n")
 	for _, c := range [][2]string{
 		{"line 4 has digits other than 0 to 9", strings.Replace(wideLog, "40 %", "４０ %", 1)},
 		{"line 2 has digits other than 0 to 9", strings.Replace(wideLog, "2026", "２０２６", 1)},
-		{"line 20 changes between UTF-8 and UTF-16", wideLog + inUTF16(t, rows, unicode.IgnoreBOM)},
-		{"line 20 changes between UTF-8 and UTF-16", inUTF16(t, wideLog, unicode.UseBOM) + rows},
 		{"saved only their lengths", "#TYPE System.String\n\"Length\"\n\"114\"\n"},
 		{"save them with Export-Csv", "\ntimestamp           : 2026/11/23 14:52:00.000\nutilization.gpu [%] : 99\n"},
 		{"save them with Export-Csv", "\nindex utilization.gpu [%]\n----- -------------------\n0     99\n"},

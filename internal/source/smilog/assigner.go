@@ -7,6 +7,7 @@ import "time"
 // other rows belong to.
 type gpuIndexAssigner struct {
 	cycle
+	host  string
 	round []row
 	// interrupted is a round that a gap cut short. The driver may only have
 	// been slow, and the next rows then make it whole.

@@ -43,6 +43,12 @@ type clock struct {
 	stamp   string
 	unit    string // of elapsed time, if the stamps are that
 	shifted bool
+
+	first     time.Time
+	anonymous bool // its rows have neither host nor UUID
+	restarts  int  // of elapsed time
+	// repeated counts the stamps since it was set back into time that it had shown.
+	repeated int
 }
 
 // dated reports whether the times that read returned are real dates.
@@ -78,10 +84,19 @@ func (c *clock) read(stamp string) (time.Time, bool) {
 	}
 	c.layouts, c.last = c.layouts[:kept], c.last[:kept]
 	switch back := c.last[0].Sub(c.now); {
+	case c.unit != "" && step < -2*time.Second && c.last[0].Sub(time.Unix(0, 0)) < -step:
+		step, c.restarts = time.Second, c.restarts+1
 	case step < -clockReset:
+		sinceFirst := c.last[0].Sub(c.first)
+		isSummerTime := step > -time.Hour-sameClock && sinceFirst.Abs() > 2*sameClock
+		if sinceFirst > -clockReset/2 && !isSummerTime {
+			c.repeated++
+		}
 		step = time.Second
 	case step > clockReset && c.shifted && back.Abs() < clockReset:
-		step = back // the reset was one incomplete stamp
+		step, c.repeated = back, 0 // the reset was one incomplete stamp
+	case c.repeated > 0:
+		c.repeated++
 	}
 	c.now, c.stamp = c.now.Add(step), stamp
 	c.shifted = !c.now.Equal(c.last[0])
@@ -101,7 +116,7 @@ func (c *clock) start(stamp string) (time.Time, bool) {
 	if c.layouts == nil {
 		return time.Time{}, false
 	}
-	c.now = c.last[0]
+	c.now, c.first = c.last[0], c.last[0]
 	return c.now, true
 }
 

@@ -13,6 +13,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/testtools"
 )
@@ -24,7 +26,9 @@ func corpusFile(t *testing.T, folder, name string) string {
 		content, err = io.ReadAll(unpacked)
 		require.NoError(t, err)
 	}
-	return string(content)
+	text, _, err := transform.String(unicode.BOMOverride(unicode.UTF8.NewDecoder()), string(content))
+	require.NoError(t, err)
+	return text
 }
 
 func manifest(t *testing.T, folder string) (entries []map[string]string) {

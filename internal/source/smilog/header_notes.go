@@ -38,7 +38,7 @@ func (t *table) describe(test func(*heading) bool) string {
 		if !test(h) {
 			continue
 		}
-		item := fmt.Sprintf("%.40s", strings.ReplaceAll(strings.ToValidUTF8(h.text, ""), "\ufffd", ""))
+		item := fmt.Sprintf("%.40s", strings.ReplaceAll(h.text, "\ufffd", ""))
 		if hasSeveral && h.number >= 0 {
 			item = gpuNumber.ReplaceAllStringFunc(item, func(digits string) string {
 				if digits == strconv.Itoa(h.number) {

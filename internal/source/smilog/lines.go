@@ -26,7 +26,7 @@ type lineReader struct {
 	headers headerReader
 	given   *layout // from the user's columns; it overrides any header
 	layout  *layout
-	clock   clock
+	clocks  clocks
 	fields  []string
 	row     row // the latest, which the next overwrites
 
@@ -49,7 +49,10 @@ type lineReader struct {
 
 func newLineReader(input io.Reader, given *layout, pairs []pair) *lineReader {
 	source := newLineSource(input)
-	return &lineReader{source: source, given: given, headers: headerReader{source: source, pairs: pairs, layouts: map[string]*layout{}}}
+	return &lineReader{
+		source: source, given: given, clocks: clocks{byGPU: map[identity]*clock{}},
+		headers: headerReader{source: source, pairs: pairs, layouts: map[string]*layout{}},
+	}
 }
 
 // next returns the next valid row, or io.EOF after the last.
@@ -139,10 +142,7 @@ func (r *lineReader) parsePart(part int) (*row, error) {
 		parsed.sample.Time, parsed.timed = r.blockTime, !r.blockTime.IsZero()
 		return parsed, nil
 	}
-	if r.clock.unit != r.layout.timeUnit {
-		r.clock = clock{unit: r.layout.timeUnit}
-	}
-	parsed.sample.Time, parsed.timed = r.clock.read(parsed.stamp)
+	parsed.timed = r.clocks.read(parsed, r.layout.timeUnit)
 	if !parsed.timed {
 		return nil, fmt.Errorf("%.40q is not a time with seconds, such as 2026/11/09 14:52:28.889 "+
 			"(a spreadsheet may have reformatted it)", parsed.stamp)

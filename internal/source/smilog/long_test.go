@@ -21,7 +21,8 @@ func writeLongLog(tb testing.TB, to io.Writer, rows, gpus int) {
 	out, random := bufio.NewWriter(to), rand.New(rand.NewPCG(1, 2))
 	_, _ = fmt.Fprintln(out, Query) // Flush reports any error
 	for i := range rows {
-		_, _ = fmt.Fprintf(out, "%s, %d, NVIDIA H100 80GB HBM3, %d %%, %d %%, 41225 MiB, 81559 MiB, %.2f W, 700.00 W, %d, 1980 MHz, 1980 MHz, 0x0000000000000000\n",
+		_, _ = fmt.Fprintf(out, "%s, %d, GPU-5fd4f087-86f3-7a43-b711-%012[2]d, NVIDIA H100 80GB HBM3, %d %%, %d %%, 41225 MiB, 81559 MiB, "+
+			"%.2f W, 700.00 W, 700.00 W, %d, 1980 MHz, 1980 MHz, 0x0000000000000000\n",
 			logStart.Add(time.Duration(i/gpus)*time.Second).Format("2006/01/02 15:04:05.000"),
 			i%gpus, 90+random.IntN(10), 30+random.IntN(10), 520+60*random.Float64(), 60+random.IntN(3))
 	}

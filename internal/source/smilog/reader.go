@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -66,26 +67,21 @@ func (o Options) columns() (*layout, []pair, error) {
 
 // reader gives each row of a log its GPU and its time.
 type reader struct {
-	options  Options
-	lines    *lineReader
-	ahead    []row
-	assigner gpuIndexAssigner
+	options   Options
+	lines     *lineReader
+	ahead     []row
+	assigners []*gpuIndexAssigner // one for each node, if the rows have no index
 
-	ready      []row
-	single     [1]row // backs ready, so that a row costs no allocation
-	devices    map[identity]*logged
-	strayNames map[string]bool
-	previous   *logged
-	mostRows   int // of one device
-	dropped    int
-	untimed    bool
-	interval   time.Duration // of rows with no time
-}
-
-// identity is what tells one GPU's rows from another's.
-type identity struct {
-	index       int
-	uuid, busID string
+	ready         []row
+	single        [1]row // backs ready, so that a row costs no allocation
+	devices       map[identity]*logged
+	strayNames    map[string]bool
+	previous      *logged
+	mostRows      int // of one device
+	dropped       int
+	untimed       bool
+	numberedNodes bool          // only their UUIDs tell them apart
+	interval      time.Duration // of rows with no time
 }
 
 type logged struct {
@@ -93,10 +89,12 @@ type logged struct {
 	// slot is the same for devices with one id, as a round holds only one of them.
 	slot int
 
-	key      identity
-	rows     int
-	failed   bool
-	lastTime time.Time
+	key        identity
+	loggedHost string // as the rows have it
+	coverage   coverage
+	rows       int
+	failed     bool
+	lastTime   time.Time
 	// follower came next the last time, and most likely does again.
 	follower *logged
 }
@@ -131,14 +129,32 @@ func newReader(input io.Reader, options Options) (*reader, error) {
 	shown := time.Duration(r.lines.layout.interval * float64(time.Second))
 	r.interval = cmp.Or(options.Interval, shown.Round(time.Millisecond), time.Second)
 	r.strayNames = namesSeenOnce(r.ahead)
-	if r.ahead[0].identified() {
-		return r, nil
-	}
-	r.assigner.cycle = findCycle(r.ahead)
-	if options.GPUs > 0 && options.GPUs != r.assigner.gpus {
-		r.assigner.cycle = cycle{gpus: options.GPUs}
-	}
 	return r, nil
+}
+
+// assignerOf returns the assigner of a row's node. One that comes late is taken to be like the first.
+func (r *reader) assignerOf(next *row) *gpuIndexAssigner {
+	host := clip(next.device.Host)
+	if at := slices.IndexFunc(r.assigners, func(a *gpuIndexAssigner) bool { return a.host == host }); at >= 0 {
+		return r.assigners[at]
+	}
+	a := &gpuIndexAssigner{host: strings.Clone(host)}
+	rows := []row{*next}
+	for i := range r.ahead {
+		if r.ahead[i].device.Host == next.device.Host {
+			rows = append(rows, r.ahead[i])
+		}
+	}
+	if a.cycle = findCycle(rows); len(r.assigners) > 0 && len(rows) <= maxCycle {
+		a.cycle = r.assigners[0].cycle
+	}
+	if r.options.GPUs > 0 && r.options.GPUs != a.gpus {
+		a.cycle = cycle{gpus: r.options.GPUs}
+	}
+	if len(r.assigners) < MaxGPUs {
+		r.assigners = append(r.assigners, a)
+	}
+	return a
 }
 
 // next overwrites the entry with the next row. After the last it returns io.EOF.
@@ -166,6 +182,7 @@ func (r *reader) next(e *entry) error {
 		if r.options.PowerLimit > 0 && !next.sample.Has(gpu.PowerLimit) {
 			next.sample.Set(gpu.PowerLimit, r.options.PowerLimit)
 		}
+		known.coverage.add(next.sample.Time, known.rows == 0)
 		known.rows++
 		known.failed, r.mostRows = known.failed || next.failure != nil, max(r.mostRows, known.rows)
 		e.from, e.xids, e.failure = known, nil, next.failure
@@ -188,11 +205,12 @@ func (r *reader) fill() error {
 	} else {
 		var err error
 		if next, err = r.lines.next(); err != nil {
-			r.ready = r.assigner.endRound()
-			if len(r.ready) > 0 {
-				return nil
+			for _, a := range r.assigners {
+				if r.ready = a.endRound(); len(r.ready) > 0 {
+					return nil
+				}
+				a.drop()
 			}
-			r.assigner.drop()
 			return err
 		}
 	}
@@ -200,7 +218,7 @@ func (r *reader) fill() error {
 		r.single[0] = *next
 		r.ready = r.single[:]
 	} else {
-		r.ready = r.assigner.take(next.clone())
+		r.ready = r.assignerOf(next).take(next.clone())
 	}
 	return nil
 }
@@ -219,7 +237,7 @@ func namesSeenOnce(rows []row) map[string]bool {
 
 // deviceOf returns nil for a row whose name is not its GPU's: a splice.
 func (r *reader) deviceOf(next *row) (*logged, error) {
-	known := r.find(identity{next.device.Index, next.device.UUID, next.device.BusID})
+	known := r.find(identityOf(&next.device))
 	if known == nil {
 		if r.strayNames[next.device.Name] {
 			delete(r.strayNames, next.device.Name)
@@ -245,25 +263,27 @@ func (r *reader) find(key identity) *logged {
 	if r.previous != nil && r.previous.follower != nil && r.previous.follower.key == key {
 		return r.previous.follower
 	}
-	return r.devices[identity{key.index, clip(key.uuid), clip(key.busID)}]
+	return r.devices[identity{key.index, clip(key.host), clip(key.uuid), clip(key.busID)}]
 }
 
 func (r *reader) add(first *row) *logged {
 	device := first.device
 	if !first.indexed {
-		device.Index = len(r.devices)
+		for _, other := range r.devices {
+			if device.Host == "" || other.loggedHost == clip(device.Host) {
+				device.Index++
+			}
+		}
 	}
-	for _, text := range []*string{&device.UUID, &device.BusID, &device.Name, &device.Driver, &device.CUDA, &device.Parent, &device.Instance} {
+	for _, text := range []*string{&device.Host, &device.UUID, &device.BusID, &device.Name, &device.Driver, &device.CUDA, &device.Parent, &device.Instance} {
 		*text = strings.Clone(clip(*text))
 	}
-	known := &logged{device: device, slot: len(r.devices), key: identity{first.device.Index, device.UUID, device.BusID}}
+	known := &logged{slot: len(r.devices), key: identityOf(&first.device).owned(), loggedHost: device.Host}
+	r.nameHost(&device)
+	known.device = device
 	for _, other := range r.devices {
-		switch {
-		case other.device.ID() != device.ID():
-		case device.UUID != "":
+		if other.device.ID() == device.ID() {
 			known.slot = other.slot
-		default: // the same index on another bus is another machine's GPU
-			known.device.Host = "bus " + device.BusID
 		}
 	}
 	r.devices[known.key] = known
@@ -279,4 +299,10 @@ func clip(text string) string {
 }
 
 // skipped is the number of incomplete lines so far.
-func (r *reader) skipped() int { return r.lines.incomplete + r.assigner.dropped + r.dropped }
+func (r *reader) skipped() int {
+	skipped := r.lines.incomplete + r.dropped
+	for _, a := range r.assigners {
+		skipped += a.dropped
+	}
+	return skipped
+}

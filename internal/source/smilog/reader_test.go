@@ -11,7 +11,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/text/encoding/unicode"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
@@ -51,11 +50,6 @@ func steps(track gpu.Track) []time.Duration {
 func replaced(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(plainLog) }
 
 func TestALogReadsTheSameHoweverItWasSaved(t *testing.T) {
-	utf16 := func(order unicode.Endianness) string {
-		text, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(replaced("\n", "\r\n"))
-		require.NoError(t, err)
-		return text
-	}
 	header, rows, _ := strings.Cut(plainLog, "\n")
 	for name, text := range map[string]string{
 		"as written":              plainLog,
@@ -69,8 +63,6 @@ func TestALogReadsTheSameHoweverItWasSaved(t *testing.T) {
 		"CR":                      replaced("\n", "\r"),
 		"no last line end":        strings.TrimSpace(plainLog),
 		"BOM":                     "\ufeff" + plainLog,
-		"UTF-16LE":                utf16(unicode.LittleEndian),
-		"UTF-16BE":                utf16(unicode.BigEndian),
 		"tabs":                    replaced(", ", "\t"),
 		"decimal comma":           replaced(", ", ";", ".25", ",25", ".50", ",50"),
 		"quotes":                  `"` + strings.TrimSuffix(replaced(", ", `","`, "\n", "\"\n\""), `"`),

@@ -4,12 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"unicode/utf8"
 )
 
 // Query is a --query-gpu list with every column that the diagnosis uses.
-const Query = "timestamp,index,name,utilization.gpu,utilization.memory,memory.used,memory.total,power.draw,power.limit," +
-	"temperature.gpu,clocks.sm,clocks.max.sm,clocks_throttle_reasons.active"
+const Query = "timestamp,index,uuid,name,utilization.gpu,utilization.memory,memory.used,memory.total," +
+	"power.draw,power.limit,enforced.power.limit,temperature.gpu,clocks.sm,clocks.max.sm,clocks_throttle_reasons.active"
 
 const (
 	howToRecord = "record a log with: nvidia-smi --query-gpu=" + Query + " --format=csv -l 1"
@@ -25,15 +24,10 @@ func isPowerShellView(line string) bool {
 
 // whyNoRows names the likeliest reason that a file gave no row at all.
 func (r *lineReader) whyNoRows() error {
-	first := string([]rune(r.firstLine)) // each stray byte becomes a RuneError
+	first := r.firstLine
 	switch {
 	case first == "":
 		return errors.New("the file is empty; " + howToRecord)
-	case strings.HasPrefix(first, "\x1f"+string(utf8.RuneError)), strings.HasPrefix(first, "PK\x03\x04"):
-		return errors.New("it is compressed or a workbook; unpack it, or save it as CSV")
-	case strings.ContainsRune(first, 0) || strings.Count(first, string(utf8.RuneError)) > 4:
-		return errors.New("it is binary data, or UTF-16 with no byte-order mark, and neither an nvidia-smi log " +
-			"nor an nsys report; save it as UTF-8, or " + howToRecord)
 	case r.firstFault != nil && r.given != nil:
 		return fmt.Errorf("no row fits the given columns (%w); %s", r.firstFault, howToName)
 	case r.firstFault != nil:

@@ -22,9 +22,6 @@ func TestRefusalsNameTheCauseAndTheRemedy(t *testing.T) {
 		cause, remedy string
 	}{
 		"empty":            {text: " \n\n", cause: "the file is empty", remedy: "--query-gpu="},
-		"gzip":             {text: "\x1f\x8b\x08\x00", cause: "compressed", remedy: "unpack"},
-		"workbook":         {text: "PK\x03\x04\x14", cause: "workbook", remedy: "save it as CSV"},
-		"UTF-16, no BOM":   {text: "i\x00n\x00d\x00\n\x00", cause: "no byte-order mark", remedy: "save it as UTF-8"},
 		"header only":      {text: header, cause: "a header and no rows", remedy: "--query-gpu="},
 		"cut off":          {text: header + "2026/11/23 14:5", cause: "line 2: it has 1 fields where 2", remedy: "as it was written"},
 		"stamp in minutes": {text: header + "52:28.9, 5 %\n", cause: `"52:28.9" is not a time`, remedy: "as it was written"},

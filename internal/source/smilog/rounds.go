@@ -98,11 +98,7 @@ func periodOfValues(rows []row, strict bool) int {
 			if a.device.Name != b.device.Name {
 				sum++
 			}
-			for reading, unit := range slowReadings {
-				if d := math.Abs(a.sample.Value(reading)-b.sample.Value(reading)) / unit; d > 0 {
-					sum += min(1, d)
-				}
-			}
+			sum += unlike(&a.sample, &b.sample, slowReadings)
 		}
 		return sum / float64(len(rows)-lag)
 	}
@@ -118,5 +114,20 @@ func periodOfValues(rows []row, strict bool) int {
 	return 1
 }
 
-// slowReadings gives the difference that counts as wholly unlike.
-var slowReadings = map[gpu.Reading]float64{gpu.Temperature: 5, gpu.MemoryUsed: 16 * gpu.MiB, gpu.MemoryTotal: 16 * gpu.MiB}
+// difference is one that counts as wholly unlike.
+type difference struct {
+	reading gpu.Reading
+	size    float64
+}
+
+var slowReadings = []difference{{gpu.Temperature, 5}, {gpu.MemoryUsed, 16 * gpu.MiB}, {gpu.MemoryTotal, 16 * gpu.MiB}}
+
+// unlike adds up to 1 for each reading that differs.
+func unlike(a, b *gpu.Sample, readings []difference) (sum float64) {
+	for _, r := range readings {
+		if d := math.Abs(a.Value(r.reading)-b.Value(r.reading)) / r.size; d > 0 {
+			sum += min(1, d)
+		}
+	}
+	return sum
+}

@@ -6,9 +6,6 @@ import (
 	"io"
 	"regexp"
 	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // No more is held of the lines that are still to come.
@@ -27,7 +24,7 @@ type lineSource struct {
 }
 
 func newLineSource(input io.Reader) *lineSource {
-	s := &lineSource{scanner: bufio.NewScanner(transform.NewReader(input, unicode.BOMOverride(transform.Nop)))}
+	s := &lineSource{scanner: bufio.NewScanner(input)}
 	s.scanner.Buffer(make([]byte, 64<<10), maxLineBytes)
 	s.scanner.Split(anyLineEnd)
 	labelled, filled := 0, 0

@@ -46,7 +46,11 @@ func Open(input io.Reader, options Options) (*Stream, error) {
 	s := &Stream{reader: reader}
 	s.ahead, _ = s.read(nil, headRows, headBytes)
 	sortByTime(s.ahead)
+	if s.err == nil {
+		s.err = reader.checkRounds(s.ahead)
+	}
 	s.head = s.advance(nil)
+	reader.nameFirstHost()
 	if s.err != nil || (s.ended && len(s.ahead) == 0) {
 		if _, err := s.End(); err != nil {
 			return nil, err

@@ -12,10 +12,11 @@ import (
 // End refuses a log with no readings, or with more rows lost than read.
 func (s *Stream) End() (gpu.Summary, error) {
 	lines, skipped := s.reader.lines, s.reader.skipped()+s.strays
-	var err error
+	err := s.reader.checkClock()
 	switch {
 	case s.err != nil:
 		err = s.err
+	case err != nil:
 	case !s.anyReading && s.failure != nil:
 		err = fmt.Errorf("no GPU could be read while it was recorded: %w", s.failure)
 	case !s.anyReading:
@@ -27,7 +28,8 @@ func (s *Stream) End() (gpu.Summary, error) {
 		err = fmt.Errorf("%d of its %d rows cannot be read, too many to trust the rest (%w); use the log as it was written, or %s",
 			skipped, skipped+s.rows, lines.firstFault, howToName)
 	}
-	dated := !s.reader.untimed && (lines.clock.dated() || (lines.clock.layouts == nil && lines.blockClock.dated()))
+	dated := !s.reader.untimed && (lines.clocks.current != nil || lines.blockClock.dated()) &&
+		!lines.clocks.any(func(c *clock) bool { return !c.dated() })
 	return gpu.Summary{Dated: dated, Skipped: skipped, Notes: s.notes(skipped)}, err
 }
 
@@ -49,8 +51,14 @@ func (s *Stream) notes(skipped int) []string {
 	note(skipped > 0, "Incomplete lines skipped: %d.", skipped)
 	// One such line may be a title.
 	note(r.lines.headless > 1, "Rows before the first header, left out: %d.", r.lines.headless)
-	note(r.assigner.gpus > 1 && r.options.GPUs == 0,
-		"The log has no index column. Its rows take turns among %d GPUs, numbered here in that order; --gpu-count overrides this.", r.assigner.gpus)
+	gpus := 0
+	for _, a := range r.assigners {
+		gpus = max(gpus, a.gpus)
+	}
+	note(r.numberedNodes, "The log names no hosts, and GPUs with different UUIDs share an index. Its nodes are numbered here in order of appearance.")
+	note(r.lines.clocks.runs, "The log's time starts again, so it holds several runs or nodes. They are judged apart, as run 1, run 2 and so on.")
+	note(gpus > 1 && r.options.GPUs == 0,
+		"The log has no index column. Its rows take turns among %d GPUs, numbered here in that order; --gpu-count overrides this.", gpus)
 	basis := ""
 	if r.options.Interval == 0 && r.lines.layout != nil && r.lines.layout.interval > 0 {
 		basis = ", as its energy and power show"
