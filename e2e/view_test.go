@@ -198,6 +198,14 @@ func TestTheViewReplaysALogAndOffATerminalPrintsItsReport(t *testing.T) {
 	viewIn(t, nil, "--replay", log+".gone").awaitExit(1)
 }
 
+func TestTheViewReplaysGzipFromStandardInputAndNamesTheHost(t *testing.T) {
+	t.Parallel()
+	log := testtools.WriteFile(t, "log", "hostname, index, utilization.gpu [%]\n"+strings.Repeat("node7, 0, 99 %\n", 600))
+	term := inTerminal(t, nil, "sh", "-c", `gzip <"$1" | "$0" --replay -`, inRepo(t, "bin/gpuwhy"), log)
+	term.await(`(?s)REPLAY.*0 on node7`)
+	term.awaitExit(0, "q")
+}
+
 func TestTheViewReplaysAPipeMoreThanOnce(t *testing.T) {
 	t.Parallel()
 	log := testtools.WriteFile(t, "log.csv", "utilization.gpu, utilization.memory\n"+strings.Repeat("99, 95\n", 4))

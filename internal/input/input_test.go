@@ -107,6 +107,12 @@ func TestAGzippedExportIsReadFromABoundedCopy(t *testing.T) {
 	got, err := read(t, string(packed), Options{})
 	require.NoError(t, err)
 	assert.NotEmpty(t, got)
+	files, _, err := nsys.List(filepath.Dir(paths[0]))
+	require.NoError(t, err)
+	assert.Len(t, files, len(paths))
+	report, err := ReadProfile(t.Context(), paths[0], nsys.Tool{}, nsys.Options{})
+	require.NoError(t, err)
+	assert.NotEmpty(t, report.Tracks)
 	for _, content := range []string{string(packed), gzipped(t, "NVIDIA Tegra Profiler Report"+strings.Repeat("x", 5000))} {
 		_, err = read(t, content, Options{Nsys: nsys.Tool{MaxBytes: 4096}})
 		require.ErrorContains(t, err, "the most that is copied")

@@ -96,7 +96,7 @@ func (s *SavedReports) forget(feed *monitor.Feed, current map[string]*savedRepor
 const maxCounted = 100 * nsys.MaxFiles
 
 func (s *SavedReports) readFile(ctx context.Context, feed *monitor.Feed, file nsys.File, before *savedReport) *savedReport {
-	report, err := s.Tool.Read(ctx, file.Path, s.Options)
+	report, err := input.ReadProfile(ctx, file.Path, s.Tool, s.Options)
 	result := &savedReport{File: file, err: input.Named(file.Path, err)}
 	if errors.Is(err, nsys.ErrTool) {
 		result.failures = cmp.Or(before, result).failures + 1

@@ -57,6 +57,18 @@ func TestASeriesThatGoesAwayIsEndedOnce(t *testing.T) {
 	assert.Equal(t, 2, s.convert(down).DataPointCount(), "the source's state and its errors")
 }
 
+func TestTheSameIndexOnTwoHostsGivesTwoSeries(t *testing.T) {
+	on := func(host string) monitor.GPU {
+		return oneGPU(func(g *monitor.GPU) { g.Device = gpu.Device{Host: host} })[0].GPUs[0]
+	}
+	replay := monitor.State{SourceID: monitor.SourceID{Name: live.NameReplay}, GPUs: []monitor.GPU{on("a"), on("b")}}
+	var ids []any
+	for _, point := range pointsNamed(scraperFor(t, "{}").convert([]monitor.State{replay}), "hw.power") {
+		ids = append(ids, point.Attributes().AsRaw()["hw.id"])
+	}
+	assert.ElementsMatch(t, []any{"a/gpu-0", "b/gpu-0"}, ids)
+}
+
 func TestASourceGivesItsErrorsAndItsPollTime(t *testing.T) {
 	sources := oneGPU(func(*monitor.GPU) {})
 	assert.Empty(t, pointsNamed(scraperFor(t, "{}").convert(sources), "gpuwhy.source.poll.duration"))

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // maxCopyBytes bounds the temporary copy, as a small gzip file can unpack to a thousand times its size.
@@ -21,7 +22,7 @@ func (t Tool) ReadCopy(ctx context.Context, name string, content io.Reader, opti
 		return nil, fmt.Errorf("it is read from a temporary copy: %w; set TMPDIR to a folder that you may write to", err)
 	}
 	defer os.RemoveAll(dir)
-	path := filepath.Join(dir, "report"+filepath.Ext(name))
+	path := filepath.Join(dir, "report"+filepath.Ext(strings.TrimSuffix(name, ".gz")))
 	if err := save(path, bufio.NewReader(content), cmp.Or(t.MaxBytes, maxCopyBytes)); err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -21,6 +22,9 @@ type File struct {
 
 // MaxFiles is how many of the newest reports of a folder or a glob are followed.
 const MaxFiles = 1000
+
+// A folder is listed often, so a gzipped report in it is told by its name.
+var gzippedReport = regexp.MustCompile(`\.(sqlite|nsys-rep|qdrep)\.gz$`)
 
 // List returns the reports that a path, a folder or a glob names, oldest first.
 // Single says that it is the path of one file, which then may hold anything.
@@ -49,7 +53,7 @@ func List(pattern string) (files []File, single bool, err error) {
 	}
 	for _, path := range paths {
 		info, head, err := readHead(path)
-		if err == nil && (FormOf(head) == Export || (FormOf(head) == Native && !(File{path, info}).exportedIn(paths))) {
+		if err == nil && (FormOf(head) == Export || gzippedReport.MatchString(path) || (FormOf(head) == Native && !(File{path, info}).exportedIn(paths))) {
 			files = append(files, File{path, info})
 		}
 	}
