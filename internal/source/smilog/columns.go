@@ -75,6 +75,7 @@ type column struct {
 	quantity *quantity
 	scale    float64 // of a value that has no unit of its own
 	// lenient makes a number out of range a missing one: scripts write -1 for that.
+	// It lets reasons come by name.
 	lenient bool
 	// timeUnit is set where the time is not the clock's, but that since some start.
 	timeUnit string

@@ -97,12 +97,16 @@ func (r *headerReader) table(line, separator string) (*table, error) {
 	isExact := t.find(func(h *heading) bool { return h.exact && h.isReading() }) != nil
 	r.fill(t, separator)
 	if t.rows == 0 && !isExact {
+		if _, more := r.source.peek(0); !more && r.unfit == nil && len(names) > 1 && t.isOfGPU() {
+			r.unfit = errNoRows
+		}
 		return nil, nil
 	}
 	t.settle()
 	if !t.isOfGPU() {
 		if r.unfit == nil && t.find(func(h *heading) bool { return h.leftOut != "" || h.isReading() }) != nil {
-			r.unfit = fmt.Errorf("no column is clearly a GPU's reading (%s)", t.describe(func(*heading) bool { return true }))
+			r.unfit = fmt.Errorf("no column is clearly a GPU's reading (%s); if it is a GPU log, "+
+				"name one with --columns THEIRS=OURS, such as load=utilization.gpu", t.describe(func(*heading) bool { return true }))
 		}
 		return nil, nil
 	}
@@ -162,6 +166,7 @@ func (r *headerReader) fill(t *table, separator string) {
 		}
 		switch {
 		case len(fields) != len(t.headings):
+		case isRow && t.rows > 0 && startsWithDigit(t.headings[0].cells[0]) && !startsWithDigit(fields[0]): // a row of totals
 		case isRow:
 			for c, h := range t.headings {
 				if h.role != ignored || c == 0 {
@@ -201,7 +206,7 @@ func (t *table) splitHeading(fields []string) {
 func isUnitsRow(fields []string) bool {
 	units, filled := 0, 0
 	for _, field := range fields {
-		if field = strings.Trim(strings.TrimPrefix(field, "GPM:"), "#[]()"); field != "" {
+		if field = strings.Trim(strings.TrimPrefix(field, "GPM:"), "#[]()-"); field != "" {
 			if filled++; parseUnit(field) != "" {
 				units++
 			}
@@ -218,7 +223,7 @@ func withoutEmptyEnd(fields []string, least int) []string {
 }
 
 func (t *table) layout(separator string) *layout {
-	l := &layout{separator: separator, interval: t.interval}
+	l := &layout{separator: separator, interval: t.interval, grouping: t.grouping}
 	for _, h := range t.headings {
 		l.columns = append(l.columns, h.column)
 		l.multiplexed = l.multiplexed || (h.is(gpu.SMActive) && !h.exact)

@@ -57,6 +57,12 @@ func TestHomeMadeColumns(t *testing.T) {
 		{"sm_active,tensor_active", "45,0.5", readings{gpu.SMActive: 45, gpu.TensorActive: 0.5}, ""},
 		{"GPU Load [%],8-Pin #1 Power [W],GPU Temperature [\ufffdC],PerfCap Reason []", "99,120,70,5",
 			readings{gpu.Busy: 99, gpu.Temperature: 70, gpu.EventPowerCap: 100, gpu.EventSoftThermal: 0, gpu.EventIdle: 0}, ""},
+		{"utilization.gpu,memory.used,power.draw", "0.5,2.53125,70000", readings{gpu.Busy: 50, gpu.MemoryUsed: 2.53125 * gib, gpu.Power: 70}, "[mW]"},
+		{"CPU (%),Memory Used (MB),GPU (%)", "5,9000,80", readings{gpu.Busy: 80}, "(may be the host's)"},
+		{"power_w;vram_mb", "70,5;8.192", readings{gpu.Power: 70.5, gpu.MemoryUsed: 8 * gib}, ""},
+		{"power_w;vram_mb", "70,5;8\u00a0192", readings{gpu.Power: 70.5, gpu.MemoryUsed: 8 * gib}, ""},
+		{"power_w,vram", `70.5,"2,147,483,648"`, readings{gpu.Power: 70.5, gpu.MemoryUsed: 2 * gib}, ""},
+		{"step,gpu_util,power_w,x\n-,%,W,-", "1,80,70,1", readings{gpu.Busy: 80, gpu.Power: 70}, ""},
 		{"gpu_util,throttled", "80,1 80,0", readings{gpu.Busy: 80}, "throttled (values unlike"},
 		{"t,gpu_util,power\ns,%,mW", "0,80,900 1,80,90000", readings{gpu.Busy: 80, gpu.Power: 0.9}, ""},
 
@@ -75,6 +81,17 @@ func TestHomeMadeColumns(t *testing.T) {
 			assert.Zero(t, log.Skipped)
 		})
 	}
+}
+
+func TestARowOfTotalsSettlesNothing(t *testing.T) {
+	log := read(t, lines("t,sm_active", "0,0.75 1,0.75 Total,1.5"), Options{})
+	assert.Equal(t, []float64{75, 75}, values(log.Tracks[0], gpu.SMActive))
+}
+
+func TestReasonsByName(t *testing.T) {
+	log := read(t, lines("gpu_util,throttle_reasons", "0,None 99,SwPowerCap|HwSlowdown 99, 99,sw_power_cap 99,N/A"), Options{})
+	assert.Equal(t, []float64{0, 100, 0, 100}, values(log.Tracks[0], gpu.EventPowerCap))
+	assert.Equal(t, []float64{0, 100, 0, 0}, values(log.Tracks[0], gpu.EventHardSlowdown))
 }
 
 func TestHomeMadeTimes(t *testing.T) {

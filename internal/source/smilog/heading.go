@@ -46,17 +46,35 @@ func nameHeading(text string, tool map[string]column, pairs []pair) (*heading, e
 	case err == nil && c.role != ignored && !inAnyUnit:
 		h.column, h.exact, h.phrase = c, true, phrase{number: -1, terms: []string{"gpu"}}
 	case h.nameAsDCGM(label):
-	case !isQueryField(label):
-		m := meaningOf(h.phrase)
-		h.column, h.doubt = column{role: m.role, reading: m.reading}, m.doubt
+	case !h.isQueryField(label):
+		h.nameByWords()
 	}
 	return h, nil
 }
 
-// isQueryField knows the families of --query-gpu's fields, whose words would mislead: temperature.gpu.tlimit is no temperature.
-func isQueryField(label string) bool {
-	family, _, dotted := strings.Cut(strings.ToLower(label), ".")
-	return dotted && slices.Contains([]string{"temperature", "clocks", "power", "utilization", "pcie", "pci", "encoder"}, family)
+func (h *heading) nameByWords() {
+	words := parsePhrase(h.text)
+	if m := meaningOf(words); m.role != ignored {
+		h.column, h.phrase, h.doubt, h.exact = column{role: m.role, reading: m.reading}, words, m.doubt, false
+	}
+}
+
+// isQueryField knows --query-gpu's other fields, whose words would mislead: temperature.gpu.tlimit is no temperature.
+func (h *heading) isQueryField(label string) bool {
+	family, rest, dotted := strings.Cut(strings.ToLower(label), ".")
+	return dotted && (h.unknown > 0 || rest == "management") &&
+		slices.Contains([]string{"temperature", "clocks", "power", "utilization", "pcie", "pci", "encoder"}, family)
+}
+
+// isRescaled reports whether a script gave nvidia-smi's name to values in another unit.
+func (h *heading) isRescaled() bool {
+	if _, unit := cutUnit(h.text); unit != "" || h.unit != "" || h.quantity == asRecorded {
+		return false
+	}
+	if unit := h.quantity.Unit; !h.whole(1) && ((unit == gpu.Percent && h.peak <= 1) || (unit == gpu.Bytes && h.peak < 300)) {
+		return true
+	}
+	return h.peak > 0 && !slices.ContainsFunc(h.values, func(v float64) bool { return v > 0 && h.quantity.Plausible(v*h.scale) })
 }
 
 // choose takes the column for the one that the user named. Its unit is theirs, unless the user gave one.

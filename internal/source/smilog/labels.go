@@ -53,6 +53,7 @@ func (h *heading) holdsItsRole() bool {
 	if h.role == reasonMask && !h.has("reasons", "controller") && h.mostly(func(cell string) bool { return len(cell) == 1 && cell < "2" }) {
 		return false
 	}
+	h.lenient = h.role == reasonMask && slices.ContainsFunc(h.cells, func(cell string) bool { return reasonsByName(cell) != 0 })
 	var scratch row
 	return h.mostly(func(cell string) bool { return scratch.store(&h.column, cell) })
 }

@@ -19,6 +19,7 @@ type layout struct {
 	columns   []column
 	// parts has one entry for each row that a line holds.
 	parts       []part
+	grouping    *grouping
 	timeUnit    string
 	interval    float64 // seconds, where the values show it
 	multiplexed bool    // its counters may be DCGM's

@@ -126,6 +126,9 @@ func (r *lineReader) parse(line string) (*row, error) {
 		return nil, errNoHeader
 	}
 	r.fields = split(r.fields, line, r.layout.separator)
+	if r.layout.grouping != nil {
+		r.layout.grouping.remove(r.fields)
+	}
 	return r.parsePart(0)
 }
 

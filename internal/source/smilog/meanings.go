@@ -132,7 +132,8 @@ func meaningOf(p phrase) meaning {
 		}
 		m := meanings[at]
 		// A strange word may change the sense, so something else must speak for the column.
-		if p.unknown > 0 && m.role != timestamp && (m.role != number || (p.unit == "" && !p.has("gpu"))) {
+		isTelling := p.has("gpu") || (p.unit != "" && m.reading != gpu.Busy && m.reading != gpu.MemoryUsed)
+		if p.unknown > 0 && m.role != timestamp && (m.role != number || !isTelling) {
 			break
 		}
 		m.doubt += 4 * p.unknown

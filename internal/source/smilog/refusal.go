@@ -16,6 +16,8 @@ const (
 		"such as timestamp,index,utilization.gpu, and - for one to leave out"
 )
 
+var errNoRows = errors.New("it has a header and no rows, so the logger stopped before its first sample; " + howToRecord)
+
 // isPowerShellView reports whether a line starts with a heading that spaces or a colon set apart.
 func isPowerShellView(line string) bool {
 	words := strings.Fields(line)
@@ -34,9 +36,9 @@ func (r *lineReader) whyNoRows() error {
 		return fmt.Errorf("no row is whole, so the file is cut off or was altered (%w); use the log as it was written, or %s",
 			r.firstFault, howToRecord)
 	case r.layout != nil && r.given == nil:
-		return errors.New("it has a header and no rows, so the logger stopped before its first sample; " + howToRecord)
+		return errNoRows
 	case r.headers.unfit != nil:
-		return fmt.Errorf("%w; if it is a GPU log, name one with --columns THEIRS=OURS, such as load=utilization.gpu", r.headers.unfit)
+		return r.headers.unfit
 	case strings.Contains(first, "NVIDIA-SMI has failed"), strings.HasPrefix(first, "Failed to initialize NVML"):
 		return fmt.Errorf("it holds nvidia-smi's error, %.80q, and no readings; fix the driver and record again", first)
 	case first == "#TYPE System.String", first == `"Length"`, strings.HasPrefix(first, `"PSPath"`):

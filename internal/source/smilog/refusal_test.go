@@ -23,6 +23,7 @@ func TestRefusalsNameTheCauseAndTheRemedy(t *testing.T) {
 	}{
 		"empty":            {text: " \n\n", cause: "the file is empty", remedy: "--query-gpu="},
 		"header only":      {text: header, cause: "a header and no rows", remedy: "--query-gpu="},
+		"own header only":  {text: "t,gpu_util\n", cause: "a header and no rows", remedy: "--query-gpu="},
 		"cut off":          {text: header + "2026/11/23 14:5", cause: "line 2: it has 1 fields where 2", remedy: "as it was written"},
 		"stamp in minutes": {text: header + "52:28.9, 5 %\n", cause: `"52:28.9" is not a time`, remedy: "as it was written"},
 		"driver error":     {text: "NVIDIA-SMI has failed because it couldn't", cause: "nvidia-smi's error", remedy: "fix the driver"},

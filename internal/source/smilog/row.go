@@ -45,7 +45,7 @@ func (l *layout) parseRow(r *row, fields []string, part int) error {
 	*r = row{sample: r.sample}
 	for _, i := range l.parts[part].columns {
 		c := &l.columns[i]
-		if c.role != timestamp && c.role != index && unread(fields[i]) {
+		if c.role != timestamp && c.role != index && unread(fields[i]) && (c.role != reasonMask || !c.lenient || !isNoReason(fields[i])) {
 			continue
 		}
 		if !r.store(c, fields[i]) {
@@ -93,9 +93,9 @@ func (r *row) store(c *column, text string) bool {
 		r.sample.Set(c.reading, share)
 		return ok
 	case reasonMask:
-		mask, err := strconv.ParseUint(strings.TrimSuffix(text, ".0"), 0, 64)
+		mask, ok := parseMask(c, text)
 		r.sample.SetReasons(mask)
-		return err == nil
+		return ok
 	case perfCap:
 		mask, err := strconv.ParseUint(text, 10, 8)
 		for bit, reading := range perfCapReasons {
@@ -151,9 +151,6 @@ func parseIndex(text string) (int, bool) {
 	number, err := strconv.ParseUint(strings.TrimSuffix(text, ".0"), 10, 16)
 	return int(number), err == nil
 }
-
-// perfCapReasons leaves out GPU-Z's two limits of voltage, which hold any card at its top clock.
-var perfCapReasons = map[uint64]gpu.Reading{1: gpu.EventPowerCap, 2: gpu.EventSoftThermal, 16: gpu.EventIdle}
 
 var flagShares = map[string]float64{"active": 100, "not active": 0, "1": 100, "0": 0, "true": 100, "false": 0, "1.0": 100, "0.0": 0}
 

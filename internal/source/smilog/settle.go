@@ -16,6 +16,7 @@ type table struct {
 	before []int
 	// interval is the seconds between rounds of a log with no time, where its energy and power show them.
 	interval float64
+	grouping *grouping
 }
 
 func (t *table) find(test func(*heading) bool) *heading {
@@ -31,6 +32,8 @@ func (t *table) beside(h *heading, reading gpu.Reading) *heading {
 }
 
 func (t *table) settle() {
+	t.ungroup()
+	t.distrustLookalikes()
 	t.numberGPUs()
 	t.leaveOutHostMemory()
 	t.settleLabels()
@@ -38,6 +41,9 @@ func (t *table) settle() {
 	for _, h := range t.headings {
 		if h.role == number {
 			h.parseCells()
+			if h.exact && !h.chosen && h.isRescaled() {
+				h.exact, h.scale, h.terms = false, 0, append(h.terms, "used")
+			}
 		}
 	}
 	// Each of these is settled with the help of those before it.
@@ -49,6 +55,18 @@ func (t *table) settle() {
 			}
 		}
 		t.leaveOutDoubles()
+	}
+}
+
+// distrustLookalikes checks a name such as "Memory Used (MB)" like any other, in a header that a script made.
+func (t *table) distrustLookalikes() {
+	if t.rows == 0 || t.find(func(h *heading) bool { return !h.exact && (h.isReading() || h.has("cpu")) }) == nil {
+		return
+	}
+	for _, h := range t.headings {
+		if h.exact && !h.chosen && h.isReading() && h.isLookalike() {
+			h.nameByWords()
+		}
 	}
 }
 
@@ -235,8 +253,9 @@ func (t *table) checkEnergy(h *heading) (whyNot string) {
 		}
 	}
 	switch ratio := joules / expected; {
-	case times == nil && ratio >= shortestStep && ratio <= longestStep && t.rows > 20:
-		t.interval = ratio
+	case times == nil && h.unit == "mj" && ratio >= shortestStep && ratio <= longestStep && t.rows > 20: // the driver's own counter
+		digit := math.Pow(10, math.Floor(math.Log10(ratio))-1) // it is good to two digits
+		t.interval = math.Round(ratio/digit) * digit
 	case times != nil && (ratio < 0.2 || ratio > 5):
 		return "does not match the power"
 	}

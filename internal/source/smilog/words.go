@@ -51,7 +51,7 @@ var synonyms = map[string]string{
 	"fan":       "fan",
 	"speed":     "speed",
 	"pstate":    "pstate",
-	"perf":      "perf performance",
+	"perf":      "perf performance p",
 	"state":     "state",
 	"throttle":  "throttle throttled throttling event events slowdown",
 	"reasons":   "reason reasons mask bitmask bits flags",
@@ -88,7 +88,7 @@ var synonyms = map[string]string{
 	"": "current cur curr now instant inst value val reading raw board engine pipe rate rates throughput link per in of deg " +
 		"degrees info stat stats metric metrics sample local dedicated edge version prof fi mgmt management level start cumulative",
 	// These make it something that is no reading: a part, a setting, or a figure derived from one.
-	"other": "hot spot hotspot junction voltage volt volts v mv src pin slot chip rail vrm mvddc vddc soc ambient inlet psu video " +
+	"other": "hot spot hotspot junction voltage volt volts v mv src pin slot chip rail vrm mvddc vddc soc ambient inlet psu video jpeg jpg ofa " +
 		"disk net network proc process procs processes pid torch reserved cached cache kv shared dynamic bar peak std var delta " +
 		"diff sum count gpus target threshold pred predicted idle base baseline app application applications loss step " +
 		"iter batch token tokens efficiency score margin headroom violation duration latency interval dt client",
