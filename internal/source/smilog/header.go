@@ -94,7 +94,7 @@ func (r *headerReader) table(line, separator string) (*table, error) {
 	if t.find(func(h *heading) bool { return h.isReading() || h.has("gpu") }) == nil {
 		return nil, nil
 	}
-	isExact := t.find(func(h *heading) bool { return h.exact && h.isReading() }) != nil
+	isExact := (isDmon || separator != aligned) && t.find(func(h *heading) bool { return h.exact && h.isReading() }) != nil
 	r.fill(t, separator)
 	if t.rows == 0 && !isExact {
 		if _, more := r.source.peek(0); !more && r.unfit == nil && len(names) > 1 && t.isOfGPU() {
