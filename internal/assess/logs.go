@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
@@ -166,7 +167,11 @@ func (l *Logs) noteOn(log *datedLog, group []*datedLog) string {
 
 // amongOthers gives a GPU an id and a label that no GPU of another log has.
 func (d *datedLog) amongOthers(device gpu.Device) gpu.Device {
-	device.UUID, device.Host = d.name+"\x00"+device.ID(), cmp.Or(device.Host, d.name)
+	device.UUID = d.name + "\x00" + device.ID()
+	if strings.Contains(device.Host, " ") { // no host name, but a reader's "task 1" or "node 1", which other logs have too
+		device.Host += " of " + d.name
+	}
+	device.Host = cmp.Or(device.Host, d.name)
 	return device
 }
 

@@ -109,6 +109,13 @@ func TestWithoutATemporaryFileLogsAreJudgedAloneAndSaySo(t *testing.T) {
 	assert.Regexp(t, "^Not compared.*TMPDIR", comparisons["node3"].Note)
 }
 
+func TestAGPUIsNamedByItsHostOrElseByItsLog(t *testing.T) {
+	log := datedLog{name: "a.csv"}
+	for host, label := range map[string]string{"n1": "GPU 0 on n1", "": "GPU 0 on a.csv", "task 1": "GPU 0 on task 1 of a.csv"} {
+		assert.Equal(t, label, log.amongOthers(gpu.Device{Host: host}).Label())
+	}
+}
+
 func TestASavedLogReadsBackAsItWas(t *testing.T) {
 	job, _ := simulate.Fleet(1, 3, simulate.NoOddity)
 	job.Tracks[0].XIDs = []gpu.XID{{Time: simulate.Start, Code: 79}}
