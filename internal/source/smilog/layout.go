@@ -81,19 +81,32 @@ func split(fields []string, line, separator string) []string {
 		quoted, _ := reader.Read()
 		fields = append(fields, quoted...)
 	default:
-		start := 0
-		for i := range len(line) { // fields are too short for strings.Split's search to pay
-			if line[i] == separator[0] {
-				fields, start = append(fields, line[start:i]), i+1
+		for {
+			end := strings.IndexByte(line, separator[0])
+			if end < 0 {
+				return append(fields, trim(line))
 			}
+			fields, line = append(fields, trim(line[:end])), line[end+1:]
 		}
-		fields = append(fields, line[start:])
 	}
 	for i, field := range fields {
 		fields[i] = strings.TrimSpace(field)
 	}
 	return fields
 }
+
+// trim spares the usual field, with one space before it, the call of TrimSpace.
+func trim(field string) string {
+	if len(field) > 1 && field[0] == ' ' {
+		field = field[1:]
+	}
+	if field != "" && isPrintable(field[0]) && isPrintable(field[len(field)-1]) {
+		return field
+	}
+	return strings.TrimSpace(field)
+}
+
+func isPrintable(b byte) bool { return b > ' ' && b <= '~' }
 
 // newLayout is the layout of a list of positions.
 func newLayout(headings []string) (*layout, error) {

@@ -70,9 +70,10 @@ func (l *layout) parseRow(r *row, fields []string, part int) error {
 // unread knows the ways to say "no value": nvidia-smi puts its excuses in
 // square brackets, dmon writes a dash, and the rest come from data tools.
 func unread(text string) bool {
-	if startsWithDigit(text) {
-		return false
-	}
+	return !startsWithDigit(text) && isNoValue(text)
+}
+
+func isNoValue(text string) bool {
 	return slices.ContainsFunc(noValue, func(word string) bool { return len(word) == len(text) && strings.EqualFold(word, text) }) ||
 		(text[0] == '[' && text[len(text)-1] == ']')
 }
@@ -83,7 +84,7 @@ func (r *row) store(c *column, text string) bool {
 	switch c.role {
 	case number:
 		value, ok := parseNumber(c, text)
-		if math.IsNaN(value) {
+		if c.lenient && math.IsNaN(value) {
 			r.outOfRange++
 		}
 		r.storeNumber(c.reading, value)
