@@ -33,7 +33,7 @@ func (d *Diagnosis) describeInstant(c *card, s *gpu.Sample) {
 	m.measure(c)
 	alone, e := sumUp([]*moment{&m}), new(evidence)
 	e.gather(c, &alone, witness{})
-	d.Readings, d.Evidence = *s, e.facts(kernelBusy(s))
+	d.Instant, d.Readings, d.Evidence = true, *s, e.facts(kernelBusy(s))
 
 	var shown, reasons []string
 	if busy := kernelBusy(s); known(busy) {

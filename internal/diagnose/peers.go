@@ -46,8 +46,10 @@ const (
 )
 
 // comparable holds for whole cards of one model, unless they are known to work for different jobs.
+// Nothing but their memory ties those of two hosts together.
 func (p *peer) comparable(other *peer) bool {
 	return p.card.Name == other.card.Name && p.card.Instance == "" && other.card.Instance == "" &&
+		(p.card.Host == other.card.Host || known(p.memory+other.memory)) &&
 		slices.EqualFunc(p.card.owners, other.card.owners, func(a, b gpu.Owner) bool { return a.Job() == b.Job() })
 }
 

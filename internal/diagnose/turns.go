@@ -31,10 +31,11 @@ func (t *turns) opposed() bool {
 	return t.ownSwing.value >= steadyJob*steadyJob && t.sumSwing.value < t.ownSwing.value/2
 }
 
-// turnGroup is the GPUs of one job, and of one process where several have the same.
+// turnGroup is the GPUs of one job on one host, and of one process where several have the same.
 type turnGroup struct {
-	job gpu.Owner
-	pid int
+	host string
+	job  gpu.Owner
+	pid  int
 }
 
 func (p *peer) usualBusy() float64 { return max(p.block.active.value, p.recentBusy.value) }
@@ -49,11 +50,11 @@ func findTurns(block []*peer, known map[turnGroup]*turns) map[turnGroup]*turns {
 	}
 	members := map[turnGroup][]*peer{}
 	for _, p := range candidates {
-		var group turnGroup
+		group := turnGroup{host: p.card.Host}
 		if len(p.card.owners) > 0 {
 			group.job = p.card.owners[0].Job()
 		}
-		if slices.ContainsFunc(candidates, func(other *peer) bool { return other != p && other.pid == p.pid }) {
+		if slices.ContainsFunc(candidates, func(other *peer) bool { return other != p && other.pid == p.pid && other.card.Host == p.card.Host }) {
 			group.pid = p.pid
 		}
 		members[group] = append(members[group], p)

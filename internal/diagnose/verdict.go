@@ -29,7 +29,9 @@ type Diagnosis struct {
 	// Readings holds the means over the time that the verdict is about.
 	Readings gpu.Sample
 	// Time is the account that the verdict, the cost and the advice's figures come from.
-	Time     Account
+	Time Account
+	// Instant marks too few samples for their time to mean anything.
+	Instant  bool
 	Evidence []Fact
 	// Also lists the other verdicts that hold.
 	Also []Verdict

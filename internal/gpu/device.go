@@ -57,7 +57,9 @@ func (d Device) Label() string {
 	if d.Instance != "" {
 		label += " MIG " + d.Instance
 	}
-	if d.Host != "" {
+	if _, err := strconv.Atoi(d.Host); d.Host != "" && err == nil {
+		label += " of task " + d.Host // as srun -l labels its output
+	} else if d.Host != "" {
 		label += " on " + d.Host
 	}
 	return label

@@ -93,7 +93,10 @@ func newAnalysis(a diagnose.Assessment) Analysis {
 		Also:     each(a.Also, func(v diagnose.Verdict) string { return string(v) }),
 		Missing:  each(a.Missing, func(m diagnose.Missing) Missing { return Missing(m) }),
 	}
-	analysis.Time, analysis.account = newTime(a.Time), a.Time
+	analysis.Time = newTime(a.Time)
+	if !a.Instant {
+		analysis.account = a.Time
+	}
 	if a.Cause != "" {
 		analysis.Cause = new(string(a.Cause))
 	}

@@ -40,6 +40,9 @@ func bySource(gpus []GPU) (groups [][]GPU) {
 func gpuSection(gpus []GPU) Section {
 	source := gpus[0].Source
 	s := Section{Heading: filled("%s: ", source.Path) + source.Kind + ", " + Brief(source.Seconds), Notes: source.Notes}
+	if source.Seconds == 0 {
+		s.Heading = filled("%s: ", source.Path) + source.Kind + ", one instant"
+	}
 	for i, g := range gpus {
 		twin := slices.IndexFunc(gpus[:i], g.tellsSameStory)
 		if twin < 0 {

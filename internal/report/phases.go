@@ -17,6 +17,9 @@ type Phase struct {
 	Bottleneck string  `json:"bottleneck"`
 	Confidence float64 `json:"confidence"`
 	Detail     string  `json:"detail"`
+	// PowerLimit is given where the recording has work under several.
+	PowerLimit float64 `json:"power_limit_w,omitempty"`
+	Cost       *Cost   `json:"cost"`
 
 	lostSeconds float64
 }
@@ -25,7 +28,7 @@ func newPhases(phases []diagnose.Phase) []Phase {
 	return each(phases, func(p diagnose.Phase) Phase {
 		return Phase{
 			Start: round(p.Start.Sub(phases[0].Start).Seconds(), 6), Seconds: round(p.Duration.Seconds(), 6),
-			Bottleneck: string(p.Verdict), Confidence: p.Confidence, Detail: p.Detail,
+			Bottleneck: string(p.Verdict), Confidence: p.Confidence, Detail: p.Detail, PowerLimit: p.PowerLimit, Cost: new(Cost(p.Cost)),
 			lostSeconds: p.Time.Job() - p.Time[diagnose.Working] + p.Time[diagnose.Broken],
 		}
 	})
@@ -35,7 +38,18 @@ func newPhases(phases []diagnose.Phase) []Phase {
 const (
 	listedPhases    = 8
 	listedIncidents = 5
+	listedLimits    = 40
 )
+
+func (p Phase) limitText() string {
+	switch {
+	case p.PowerLimit == 0:
+		return ""
+	case p.Cost.ClockToPower == nil:
+		return fmt.Sprintf(" at a limit of %.0f W", p.PowerLimit)
+	}
+	return fmt.Sprintf(" at a limit of %.0f W, which costs at most %.0f%%", p.PowerLimit, 100**p.Cost.ClockToPower)
+}
 
 func (p Phase) isIncident() bool { return diagnose.Verdict(p.Bottleneck).IsIncident() }
 
@@ -48,6 +62,10 @@ func incidentsOf(phases []Phase) []Phase {
 func phasesToList(phases []Phase) []Phase {
 	if len(phases) < 2 {
 		return nil
+	}
+	// The steps of a sweep are what its reader came for.
+	if len(phases) <= listedLimits && slices.ContainsFunc(phases, func(p Phase) bool { return p.PowerLimit > 0 }) {
+		return phases
 	}
 	longest := slices.SortedStableFunc(slices.Values(phases), func(a, b Phase) int { return cmp.Compare(b.Seconds, a.Seconds) })
 	costliest := slices.SortedStableFunc(slices.Values(longest), func(a, b Phase) int { return cmp.Compare(b.lostSeconds, a.lostSeconds) })
@@ -97,7 +115,7 @@ func phasesBlock(phases, listed []Phase) Block {
 	figure := tableFigure("Time by verdict", "phases", append(numberColumns("From", "For"), Column{"Phase", KeyColumn}, Column{"Why", ProseColumn}),
 		each(listed, func(p Phase) Row { return rowOf(p.from(), Brief(p.Seconds), p.Bottleneck, p.Detail) }))
 	block := Block{Label: "Phases", Figure: figure, Lines: each(listed, func(p Phase) string {
-		return fmt.Sprintf("from %-*s for %-8s %s", width, p.from(), Brief(p.Seconds), p.Bottleneck)
+		return fmt.Sprintf("from %-*s for %-8s %s", width, p.from(), Brief(p.Seconds), p.Bottleneck) + p.limitText()
 	})}
 	verdicts, seconds := timeByVerdict(phases)
 	for _, verdict := range verdicts {
