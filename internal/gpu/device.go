@@ -2,6 +2,7 @@ package gpu
 
 import (
 	"cmp"
+	"errors"
 	"strconv"
 	"time"
 )
@@ -26,7 +27,38 @@ type Device struct {
 	Partitioned bool
 	// SharedMemory marks a GPU whose memory is the host's.
 	SharedMemory bool
+
+	Origin Origin
 }
+
+// Origin says where a device's readings come from, so that advice asks only for what this user can get.
+type Origin struct {
+	Kind OriginKind
+	// Columns holds the readings that a log has a column for, though it may never have a value.
+	// A power.limit column is PowerLimitSet here, and enforced.power.limit is PowerLimit.
+	Columns ReadingSet
+}
+
+// OriginKind is a way to read a GPU.
+type OriginKind uint8
+
+// The kinds of origin.
+const (
+	// OtherOrigin is any other logger, a table or a profile.
+	OtherOrigin OriginKind = iota
+	// FromDriver is gpuwhy's own reading of the driver, live or recorded: what it lacks, the GPU does not give.
+	FromDriver
+	// FromQuery is a log of nvidia-smi --query-gpu.
+	FromQuery
+)
+
+// An Observation's Err may wrap one of these.
+var (
+	// ErrNoAnswer is a driver that has not answered in time. A sound one can pause for seconds.
+	ErrNoAnswer = errors.New("the driver does not answer")
+	// ErrGone is a GPU that its source listed before and lists no longer.
+	ErrGone = errors.New("it has left the driver's list")
+)
 
 // ID is the UUID, or a stand-in made from the host and the index where that is unknown.
 func (d Device) ID() string {
@@ -84,6 +116,10 @@ type Process struct {
 type XID struct {
 	Time time.Time
 	Code int
+	// Fatal is the kernel's own word for it.
+	Fatal bool
+	// BeforeStart marks one from between the boot and the first poll. Its Time is when it came.
+	BeforeStart bool
 }
 
 // Observation is what one poll learnt of one device.
@@ -95,6 +131,8 @@ type Observation struct {
 	// Owners holds several for a shared GPU, in a fixed order.
 	Owners []Owner
 	XIDs   []XID
+	// Impossible holds the readings that were given and dropped.
+	Impossible ReadingSet
 	// Err says why the device gave no readings.
 	Err error
 }

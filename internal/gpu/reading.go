@@ -108,6 +108,10 @@ const (
 	KernelFill     // of the SMs, those that the running kernels have blocks for
 	KernelRate     // launches
 
+	PowerLimitSet  // as requested with nvidia-smi -pl; a BMC or a laptop may enforce less
+	PCIeSlotWidth  // the lanes of the port that the card sits in
+	VGPUUnlicensed // 1 where a vGPU needs a licence and has none
+
 	readingCount
 )
 

@@ -74,6 +74,14 @@ func (s *Sample) Set(r Reading, value float64) {
 	s.present[r/64] |= 1 << (r % 64)
 }
 
+// Remove makes a reading absent.
+func (s *Sample) Remove(r Reading) {
+	if s.Has(r) {
+		s.values = slices.Delete(s.values, s.slot(r), s.slot(r)+1)
+		s.present[r/64] &^= 1 << (r % 64)
+	}
+}
+
 // SetFlag stores a reading that is 0 or 1.
 func (s *Sample) SetFlag(r Reading, on bool) {
 	if on {

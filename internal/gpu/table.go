@@ -213,6 +213,10 @@ var specs = [readingCount]Spec{
 	CollectiveWait: {Name: "collective_wait_pct", Unit: Percent, TraceOnly: true},
 	KernelFill:     {Name: "kernel_fill_pct", Unit: Percent, TraceOnly: true},
 	KernelRate:     {Name: "kernels_per_s", Unit: PerSecond, TraceOnly: true},
+
+	PowerLimitSet:  {Name: "power_limit_set_w", Unit: Watts},
+	PCIeSlotWidth:  {Name: "pcie_slot_width", Unit: Count},
+	VGPUUnlicensed: {Name: "vgpu_unlicensed", Unit: Flag},
 }
 
 // Spec returns the reading's row of the table.
