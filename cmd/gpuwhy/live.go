@@ -37,7 +37,7 @@ func (f *liveFlags) register(flags *pflag.FlagSet) {
 
 func registerDriver(flags *pflag.FlagSet, f *nvml.Options) {
 	flags.StringVar(&f.LibraryPath, "nvml-library", "", "the `path` of the driver's libnvidia-ml.so.1 (default: the system's)")
-	flags.StringVar(&f.KernelLog, "kernel-log", "/dev/kmsg", "the `path` at which to look for XIDs that NVML does not deliver; empty for none")
+	flags.StringVar(&f.KernelLog, "kernel-log", "/dev/kmsg", "the `path` at which to look for XIDs since boot and those that NVML does not deliver; empty for none")
 }
 
 const (
@@ -102,7 +102,8 @@ func (f *liveFlags) reportOn(ctx context.Context, last monitor.State, w *watcher
 
 func notesOn(state monitor.State, options nvml.Options) []string {
 	if log, tried := state.Detail.(live.KernelLog); tried && !log.Readable {
-		return []string{"The kernel log, " + options.KernelLog + ", cannot be read, so XIDs 79, 119 and 120 may be missed."}
+		return []string{"The kernel log, " + options.KernelLog + ", cannot be read, so XIDs 79, 119 and 120 may be missed, " +
+			"and gpuwhy could not look for XIDs from before it started."}
 	}
 	return nil
 }

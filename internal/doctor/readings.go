@@ -64,7 +64,7 @@ var topics = map[nvml.Topic]topic{
 		title: "recovery action", adds: "the driver's call for a reset or a reboot, in the health score",
 		gap: "usual with an older driver",
 	},
-	nvml.VGPULicense: {title: "vGPU license", adds: "dcgm-exporter's series for it; no verdict needs it"},
+	nvml.VGPULicense: {title: "vGPU license", adds: "a vGPU that is slowed for want of a licence"},
 	nvml.XIDEvents:   {title: "XID events", adds: "XID errors, without the kernel log"},
 	nvml.Processes:   {title: "processes", adds: "who holds the GPU; no verdict needs it"},
 }

@@ -19,11 +19,14 @@ import (
 var (
 	driverSource    = Check{Name: "nvml", title: "NVML", Adds: "every verdict on the live GPUs, their health and their processes"}
 	gpmSource       = Check{Name: "gpm", title: "GPM counters", Adds: topics[nvml.Counters].adds}
-	kernelLogSource = Check{Name: "kernel_log", title: "Kernel log", Adds: "XIDs that NVML may not deliver: 79 (off the bus), 119 and 120 (GSP errors)"}
-	nsysSource      = Check{Name: "nsys", title: "nsys", Adds: "reading .nsys-rep files, and traces that name the kernel or copy to blame"}
-	countersSource  = Check{Name: "nsys_counters", title: "nsys counters", Adds: "what GPM counters add, from Turing on and for each kernel"}
-	cudaSource      = Check{Name: "libcuda", title: "libcuda", Adds: "gpuwhy benchmark; no verdict needs it"}
-	tritonSource    = Check{Name: "triton", title: "Triton", Adds: "a verdict for each model: whether its queue, its copies or its compute takes the time"}
+	kernelLogSource = Check{
+		Name: "kernel_log", title: "Kernel log",
+		Adds: "XIDs since boot, which gpuwhy cannot look for without it, and those that NVML may not deliver: 79 (off the bus), 119 and 120 (GSP errors)",
+	}
+	nsysSource     = Check{Name: "nsys", title: "nsys", Adds: "reading .nsys-rep files, and traces that name the kernel or copy to blame"}
+	countersSource = Check{Name: "nsys_counters", title: "nsys counters", Adds: "what GPM counters add, from Turing on and for each kernel"}
+	cudaSource     = Check{Name: "libcuda", title: "libcuda", Adds: "gpuwhy benchmark; no verdict needs it"}
+	tritonSource   = Check{Name: "triton", title: "Triton", Adds: "a verdict for each model: whether its queue, its copies or its compute takes the time"}
 )
 
 const (

@@ -2,9 +2,11 @@ package live
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	"github.com/gpuwhy/gpuwhy/internal/owner"
 	"github.com/gpuwhy/gpuwhy/internal/source/nvml"
@@ -27,6 +29,8 @@ type NVML struct {
 	// Kubelet, if set, knows the pods. Profiler, if set, lends its counters and may be asked for more.
 	Kubelet  *Kubelet
 	Profiler *Profiler
+
+	bookmark nvml.Bookmark
 }
 
 // KernelLog is the detail of NVML's state, where it has a kernel log to read.
@@ -40,7 +44,7 @@ func (*NVML) LetGo(ctx context.Context) error { return nvml.LetGo(ctx) }
 
 // Run implements monitor.Source.
 func (n *NVML) Run(ctx context.Context, feed *monitor.Feed) error {
-	source, err := nvml.Open(ctx, n.Options)
+	source, err := n.open(ctx)
 	if err != nil {
 		return err
 	}
@@ -65,9 +69,9 @@ func (n *NVML) Run(ctx context.Context, feed *monitor.Feed) error {
 		if n.KernelLog != "" {
 			err := source.KernelLogError()
 			state.Detail = KernelLog{Readable: err == nil}
-			feed.Warn("kernel log", "The kernel log cannot be read, so XIDs that NVML does not deliver (79, 119, 120) may be missed", err)
+			feed.Warn("kernel log", "The kernel log cannot be read, so XIDs from before the start, and those that NVML does not deliver (79, 119, 120), may be missed", err)
 		}
-		feed.CountUnreadable(state.GPUs)
+		feed.CountUnreadable(onePerLabel(state.GPUs))
 		upsets.ofRound(now, state.GPUs)
 		upsets.ofClock(now, now.Round(0).Sub(previous.Round(0)), now.Sub(previous))
 		feed.Publish(state)
@@ -82,6 +86,29 @@ func (n *NVML) Run(ctx context.Context, feed *monitor.Feed) error {
 			return nil
 		}
 	}
+}
+
+// open waits out a pause of the driver, which is no reason to call the source down.
+func (n *NVML) open(ctx context.Context) (*nvml.Source, error) {
+	options := n.Options
+	options.Bookmark = &n.bookmark
+	for start := time.Now(); ; {
+		source, err := nvml.Open(ctx, options)
+		if !errors.Is(err, gpu.ErrNoAnswer) || time.Since(start) >= nvml.LongestPause || !monitor.Sleep(ctx, time.Second/4) {
+			return source, err
+		}
+	}
+}
+
+// onePerLabel leaves out a sound GPU that has taken the index of one that is gone, as the log knows GPUs by their label.
+func onePerLabel(gpus []monitor.GPU) []monitor.GPU {
+	for i := len(gpus) - 1; i >= 0 && errors.Is(gpus[i].Err, gpu.ErrGone); i-- {
+		label := gpus[i].Device.Label()
+		if heir := slices.IndexFunc(gpus[:i], func(g monitor.GPU) bool { return g.Device.Label() == label }); heir >= 0 {
+			return onePerLabel(slices.Concat(gpus[:heir], gpus[heir+1:]))
+		}
+	}
+	return gpus
 }
 
 func (n *NVML) chosen(gpus []monitor.GPU) []monitor.GPU {

@@ -24,7 +24,7 @@ static const struct line *fault(const char *key, const char *function, device_t 
     return NULL;
 }
 
-static void pause_unlocked(double ms) {
+void pause_unlocked(double ms) {
     long long ns = ms * 1e6;
     struct timespec left = {ns / 1000000000, ns % 1000000000};
     pthread_mutex_unlock(&lock);

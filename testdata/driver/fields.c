@@ -53,10 +53,21 @@ static double share(device_t device, const struct field *field, unsigned int sco
     return scope == links - 1;
 }
 
+// With no line of its own, a link has the speed of the card's generation.
+static nvmlReturn_t link_speed(device_t device, nvmlFieldValue_t *out) {
+    const char *name = text_or(device, "name", "");
+    out->valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
+    if (find(device, "nvlink_speed")) return read_uint(device, "nvlink_speed", 1, &out->value.uiVal);
+    bool blackwell = strstr(name, "B200") || strstr(name, "B300"), hopper = strstr(name, "H100") || strstr(name, "H200");
+    out->value.uiVal = blackwell ? 53125 : hopper ? 26562 : 25000;
+    return value_or(device, "nvlinks", 0) ? NVML_SUCCESS : NVML_ERROR_NOT_SUPPORTED;
+}
+
 static nvmlReturn_t read_field(device_t device, nvmlFieldValue_t *out) {
     const unsigned int first_ids[] = {FIRST_SLOWDOWN_ID_OF_R575, NVML_FI_DEV_CLOCKS_EVENT_REASON_SW_THERM_SLOWDOWN};
     for (size_t i = 0; i < COUNT(first_ids); i++)
         if (out->fieldId - first_ids[i] < SLOWDOWN_COUNTERS) return slowdown_counter(device, first_ids[i], out);
+    if (out->fieldId == NVML_FI_DEV_NVLINK_SPEED_MBPS_COMMON) return link_speed(device, out);
 
     for (const struct field *field = fields; field < fields + COUNT(fields); field++) {
         if (field->id != out->fieldId) continue;
@@ -68,6 +79,10 @@ static nvmlReturn_t read_field(device_t device, nvmlFieldValue_t *out) {
         if (field->type == NVML_VALUE_TYPE_SIGNED_INT) out->value.siVal = value;
         else if (field->type == NVML_VALUE_TYPE_UNSIGNED_INT) out->value.uiVal = value;
         else out->value.ullVal = value + 0.5;
+        if (field->id == NVML_FI_DEV_MEMORY_TEMP && driver_release() / 1000 == 545) { // it names the wrong type
+            out->valueType = NVML_VALUE_TYPE_DOUBLE;
+            out->value.ullVal = value;
+        }
         return NVML_SUCCESS;
     }
     return NVML_ERROR_NOT_SUPPORTED;

@@ -22,6 +22,14 @@ READING(nvmlDeviceGetMaxPcieLinkWidth, unsigned int, read_uint, "pcie_max_width"
 READING(nvmlDeviceGetGpuMaxPcieLinkGeneration, unsigned int, read_uint, "pcie_card_gen", 1)
 READING(nvmlDeviceGetPcieReplayCounter, unsigned int, read_uint, "pcie_replays", 1)
 
+// With no line of its own, the requested limit is the enforced one. A laptop has none.
+nvmlReturn_t nvmlDeviceGetPowerManagementLimit(nvmlDevice_t asked, unsigned int *limit) {
+    ENTER_DEVICE(asked);
+    if (find(device, "power_limit_set")) return read_uint(device, "power_limit_set", 1000, limit);
+    if (strstr(text_or(device, "name", ""), "Laptop")) return NVML_ERROR_NOT_SUPPORTED;
+    return read_uint(device, "power_limit", 1000, limit);
+}
+
 nvmlReturn_t nvmlDeviceGetPowerManagementLimitConstraints(nvmlDevice_t asked, unsigned int *min, unsigned int *max) {
     ENTER_DEVICE(asked);
     TRY(read_uint(device, "power_min", 1000, min));
@@ -95,7 +103,9 @@ nvmlReturn_t nvmlDeviceGetMaxClockInfo(nvmlDevice_t asked, nvmlClockType_t type,
 
 nvmlReturn_t nvmlDeviceGetPcieThroughput(nvmlDevice_t asked, nvmlPcieUtilCounter_t counter, unsigned int *kilobytes) {
     ENTER_DEVICE(asked);
-    return read_uint(device, counter == NVML_PCIE_UTIL_TX_BYTES ? "pcie_tx" : "pcie_rx", 1000, kilobytes);
+    TRY(read_uint(device, counter == NVML_PCIE_UTIL_TX_BYTES ? "pcie_tx" : "pcie_rx", 1000, kilobytes));
+    if (!*kilobytes && !find(NULL, "clock")) pause_unlocked(202); // the library waits for the counter to move
+    return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t asked, unsigned int link, nvmlEnableState_t *active) {

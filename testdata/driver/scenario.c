@@ -93,7 +93,12 @@ static void reload_if_changed(void) {
     if (file && found.st_ino == loaded.st_ino && found.st_size == loaded.st_size &&
         !memcmp(&found.st_mtim, &loaded.st_mtim, sizeof found.st_mtim))
         return;
-    if (file) fclose(file);
+    if (file) {
+        // The old lines hold until the new file was written.
+        double written = found.st_ctim.tv_sec + found.st_ctim.tv_nsec / 1e9 - epoch;
+        buffer_samples(find(NULL, "clock") || written < now ? now : written);
+        fclose(file);
+    }
     if (!(file = fopen(scenario_path(), "re"))) die("cannot read", scenario_path());
     fstat(fileno(file), &loaded);
     load(file);
@@ -102,7 +107,7 @@ static void reload_if_changed(void) {
 void refresh(void) {
     static double start;
     if (!epoch) {
-        epoch = (long long)seconds(CLOCK_REALTIME);
+        epoch = seconds(CLOCK_REALTIME);
         start = seconds(CLOCK_MONOTONIC);
     }
     reload_if_changed();
@@ -111,7 +116,7 @@ void refresh(void) {
 }
 
 unsigned long long timestamp(double when) {
-    return (unsigned long long)(epoch + value_or(NULL, "clock_step", 0)) * 1000000 + (long long)(when * 1e6 + 0.5);
+    return (long long)(epoch * 1e6) + (long long)((value_or(NULL, "clock_step", 0) + when) * 1e6 + 0.5);
 }
 
 static bool within(struct range range, int n) { return range.first <= n && n <= range.last; }

@@ -69,7 +69,11 @@ const char *text_or(device_t device, const char *key, const char *otherwise);
 
 // calls.c
 nvmlReturn_t enter(const char *function, device_t device);
+void pause_unlocked(double ms);
 void leave(nvmlReturn_t *unused);
+
+// utilization.c
+void buffer_samples(double until);
 
 // devices.c
 device_t handle_of(int gpu, int slot);

@@ -25,7 +25,30 @@ nvmlReturn_t nvmlDeviceGetDecoderUtilization(nvmlDevice_t asked, unsigned int *u
     return percent(device, "decoder", utilization);
 }
 
-// The samples come newest first, as the header promises no order.
+static struct ring {
+    long next; // the first step that is not in it
+    nvmlSample_t samples[BUFFERED_SAMPLES];
+} rings[MAX_GPUS];
+
+// A step keeps the value and the stamp that it had, whatever the scenario says later.
+static void fill(device_t device, double until) {
+    struct ring *ring = &rings[device->gpu];
+    long last = until * SAMPLES_PER_SECOND;
+    if (ring->next > last + 1 + SAMPLES_PER_SECOND) *ring = (struct ring){0}; // a clock line has gone back
+    if (ring->next <= last - BUFFERED_SAMPLES) ring->next = last - BUFFERED_SAMPLES + 1;
+    for (; ring->next <= last; ring->next++) {
+        double busy = value_or(device, "busy", 0);
+        value_at(device, "busy", (ring->next - 0.5) / SAMPLES_PER_SECOND, &busy);
+        ring->samples[ring->next % BUFFERED_SAMPLES] =
+            (nvmlSample_t){.timeStamp = timestamp((double)ring->next / SAMPLES_PER_SECOND), .sampleValue.uiVal = busy};
+    }
+}
+
+void buffer_samples(double until) {
+    for (int gpu = 0; gpu < value_or(NULL, "gpus", 1) && gpu < MAX_GPUS; gpu++) fill(handle_of(gpu, WHOLE_GPU), until);
+}
+
+// The samples come in the order of the ring, not of time.
 nvmlReturn_t nvmlDeviceGetSamples(nvmlDevice_t asked, nvmlSamplingType_t type, unsigned long long last_seen,
                                   nvmlValueType_t *value_type, unsigned int *count, nvmlSample_t *samples) {
     ENTER_DEVICE(asked);
@@ -38,13 +61,9 @@ nvmlReturn_t nvmlDeviceGetSamples(nvmlDevice_t asked, nvmlSamplingType_t type, u
         return NVML_SUCCESS;
     }
     if (!*count) return NVML_ERROR_INVALID_ARGUMENT;
-    for (long step = now * SAMPLES_PER_SECOND; step >= 0 && filled < *count; step--) {
-        unsigned long long ended = timestamp((double)step / SAMPLES_PER_SECOND);
-        if (ended <= last_seen) break;
-        double busy = current;
-        value_at(device, "busy", (step - 0.5) / SAMPLES_PER_SECOND, &busy);
-        samples[filled++] = (nvmlSample_t){.timeStamp = ended, .sampleValue.uiVal = busy};
-    }
+    fill(device, now);
+    for (int i = 0; i < BUFFERED_SAMPLES && filled < *count; i++)
+        if (rings[device->gpu].samples[i].timeStamp > last_seen) samples[filled++] = rings[device->gpu].samples[i];
     *count = filled;
     return filled ? NVML_SUCCESS : NVML_ERROR_NOT_FOUND;
 }

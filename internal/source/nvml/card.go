@@ -22,7 +22,7 @@ type card struct {
 }
 
 func newCard(index int, found versions) *card {
-	blank := gpu.Device{Index: index, Driver: found.driver, CUDA: found.cuda}
+	blank := gpu.Device{Index: index, Driver: found.driver, CUDA: found.cuda, Origin: gpu.Origin{Kind: gpu.FromDriver}}
 	c := &card{blank: blank, device: blank}
 	c.publish()
 	return c
@@ -79,7 +79,7 @@ func (c *card) attach() ml.Return {
 }
 
 func (c *card) identify(h ml.Device) ml.Return {
-	uuid, ret := get("nvmlDeviceGetUUID", h.GetUUID)
+	uuid, ret := getText("nvmlDeviceGetUUID", h.GetUUID)
 	if ret == ml.SUCCESS && uuid != c.device.UUID {
 		c.detach()
 		c.device, c.lacksMIG = c.blank, false
@@ -93,7 +93,7 @@ func (c *card) identify(h ml.Device) ml.Return {
 		}
 	}
 	if c.device.Name == "" {
-		if name, ret := get("nvmlDeviceGetName", h.GetName); ret == ml.SUCCESS {
+		if name, ret := getText("nvmlDeviceGetName", h.GetName); ret == ml.SUCCESS {
 			c.learn(&c.device.Name, name)
 		}
 	}

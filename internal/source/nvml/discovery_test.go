@@ -27,12 +27,36 @@ func TestGPUsComeAndGo(t *testing.T) {
 		assertReadings(t, readings{gpu.Power: 79}, &many[79].Sample)
 
 		left := r.poll(20, "uuid GPU-other", "name Other", "power_default 300")
-		require.Len(t, left, 1)
+		require.Len(t, left, 80)
+		assert.ErrorIs(t, left[1].Err, gpu.ErrGone)
 		assert.Equal(t, []string{"GPU-other", "Other"}, []string{left[0].Device.UUID, left[0].Device.Name})
 		assertReadings(t, readings{gpu.PowerLimitDefault: 300}, &left[0].Sample)
 
 		_, err := r.tryPoll(30, "gpus 0")
 		assert.ErrorIs(t, err, errNoGPUs)
+	})
+}
+
+func TestAGPUThatLeavesTheListIsMissedUntilItIsBack(t *testing.T) {
+	play(t, "gpus 3\npower 50", func(r *rig) {
+		before := r.poll(0)
+		middleLeft := []string{"gpus 2", "gpu 1 bus_id 0000:12:00.0", "gpu 1 uuid " + before[2].Device.UUID}
+		for second := 1.0; second <= 2; second++ {
+			all := r.poll(second, middleLeft...)
+			require.Len(t, all, 3)
+			assert.NoError(t, all[1].Err)
+			assert.Equal(t, before[1].Device, all[2].Device)
+			assert.ErrorIs(t, all[2].Err, gpu.ErrGone)
+
+			r.source.Close()
+			r.open(Options{Timeout: patient})
+		}
+
+		back := r.poll(3, "gpu 0 fail * GPU_IS_LOST")
+		require.Len(t, back, 3, "a GPU that cannot say who it is has not left")
+		assert.Equal(t, before[0].Device, back[0].Device)
+		assert.NoError(t, back[1].Err)
+		assert.NoError(t, back[2].Err)
 	})
 }
 
@@ -47,7 +71,7 @@ func TestMIGInstancesAreDevicesOfTheirOwn(t *testing.T) {
 		assertAbsent(t, &all[0].Sample, gpu.Busy, gpu.RemapFailed)
 		assert.Equal(t, gpu.Device{
 			UUID: "MIG-00000000-0000-0002-0000-000000000000", Name: "NVIDIA A100-SXM4-40GB MIG 3g.20gb",
-			BusID: "00000000:10:00.0", Driver: "575.57.08", CUDA: "12.9", Parent: firstUUID, Instance: "2/0",
+			BusID: "00000000:10:00.0", Driver: "575.57.08", CUDA: "12.9", Parent: firstUUID, Instance: "2/0", Origin: gpu.Origin{Kind: gpu.FromDriver},
 		}, all[1].Device)
 		assertReadings(t, readings{gpu.MemoryUsed: 15360 * gpu.MiB, gpu.MemoryTotal: 19968 * gpu.MiB}, &all[1].Sample)
 		assertAbsent(t, &all[1].Sample, gpu.Busy, gpu.Power)

@@ -3,13 +3,20 @@ package nvml
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	ml "github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
+// LongestPause is more than a sound driver keeps its callers waiting: 12 s is reported.
+const LongestPause = 20 * time.Second
+
 var (
-	errStuck = errors.New("the NVIDIA driver does not answer: if this lasts, look for NVRM lines in the kernel log, " +
-		"then reset the GPU (gpuwhy release comes first) or reboot")
+	errStuck = fmt.Errorf("%w: a sound one may pause for some seconds; if this lasts, look for NVRM lines in the kernel log", gpu.ErrNoAnswer)
+	errGone  = fmt.Errorf("%w: look for NVRM lines in the kernel log, then drain the node and reboot it; "+
+		"if the GPU was removed on purpose, restart gpuwhy", gpu.ErrGone)
 	errNoGPUs = errors.New("the NVIDIA driver lists no GPUs: check nvidia-smi -L, " +
 		"and give a container its GPUs (--gpus all, or NVIDIA_VISIBLE_DEVICES=all)")
 	errClosed = errors.New("the NVML source is closed")

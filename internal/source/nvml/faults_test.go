@@ -73,7 +73,7 @@ func TestAGPUThatHangsGetsNoMoreCallsAndStillDeliversXIDs(t *testing.T) {
 
 		for second := 2.0; second < 5; second++ {
 			all := r.poll(second, hang, "at 4 gpu 0 xid 119")
-			assert.ErrorIs(t, all[0].Err, errStuck)
+			assert.ErrorIs(t, all[0].Err, gpu.ErrNoAnswer)
 			assert.Equal(t, firstUUID, all[0].Device.UUID)
 			assert.Equal(t, second == 4, len(all[0].XIDs) == 1)
 			assertReadings(t, readings{gpu.Power: 50}, &all[1].Sample)
@@ -93,7 +93,7 @@ func TestThePollThatAGPUHangsInStillHasTheOthers(t *testing.T) {
 		all := r.poll(1, "gpu 0 hang nvmlDeviceGetPowerUsage")
 
 		require.Len(t, all, 16)
-		assert.ErrorIs(t, all[0].Err, errStuck)
+		assert.ErrorIs(t, all[0].Err, gpu.ErrNoAnswer)
 		for _, o := range all[1:] {
 			assertReadings(t, readings{gpu.Power: 50}, &o.Sample)
 		}
@@ -109,7 +109,7 @@ func TestCloseAbandonsAStuckCallAndTheNextSourceAvoidsIt(t *testing.T) {
 
 		r.open(Options{Timeout: patient})
 		all := r.poll(1)
-		assert.ErrorIs(t, all[0].Err, errStuck)
+		assert.ErrorIs(t, all[0].Err, gpu.ErrNoAnswer)
 		assert.NoError(t, all[1].Err)
 		assert.Equal(t, 1, r.driver.Calls()["nvmlInit_v2"])
 		assert.Zero(t, r.driver.Calls()["nvmlShutdown"])

@@ -63,7 +63,10 @@ func decode(kind ml.ValueType, raw [8]byte) float64 {
 	order := binary.NativeEndian
 	switch kind {
 	case ml.VALUE_TYPE_DOUBLE:
-		return math.Float64frombits(order.Uint64(raw[:]))
+		if bits := order.Uint64(raw[:]); bits > math.MaxUint32 {
+			return math.Float64frombits(bits)
+		}
+		return float64(order.Uint32(raw[:])) // R545 marks the memory's temperature, an integer, as a double
 	case ml.VALUE_TYPE_UNSIGNED_INT:
 		return float64(order.Uint32(raw[:]))
 	case ml.VALUE_TYPE_UNSIGNED_LONG, ml.VALUE_TYPE_UNSIGNED_LONG_LONG:

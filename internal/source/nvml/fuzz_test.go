@@ -1,7 +1,9 @@
 package nvml
 
 import (
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -12,12 +14,11 @@ func FuzzKernelLog(f *testing.F) {
 	f.Add("4,1,2,-;NVRM: Xid (PCI:0000:3b:00): 79, pid=1, name=x, GPU has fallen off the bus.\n")
 	f.Add("NVRM: Xid (ffffffff:01:00.0 GPU-I:05): 999999,\nNVRM: Xid (:): 1,")
 	f.Fuzz(func(t *testing.T, lines string) {
-		logged := map[string][]int{}
-		findXIDs([]byte(lines), logged)
-		for id, codes := range logged {
-			require.Regexp(t, `^[0-9A-F]{8}:[0-9A-F]{2,8}:[0-9A-F]{2,8}\.0$`, id)
-			require.NotEmpty(t, codes)
-			require.LessOrEqual(t, len(codes), maxXIDsPerPoll)
+		for line := range strings.Lines(lines) {
+			if logged, ok := parseXIDLine([]byte(line)); ok {
+				require.Regexp(t, `^[0-9A-F]{8}:[0-9A-F]{2,8}:[0-9A-F]{2,8}\.0$`, logged.busID)
+				require.GreaterOrEqual(t, logged.sinceBoot, time.Duration(0))
+			}
 		}
 	})
 }

@@ -1,6 +1,10 @@
 package nvml
 
-import ml "github.com/NVIDIA/go-nvml/pkg/nvml"
+import (
+	"strings"
+
+	ml "github.com/NVIDIA/go-nvml/pkg/nvml"
+)
 
 // invoke is the only way to call the driver, as a call to a function that the
 // library lacks ends the process. symbol is the exact C name behind call.
@@ -24,6 +28,12 @@ func get[T any](symbol string, call func() (T, ml.Return)) (value T, ret ml.Retu
 		return ret
 	})
 	return value, ret
+}
+
+// getText invokes a function that returns text, which is not always UTF-8. One invalid label would cost every series.
+func getText(symbol string, call func() (string, ml.Return)) (string, ml.Return) {
+	text, ret := get(symbol, call)
+	return strings.ToValidUTF8(text, "\uFFFD"), ret
 }
 
 // getOf invokes a function that takes an argument and returns a value.

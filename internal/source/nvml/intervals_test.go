@@ -118,7 +118,7 @@ func TestProcessesAreMergedAndNamed(t *testing.T) {
 }
 
 func TestWhatCannotChangeIsNotAskedAgain(t *testing.T) {
-	for name, mostPerPoll := range map[string]int{"t4": 23, "a30": 22, "h100": 24, "gb10": 16, "geforce": 23, "a100-mig": 23} {
+	for name, mostPerPoll := range map[string]int{"t4": 23, "a30": 22, "h100": 25, "gb10": 16, "geforce": 23, "a100-mig": 23} {
 		t.Run(name, func(t *testing.T) {
 			play(t, standin.Scenario(t, name)+"latency * 0", func(r *rig) {
 				const polls = 30

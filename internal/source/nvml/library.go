@@ -104,7 +104,7 @@ func (l *sharedLibrary) has(symbol string) bool {
 
 func (l *sharedLibrary) versions() versions {
 	var found versions
-	found.driver, _ = get("nvmlSystemGetDriverVersion", l.api.SystemGetDriverVersion)
+	found.driver, _ = getText("nvmlSystemGetDriverVersion", l.api.SystemGetDriverVersion)
 	if cuda, ret := get("nvmlSystemGetCudaDriverVersion", l.api.SystemGetCudaDriverVersion); ret == ml.SUCCESS {
 		found.cuda = fmt.Sprintf("%d.%d", cuda/1000, cuda%1000/10)
 	}

@@ -18,8 +18,14 @@ func vgpuLicense(h ml.Device) reader {
 		if ret == ml.SUCCESS {
 			features := answer.GridLicensableFeatures[:]
 			features = features[:min(uint32(len(features)), answer.LicensableFeaturesCount)]
-			s.SetFlag(gpu.VGPULicensed, answer.IsGridLicenseSupported != 0 &&
-				slices.ContainsFunc(features, func(f ml.GridLicensableFeature) bool { return f.FeatureState != 0 }))
+			needed := answer.IsGridLicenseSupported != 0
+			licensed := slices.ContainsFunc(features, func(f ml.GridLicensableFeature) bool { return f.FeatureState != 0 })
+			s.SetFlag(gpu.VGPULicensed, needed && licensed)
+			// A card that is passed through lists features too, and may run with none of them enabled.
+			wanted := slices.ContainsFunc(features, func(f ml.GridLicensableFeature) bool {
+				return f.FeatureEnabled != 0 || f.FeatureCode == uint32(ml.GRID_LICENSE_FEATURE_CODE_VGPU)
+			})
+			s.SetFlag(gpu.VGPUUnlicensed, needed && wanted && !licensed)
 		}
 		return ret
 	}

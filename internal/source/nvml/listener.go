@@ -4,7 +4,12 @@ import (
 	"sync"
 
 	ml "github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
+
+// maxEventsPerPoll is far more than a poll delivers, so that a storm does not delay the XID behind it.
+const maxEventsPerPoll = 1 << 14
 
 // listener collects the XID events of one GPU. It has an event set to itself,
 // as one lost GPU can make the wait on a shared set fail for all.
@@ -15,8 +20,10 @@ type listener struct {
 	broken      bool // the set must be made anew
 	unsupported bool
 
-	mu    sync.Mutex // drain can outlive its poll
-	codes []int
+	mu   sync.Mutex // drain can outlive its poll
+	xids []gpu.XID
+	// repeats counts, by code, the events of a storm that wait for a later poll.
+	repeats map[int]int
 }
 
 func (l *listener) drain(rediscover bool) {
@@ -29,7 +36,7 @@ func (l *listener) drain(rediscover bool) {
 }
 
 func (l *listener) collect() {
-	for range maxXIDsPerPoll {
+	for range maxEventsPerPoll {
 		event, ret := getOf("nvmlEventSetWait_v2", l.set.Wait, 0)
 		if ret != ml.SUCCESS {
 			l.unsupported = unsupported(ret)
@@ -37,10 +44,18 @@ func (l *listener) collect() {
 			return
 		}
 		l.mu.Lock()
-		if event.EventType == ml.EventTypeXidCriticalError && len(l.codes) < maxXIDsPerPoll {
-			l.codes = append(l.codes, int(event.EventData))
+		if event.EventType == ml.EventTypeXidCriticalError {
+			l.keep(int(event.EventData))
 		}
 		l.mu.Unlock()
+	}
+}
+
+func (l *listener) keep(code int) {
+	before := len(l.xids)
+	l.xids = keepXID(l.xids, gpu.XID{Code: code})
+	if len(l.xids) == before && len(l.repeats) < maxCodes {
+		l.repeats[code] = min(l.repeats[code]+1, maxEventsPerPoll)
 	}
 }
 
@@ -75,12 +90,17 @@ func subscribe(h ml.Device) (ml.EventSet, ml.Return) {
 	return set, ret
 }
 
-func (l *listener) take() []int {
+func (l *listener) take() []gpu.XID {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	codes := l.codes
-	l.codes = nil
-	return codes
+	xids := l.xids
+	l.xids = nil
+	for code := range l.repeats {
+		for ; l.repeats[code] > 0 && !Storm(l.xids); l.repeats[code]-- {
+			l.xids = append(l.xids, gpu.XID{Code: code})
+		}
+	}
+	return xids
 }
 
 func (l *listener) close() {

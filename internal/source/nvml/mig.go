@@ -27,7 +27,7 @@ func (c *card) listInstances() {
 	before := c.instances
 	c.instances = nil
 	for _, h := range c.instanceHandles() {
-		uuid, ret := get("nvmlDeviceGetUUID", h.GetUUID)
+		uuid, ret := getText("nvmlDeviceGetUUID", h.GetUUID)
 		if ret != ml.SUCCESS {
 			continue
 		}
@@ -69,7 +69,7 @@ func (c *card) newInstance(h ml.Device, uuid string) *sampler {
 	device := c.blank
 	device.UUID, device.Parent, device.BusID = uuid, c.device.UUID, c.device.BusID
 	device.Instance = fmt.Sprintf("%d/%d", gpuInstance, computeInstance)
-	device.Name, _ = get("nvmlDeviceGetName", h.GetName)
+	device.Name, _ = getText("nvmlDeviceGetName", h.GetName)
 	counters := instanceGPM(c.whole.handle, gpuInstance)
 	return newSampler(device, h, counters, slices.Concat(each(everyPoll, memory(h, false)), each(gpmEvery, counters.read)))
 }

@@ -26,6 +26,29 @@ func nvlinkTraffic() []field {
 	}
 }
 
+// nvlinkLoad sets the traffic against the card's own rate, which is asked for once a link is up.
+func nvlinkLoad(h ml.Device) reader {
+	var linkRate float64 // bytes/s each way
+	store := func(_ *gpu.Sample, megabytes, _ float64) {
+		if megabytes > 0 && megabytes < 1e6 {
+			linkRate = megabytes * 1e6
+		}
+	}
+	askRate := &probe{every: nvlinkEvery, read: fields(h,
+		field{id: ml.FI_DEV_NVLINK_SPEED_MBPS_COMMON, store: store}, field{id: ml.FI_DEV_NVLINK_GET_SPEED, store: store})}
+	return func(s *gpu.Sample) ml.Return {
+		links, traffic := s.Value(gpu.NVLinksUp), max(s.Value(gpu.NVLinkReceive), s.Value(gpu.NVLinkTransmit))
+		ret := notAsked
+		if links > 0 && linkRate == 0 {
+			ret = askRate.take(s)
+		}
+		if links > 0 && linkRate > 0 && gpu.BytesPerSecond.Plausible(traffic) {
+			s.Set(gpu.NVLinkLoad, 100*traffic/(links*linkRate))
+		}
+		return ret
+	}
+}
+
 func nvlinkHealth(h ml.Device) reader {
 	var links int
 	var errorCounts reader

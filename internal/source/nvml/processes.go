@@ -3,7 +3,6 @@ package nvml
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"os"
 	"slices"
 	"strconv"
@@ -52,7 +51,6 @@ func (l *processList) read(s *gpu.Sample) ml.Return {
 		optionalList(l, "nvmlDeviceGetMPSComputeRunningProcesses_v3", l.handle.GetMPSComputeRunningProcesses))
 
 	// A process can be in several lists. The entry that knows its memory is kept.
-	const unknownMemory = math.MaxUint64
 	slices.SortFunc(held, func(a, b ml.ProcessInfo) int {
 		return cmp.Or(cmp.Compare(a.Pid, b.Pid), cmp.Compare(int64(b.UsedGpuMemory), int64(a.UsedGpuMemory)))
 	})
@@ -65,7 +63,7 @@ func (l *processList) read(s *gpu.Sample) ml.Return {
 	busy := l.meanBusy(s.Time.Round(0))
 	for i, info := range held {
 		l.latest[i] = gpu.Process{PID: int(info.Pid), Name: processName(int(info.Pid)), Busy: busy[info.Pid]}
-		if info.UsedGpuMemory != unknownMemory {
+		if gpu.Bytes.Plausible(float64(info.UsedGpuMemory)) { // all ones stands for unknown
 			l.latest[i].Memory = new(float64(info.UsedGpuMemory))
 		}
 	}

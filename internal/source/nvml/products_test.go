@@ -17,7 +17,8 @@ func TestT4GivesExactlyItsReadings(t *testing.T) {
 		r.poll(0)
 		o := r.poll(1)[0]
 
-		assert.Equal(t, gpu.Device{UUID: firstUUID, Name: "Tesla T4", BusID: "00000000:10:00.0", Driver: "535.183.01", CUDA: "12.2"}, o.Device)
+		assert.Equal(t, gpu.Device{UUID: firstUUID, Name: "Tesla T4", BusID: "00000000:10:00.0", Driver: "535.183.01", CUDA: "12.2",
+			Origin: gpu.Origin{Kind: gpu.FromDriver}}, o.Device)
 		want := readings{
 			gpu.Busy: 98, gpu.MemoryBusy: 48, gpu.EncoderBusy: 0, gpu.DecoderBusy: 0,
 			gpu.MemoryUsed: 9216 * gpu.MiB, gpu.MemoryFree: 5714 * gpu.MiB, gpu.MemoryReserved: 430 * gpu.MiB, gpu.MemoryTotal: 15360 * gpu.MiB,
@@ -31,7 +32,7 @@ func TestT4GivesExactlyItsReadings(t *testing.T) {
 			gpu.PCIeGen: 3, gpu.PCIeWidth: 16, gpu.PCIeMaxGen: 3, gpu.PCIeMaxWidth: 16, gpu.PCIeCardGen: 3,
 			gpu.PCIeReplays: 0, gpu.PCIeReceive: 420e6, gpu.PCIeTransmit: 35e6,
 			gpu.ECCEnabled: 1, gpu.ECCCorrected: 0, gpu.ECCUncorrected: 0,
-			gpu.RetiredCorrectable: 0, gpu.RetiredUncorrectable: 0, gpu.RetirementPending: 0, gpu.VGPULicensed: 0,
+			gpu.RetiredCorrectable: 0, gpu.RetiredUncorrectable: 0, gpu.RetirementPending: 0, gpu.VGPULicensed: 0, gpu.VGPUUnlicensed: 0, gpu.PowerLimitSet: 70,
 		}
 		assertReadings(t, want, &o.Sample)
 		assert.Len(t, maps.Collect(o.Sample.All()), len(want))
@@ -69,9 +70,9 @@ func TestH100HasCountersAndLimitsFromMargins(t *testing.T) {
 
 func TestAVGPUsLicenseIsReadOnceAMinute(t *testing.T) {
 	play(t, standin.Scenario(t, "t4")+"licensing 1", func(r *rig) {
-		assertReadings(t, readings{gpu.VGPULicensed: 0}, r.sample(0))
+		assertReadings(t, readings{gpu.VGPULicensed: 0, gpu.VGPUUnlicensed: 1}, r.sample(0))
 		assertReadings(t, readings{gpu.VGPULicensed: 0}, r.sample(59, "licensed 1"))
-		assertReadings(t, readings{gpu.VGPULicensed: 1}, r.sample(60, "licensed 1"))
+		assertReadings(t, readings{gpu.VGPULicensed: 1, gpu.VGPUUnlicensed: 0}, r.sample(60, "licensed 1"))
 	})
 }
 

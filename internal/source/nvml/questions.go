@@ -119,7 +119,10 @@ func gpuQuestions(m *sampler) []question {
 		about(Energy, number(gpu.Energy, milli, "nvmlDeviceGetTotalEnergyConsumption", h.GetTotalEnergyConsumption), gpu.Energy),
 		about(Temperature, temperature(h), gpu.Temperature),
 		about(MemoryTemperature, fields(h, memoryTemperature), gpu.MemoryTemperature),
-		about(ThermalLimits, thermalLimits(h), gpu.TemperatureTarget, gpu.TemperatureSlowdown),
+		about(ThermalLimits, statedLimits(h), gpu.TemperatureTarget, gpu.TemperatureSlowdown).or(func(s *gpu.Sample) ml.Return {
+			temperature(h)(s) // without it there is no value
+			return limitsFromMargin(h)(s)
+		}),
 		about(Fan, number(gpu.Fan, 1, "nvmlDeviceGetFanSpeed", h.GetFanSpeed), gpu.Fan),
 		whole(Clocks, gpu.SMClock, "nvmlDeviceGetClockInfo", with(h.GetClockInfo, ml.CLOCK_SM)),
 		whole(MaxClocks, gpu.MaxSMClock, "nvmlDeviceGetMaxClockInfo", with(h.GetMaxClockInfo, ml.CLOCK_SM)),

@@ -12,7 +12,8 @@ import (
 const milli = 1000
 
 // gpuProbes is the table of what is read from a whole GPU. Order counts: the
-// sample buffer refines Busy, and the time counters refine the mask of reasons.
+// sample buffer refines Busy, the time counters refine the mask of reasons,
+// and the thermal margin and the load of NVLink are set against earlier readings.
 func gpuProbes(h ml.Device, device gpu.Device, counters *gpm) []*probe {
 	return slices.Concat(
 		each(everyPoll,
@@ -34,6 +35,7 @@ func gpuProbes(h ml.Device, device gpu.Device, counters *gpm) []*probe {
 		each(gpmEvery, counters.read),
 		each(slowly,
 			positive(gpu.PowerLimit, milli, "nvmlDeviceGetEnforcedPowerLimit", h.GetEnforcedPowerLimit),
+			positive(gpu.PowerLimitSet, milli, "nvmlDeviceGetPowerManagementLimit", h.GetPowerManagementLimit),
 			number(gpu.Fan, 1, "nvmlDeviceGetFanSpeed", h.GetFanSpeed),
 			eccErrors(h, gpu.ECCCorrected, ml.MEMORY_ERROR_TYPE_CORRECTED),
 			eccErrors(h, gpu.ECCUncorrected, ml.MEMORY_ERROR_TYPE_UNCORRECTED),
@@ -45,16 +47,18 @@ func gpuProbes(h ml.Device, device gpu.Device, counters *gpm) []*probe {
 				plainField(ml.FI_DEV_GET_GPU_RECOVERY_ACTION, gpu.RecoveryAction)),
 		),
 		each(nvlinkEvery, nvlinkHealth(h)),
+		each(everyPoll, nvlinkLoad(h)),
 		each(licenseEvery, vgpuLicense(h)),
 		each(once,
 			positive(gpu.PowerLimitDefault, milli, "nvmlDeviceGetPowerManagementDefaultLimit", h.GetPowerManagementDefaultLimit),
 			powerLimitRange(h),
-			thermalLimits(h),
+			statedLimits(h),
 			positive(gpu.MaxSMClock, 1, "nvmlDeviceGetMaxClockInfo", with(h.GetMaxClockInfo, ml.CLOCK_SM)),
 			positive(gpu.MaxGraphicsClock, 1, "nvmlDeviceGetMaxClockInfo", with(h.GetMaxClockInfo, ml.CLOCK_GRAPHICS)),
 			positive(gpu.MaxMemoryClock, 1, "nvmlDeviceGetMaxClockInfo", with(h.GetMaxClockInfo, ml.CLOCK_MEM)),
 			number(gpu.ECCEnabled, 1, "nvmlDeviceGetEccMode", first(h.GetEccMode)),
 		),
+		each(everyPoll, limitsFromMargin(h)),
 		pcieProbes(h, device, counters),
 	)
 }
@@ -63,7 +67,7 @@ func pcieProbes(h ml.Device, device gpu.Device, counters *gpm) []*probe {
 	if device.SharedMemory {
 		return nil // the link that such a GPU reports carries nothing
 	}
-	// The call blocks for 20 ms, so a fast poll does not repeat it.
+	// The call blocks for 20 ms, and for 222 ms on a link at rest, so a fast poll does not repeat it.
 	const throughputEvery = 900 * time.Millisecond
 	throughput := func(r gpu.Reading, direction ml.PcieUtilCounter) reader {
 		read := number(r, 1.0/1000, "nvmlDeviceGetPcieThroughput", with(h.GetPcieThroughput, direction))
@@ -85,6 +89,7 @@ func pcieProbes(h ml.Device, device gpu.Device, counters *gpm) []*probe {
 		each(once,
 			positive(gpu.PCIeMaxGen, 1, "nvmlDeviceGetMaxPcieLinkGeneration", h.GetMaxPcieLinkGeneration),
 			positive(gpu.PCIeMaxWidth, 1, "nvmlDeviceGetMaxPcieLinkWidth", h.GetMaxPcieLinkWidth),
+			slotWidth(pciDevices, device.BusID),
 			positive(gpu.PCIeCardGen, 1, "nvmlDeviceGetGpuMaxPcieLinkGeneration", h.GetGpuMaxPcieLinkGeneration),
 		),
 	)

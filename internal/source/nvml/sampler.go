@@ -37,12 +37,13 @@ func (m *sampler) observe(now time.Time) gpu.Observation {
 	if err != nil {
 		return gpu.Observation{Device: m.device, Sample: sample, Err: err}
 	}
+	impossible := sample.DropImpossible()
 	used := sample.Value(gpu.MemoryUsed)
 	if math.Abs(used-m.memoryUsed) >= processFootprint {
 		m.listing.schedule = schedule{}
 	}
 	m.memoryUsed = used
-	return gpu.Observation{Device: m.device, Sample: sample, Processes: slices.Clone(m.processes.latest)}
+	return gpu.Observation{Device: m.device, Sample: sample, Processes: slices.Clone(m.processes.latest), Impossible: impossible}
 }
 
 func (m *sampler) close() { m.counters.free() }

@@ -21,11 +21,11 @@ type slot struct {
 	reader   worker
 	card     *card
 	listener *listener
-	xids     xidMerger
 }
 
 func newSlot(index int, found versions) *slot {
-	return &slot{queues: library.queuesOf(index), reader: newWorker(), card: newCard(index, found), listener: &listener{index: index}}
+	events := &listener{index: index, repeats: map[int]int{}}
+	return &slot{queues: library.queuesOf(index), reader: newWorker(), card: newCard(index, found), listener: events}
 }
 
 // observe starts to read the GPU and its events. wait returns its observation, then those of its MIG instances.

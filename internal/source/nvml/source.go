@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	ml "github.com/NVIDIA/go-nvml/pkg/nvml"
+
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
@@ -31,6 +33,8 @@ type Options struct {
 	Timeout time.Duration
 	// KernelLog is a file to read XIDs from, such as /dev/kmsg; none by default.
 	KernelLog string
+	// Bookmark, if set, keeps the place in that file from one Source to the next.
+	Bookmark *Bookmark
 }
 
 // Source polls the GPUs of this machine.
@@ -43,6 +47,7 @@ type Source struct {
 	mu          sync.Mutex
 	versions    versions
 	slots       []*slot
+	xids        map[string]*xidMerger // by the GPU's id
 	rediscovery schedule
 	countErr    error
 	closed      bool
@@ -62,14 +67,16 @@ func Open(ctx context.Context, options Options) (*Source, error) {
 		restart.openFailed(err)
 		return nil, err
 	}
-	s := &Source{timeout: timeout, kernelLog: openKernelLog(options.KernelLog), versions: found}
+	log := openKernelLog(options.KernelLog, cmp.Or(options.Bookmark, new(Bookmark)))
+	s := &Source{timeout: timeout, kernelLog: log, versions: found, xids: map[string]*xidMerger{}}
 	s.life, s.end = context.WithCancel(context.Background())
 	s.resize(count)
 	return s, nil
 }
 
 // Poll returns an observation of every GPU, each followed by its MIG instances.
-// A GPU that cannot be read has Err set. Poll itself fails only when ctx ends or
+// A GPU that cannot be read has Err set, and so has one that has left the list, which comes last.
+// Poll itself fails only when ctx ends or
 // the whole driver is gone; then Close the source, and Open another later.
 func (s *Source) Poll(ctx context.Context, now time.Time) ([]gpu.Observation, error) {
 	s.mu.Lock()
@@ -88,6 +95,15 @@ func (s *Source) Poll(ctx context.Context, now time.Time) ([]gpu.Observation, er
 		}
 	}
 	bySlot := s.observe(ctx, round)
+	// An index that the driver no longer knows means that the list has changed.
+	if slices.ContainsFunc(bySlot, func(o []gpu.Observation) bool { return hasCode(o[0].Err, ml.ERROR_INVALID_ARGUMENT) }) {
+		if err := s.recount(ctx); err != nil {
+			return nil, err
+		}
+		if round.rediscover = len(s.slots) != len(bySlot); round.rediscover {
+			bySlot = s.observe(ctx, round)
+		}
+	}
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -102,7 +118,7 @@ func (s *Source) Poll(ctx context.Context, now time.Time) ([]gpu.Observation, er
 			return nil, err
 		}
 	}
-	return observations, nil
+	return s.complete(now, bySlot), nil
 }
 
 func (s *Source) observe(ctx context.Context, round round) [][]gpu.Observation {
@@ -116,13 +132,33 @@ func (s *Source) observe(ctx context.Context, round round) [][]gpu.Observation {
 	for i, wait := range waits {
 		bySlot[i] = wait()
 	}
-
-	logged := s.kernelLog.read()
-	for i, slot := range s.slots {
-		whole := &bySlot[i][0]
-		whole.XIDs = slot.xids.merge(round.now, slot.listener.take(), logged[whole.Device.BusID])
-	}
 	return bySlot
+}
+
+// complete adds the GPUs that have left the list, and every GPU's XIDs.
+func (s *Source) complete(now time.Time, bySlot [][]gpu.Observation) []gpu.Observation {
+	listed := make([]*gpu.Observation, len(bySlot))
+	for i := range bySlot {
+		listed[i] = &bySlot[i][0]
+	}
+	gone, logged := roster.update(listed), s.kernelLog.read()
+	addXIDs := func(o *gpu.Observation, events []gpu.XID) {
+		id, busID := o.Device.ID(), o.Device.BusID
+		if s.xids[id] == nil {
+			s.xids[id] = new(xidMerger)
+		}
+		o.XIDs = append(s.kernelLog.takePast(busID), s.xids[id].merge(now, events, logged[busID])...)
+	}
+	for i, o := range listed {
+		addXIDs(o, s.slots[i].listener.take())
+	}
+	observations := slices.Concat(bySlot...)
+	for _, device := range gone {
+		o := gpu.Observation{Device: device, Sample: gpu.Sample{Time: now}, Err: errGone}
+		addXIDs(&o, nil)
+		observations = append(observations, o)
+	}
+	return observations
 }
 
 // recount keeps the GPUs that it knows if the driver will not count them: each

@@ -41,7 +41,7 @@ func Count(ctx context.Context, libraryPath string) (int, error) {
 
 // CheckKernelLog says why the kernel log cannot be read. It needs no driver.
 func CheckKernelLog(path string) error {
-	log := openKernelLog(path)
+	log := openKernelLog(path, new(Bookmark))
 	defer log.close()
 	return log.problem()
 }
@@ -61,7 +61,7 @@ type Reply struct {
 }
 
 // Survey asks every GPU, and then its MIG instances, for each topic apart, and keeps
-// the answers that a Source drops. Options.Timeout bounds each question.
+// the answers that a Source drops. Options.Timeout bounds each question; by default it is LongestPause.
 func Survey(ctx context.Context, options Options) ([]Surveyed, error) {
 	found, count, err := connectOnce(ctx, options.LibraryPath)
 	if err != nil {
@@ -73,7 +73,7 @@ func Survey(ctx context.Context, options Options) ([]Surveyed, error) {
 	for i := range slots {
 		slots[i] = newSlot(i, found)
 		workers.Go(func() {
-			bySlot[i] = (&surveyor{slot: slots[i], timeout: cmp.Or(options.Timeout, defaultTimeout)}).survey(ctx)
+			bySlot[i] = (&surveyor{slot: slots[i], timeout: cmp.Or(options.Timeout, LongestPause)}).survey(ctx)
 		})
 	}
 	workers.Wait()

@@ -22,7 +22,7 @@ var memoryTemperature = field{id: ml.FI_DEV_MEMORY_TEMP, store: func(s *gpu.Samp
 	}
 }}
 
-func thermalLimits(h ml.Device) reader {
+func statedLimits(h ml.Device) reader {
 	thresholds := []struct {
 		kind    ml.TemperatureThresholds
 		reading gpu.Reading
@@ -41,11 +41,8 @@ func thermalLimits(h ml.Device) reader {
 				return ret
 			}
 		}
-		if s.Has(gpu.TemperatureSlowdown) {
-			return ml.SUCCESS
-		}
-		if ret := limitsFromMargins(h, s); s.Empty() {
-			return ret
+		if s.Empty() {
+			return ml.ERROR_NOT_SUPPORTED
 		}
 		return ml.SUCCESS
 	}
@@ -53,29 +50,35 @@ func thermalLimits(h ml.Device) reader {
 
 // setLimit keeps the lower of two limits, and no value that is a margin or a placeholder.
 func setLimit(s *gpu.Sample, r gpu.Reading, celsius float64) {
-	if celsius >= 40 && celsius <= 150 && !(s.Value(r) < celsius) {
+	if celsius >= 30 && celsius <= 150 && !(s.Value(r) < celsius) {
 		s.Set(r, celsius)
 	}
 }
 
-// limitsFromMargins serves Ada and later, which state each limit as the margin
-// left when it is reached. The margin is zero at today's temperature plus today's margin.
-func limitsFromMargins(h ml.Device, s *gpu.Sample) ml.Return {
-	margin, ret := get("nvmlDeviceGetMarginTemperature", h.GetMarginTemperature)
-	if ret != ml.SUCCESS {
-		return ret
+// limitsFromMargin serves Ada and later, which state each limit as the margin left when it is reached.
+// The temperature at which no margin is left moves with the load, so it holds for one sample only.
+func limitsFromMargin(h ml.Device) reader {
+	offsets := &probe{every: once, read: fields(h,
+		plainField(ml.FI_DEV_TEMPERATURE_SHUTDOWN_TLIMIT, gpu.TemperatureShutdown),
+		plainField(ml.FI_DEV_TEMPERATURE_SLOWDOWN_TLIMIT, gpu.TemperatureSlowdown),
+		plainField(ml.FI_DEV_TEMPERATURE_GPU_MAX_TLIMIT, gpu.TemperatureTarget),
+	)}
+	return func(s *gpu.Sample) ml.Return {
+		if s.Has(gpu.TemperatureSlowdown) {
+			return notAsked
+		}
+		margin, ret := get("nvmlDeviceGetMarginTemperature", h.GetMarginTemperature)
+		if ret != ml.SUCCESS {
+			return ret
+		}
+		left := gpu.Sample{Time: s.Time}
+		if ret := offsets.take(&left); ret != ml.SUCCESS && ret != notAsked {
+			return ret
+		}
+		offsets.worked = !left.Empty()
+		for r, offset := range left.All() {
+			setLimit(s, r, s.Value(gpu.Temperature)+float64(margin.MarginTemperature)-offset)
+		}
+		return ml.SUCCESS
 	}
-	var current gpu.Sample
-	if ret := temperature(h)(&current); ret != ml.SUCCESS {
-		return ret
-	}
-	zero := current.Value(gpu.Temperature) + float64(margin.MarginTemperature)
-	limit := func(id uint32, r gpu.Reading) field {
-		return field{id: id, store: func(s *gpu.Sample, left, _ float64) { setLimit(s, r, zero-left) }}
-	}
-	return fields(h,
-		limit(ml.FI_DEV_TEMPERATURE_SHUTDOWN_TLIMIT, gpu.TemperatureShutdown),
-		limit(ml.FI_DEV_TEMPERATURE_SLOWDOWN_TLIMIT, gpu.TemperatureSlowdown),
-		limit(ml.FI_DEV_TEMPERATURE_GPU_MAX_TLIMIT, gpu.TemperatureTarget),
-	)(s)
 }
