@@ -46,7 +46,7 @@ func (f *compareFlags) run(ctx context.Context, out io.Writer, paths []string) e
 	if before.Capture != nil && after.Capture != nil {
 		return errors.New("these are Triton captures; gpuwhy report BEFORE AFTER judges the time between them")
 	}
-	if before.Kind != after.Kind {
+	if before.recording.Profiled != after.recording.Profiled || before.Capture != nil || after.Capture != nil {
 		return fmt.Errorf("%s (%s) and %s (%s) hold different evidence; compare two nsys reports or two nvidia-smi logs", paths[0], before.Kind, paths[1], after.Kind)
 	}
 	comparisons, err := report.Compare(before.gpus, after.gpus)

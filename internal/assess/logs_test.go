@@ -120,7 +120,10 @@ func TestASavedLogReadsBackAsItWas(t *testing.T) {
 	job, _ := simulate.Fleet(1, 3, simulate.NoOddity)
 	job.Tracks[0].XIDs = []gpu.XID{{Time: simulate.Start, Code: 79}}
 	job.Tracks[0].Samples[3] = gpu.Sample{Time: job.Tracks[0].Samples[3].Time, Span: time.Second, BusyTrace: []float32{0, 50}}
-	job.Tracks[1].Samples, job.Tracks[1].Failures, job.Tracks[1].Failure = job.Tracks[1].Samples[:9], 4, errors.New("lost")
+	samples := job.Tracks[1].Samples
+	job.Tracks[1].Outages = []gpu.Outage{{First: samples[9].Time, Last: samples[12].Time, Polls: 4, Err: gpu.NewFailure("lost", "gone")}}
+	job.Tracks[1].Samples = append(samples[:9], samples[13:]...)
+	gone := 0
 	log := savedLog{spool: &spool{}}
 	var want, got []string
 	for round := range log.save(job.Rounds()) {
@@ -129,7 +132,11 @@ func TestASavedLogReadsBackAsItWas(t *testing.T) {
 	defer log.spool.file.Close()
 	for r := log.read(log.devices); r.next(); {
 		got = append(got, fmt.Sprint(r.round))
+		if errors.Is(r.round[1].Err, gpu.ErrGone) {
+			gone++
+		}
 	}
 	require.NoError(t, log.err)
 	assert.Equal(t, want, got)
+	assert.Equal(t, 4, gone)
 }

@@ -48,7 +48,7 @@ func appendCopies(round, more []gpu.Observation) []gpu.Observation {
 	for i := range more {
 		round = slices.Grow(round, 1)[:len(round)+1]
 		o := &round[len(round)-1]
-		o.Device, o.XIDs, o.Err = more[i].Device, more[i].XIDs, more[i].Err
+		o.Device, o.XIDs, o.Impossible, o.Err = more[i].Device, more[i].XIDs, more[i].Impossible, more[i].Err
 		o.Sample.CopyFrom(&more[i].Sample)
 	}
 	return round

@@ -56,14 +56,15 @@ type savedLog struct {
 
 // savedRow is an observation in a form that gob can write.
 type savedRow struct {
-	Device    int
-	Time      int64
-	Span      time.Duration
-	Readings  []byte
-	Values    []float64
-	BusyTrace []float32
-	XIDs      []gpu.XID
-	Failure   string
+	Device               int
+	Time                 int64
+	Span                 time.Duration
+	Readings             []byte
+	Values               []float64
+	BusyTrace            []float32
+	XIDs                 []gpu.XID
+	Impossible           []byte
+	Failure, FailureKind string
 }
 
 var checksumTable = crc64.MakeTable(crc64.ISO)
@@ -115,7 +116,10 @@ func (r *savedRow) fill(device int, o *gpu.Observation) {
 		r.Readings, r.Values = append(r.Readings, byte(reading)), append(r.Values, value)
 	}
 	if o.Err != nil {
-		r.Failure = o.Err.Error()
+		r.Failure, r.FailureKind = o.Err.Error(), gpu.FailureKind(o.Err)
+	}
+	for reading := range o.Impossible.All() {
+		r.Impossible = append(r.Impossible, byte(reading))
 	}
 }
 
@@ -146,13 +150,16 @@ func (r *logReader) next() bool {
 	for i := range r.rows {
 		row, o := &r.rows[i], &r.round[i]
 		o.Sample.Reset()
-		o.Device, o.XIDs, o.Err = r.devices[row.Device], row.XIDs, nil
+		o.Device, o.XIDs, o.Impossible, o.Err = r.devices[row.Device], row.XIDs, gpu.ReadingSet{}, nil
 		o.Sample.Time, o.Sample.Span, o.Sample.BusyTrace = time.UnixMicro(row.Time).In(r.log.start.Location()), row.Span, row.BusyTrace
 		for k, reading := range row.Readings {
 			o.Sample.Set(gpu.Reading(reading), row.Values[k])
 		}
+		for _, reading := range row.Impossible {
+			o.Impossible.Add(gpu.Reading(reading))
+		}
 		if row.Failure != "" {
-			o.Err = errors.New(row.Failure)
+			o.Err = gpu.NewFailure(row.Failure, row.FailureKind)
 		}
 	}
 	return true

@@ -14,6 +14,9 @@ func (s *ReadingSet) Add(r Reading) { s[r/64] |= 1 << (r % 64) }
 // Has reports whether the reading is in the set.
 func (s ReadingSet) Has(r Reading) bool { return s[r/64]&(1<<(r%64)) != 0 }
 
+// Join puts the readings of another set in this one.
+func (s *ReadingSet) Join(other ReadingSet) { s[0], s[1] = s[0]|other[0], s[1]|other[1] }
+
 // All yields the readings in order.
 func (s ReadingSet) All() iter.Seq[Reading] {
 	return func(yield func(Reading) bool) {
@@ -46,6 +49,15 @@ func (s *Sample) DropImpossible() (dropped ReadingSet) {
 			dropped.Add(r)
 		}
 	}
+	for r := range dropped.All() {
+		s.Remove(r)
+	}
+	dropped.Join(s.DropOverLimits())
+	return dropped
+}
+
+// DropOverLimits is DropImpossible for a sample whose readings are known to be within their units' ranges.
+func (s *Sample) DropOverLimits() (dropped ReadingSet) {
 	mostPower := overHighestLimit * s.Value(PowerLimitMax, PowerLimitDefault)
 	if !(mostPower > 0) {
 		mostPower = overAnyLimit * s.Value(PowerLimit)

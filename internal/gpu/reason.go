@@ -7,7 +7,7 @@ type Reason struct {
 	Share Reading
 }
 
-// Reasons lists the clock-event reasons in the order of their bits.
+// Reasons lists the clock-event reasons in the order of their bits, which is also that of their readings.
 var Reasons = []Reason{
 	{"gpu_idle", 0x1, EventIdle},
 	{"applications_clocks_setting", 0x2, EventClockSetting},
@@ -31,6 +31,13 @@ var ReasonTimes = map[Reading]Reading{
 
 // SetReasons stores the driver's mask of clock-event reasons.
 func (s *Sample) SetReasons(mask uint64) {
+	if s.present[0]>>EventIdle == 0 && s.present[1] == 0 { // a log's usual order, which spares the search for each place
+		for bit := range len(Reasons) {
+			s.values = append(s.values, float64(100*(mask>>bit&1)))
+		}
+		s.present[0] |= (1<<len(Reasons) - 1) << EventIdle
+		return
+	}
 	for _, reason := range Reasons {
 		share := 0.0
 		if mask&reason.Bit != 0 {

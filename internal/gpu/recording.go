@@ -36,9 +36,17 @@ type Track struct {
 	Trace    *Trace
 
 	XIDs []XID
-	// Failures counts the polls at the end that gave no readings, and Failure says why.
-	Failures int
-	Failure  error
+	// Outages holds the polls that gave no readings, in order of time.
+	Outages []Outage
+}
+
+// Outage is a run of polls that gave no readings.
+type Outage struct {
+	// First and Last are the times of the polls. The others are taken to be evenly between them.
+	First, Last time.Time
+	Polls       int
+	// Err is that of the last poll.
+	Err error
 }
 
 // Recording holds the tracks of one or more GPUs in memory. It is a Stream that can be read again.
@@ -75,19 +83,30 @@ func (r *Recording) End() (Summary, error) { return Summary{Dated: r.Dated, Note
 // Rounds merges the tracks by time. A round ends when a GPU comes again.
 func (r *Recording) Rounds() iter.Seq[[]Observation] {
 	type place struct {
-		time         time.Time
-		track, index int
+		time   time.Time
+		track  int
+		sample *Sample
+		err    error
 	}
 	var places []place
-	for t := range r.Tracks {
-		for i := range len(r.Tracks[t].Samples) + r.Tracks[t].Failures {
-			places = append(places, place{r.timeOf(&r.Tracks[t], i), t, i})
+	polls := make([]int, len(r.Tracks))
+	for t, track := range r.Tracks {
+		before := len(places)
+		for i := range track.Samples {
+			places = append(places, place{time: track.Samples[i].Time, track: t, sample: &track.Samples[i]})
 		}
+		for _, o := range track.Outages {
+			step := o.Last.Sub(o.First) / time.Duration(max(1, o.Polls-1))
+			for i := range o.Polls {
+				places = append(places, place{time: o.First.Add(time.Duration(i) * step), track: t, err: o.Err})
+			}
+		}
+		polls[t] = len(places) - before
 	}
 	slices.SortStableFunc(places, func(a, b place) int { return a.time.Compare(b.time) })
 	return func(yield func([]Observation) bool) {
 		var round []Observation
-		inRound, xidsGiven := make([]bool, len(r.Tracks)), make([]int, len(r.Tracks))
+		inRound, xidsGiven, left := make([]bool, len(r.Tracks)), make([]int, len(r.Tracks)), slices.Clone(polls)
 		for _, p := range places {
 			if inRound[p.track] {
 				if !yield(round) {
@@ -96,7 +115,16 @@ func (r *Recording) Rounds() iter.Seq[[]Observation] {
 				round = round[:0]
 				clear(inRound)
 			}
-			o := r.Tracks[p.track].observation(p.index, p.time, xidsGiven[p.track])
+			track := &r.Tracks[p.track]
+			o := Observation{Device: track.Device, Sample: Sample{Time: p.time}, XIDs: track.XIDs[xidsGiven[p.track]:], Err: p.err}
+			if p.sample != nil {
+				o.Sample = *p.sample
+			}
+			// A poll has the XIDs that had come by then, and the last has the rest.
+			left[p.track]--
+			if later := slices.IndexFunc(o.XIDs, func(x XID) bool { return x.Time.After(p.time) }); later >= 0 && left[p.track] > 0 {
+				o.XIDs = o.XIDs[:later]
+			}
 			round, inRound[p.track] = append(round, o), true
 			xidsGiven[p.track] += len(o.XIDs)
 		}
@@ -104,34 +132,4 @@ func (r *Recording) Rounds() iter.Seq[[]Observation] {
 			yield(round)
 		}
 	}
-}
-
-// timeOf puts the failed polls, whose times a track does not keep, a second apart after its last sample.
-func (r *Recording) timeOf(t *Track, index int) time.Time {
-	if index < len(t.Samples) {
-		return t.Samples[index].Time
-	}
-	after := time.Duration(index-len(t.Samples)+1) * time.Second
-	if len(t.Samples) > 0 {
-		return t.Samples[len(t.Samples)-1].Time.Add(after)
-	}
-	if other := slices.IndexFunc(r.Tracks, func(t Track) bool { return len(t.Samples) > 0 }); other >= 0 {
-		return r.Tracks[other].Samples[0].Time.Add(after)
-	}
-	return time.Unix(0, 0).Add(after)
-}
-
-// observation is one poll of the track, with the XIDs that had come by then, from the given one on.
-func (t *Track) observation(index int, at time.Time, firstXID int) Observation {
-	o := Observation{Device: t.Device, Sample: Sample{Time: at}, XIDs: t.XIDs[firstXID:]}
-	if index < len(t.Samples) {
-		o.Sample = t.Samples[index]
-	} else {
-		o.Err = t.Failure
-	}
-	later := slices.IndexFunc(o.XIDs, func(x XID) bool { return x.Time.After(at) })
-	if isLast := index == len(t.Samples)+t.Failures-1; later >= 0 && !isLast {
-		o.XIDs = o.XIDs[:later]
-	}
-	return o
 }

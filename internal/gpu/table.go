@@ -57,7 +57,7 @@ var specs = [readingCount]Spec{
 		Name: "power_w", Unit: Watts, Query: "power.draw power.draw.average power.draw.instant", Dmon: "pwr",
 		DCGM: "DEV_POWER_USAGE DEV_BOARD_POWER_WATTS", Dcgmi: "POWER POWINST",
 	},
-	PowerLimit:        {Name: "power_limit_w", Unit: Watts, Query: "power.limit enforced.power.limit", Dcgmi: "PMLMT EPLMT"},
+	PowerLimit:        {Name: "power_limit_w", Unit: Watts, Query: "enforced.power.limit", Dcgmi: "EPLMT"},
 	PowerLimitDefault: {Name: "power_limit_default_w", Unit: Watts, Query: "power.default_limit", Dcgmi: "PMDEF"},
 	PowerLimitMin:     {Name: "power_limit_min_w", Unit: Watts, Query: "power.min_limit", Dcgmi: "PMMIN"},
 	PowerLimitMax:     {Name: "power_limit_max_w", Unit: Watts, Query: "power.max_limit", Dcgmi: "PMMAX"},
@@ -170,7 +170,7 @@ var specs = [readingCount]Spec{
 	RetiredCorrectable:   {Name: "retired_correctable", Unit: Count, DCGM: "DEV_RETIRED_SBE DEV_PAGE_RETIRED_SBE_TOTAL"},
 	RetiredUncorrectable: {Name: "retired_uncorrectable", Unit: Count, DCGM: "DEV_RETIRED_DBE DEV_PAGE_RETIRED_DBE_TOTAL"},
 	RetirementPending:    {Name: "retirement_pending", Unit: Flag, DCGM: "DEV_RETIRED_PENDING DEV_PAGE_RETIRED_PENDING"},
-	RecoveryAction:       {Name: "recovery_action", Unit: Count},
+	RecoveryAction:       {Name: "recovery_action", Unit: Count, Query: "gpu_recovery_action"},
 	VGPULicensed:         {Name: "vgpu_licensed", Unit: Flag, DCGM: "DEV_VGPU_LICENSE_STATUS"},
 
 	SMActive: {
@@ -214,7 +214,7 @@ var specs = [readingCount]Spec{
 	KernelFill:     {Name: "kernel_fill_pct", Unit: Percent, TraceOnly: true},
 	KernelRate:     {Name: "kernels_per_s", Unit: PerSecond, TraceOnly: true},
 
-	PowerLimitSet:  {Name: "power_limit_set_w", Unit: Watts},
+	PowerLimitSet:  {Name: "power_limit_set_w", Unit: Watts, Query: "power.limit", Dcgmi: "PMLMT"},
 	PCIeSlotWidth:  {Name: "pcie_slot_width", Unit: Count},
 	VGPUUnlicensed: {Name: "vgpu_unlicensed", Unit: Flag},
 }

@@ -11,6 +11,8 @@ const (
 	MaxSamplesAll  = 1 << 15
 	// Past this many XIDs only new codes are kept, up to as many again.
 	maxXIDs = 256
+	// Past this many outages, the latest replaces the one before it.
+	maxOutages = 256
 )
 
 // SamplesEach shares a bounded memory among the tracks of a recording.
@@ -99,9 +101,9 @@ type TrackBuilder struct {
 	inGroup     int // samples seen of the group that the last one kept stands for
 	random      *rand.Rand
 
-	xids     []XID
-	failures int
-	failure  error
+	xids    []XID
+	outages []Outage
+	failing bool
 }
 
 // NewTrackBuilder returns a builder that holds at most limit samples, an even number.
@@ -112,18 +114,21 @@ func NewTrackBuilder(device Device, limit int) *TrackBuilder {
 // Observe takes what one poll learnt: its XIDs, and its sample or its failure.
 func (b *TrackBuilder) Observe(o *Observation) {
 	for _, xid := range o.XIDs {
-		isNew := !slices.ContainsFunc(b.xids, func(x XID) bool { return x.Code == xid.Code })
+		isNew := !slices.ContainsFunc(b.xids, func(x XID) bool { return x.Code == xid.Code && x.Fatal == xid.Fatal })
 		if len(b.xids) < maxXIDs || (len(b.xids) < 2*maxXIDs && isNew) {
 			b.xids = append(b.xids, xid)
 		}
 	}
-	b.failure = o.Err
-	if o.Err != nil {
-		b.failures++
+	if o.Err == nil {
+		b.failing = false
+		b.Add(o.Sample)
 		return
 	}
-	b.failures = 0
-	b.Add(o.Sample)
+	if !b.failing {
+		b.failing, b.outages = true, append(b.outages[:min(len(b.outages), maxOutages-1)], Outage{First: o.Sample.Time})
+	}
+	outage := &b.outages[len(b.outages)-1]
+	outage.Last, outage.Polls, outage.Err = o.Sample.Time, outage.Polls+1, o.Err
 }
 
 // Add offers the next sample, and copies it if it is kept.
@@ -167,5 +172,5 @@ func (b *TrackBuilder) Track() Track {
 		b.samples[0], b.samples[len(b.samples)-1] = b.first.Clone(), b.last.Clone()
 	}
 	slices.SortStableFunc(b.samples, func(x, y Sample) int { return x.Time.Compare(y.Time) })
-	return Track{Device: b.Device, Samples: b.samples, XIDs: b.xids, Failures: b.failures, Failure: b.failure}
+	return Track{Device: b.Device, Samples: b.samples, XIDs: b.xids, Outages: slices.Clone(b.outages)}
 }

@@ -14,5 +14,8 @@ func (smiLog) Matches([]byte) bool { return true }
 
 func (smiLog) Open(_ context.Context, _ string, content io.Reader, options Options) (*File, error) {
 	stream, err := smilog.Open(content, options.Log)
-	return &File{Kind: "nvidia-smi log", Stream: stream}, err
+	if err != nil {
+		return nil, err
+	}
+	return &File{Kind: stream.Kind(), Stream: stream}, nil
 }

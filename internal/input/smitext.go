@@ -32,7 +32,7 @@ func (f smiText) Open(ctx context.Context, path string, content io.Reader, optio
 		return f.otherwise.Open(ctx, path, buffered, options)
 	}
 	stream, err := smitext.Open(buffered, options.Log)
-	return &File{Kind: "nvidia-smi log", Stream: stream}, err
+	return &File{Kind: smilog.KindSMI, Stream: stream}, err
 }
 
 // isMostlyLog finds the output of a script that prints the table once, and then logs with --query-gpu or dmon.

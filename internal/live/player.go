@@ -128,6 +128,7 @@ func completed(rounds iter.Seq[[]gpu.Observation]) iter.Seq[[]gpu.Observation] {
 		for round := range rounds {
 			for i := range gpus {
 				gpus[i].missed, gpus[i].XIDs, gpus[i].Sample.Time = gpus[i].missed+1, nil, round[0].Sample.Time
+				gpus[i].Impossible = gpu.ReadingSet{}
 			}
 			for _, o := range round {
 				o.Sample = o.Sample.Clone()

@@ -1,6 +1,9 @@
 package smilog
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // gpuIndexAssigner numbers the rows of a log with no index by their place in the round.
 // A round with a row missing is dropped whole, as nothing says which GPUs its
@@ -16,13 +19,24 @@ type gpuIndexAssigner struct {
 	// lost counts the rows of a dropped round that are still to come.
 	lost    int
 	dropped int
+	// absent holds the GPUs that have an error in place of their row in this round.
+	absent []int
+}
+
+func (a *gpuIndexAssigner) skip(index int) {
+	if index < a.gpus && len(a.absent) < a.gpus-1 && !slices.Contains(a.absent, index) {
+		a.absent = append(a.absent, index)
+	}
 }
 
 // take returns the rows that the next one completes, if any.
 func (a *gpuIndexAssigner) take(next row) []row {
 	var whole []row
-	if next.newBlock {
+	if len(a.absent) > 0 && len(a.round)+len(a.absent) == a.gpus { // the error was the round's last line
 		whole = a.endRound()
+	}
+	if next.newBlock {
+		whole = append(whole, a.endRound()...)
 		a.drop()
 		a.lost = 0
 	}
@@ -30,7 +44,7 @@ func (a *gpuIndexAssigner) take(next row) []row {
 	case a.gap > 0 && next.afterIncomplete > 0:
 		a.drop()
 	case a.gap > 0 && !next.newBlock && next.sample.Time.Sub(a.lastTime) > a.gap:
-		whole = a.endRound()
+		whole = append(whole, a.endRound()...)
 	case next.afterIncomplete > 0:
 		// With no gaps to show where a round starts, an incomplete line keeps its place in it.
 		place := (len(a.round) + a.gpus - a.lost + next.afterIncomplete) % a.gpus
@@ -43,16 +57,16 @@ func (a *gpuIndexAssigner) take(next row) []row {
 		return whole
 	}
 	a.round = append(a.round, next)
-	if len(a.round) == a.gpus {
-		whole, a.round = numbered(a.round), nil
+	if len(a.round)+len(a.absent) == a.gpus {
+		whole, a.round = append(whole, a.numbered(a.round)...), nil
 		a.drop()
 	}
 	return whole
 }
 
 func (a *gpuIndexAssigner) endRound() []row {
-	if len(a.interrupted)+len(a.round) == a.gpus {
-		whole := numbered(append(a.interrupted, a.round...))
+	if len(a.interrupted)+len(a.round)+len(a.absent) == a.gpus {
+		whole := a.numbered(append(a.interrupted, a.round...))
 		a.interrupted, a.round = nil, nil
 		return whole
 	}
@@ -66,9 +80,15 @@ func (a *gpuIndexAssigner) drop() {
 	a.interrupted, a.round = nil, nil
 }
 
-func numbered(round []row) []row {
+func (a *gpuIndexAssigner) numbered(round []row) []row {
+	index := 0
 	for i := range round {
-		round[i].device.Index, round[i].indexed = i, true
+		for slices.Contains(a.absent, index) {
+			index++
+		}
+		round[i].device.Index, round[i].indexed = index, true
+		index++
 	}
+	a.absent = nil
 	return round
 }

@@ -18,6 +18,7 @@ const (
 	flag
 	reasonMask
 	perfCap // GPU-Z's mask of reasons
+	recovery
 	pState
 	timestamp
 	date // dmon keeps it apart from the time
@@ -155,8 +156,8 @@ func withGPMUnits(columns map[string]column) map[string]column {
 	return columns
 }
 
-// notNumbers holds the readings that nvidia-smi writes as something else: P2, or dmon's 0 and 1.
-var notNumbers = map[gpu.Reading]role{gpu.PState: pState, gpu.EventSoftThermal: flag}
+// notNumbers holds the readings that nvidia-smi writes as something else: P2, Reset, or dmon's 0 and 1.
+var notNumbers = map[gpu.Reading]role{gpu.PState: pState, gpu.RecoveryAction: recovery, gpu.EventSoftThermal: flag}
 
 // columnsOf joins one format's names in the table of readings with its columns that hold no reading.
 func columnsOf(namesOf func(gpu.Spec) string, others map[string]role) map[string]column {

@@ -76,7 +76,7 @@ func (r *headerReader) table(line, separator string) (*table, error) {
 	if isDmon {
 		tool = dmonColumns
 	}
-	t := &table{}
+	t := &table{isDmon: isDmon}
 	for _, name := range names {
 		h, err := nameHeading(name, tool, r.pairs)
 		if err != nil {
@@ -228,5 +228,6 @@ func (t *table) layout(separator string) *layout {
 		l.columns = append(l.columns, h.column)
 		l.multiplexed = l.multiplexed || (h.is(gpu.SMActive) && !h.exact)
 	}
-	return l.arrange()
+	isForeign := func(h *heading) bool { return h.isReading() && (!h.exact || h.chosen) }
+	return l.arrange().setOrigin(t.find(isForeign) == nil, t.isDmon)
 }

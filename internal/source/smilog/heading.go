@@ -56,6 +56,9 @@ func (h *heading) nameByWords() {
 	words := parsePhrase(h.text)
 	if m := meaningOf(words); m.role != ignored {
 		h.column, h.phrase, h.doubt, h.exact = column{role: m.role, reading: m.reading}, words, m.doubt, false
+		if h.is(gpu.PowerLimit) && !strings.Contains(strings.ToLower(h.text), "enforced") {
+			h.reading = gpu.PowerLimitSet // as scripts ask for power.limit
+		}
 	}
 }
 
@@ -74,7 +77,8 @@ func (h *heading) isRescaled() bool {
 	if unit := h.quantity.Unit; !h.whole(1) && ((unit == gpu.Percent && h.peak <= 1) || (unit == gpu.Bytes && h.peak < 300)) {
 		return true
 	}
-	return h.peak > 0 && !slices.ContainsFunc(h.values, func(v float64) bool { return v > 0 && h.quantity.Plausible(v*h.scale) })
+	hasOtherUnits := h.quantity.Unit != gpu.Percent && h.quantity.Unit != gpu.Celsius
+	return hasOtherUnits && h.peak > 0 && !slices.ContainsFunc(h.values, func(v float64) bool { return v > 0 && h.quantity.Plausible(v*h.scale) })
 }
 
 // choose takes the column for the one that the user named. Its unit is theirs, unless the user gave one.

@@ -5,6 +5,8 @@ import (
 	"encoding/csv"
 	"slices"
 	"strings"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
 // aligned stands for dmon's separator: any run of spaces.
@@ -23,6 +25,8 @@ type layout struct {
 	timeUnit    string
 	interval    float64 // seconds, where the values show it
 	multiplexed bool    // its counters may be DCGM's
+	origin      gpu.Origin
+	kind        string
 }
 
 // part is the columns of one GPU, with those that all share.
@@ -42,10 +46,10 @@ func (l *layout) arrange() *layout {
 	if slices.Sort(gpus); gpus == nil {
 		gpus = []int{0}
 	}
-	for _, gpu := range slices.Compact(gpus) {
-		p := part{gpu: gpu}
+	for _, number := range slices.Compact(gpus) {
+		p := part{gpu: number}
 		for i, c := range l.columns {
-			if c.role != ignored && (c.gpu == 0 || c.gpu == gpu) {
+			if c.role != ignored && (c.gpu == 0 || c.gpu == number) {
 				p.columns = append(p.columns, i)
 			}
 		}
@@ -73,7 +77,7 @@ func split(fields []string, line, separator string) []string {
 	fields = fields[:0]
 	switch {
 	case separator == aligned:
-		return slices.AppendSeq(fields, strings.FieldsSeq(line))
+		return joinBrackets(slices.AppendSeq(fields, strings.FieldsSeq(line)))
 	case strings.Contains(line, `"`):
 		// One reader a line, so that an unclosed quote cannot swallow the lines after it.
 		reader := csv.NewReader(strings.NewReader(line))
@@ -110,15 +114,17 @@ func isPrintable(b byte) bool { return b > ' ' && b <= '~' }
 
 // newLayout is the layout of a list of positions.
 func newLayout(headings []string) (*layout, error) {
-	l := &layout{separator: ","}
+	l, smiNames := &layout{separator: ","}, true
 	for _, heading := range withoutEmptyEnd(headings, 0) {
 		c, err := lookUp(optionColumns, heading)
 		if err != nil {
 			return nil, err
 		}
 		l.columns = append(l.columns, c)
+		label, _ := cutUnit(heading)
+		smiNames = smiNames && (c.role == ignored || queryColumns[canonical(label)].role != ignored)
 	}
-	return l.arrange(), nil
+	return l.arrange().setOrigin(smiNames, false), nil
 }
 
 func startsWithDigit(text string) bool { return text != "" && text[0] >= '0' && text[0] <= '9' }

@@ -38,6 +38,7 @@ type lineReader struct {
 	blockClock clock
 	blockTime  time.Time // from a date line, for rows that have no stamp
 	wrapping   wrapping
+	errors     []errorLines // since the last row
 
 	rows, incomplete int
 	headless         int // rows before the first header
@@ -92,9 +93,13 @@ func (r *lineReader) next() (*row, error) {
 		if fault == nil {
 			r.wrapping.saw(line, true)
 			parsed.newBlock, r.newBlock = r.newBlock, false
+			parsed.errors, r.errors = r.errors, nil
 			parsed.afterIncomplete = r.incomplete - incompleteBefore
 			r.rows, r.nextPart = r.rows+1, 1%len(r.layout.parts)
 			return parsed, nil
+		}
+		if r.noteError(line) {
+			continue
 		}
 		if err := r.checkUnaltered(line); err != nil {
 			return nil, fmt.Errorf("line %d %w", r.source.number, err)

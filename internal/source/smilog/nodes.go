@@ -119,7 +119,7 @@ func (r *reader) checkClock() error {
 func (r *reader) checkRounds(entries []entry) error {
 	samples := map[*logged][]*gpu.Sample{}
 	for i := range entries {
-		if e := &entries[i]; e.from.key.isAnonymous() && len(r.assigners) == 0 {
+		if e := &entries[i]; e.failure == nil && e.from.key.isAnonymous() && len(r.assigners) == 0 {
 			samples[e.from] = append(samples[e.from], &e.sample)
 		}
 	}

@@ -90,7 +90,7 @@ func TestEachNodeWithNoIndexHasItsOwnTurns(t *testing.T) {
 	n := nodesLog{step: time.Second, mark: func(node, _ int, line string) string { return fmt.Sprintf("n%d, %s", node, line) }}
 	log := read(t, "node, timestamp, note, utilization.gpu, temperature.gpu\n"+n.rows(), Options{})
 	require.Len(t, log.Tracks, 4)
-	assert.Equal(t, gpu.Device{Host: "n1", Index: 1}, log.Tracks[3].Device)
+	assert.Equal(t, "GPU 1 on n1", log.Tracks[3].Device.Label())
 }
 
 func TestSeveralSamplesInOneSecondAreOneGPU(t *testing.T) {

@@ -72,6 +72,15 @@ type reader struct {
 	ahead     []row
 	assigners []*gpuIndexAssigner // one for each node, if the rows have no index
 
+	kind        string
+	outages     []outage
+	earlyErrors []ErrorLine // before their host's first row
+	// started says that rounds are being given out, so that no device may change.
+	started bool
+	// byGPU says that one GPU's rows come after another's of the same time.
+	byGPU      bool
+	impossible map[gpu.Reading]int
+
 	ready         []row
 	single        [1]row // backs ready, so that a row costs no allocation
 	devices       map[identity]*logged
@@ -95,16 +104,22 @@ type logged struct {
 	rows       int
 	failed     bool
 	lastTime   time.Time
+	origin     *gpu.Origin // of its last row
+	rounds     int         // of a log with no time
+	// latest is the time of its last row or error, and read that of its last readings.
+	latest, read time.Time
+	step         time.Duration // between its rows
 	// follower came next the last time, and most likely does again.
 	follower *logged
 }
 
 // entry is a row whose GPU is known.
 type entry struct {
-	from    *logged
-	sample  gpu.Sample
-	xids    []gpu.XID
-	failure error
+	from       *logged
+	sample     gpu.Sample
+	xids       []gpu.XID
+	impossible gpu.ReadingSet
+	failure    error
 }
 
 // newReader reads far enough into the log to know that it is one.
@@ -116,7 +131,7 @@ func newReader(input io.Reader, options Options) (*reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &reader{options: options, lines: newLineReader(input, given, pairs), devices: map[identity]*logged{}}
+	r := &reader{options: options, lines: newLineReader(input, given, pairs), devices: map[identity]*logged{}, impossible: map[gpu.Reading]int{}}
 	for len(r.ahead) < lookAhead {
 		next, err := r.lines.next()
 		if errors.Is(err, io.EOF) {
@@ -124,7 +139,7 @@ func newReader(input io.Reader, options Options) (*reader, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		r.ahead = append(r.ahead, next.clone())
+		r.ahead, r.kind = append(r.ahead, next.clone()), cmp.Or(r.kind, r.lines.layout.kind)
 	}
 	shown := time.Duration(r.lines.layout.interval * float64(time.Second))
 	r.interval = cmp.Or(options.Interval, shown.Round(time.Millisecond), time.Second)
@@ -145,6 +160,10 @@ func (r *reader) assignerOf(next *row) *gpuIndexAssigner {
 			rows = append(rows, r.ahead[i])
 		}
 	}
+	// Rounds that lack a lost GPU would hide the count.
+	if at := slices.IndexFunc(rows, func(r row) bool { return r.errors != nil }); at > maxCycle {
+		rows = rows[:at]
+	}
 	if a.cycle = findCycle(rows); len(r.assigners) > 0 && len(rows) <= maxCycle {
 		a.cycle = r.assigners[0].cycle
 	}
@@ -160,10 +179,14 @@ func (r *reader) assignerOf(next *row) *gpuIndexAssigner {
 // next overwrites the entry with the next row. After the last it returns io.EOF.
 func (r *reader) next(e *entry) error {
 	for {
-		for len(r.ready) == 0 {
+		for len(r.ready) == 0 && len(r.outages) == 0 {
 			if err := r.fill(); err != nil {
 				return err
 			}
+		}
+		if len(r.outages) > 0 {
+			r.nextFailure(e)
+			return nil
 		}
 		next := &r.ready[0]
 		r.ready = r.ready[1:]
@@ -177,20 +200,61 @@ func (r *reader) next(e *entry) error {
 		}
 		if !next.timed {
 			r.untimed = true
-			next.sample.Time = time.Unix(0, 0).UTC().Add(time.Duration(known.rows) * r.interval)
+			next.sample.Time = r.countTime(known)
 		}
-		if r.options.PowerLimit > 0 && !next.sample.Has(gpu.PowerLimit) {
+		r.follow(known)
+		if r.options.PowerLimit > 0 && next.failure == nil && !next.sample.Has(gpu.PowerLimit) {
 			next.sample.Set(gpu.PowerLimit, r.options.PowerLimit)
 		}
-		known.coverage.add(next.sample.Time, known.rows == 0)
-		known.rows++
-		known.failed, r.mostRows = known.failed || next.failure != nil, max(r.mostRows, known.rows)
-		e.from, e.xids, e.failure = known, nil, next.failure
+		r.count(known, next)
+		e.from, e.xids, e.impossible, e.failure = known, next.xids, next.impossible, next.failure
 		e.sample.CopyFrom(&next.sample)
-		for _, code := range next.xids {
-			e.xids = append(e.xids, gpu.XID{Time: next.sample.Time, Code: code})
+		for i := range e.xids {
+			if !e.xids[i].BeforeStart {
+				e.xids[i].Time = next.sample.Time
+			}
 		}
 		return nil
+	}
+}
+
+// countTime gives a GPU its next time, in a log that has none.
+func (r *reader) countTime(g *logged) time.Time {
+	// One whose rows had stopped joins the others' round.
+	if p := r.previous; g.rounds > 0 && p.loggedHost == g.loggedHost && p.rounds > g.rounds+strayRows {
+		if g.rounds = p.rounds; p.device.Index < g.device.Index {
+			g.rounds--
+		}
+	}
+	g.rounds++
+	return time.Unix(0, 0).UTC().Add(time.Duration(g.rounds-1) * r.interval)
+}
+
+func (r *reader) follow(g *logged) {
+	if r.previous != nil && r.previous.follower != g {
+		r.previous.follower = g
+	}
+	r.previous = g
+}
+
+func (r *reader) count(g *logged, next *row) {
+	at := next.sample.Time
+	if step := at.Sub(g.latest); g.rows > 0 && step > 0 {
+		g.step = min(step, cmp.Or(2*g.step, step)) // a pause is no step
+	}
+	g.coverage.add(at, g.rows == 0)
+	g.rows, g.latest = g.rows+1, at
+	if r.mostRows = max(r.mostRows, g.rows); next.failure == nil {
+		g.read = at
+	} else {
+		g.failed = true
+	}
+	if next.origin != g.origin && !r.started { // a shell loop may write several headers in turn
+		g.origin = next.origin
+		g.device.Origin.Columns.Join(next.origin.Columns)
+	}
+	for reading := range next.impossible.All() {
+		r.impossible[reading]++
 	}
 }
 
@@ -211,8 +275,15 @@ func (r *reader) fill() error {
 				}
 				a.drop()
 			}
+			r.placeErrors(r.lines.errors, nil)
+			if r.lines.errors = nil; len(r.outages) > 0 && errors.Is(err, io.EOF) {
+				return nil
+			}
 			return err
 		}
+	}
+	if next.errors != nil {
+		r.placeErrors(next.errors, next)
 	}
 	if next.identified() {
 		r.single[0] = *next
@@ -238,6 +309,11 @@ func namesSeenOnce(rows []row) map[string]bool {
 // deviceOf returns nil for a row whose name is not its GPU's: a splice.
 func (r *reader) deviceOf(next *row) (*logged, error) {
 	known := r.find(identityOf(&next.device))
+	if next.erred && (known == nil || next.unnumbered) {
+		if known = r.erredDevice(next); known == nil && next.unnumbered {
+			return nil, nil
+		}
+	}
 	if known == nil {
 		if r.strayNames[next.device.Name] {
 			delete(r.strayNames, next.device.Name)
@@ -248,10 +324,6 @@ func (r *reader) deviceOf(next *row) (*logged, error) {
 		}
 		known = r.add(next)
 	}
-	if r.previous != nil && r.previous.follower != known {
-		r.previous.follower = known
-	}
-	r.previous = known
 	name, knownName := next.device.Name, known.device.Name
 	if name != knownName && knownName != "" && clip(name) != "" && clip(name) != knownName {
 		return nil, nil
@@ -268,6 +340,10 @@ func (r *reader) find(key identity) *logged {
 
 func (r *reader) add(first *row) *logged {
 	device := first.device
+	device.Origin = *first.origin
+	if p := r.previous; p != nil && p.loggedHost == device.Host && first.timed && p.latest.Sub(first.sample.Time) > longStepBack {
+		r.byGPU = true
+	}
 	if !first.indexed {
 		for _, other := range r.devices {
 			if device.Host == "" || other.loggedHost == clip(device.Host) {
@@ -279,7 +355,13 @@ func (r *reader) add(first *row) *logged {
 		*text = strings.Clone(clip(*text))
 	}
 	known := &logged{slot: len(r.devices), key: identityOf(&first.device).owned(), loggedHost: device.Host}
-	r.nameHost(&device)
+	if same := r.sameGPU(&device); same == nil {
+		r.nameHost(&device)
+	} else if same.read.IsZero() && !r.started {
+		known.slot, same.device = same.slot, device
+	} else {
+		known.slot, device = same.slot, same.device
+	}
 	known.device = device
 	for _, other := range r.devices {
 		if other.device.ID() == device.ID() {
@@ -288,6 +370,17 @@ func (r *reader) add(first *row) *logged {
 	}
 	r.devices[known.key] = known
 	return known
+}
+
+// sameGPU knows a GPU again that has another index since one before it was lost, or that had only errors so far.
+func (r *reader) sameGPU(d *gpu.Device) *logged {
+	for _, other := range r.devices {
+		if o := &other.device; (d.UUID != "" && o.UUID == d.UUID) ||
+			(other.failed && other.read.IsZero() && o.UUID == "" && o.Index == d.Index && other.loggedHost == d.Host) {
+			return other
+		}
+	}
+	return nil
 }
 
 // clip makes text fit for a label.

@@ -219,11 +219,10 @@ func TestTimes(t *testing.T) {
 func TestIncompleteLinesAreSkippedAndCounted(t *testing.T) {
 	const header, whole = "timestamp, name, utilization.gpu [%], temperature.gpu\n", "2025/06/12 12:00:%02d.000, NVIDIA A100, 50 %%, 30\n"
 	for name, incomplete := range map[string]string{
-		"cut short":        "2025/06/12 12:00:00.000, NVI",
-		"spliced stamp":    "2025/062025/06/12 12:00:00.000, NVIDIA A100, 1 %, 30",
-		"spliced name":     "2025/06/12 12:00:00.000, NVIDIA A1100, 1 %, 30",
-		"impossible value": "2025/06/12 12:00:00.000, NVIDIA A100, 118 %, 30",
-		"wrong unit":       "2025/06/12 12:00:00.000, NVIDIA A100, 1 W, 30",
+		"cut short":     "2025/06/12 12:00:00.000, NVI",
+		"spliced stamp": "2025/062025/06/12 12:00:00.000, NVIDIA A100, 1 %, 30",
+		"spliced name":  "2025/06/12 12:00:00.000, NVIDIA A1100, 1 %, 30",
+		"wrong unit":    "2025/06/12 12:00:00.000, NVIDIA A100, 1 W, 30",
 	} {
 		for _, at := range []int{0, 20, 39} {
 			text := header

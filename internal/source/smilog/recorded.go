@@ -3,7 +3,7 @@ package smilog
 import (
 	"errors"
 	"fmt"
-	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -41,15 +41,8 @@ var recordedDetails = []recordedDetail{
 		func(r *row, text string) bool { r.device.Instance = strings.ReplaceAll(text, "_", "/"); return true }},
 	{"busy_trace_pct",
 		func(o *gpu.Observation) string { return strings.Trim(fmt.Sprint(o.Sample.BusyTrace), "[]") },
-		func(r *row, text string) (ok bool) { r.sample.BusyTrace, ok = parseList[float32](text, 100); return ok }},
-	{"xids",
-		func(o *gpu.Observation) (codes string) {
-			for _, xid := range o.XIDs {
-				codes += " " + strconv.Itoa(xid.Code)
-			}
-			return strings.TrimSpace(codes)
-		},
-		func(r *row, text string) (ok bool) { r.xids, ok = parseList[int](text, math.MaxUint32); return ok }},
+		readBusyTrace},
+	{"xids", xidList(func(x gpu.XID) bool { return !x.BeforeStart }), readXIDs},
 	{"error",
 		func(o *gpu.Observation) string {
 			if o.Err == nil {
@@ -58,6 +51,17 @@ var recordedDetails = []recordedDetail{
 			return o.Err.Error()
 		},
 		func(r *row, text string) bool { r.failure = errors.New(text); return true }},
+	{"error_kind",
+		func(o *gpu.Observation) string { return gpu.FailureKind(o.Err) },
+		func(r *row, text string) bool {
+			if r.failure != nil {
+				r.failure = gpu.NewFailure(r.failure.Error(), text)
+			}
+			return true
+		}},
+	{"xids_before_start", xidList(func(x gpu.XID) bool { return x.BeforeStart }), readXIDs},
+	{"fatal_xids", xidList(func(x gpu.XID) bool { return x.Fatal }), readFatalXIDs},
+	{"impossible", writeImpossible, readImpossible},
 	deviceFlag("partitioned", func(d *gpu.Device) *bool { return &d.Partitioned }),
 	deviceFlag("shared_memory", func(d *gpu.Device) *bool { return &d.SharedMemory }),
 }
@@ -78,19 +82,40 @@ func deviceFlag(name string, field func(*gpu.Device) *bool) recordedDetail {
 		}}
 }
 
-// maxListed is above the length of the driver's sample buffer, and the XIDs that one poll can bring.
+// maxListed is above the length of the driver's sample buffer, and the kinds of XID.
 const maxListed = 1024
 
-func parseList[T int | float32](text string, most float64) (list []T, ok bool) {
-	q := quantity{Unit: gpu.Unit{Max: most}}
+// readBusyTrace leaves out a trace that has an impossible value.
+func readBusyTrace(r *row, text string) bool {
+	possible := true
 	for word := range strings.FieldsSeq(text) {
-		value, err := parseDigits(word, &q)
-		if err != nil || !q.Plausible(value) || len(list) == maxListed {
-			return nil, false
+		value, err := parseDigits(word, asRecorded)
+		if err != nil || len(r.sample.BusyTrace) == maxListed {
+			return false
 		}
-		list = append(list, T(value))
+		r.sample.BusyTrace, possible = append(r.sample.BusyTrace, float32(value)), possible && gpu.Percent.Plausible(value)
 	}
-	return list, true
+	if !possible {
+		r.sample.BusyTrace = nil
+	}
+	return true
+}
+
+func writeImpossible(o *gpu.Observation) string {
+	var names []string
+	for reading := range o.Impossible.All() {
+		names = append(names, reading.String())
+	}
+	return strings.Join(names, " ")
+}
+
+func readImpossible(r *row, text string) bool {
+	for name := range strings.FieldsSeq(text) {
+		if at := slices.IndexFunc(recordedReadings, func(r gpu.Reading) bool { return r.String() == name }); at >= 0 {
+			r.impossible.Add(recordedReadings[at])
+		}
+	}
+	return true
 }
 
 // Our own rows hold what the driver said, however odd.

@@ -30,6 +30,8 @@ func (r *lineReader) whyNoRows() error {
 	switch {
 	case first == "":
 		return errors.New("the file is empty; " + howToRecord)
+	case len(r.errors) > 0 && r.firstFault == nil && r.headless == 0:
+		return fmt.Errorf("it holds nvidia-smi's error, %q, and no readings; fix the driver or the GPU, and record again", r.errors[0].Words)
 	case r.firstFault != nil && r.given != nil:
 		return fmt.Errorf("no row fits the given columns (%w); %s", r.firstFault, howToName)
 	case r.firstFault != nil:
@@ -39,8 +41,6 @@ func (r *lineReader) whyNoRows() error {
 		return errNoRows
 	case r.headers.unfit != nil:
 		return r.headers.unfit
-	case strings.Contains(first, "NVIDIA-SMI has failed"), strings.HasPrefix(first, "Failed to initialize NVML"):
-		return fmt.Errorf("it holds nvidia-smi's error, %.80q, and no readings; fix the driver and record again", first)
 	case first == "#TYPE System.String", first == `"Length"`, strings.HasPrefix(first, `"PSPath"`):
 		return errors.New("PowerShell's Export-Csv was given lines of text, and saved only their lengths; record again, and save with Set-Content")
 	case isPowerShellView(first):

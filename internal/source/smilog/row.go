@@ -17,10 +17,18 @@ type row struct {
 	device           gpu.Device
 	indexed          bool
 	sample           gpu.Sample
-	xids             []int
+	xids             []gpu.XID
+	impossible       gpu.ReadingSet
+	origin           *gpu.Origin
+	errors           []errorLines // since the previous row
 	failure          error
 	stamp            string
 	applicationClock float64
+	requestedLimit   float64
+	enforced         bool // the power limit is the enforced one
+	implausible      bool // a value is outside its unit's range
+	erred            bool // a field holds an error of nvidia-smi's
+	unnumbered       bool // that of the index does
 	outOfRange       int  // values of lenient columns
 	timed            bool // the sample's time was read, not counted
 	newBlock         bool // a header or a date line came before it
@@ -33,7 +41,9 @@ func (r *row) clone() row {
 	return c
 }
 
-func (r *row) identified() bool { return r.indexed || r.device.UUID != "" || r.device.BusID != "" }
+func (r *row) identified() bool {
+	return r.indexed || r.unnumbered || r.device.UUID != "" || r.device.BusID != ""
+}
 
 // parseRow overwrites r, whose storage it reuses.
 func (l *layout) parseRow(r *row, fields []string, part int) error {
@@ -42,10 +52,10 @@ func (l *layout) parseRow(r *row, fields []string, part int) error {
 		return fmt.Errorf("it has %d fields where %d columns are named", len(fields), len(l.columns))
 	}
 	r.sample.Reset()
-	*r = row{sample: r.sample}
+	*r = row{sample: r.sample, origin: &l.origin}
 	for _, i := range l.parts[part].columns {
 		c := &l.columns[i]
-		if c.role != timestamp && c.role != index && unread(fields[i]) && (c.role != reasonMask || !c.lenient || !isNoReason(fields[i])) {
+		if !startsWithDigit(fields[i]) && r.passesOver(c, fields[i]) {
 			continue
 		}
 		if !r.store(c, fields[i]) {
@@ -54,6 +64,17 @@ func (l *layout) parseRow(r *row, fields []string, part int) error {
 	}
 	if number := l.parts[part].gpu; number > 0 {
 		r.device.Index, r.indexed = number-1, true
+	}
+	if r.requestedLimit > 0 {
+		r.sample.Set(gpu.PowerLimitSet, r.requestedLimit)
+	}
+	if r.implausible || l.origin.Kind == gpu.FromDriver {
+		r.impossible.Join(r.sample.DropImpossible())
+	} else {
+		r.impossible = r.sample.DropOverLimits()
+	}
+	if r.erred {
+		l.settleErrors(r, fields, part)
 	}
 	if l.multiplexed {
 		dropMultiplexed(&r.sample)
@@ -67,6 +88,26 @@ func (l *layout) parseRow(r *row, fields []string, part int) error {
 	return nil
 }
 
+// passesOver reports whether a field that is no number holds no value, and notes an error in its place.
+func (r *row) passesOver(c *column, text string) bool {
+	switch {
+	case c.role == timestamp:
+		return false
+	case c.role == detail:
+		return text == ""
+	case !isNoValue(text):
+		return false
+	}
+	if kind, _ := ErrorInValue(text); kind != NoError {
+		r.erred, r.unnumbered = true, r.unnumbered || c.role == index
+		return true
+	}
+	if c.role == recovery && strings.EqualFold(text, "none") {
+		return false
+	}
+	return c.role != index && (c.role != reasonMask || !c.lenient || !isNoReason(text))
+}
+
 // unread knows the ways to say "no value": nvidia-smi puts its excuses in
 // square brackets, dmon writes a dash, and the rest come from data tools.
 func unread(text string) bool {
@@ -78,7 +119,11 @@ func isNoValue(text string) bool {
 		(text[0] == '[' && text[len(text)-1] == ']')
 }
 
-var noValue = []string{"", "-", "n/a", "na", "nan", "#n/a", "null", "none", "not supported", "err!"}
+// Scripts strip the brackets.
+var noValue = []string{
+	"", "-", "n/a", "na", "nan", "#n/a", "null", "none", "not supported", "insufficient permissions",
+	"err!", "unknown error", "gpu is lost", "gpu requires reset",
+}
 
 func (r *row) store(c *column, text string) bool {
 	switch c.role {
@@ -86,9 +131,13 @@ func (r *row) store(c *column, text string) bool {
 		value, ok := parseNumber(c, text)
 		if c.lenient && math.IsNaN(value) {
 			r.outOfRange++
+		} else if !c.quantity.Plausible(value) {
+			r.implausible = true
 		}
-		r.storeNumber(c.reading, value)
+		r.storeNumber(c, value)
 		return ok
+	case recovery:
+		r.sample.Set(c.reading, RecoveryCode(text)) // the driver's list grows, so an unknown word spoils no row
 	case flag:
 		share, ok := flagShares[strings.ToLower(text)]
 		r.sample.Set(c.reading, share)
@@ -136,11 +185,22 @@ func (r *row) store(c *column, text string) bool {
 	return true
 }
 
-// storeNumber settles columns that mean the same: the first wins, except that
-// of the set and the enforced power limit the lower one holds.
-func (r *row) storeNumber(reading gpu.Reading, value float64) {
-	if earlier, ok := r.sample.Get(reading); !ok || (reading == gpu.PowerLimit && value < earlier) {
-		r.sample.Set(reading, value)
+// storeNumber settles columns that mean the same. The first wins, except that of two
+// requested power limits the lower holds, and that the enforced one replaces them.
+func (r *row) storeNumber(c *column, value float64) {
+	switch {
+	case c.reading == gpu.PowerLimitSet && c.quantity != asRecorded:
+		if r.requestedLimit == 0 && value > 0 || value < r.requestedLimit {
+			r.requestedLimit = value
+		}
+		if !r.enforced && r.requestedLimit > 0 {
+			r.sample.Set(gpu.PowerLimit, r.requestedLimit)
+		}
+	case c.reading == gpu.PowerLimit:
+		r.sample.Set(c.reading, value)
+		r.enforced = r.enforced || !math.IsNaN(value)
+	case !r.sample.Has(c.reading):
+		r.sample.Set(c.reading, value)
 	}
 }
 
@@ -166,15 +226,9 @@ func parseNumber(c *column, text string) (float64, bool) {
 	value, err := parseDigits(digits, c.quantity)
 	isMissing := value < 0 || isBlank(value)
 	value *= scale
-	if c.lenient && ok && err == nil {
-		if c.quantity.Unit == gpu.Percent && value <= 100*mostRatio {
-			value = min(value, 100)
-		}
-		if isMissing || !c.quantity.Plausible(value) {
-			return math.NaN(), true
-		}
+	if ok = ok && err == nil; ok && c.lenient && isMissing {
+		return math.NaN(), true
 	}
-	ok = ok && err == nil && c.quantity.Plausible(value)
 	if ok {
 		c.lastText, c.lastValue = text, value
 	}

@@ -12,6 +12,7 @@ import (
 type table struct {
 	headings []*heading
 	rows     int
+	isDmon   bool
 	// before has, for each row, the previous one of the same GPU, or -1.
 	before []int
 	// interval is the seconds between rounds of a log with no time, where its energy and power show them.
@@ -178,7 +179,7 @@ func (t *table) leaveOutDoubles() {
 		case first == nil:
 			kept[key] = h
 		case h.exact && !first.chosen:
-		case h.is(gpu.PowerLimit) && !first.chosen: // the lower one holds
+		case h.is(gpu.PowerLimitSet) && !first.chosen: // the lower one holds
 		default:
 			h.leaveOut("")
 		}

@@ -35,6 +35,8 @@ type Stream struct {
 	anyReading   bool
 	failure      error
 	unordered    bool
+	// partlySorted says that the head lacks rows of its time, which come later.
+	partlySorted bool
 }
 
 // Open reads the head of a log. It refuses at once a log that ends there and cannot be trusted.
@@ -51,6 +53,7 @@ func Open(input io.Reader, options Options) (*Stream, error) {
 	}
 	s.head = s.advance(nil)
 	reader.nameFirstHost()
+	reader.started, s.partlySorted = true, reader.byGPU && !s.ended
 	if s.err != nil || (s.ended && len(s.ahead) == 0) {
 		if _, err := s.End(); err != nil {
 			return nil, err
@@ -111,11 +114,11 @@ func (s *Stream) advance(spare []entry) []entry {
 }
 
 func (s *Stream) count(e *entry) {
+	s.rows++
 	if e.failure != nil {
 		s.failure = e.failure
 		return
 	}
-	s.rows++
 	s.anyReading = s.anyReading || !e.sample.Empty()
 }
 
@@ -128,17 +131,24 @@ func sortByTime(entries []entry) {
 
 // Head yields the rounds that are in memory.
 func (s *Stream) Head() iter.Seq[[]gpu.Observation] {
-	return func(yield func([]gpu.Observation) bool) {
+	return s.withGone(func(yield func([]gpu.Observation) bool) {
 		var rounds roundBuilder
 		if rounds.add(s.head, yield) {
 			rounds.end(yield)
 		}
+	})
+}
+
+func (s *Stream) withGone(rounds iter.Seq[[]gpu.Observation]) iter.Seq[[]gpu.Observation] {
+	if s.partlySorted {
+		return rounds
 	}
+	return gpu.WithGone(rounds)
 }
 
 // Rounds yields every round. The log is parsed meanwhile, on another goroutine.
 func (s *Stream) Rounds() iter.Seq[[]gpu.Observation] {
-	return func(yield func([]gpu.Observation) bool) {
+	return s.withGone(func(yield func([]gpu.Observation) bool) {
 		chunks, spares, stop := make(chan []entry, chunksAhead), make(chan []entry, chunksAhead+2), make(chan struct{})
 		go s.parse(chunks, spares, stop)
 		defer func() {
@@ -162,7 +172,7 @@ func (s *Stream) Rounds() iter.Seq[[]gpu.Observation] {
 		}
 		rounds.end(yield)
 		s.unordered = rounds.steppedBack
-	}
+	})
 }
 
 func (s *Stream) parse(chunks chan<- []entry, spares <-chan []entry, stop <-chan struct{}) {
@@ -203,7 +213,7 @@ func (b *roundBuilder) add(chunk []entry, yield func([]gpu.Observation) bool) bo
 		}
 		b.round, b.holds[e.from.slot] = slices.Grow(b.round, 1)[:len(b.round)+1], true
 		o := &b.round[len(b.round)-1]
-		o.Device, o.XIDs, o.Err = e.from.device, e.xids, e.failure
+		o.Device, o.XIDs, o.Impossible, o.Err = e.from.device, e.xids, e.impossible, e.failure
 		o.Sample.CopyFrom(&e.sample) // the chunk may be reused before the round ends
 	}
 	return true

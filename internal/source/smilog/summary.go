@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
@@ -17,9 +19,9 @@ func (s *Stream) End() (gpu.Summary, error) {
 	case s.err != nil:
 		err = s.err
 	case err != nil:
-	case !s.anyReading && s.failure != nil:
+	case !s.anyReading && s.failure != nil && lines.layout.origin.Kind == gpu.FromDriver:
 		err = fmt.Errorf("no GPU could be read while it was recorded: %w", s.failure)
-	case !s.anyReading:
+	case !s.anyReading && s.failure == nil:
 		err = errors.New("it holds no whole round of readings: its rows are cut off or all N/A; " + howToRecord)
 	case skipped > s.rows && lines.firstFault == nil:
 		err = fmt.Errorf("%d of its %d rows cannot be matched to a GPU; give the number of GPUs with --gpu-count, "+
@@ -47,6 +49,7 @@ func (s *Stream) notes(skipped int) []string {
 		}
 	}
 	note(r.lines.outOfRange > 0, "Values out of their column's range, taken as missing: %d.", r.lines.outOfRange)
+	note(len(r.impossible) > 0, "%s", ImpossibleNote(r.impossible))
 	note(r.lines.instances > 0, "Rows of MIG instances, left out: %d.", r.lines.instances)
 	note(skipped > 0, "Incomplete lines skipped: %d.", skipped)
 	// One such line may be a title.
@@ -70,6 +73,15 @@ func (s *Stream) notes(skipped int) []string {
 		note(r.lines.given != nil && c.role == ignored && heading != "-" && heading != "", "The column %q is not one that gpuwhy uses, and was left out.", heading)
 	}
 	return notes
+}
+
+// ImpossibleNote says how many values of each reading were dropped.
+func ImpossibleNote(counts map[gpu.Reading]int) string {
+	var each []string
+	for _, reading := range slices.Sorted(maps.Keys(counts)) {
+		each = append(each, fmt.Sprintf("%d of %s", counts[reading], ourName(column{reading: reading})))
+	}
+	return "Impossible values, left out: " + strings.Join(each, ", ") + "."
 }
 
 // Log is a log in memory. A long one is thinned, so judge a Stream instead.

@@ -37,9 +37,10 @@ func randomRounds(count int) (rounds [][]gpu.Observation) {
 			o := gpu.Observation{Device: d, Sample: gpu.Sample{Time: logStart.Add(time.Duration(i) * time.Second).UTC(), BusyTrace: []float32{0, 37, 100}}}
 			for r := range gpu.DRAMActive + 1 {
 				if r == gpu.MemoryTotal || random.IntN(3) > 0 {
-					o.Sample.Set(r, float64(random.IntN(1e6))/1000)
+					o.Sample.Set(r, float64(random.IntN(1e5))/1000)
 				}
 			}
+			o.Sample.DropImpossible()
 			round = append(round, o)
 		}
 		rounds = append(rounds, round)
@@ -58,6 +59,8 @@ func TestARecordingReadsBackAsItWas(t *testing.T) {
 		require.Len(t, log.Tracks, 3)
 		assert.Empty(t, log.Notes)
 		for i, track := range log.Tracks {
+			assert.Equal(t, gpu.FromDriver, track.Device.Origin.Kind)
+			track.Device.Origin = gpu.Origin{}
 			assert.Equal(t, rounds[0][i].Device, track.Device)
 			require.Len(t, track.Samples, len(rounds))
 			for j, sample := range track.Samples {
@@ -74,7 +77,7 @@ func TestARecordingKeepsXIDsAndFailures(t *testing.T) {
 	track := read(t, record(t, rounds...), Options{}).Tracks[2]
 	assert.Len(t, track.Samples, 1)
 	assert.Equal(t, rounds[1][2].XIDs, track.XIDs)
-	assert.EqualError(t, track.Failure, "it is lost")
+	assert.EqualError(t, track.Outages[0].Err, "it is lost")
 }
 
 func TestARecordingCutShortLosesOnlyItsLastRow(t *testing.T) {

@@ -42,6 +42,10 @@ func (n *node) observe(o gpu.Observation) {
 		return
 	}
 	o.Device, o.Sample.Time = d.Device, n.now
+	o.Impossible = o.Sample.DropImpossible()
+	for reading := range o.Impossible.All() {
+		n.impossible[reading]++
+	}
 	if o.Err != nil {
 		o.Sample, o.Processes = gpu.Sample{Time: n.now}, nil
 	} else if n.options.PowerLimit > 0 && !o.Sample.Has(gpu.PowerLimit) && d.Instance == "" {
@@ -81,6 +85,7 @@ func (n *node) repeat(d *device, again *gpu.Observation) {
 	if !unlike && first.Err == nil && readings(a) != readings(b) && again.Err == nil {
 		b.Merge(a)
 		first.Sample, first.Device = *b, again.Device
+		first.Impossible.Join(again.Impossible)
 		return
 	}
 	if again.Err != nil && first.Err == nil {
@@ -135,6 +140,7 @@ func (n *node) identify(shown gpu.Device) *device {
 	if len(shown.Name) > len(d.Name) {
 		d.Name = shown.Name
 	}
+	d.Origin.Columns.Join(shown.Origin.Columns)
 	d.BusID, d.Partitioned = cmp.Or(d.BusID, shown.BusID), d.Partitioned || shown.Partitioned
 	return d
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
+	"github.com/gpuwhy/gpuwhy/internal/source/smilog"
 )
 
 // A value of -q is named "heading/key" in lower case, or by its key alone where that is unique.
@@ -30,7 +31,8 @@ var keys = map[gpu.Reading][]string{
 	gpu.MemoryReserved: {"fb memory usage/reserved"}, gpu.MemoryTotal: {"fb memory usage/total"},
 
 	gpu.Power:             under("gpu power readings", "average power draw", "power draw", "instantaneous power draw"),
-	gpu.PowerLimit:        under("gpu power readings", "enforced power limit", "current power limit", "power limit"),
+	gpu.PowerLimit:        under("gpu power readings", "enforced power limit", "current power limit"),
+	gpu.PowerLimitSet:     under("gpu power readings", "requested power limit", "power limit"),
 	gpu.PowerLimitDefault: {"gpu power readings/default power limit"},
 	gpu.PowerLimitMin:     {"gpu power readings/min power limit"},
 	gpu.PowerLimitMax:     {"gpu power readings/max power limit"},
@@ -87,9 +89,6 @@ var thresholds = []struct {
 	{gpu.TemperatureTarget, "gpu target temperature", ""}, // a GeForce's, below its maximum
 }
 
-// recoveryActions is in the order of the driver's codes.
-var recoveryActions = []string{"None", "Reset", "Reboot", "Drain P2P", "Drain and Reset", "Recover IMEX Domain", "Bus Reset", "System Reboot"}
-
 var knownKeys = func() map[string]bool {
 	all := []string{nameKey, uuidKey, migKey, marginKey, recoveryKey, resetKey, drainKey}
 	for r := range gpu.Specs() {
@@ -122,6 +121,8 @@ func setReadings(s *gpu.Sample, values map[string]string) {
 			s.Set(r, sum+number(values[key], gpu.Count))
 		}
 	}
+	s.Set(gpu.PowerLimit, s.Value(gpu.PowerLimit, gpu.PowerLimitSet))
+	s.Set(gpu.VGPUUnlicensed, 1-s.Value(gpu.VGPULicensed))
 	noMargin := s.Value(gpu.Temperature) + number(values[marginKey], gpu.Celsius)
 	for _, t := range thresholds {
 		limit := number(values[t.degrees], gpu.Celsius)
@@ -135,7 +136,7 @@ func setReadings(s *gpu.Sample, values map[string]string) {
 	}
 	action := values[recoveryKey]
 	switch {
-	case slices.Contains(recoveryActions, action):
+	case !math.IsNaN(smilog.RecoveryCode(action)):
 	case values[resetKey] == "Yes":
 		action = "Reset"
 	case values[drainKey] == "Yes":
@@ -143,7 +144,16 @@ func setReadings(s *gpu.Sample, values map[string]string) {
 	case values[resetKey] == "No":
 		action = "None"
 	}
-	if code := slices.Index(recoveryActions, action); code >= 0 {
-		s.Set(gpu.RecoveryAction, float64(code))
+	s.Set(gpu.RecoveryAction, smilog.RecoveryCode(action))
+}
+
+// shownReadings has those that -q has a line for, with or without a value.
+func shownReadings(values map[string]string) (shown gpu.ReadingSet) {
+	isShown := func(key string) bool { return values[key] != "" }
+	for r := range gpu.Specs() {
+		if slices.ContainsFunc(keys[r], isShown) || slices.ContainsFunc(sums[r], isShown) || (r == gpu.RecoveryAction && isShown(recoveryKey)) {
+			shown.Add(r)
+		}
 	}
+	return shown
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,9 +30,8 @@ var (
 	// The title of either form, or the line that starts a GPU in -q, or a table's cell of memory.
 	mark = regexp.MustCompile(`\|[\s\pZ]*NVIDIA-SMI[\s\pZ]+\d|=NVSMI[\s\pZ]LOG=|Attached[\s\pZ]GPUs[\s\pZ]+:|\dMiB[\s\pZ]*/[\s\pZ]*\d+MiB[\s\pZ]*\|`)
 	// pdsh and clush print a host, srun -l a task's number, and mpirun --tag-output a job and a rank.
-	label    = regexp.MustCompile(`^(?:([\w.-]{1,128}):(?: |$)|\[\d+,(\d{1,9})\]<std(?:out|err)>: ?)`)
-	date     = regexp.MustCompile(`[A-Z][a-z]{2} [A-Z][a-z]{2} \d\d? \d\d:\d\d:\d\d \d{4}`)
-	lostLine = regexp.MustCompile(`(?i)Unable to determine the device handle for GPU ?(?:(\d{1,4}): )?(?:(` + busID + `): )?(.*)`)
+	label = regexp.MustCompile(`^(?:([\w.-]{1,128}):(?: |$)|\[\d+,(\d{1,9})\]<std(?:out|err)>: ?)`)
+	date  = regexp.MustCompile(`[A-Z][a-z]{2} [A-Z][a-z]{2} \d\d? \d\d:\d\d:\d\d \d{4}`)
 )
 
 // LooksLike reports whether the text holds nvidia-smi's table or its answer to -q.
@@ -62,6 +62,7 @@ type parser struct {
 
 func newParser(input io.Reader, options smilog.Options) *parser {
 	p := &parser{options: options, lines: bufio.NewScanner(input), nodes: map[string]*node{}}
+	p.impossible = map[gpu.Reading]int{}
 	p.lines.Buffer(make([]byte, 1<<16), 1<<16)
 	p.lines.Split(splitLines)
 	p.node("")
@@ -147,11 +148,8 @@ func collapse(raw string) string {
 }
 
 func (p *parser) readDateOrLoss(host, line string) bool {
-	if strings.Contains(line, "device handle") {
-		if m := lostLine.FindStringSubmatch(line); m != nil {
-			p.node(host).readLoss(m[1], m[2], m[3])
-			return true
-		}
+	if p.readError(host, line) {
+		return true
 	}
 	// A row has no date, and -q has others than that of its readings.
 	if strings.Count(line, ":") < 2 || line[0] == '|' || strings.Contains(line, "Latest Timestamp") {
@@ -164,6 +162,24 @@ func (p *parser) readDateOrLoss(host, line string) bool {
 	}
 	return err == nil
 }
+
+func (p *parser) readError(host, line string) bool {
+	// In -q, the same words follow a key. The first tests spare most lines the slower expressions.
+	if line[0] == '|' || strings.Contains(line, " : ") || !slices.ContainsFunc(errorWords, func(w string) bool { return strings.Contains(line, w) }) {
+		return false
+	}
+	e, ok := smilog.ParseErrorLine(line)
+	switch {
+	case !ok:
+	case e.Index != noIndex || e.BusID != "":
+		p.node(host).readLoss(e)
+	case p.nodes[host] != nil:
+		p.nodes[host].readLossOfAll(e)
+	}
+	return ok
+}
+
+var errorWords = []string{"nable to determine", "No devices", "NVML", "has failed", "is lost. "}
 
 func (p *parser) node(host string) *node {
 	n := p.nodes[host]

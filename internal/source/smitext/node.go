@@ -2,17 +2,15 @@ package smitext
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
+	"github.com/gpuwhy/gpuwhy/internal/source/smilog"
 )
 
-const noIndex = -1
+const noIndex = smilog.NoIndex
 
 // node reads the lines of one host.
 type node struct {
@@ -59,20 +57,27 @@ func (n *node) show(o *gpu.Observation) {
 
 var errTooMany = fmt.Errorf("it has more than %d GPUs; split it", maxGPUs)
 
-func (n *node) readLoss(index, bus, cause string) {
-	o := &gpu.Observation{Device: gpu.Device{Index: noIndex, BusID: fullBusID(bus)}}
-	if i, err := strconv.Atoi(index); err == nil {
-		o.Device.Index = i
-	} else if bus == "" {
-		return
-	}
-	cause, _, _ = strings.Cut(cause, ". ")
-	o.Err = errors.New("nvidia-smi cannot reach it (" + short(cause) + ")")
+func (n *node) readLoss(line smilog.ErrorLine) {
+	o := &gpu.Observation{Device: gpu.Device{Index: line.Index, BusID: line.BusID}, Err: line.Err()}
 	if len(n.lost) == maxGPUs || slices.ContainsFunc(n.lost, func(other *gpu.Observation) bool { return other.Device == o.Device }) {
 		n.finish()
 		n.finishLost()
 	}
 	n.lost = append(n.lost, o)
+}
+
+// readLossOfAll takes an error with which nvidia-smi ends, having shown no GPU.
+func (n *node) readLossOfAll(line smilog.ErrorLine) {
+	n.finish()
+	for _, d := range n.devices {
+		isNamed := func(o *gpu.Observation) bool {
+			return o.Device.Index == d.Index || (d.BusID != "" && o.Device.BusID == d.BusID)
+		}
+		if d.Instance == "" && !slices.ContainsFunc(n.lost, isNamed) {
+			n.lost = append(n.lost, &gpu.Observation{Device: d.Device, Err: line.Err()})
+		}
+	}
+	n.finishLost()
 }
 
 // finishLost ends a run of nvidia-smi that printed only errors, and so no date.
@@ -127,12 +132,4 @@ func (n *node) advanceClock() {
 		n.step = at.Sub(n.now)
 	}
 	n.now, n.everDated = n.stamp.Add(n.shift), true
-}
-
-// fullBusID widens the four digits of an old driver's domain to eight.
-func fullBusID(id string) string {
-	if id == "" {
-		return ""
-	}
-	return strings.Repeat("0", max(0, len("00000000:00:00.0")-len(id))) + strings.ToUpper(strings.Clone(id))
 }

@@ -2,7 +2,6 @@ package smitext
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
+	"github.com/gpuwhy/gpuwhy/internal/source/smilog"
 )
 
 var gpuHeading = regexp.MustCompile(`^GPU ` + busID + `$`)
@@ -38,7 +38,7 @@ func (n *node) readQueryLine(line string, indent int) {
 		return
 	}
 	if bus, ok := strings.CutPrefix(line, "GPU "); ok && gpuHeading.MatchString(line) {
-		n.startQueryGPU(fullBusID(bus))
+		n.startQueryGPU(smilog.FullBusID(bus))
 		return
 	}
 	if q.migIndent > 0 && indent > q.migIndent {
@@ -124,13 +124,14 @@ func (n *node) finishQueryGPU() {
 		return
 	}
 	n.query.values = nil
-	failures, cause := 0, ""
+	failures, worst, cause := 0, smilog.NoError, ""
 	for _, value := range values {
-		if isFailure(value) {
+		kind, words := smilog.ErrorInValue(value)
+		if kind != smilog.NoError {
 			failures++
 		}
-		if value = strings.Trim(value, "[]"); value == "GPU is lost" || (value == "GPU requires reset" && cause == "") {
-			cause = value
+		if kind > worst || (kind == worst && words > cause) { // whatever the map's order
+			worst, cause = kind, words
 		}
 	}
 	if name := values[nameKey]; name != "N/A" && !isFailure(name) {
@@ -141,13 +142,20 @@ func (n *node) finishQueryGPU() {
 	}
 	o.Device.Partitioned = values[migKey] == "Enabled"
 	setReadings(&o.Sample, values)
-	if cause != "" || failures > mostUnknownErrors {
-		o.Err = fmt.Errorf("nvidia-smi shows %q in place of its readings", cmp.Or(cause, "Unknown Error"))
-	} else if failures > 0 && n.failedSensor == "" {
+	o.Device.Origin.Columns = shownReadings(values)
+	switch {
+	case worst == smilog.NeedsReset && !o.Sample.Empty():
+		if !(o.Sample.Value(gpu.RecoveryAction) > 0) {
+			o.Sample.Set(gpu.RecoveryAction, smilog.RecoveryCode("Reset"))
+		}
+	case worst > smilog.ReadingFailed, failures > mostUnknownErrors:
+		o.Err = smilog.ErrShown(cause)
+	case failures > 0 && n.failedSensor == "":
 		n.failedSensor = strings.TrimSpace(n.host + " GPU " + o.Device.BusID)
 	}
 }
 
 func isFailure(value string) bool {
-	return slices.Contains([]string{"GPU is lost", "GPU requires reset", "Unknown Error", "ERR!"}, strings.Trim(value, "[]"))
+	kind, _ := smilog.ErrorInValue(value)
+	return kind != smilog.NoError
 }

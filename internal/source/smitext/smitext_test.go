@@ -82,7 +82,8 @@ var layouts = map[string][]string{
 	},
 	"query-old.txt": {
 		"gpu-0 Tesla K80 00000000:04:00.0: busy_pct=99 power_w=138 power_limit_w=140 temperature_c=70 temperature_slowdown_c=88 " +
-			"graphics_clock_mhz=700 power_cap_event_pct=100 ecc_corrected=3 ecc_uncorrected=0 retired_uncorrectable=1 retirement_pending=0",
+			"graphics_clock_mhz=700 power_cap_event_pct=100 ecc_corrected=3 ecc_uncorrected=0 retired_uncorrectable=1 retirement_pending=0 " +
+			"power_limit_set_w=149",
 	},
 	"query-new.txt": {
 		"GPU-00000000-1111-2222-3333-444444444444 NVIDIA H100 PCIe 00000000:18:00.0: memory_used=1000 memory_total=81559 power_w=120.5 " +
@@ -264,6 +265,31 @@ func TestLostGPUs(t *testing.T) {
 
 	all, _ = mustRead(t, strings.Replace(fixture(t, "query-old.txt"), "70 C", "GPU is lost", 1))
 	assert.ErrorContains(t, all[0].Err, "GPU is lost")
+}
+
+func TestAnErrorInPlaceOfTablesFailsTheGPUOnceARound(t *testing.T) {
+	for _, lines := range []string{
+		"Failed to initialize NVML: Unknown Error\n",
+		"Unable to determine the device handle for GPU0: Unknown Error\nNo devices were found\n",
+	} {
+		all, _ := mustRead(t, tablesAt(0, 2)+strings.Repeat(lines, 3)+tablesAt(10))
+		require.Equal(t, []float64{0, 2, 4, 6, 8, 10}, seconds(all))
+		for _, o := range all[2:5] {
+			require.ErrorContains(t, o.Err, "Unknown Error")
+		}
+		require.NoError(t, all[5].Err)
+	}
+}
+
+func TestFaultsInAQuery(t *testing.T) {
+	all, notes := mustRead(t, "Attached GPUs : 1\nGPU 00000000:01:00.0\nPerformance State : GPU requires reset\n"+
+		"License Status : Unlicensed (Restricted)\nGPU Current Temp : 82505 C\n"+
+		"GPU Power Readings\nCurrent Power Limit : 500.00 W\nRequested Power Limit : 700.00 W\n")
+	assert.Equal(t, []string{"gpu-0  00000000:01:00.0: power_limit_w=500 recovery_action=1 vgpu_licensed=0 power_limit_set_w=700 vgpu_unlicensed=1"},
+		describe(all))
+	assert.True(t, all[0].Impossible.Has(gpu.Temperature))
+	assert.True(t, all[0].Device.Origin.Columns.Has(gpu.PState))
+	assert.Contains(t, notes, "1 of temperature.gpu")
 }
 
 func TestBaseNameKeepsNoArgument(t *testing.T) {

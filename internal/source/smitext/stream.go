@@ -66,7 +66,7 @@ func (s *Stream) Rounds() iter.Seq[[]gpu.Observation] {
 
 // rounds ends a round when a GPU comes again.
 func rounds(observations iter.Seq[*gpu.Observation]) iter.Seq[[]gpu.Observation] {
-	return func(yield func([]gpu.Observation) bool) {
+	return gpu.WithGone(func(yield func([]gpu.Observation) bool) {
 		var round []gpu.Observation
 		holds := map[string]bool{}
 		for o := range observations {
@@ -83,5 +83,5 @@ func rounds(observations iter.Seq[*gpu.Observation]) iter.Seq[[]gpu.Observation]
 		if len(round) > 0 {
 			yield(round)
 		}
-	}
+	})
 }

@@ -18,6 +18,7 @@ const (
 type tally struct {
 	observed, skipped int
 	repeats           int // of a GPU within a second
+	impossible        map[gpu.Reading]int
 	severalTimes      bool
 	undated, clockSet bool
 	numberedHere      bool
@@ -55,6 +56,7 @@ func (p *parser) notes() []string {
 	}
 	note(!p.severalTimes, "This is one instant. It shows faults and limits, but not where the time goes. For that, record 30 s or more with: %s", record)
 	note(p.skipped > 0, "Incomplete lines skipped: %d.", p.skipped)
+	note(len(p.impossible) > 0, "%s", smilog.ImpossibleNote(p.impossible))
 	note(p.repeats > 0, "nvidia-smi prints whole seconds, so a GPU's first sample in each counts, and %d others were left out. "+
 		"If those are of other nodes, %s.", p.repeats, howToLabel)
 	note(p.undated && p.severalTimes, "Output with no date above it is taken to come %s after the last; --interval overrides this.", p.options.Interval)

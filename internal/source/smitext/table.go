@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
+	"github.com/gpuwhy/gpuwhy/internal/source/smilog"
 )
 
 var (
@@ -73,7 +74,7 @@ func (n *node) readFirstLine(cells []string) {
 	}
 	o := &gpu.Observation{Device: gpu.Device{Index: int(index)}}
 	if bus != nil {
-		o.Device.BusID = fullBusID(bus[1])
+		o.Device.BusID = smilog.FullBusID(bus[1])
 	}
 	if strings.HasSuffix(cells[2], "%") { // the one line of nvidia-smi vgpu
 		o.Device.Name = short(rest)
@@ -106,6 +107,7 @@ func (n *node) readSecondLine(cells []string) {
 	texts, failures := [...]string{left[0], left[1], left[2], left[3], used, busy, left[5], total}, 0
 	for i, r := range [...]gpu.Reading{gpu.Fan, gpu.Temperature, gpu.PState, gpu.Power, gpu.MemoryUsed, gpu.Busy, gpu.PowerLimit, gpu.MemoryTotal} {
 		set(&o.Sample, r, texts[i])
+		o.Device.Origin.Columns.Add(r)
 		if texts[i] == "ERR!" && r != gpu.PowerLimit && r != gpu.MemoryTotal {
 			failures++
 		}

@@ -24,6 +24,13 @@ var words = map[gpu.Unit]map[string]float64{
 
 // number is NaN for N/A, an error, and whatever else is no plausible value in the unit.
 func number(text string, unit gpu.Unit) float64 {
+	if value := anyNumber(text, unit); unit.Plausible(value) {
+		return value
+	}
+	return math.NaN()
+}
+
+func anyNumber(text string, unit gpu.Unit) float64 {
 	symbol := strings.TrimLeft(text, "-.0123456789")
 	if len(symbol) == len(text) {
 		word, _, _ := strings.Cut(text, " (") // a licence's expiry
@@ -34,7 +41,7 @@ func number(text string, unit gpu.Unit) float64 {
 	}
 	value, err := strconv.ParseFloat(text[:len(text)-len(symbol)], 64)
 	scale, known := scales[unit][strings.TrimSpace(symbol)]
-	if err != nil || !known || !unit.Plausible(value*scale) {
+	if err != nil || !known {
 		return math.NaN()
 	}
 	return value * scale
@@ -44,7 +51,7 @@ func set(s *gpu.Sample, r gpu.Reading, text string) {
 	if r == gpu.PState {
 		text = strings.TrimPrefix(text, "P")
 	}
-	value := number(text, r.Spec().Unit)
+	value := anyNumber(text, r.Spec().Unit)
 	// Zero stands for no sensor or no limit.
 	if value != 0 || (r.Spec().Unit != gpu.Celsius && r.Spec().Unit != gpu.Watts) {
 		s.Set(r, value)
