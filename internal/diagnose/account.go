@@ -81,4 +81,5 @@ type Cause string
 const (
 	SlowPeer   Cause = "slow_peer"
 	TakesTurns Cause = "takes_turns"
+	Offload    Cause = "offload"
 )

@@ -10,13 +10,16 @@ import (
 
 // Advice is only ever text: gpuwhy runs none of it.
 
-const titleCool = "Cool the GPU"
+const titleShare = "Share the GPU or use a smaller one"
 
 func smi(c *card, format string, args ...any) string {
 	return fmt.Sprintf("nvidia-smi -i %d ", c.Index) + fmt.Sprintf(format, args...)
 }
 
 func resetAction(c *card) string {
+	if c.laptop || c.SharedMemory || c.virtual { // these cannot be reset alone
+		return "Stop its jobs, and restart the machine"
+	}
 	return "Stop its jobs and monitors (gpuwhy release; afterwards, gpuwhy resume), then: " + smi(c, "--gpu-reset")
 }
 
@@ -57,9 +60,12 @@ func adviseLightLoad(e *evidence) Advice {
 			"Record ten minutes or more: gpuwhy record --duration 10m gpu.csv; then gpuwhy report gpu.csv", cpuBound,
 		}}
 	}
-	return Advice{3, "Share the GPU or use a smaller one", explanation, []string{
-		cpuBound, "If this is all the work that there is, put more models or jobs on it (MIG, MPS or time-slicing)",
-	}}
+	if e.memoryNearlyFull() {
+		return Advice{3, "Send it more work", explanation + " Its memory is nearly full, so nothing else would fit beside this.", []string{
+			cpuBound, "If it is a server that reserves its cache, send it more requests, or have it reserve less",
+		}}
+	}
+	return Advice{3, titleShare, explanation, []string{cpuBound, shareGPU + " if this is all that there is: more models or jobs, by MPS or time-slicing"}}
 }
 
 func waitingPhrase(e *evidence) string {
@@ -127,8 +133,22 @@ func adviseLaggard(c *card, actions ...string) Advice {
 func adviseStall(e *evidence, culprit *card) Advice {
 	advice := Advice{1, "Find what the GPU waits for", "It reads as busy and does almost nothing.", []string{
 		"Dump each rank's stack: py-spy dump --pid <PID>; the one that is not in a collective holds up the rest",
-		"Make a hung collective fail and name itself: NCCL_DEBUG=INFO TORCH_NCCL_ASYNC_ERROR_HANDLING=1",
+		"Have PyTorch name the rank that is late when the collective times out: TORCH_NCCL_DESYNC_DEBUG=1",
 	}}
+	switch {
+	case culprit != nil:
+	case e.allSpin:
+		advice.Actions = []string{
+			"Every rank here spins, so the path between the GPUs may be broken. If the job runs with NCCL_P2P_DISABLE=1, peer-to-peer is at fault",
+			"Then turn off ACS on the PCIe bridges (lspci -vvv | grep ACSCtl shows SrcValid+), and the IOMMU or set iommu=pt; a virtual machine needs both on",
+			"If the job has other nodes, one of their ranks may be late. " + advice.Actions[1],
+		}
+	case !e.inGroup:
+		advice.Actions[0] = "See where the job is: py-spy dump --pid <PID>; with several ranks, the one that is not in a collective holds up the rest"
+	}
+	if culprit == nil && e.allSpin && e.emptyBeside != nil {
+		advice.Actions = append([]string{e.emptyBeside.Label() + " has no process: if it belongs to the job, its rank has died"}, advice.Actions...)
+	}
 	if known(e.power) {
 		advice.Explanation = fmt.Sprintf("It reads %.0f%% busy at only %.0f W.", e.level, e.power)
 	}
@@ -138,12 +158,27 @@ func adviseStall(e *evidence, culprit *card) Advice {
 	return advice
 }
 
-func adviseUnderutilized() Advice {
-	return Advice{1, "Give each launch more work", "The kernels are too small or too short to fill the chip.", []string{
-		"Raise the batch size, or batch the requests",
+// batchAction has a proviso where the memory may have no room.
+func batchAction(e *evidence, why string) string {
+	if e.memoryNearlyFull() {
+		return fmt.Sprintf("%s only if the memory, now %.0f%% full, is mostly a reserved cache with room left in it; otherwise that runs out of memory or evicts requests",
+			raiseBatch, 100*e.sums.memoryFull)
+	}
+	return raiseBatch + why
+}
+
+func adviseUnderutilized(e *evidence) Advice {
+	advice := Advice{1, "Give each launch more work", "The kernels are too small or too short to fill the chip.", []string{
+		batchAction(e, ", or batch the requests"),
 		`Fuse kernels and replay their launches: torch.compile(model, mode="reduce-overhead"), or CUDA graphs`,
-		"Or let several jobs share the GPU (MPS or MIG)",
 	}}
+	if e.card.generation == pascal { // torch.compile needs Volta
+		advice.Actions[1] = "Replay the launches with CUDA graphs"
+	}
+	if !e.memoryNearlyFull() {
+		advice.Actions = append(advice.Actions, shareGPU+": several jobs can run side by side with MPS")
+	}
+	return advice
 }
 
 func adviseLatency(e *evidence) Advice {
@@ -172,7 +207,7 @@ func adviseCopies(e *evidence) Advice {
 
 func adviseCollectives() Advice {
 	return Advice{1, "Exchange less between GPUs", "Traffic between GPUs takes the time.", []string{
-		"Do more work for each exchange: a larger batch, or gradient accumulation under no_sync()",
+		"Do more work for each exchange: gradient accumulation under no_sync()",
 		"Check that the ranks use the fastest path: nvidia-smi topo -m, and NCCL_DEBUG=INFO",
 	}}
 }
@@ -183,33 +218,45 @@ func adviseCapacity(e *evidence) Advice {
 		explanation = fmt.Sprintf("The job reaches %.0f of %.0f MiB and is slowed by it.", e.sums.memoryFull*total/gpu.MiB, total/gpu.MiB)
 	}
 	return Advice{1, "Need less memory", explanation, []string{
-		"Lower the batch size and accumulate gradients, or checkpoint the activations",
+		lowerBatch + " and accumulate gradients, or checkpoint the activations",
 		"Against fragmentation: PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True",
-		"Use bf16 or quantised weights, or shard the model (FSDP, ZeRO)",
+		"Use 16-bit or quantised weights, or shard the model (FSDP, ZeRO)",
 	}}
 }
 
+// lowerPrecision names those that the card has units for.
+func (c *card) lowerPrecision() []string {
+	types := map[generation]string{0: "float16, or what newer types the card has", pascal: "INT8, for inference", volta: "float16, INT8", ampere: "bf16, INT8", ada: "bf16, FP8, INT8"}
+	return []string{"Use a lower precision where the model allows: " + types[c.generation]}
+}
+
 func adviseCompute(e *evidence) Advice {
-	if e.counters.tensor < 10 {
-		return Advice{2, "Use the tensor cores", fmt.Sprintf("Compute is the limit, and the tensor cores are %.0f%% active.", e.counters.tensor), []string{
-			`Run matrix work in half precision: torch.autocast("cuda", dtype=torch.bfloat16), or float16 before Ampere`,
-			`Or allow TF32: torch.set_float32_matmul_precision("high")`,
+	if e.counters.tensor < 10 && e.card.generation != pascal {
+		advice := Advice{2, "Use the tensor cores", fmt.Sprintf("Compute is the limit, and the tensor cores are %.0f%% active.", e.counters.tensor), []string{
+			`Run matrix work in half precision: torch.autocast("cuda", dtype=torch.float16)`,
 		}}
+		if e.card.generation >= ampere {
+			advice.Actions = []string{`Run matrix work in half precision: torch.autocast("cuda", dtype=torch.bfloat16)`, `Or allow TF32: torch.set_float32_matmul_precision("high")`}
+		}
+		return advice
 	}
-	advice := Advice{3, "Do less arithmetic", "While kernels run, arithmetic is what limits them.", []string{
-		"Use a lower precision (bf16, FP8, INT8) where the model allows",
-		"Use fused kernels: torch.compile, scaled_dot_product_attention, TensorRT",
-	}}
-	if c := e.counters; e.provesGoodUse(c.tensor, c.pipes, c.issue) {
+	advice := Advice{3, "Do less arithmetic", "While kernels run, arithmetic is what limits them.",
+		append(e.card.lowerPrecision(), "Use fused kernels: torch.compile, scaled_dot_product_attention, TensorRT")}
+	if c := e.counters; e.provesGoodUse(c.tensor, c.pipes, c.issue) && e.sharers == nil {
 		advice.Explanation = "The GPU is well used; only cheaper arithmetic or a faster card will help."
 	} else if !e.counters.present() {
 		advice.Explanation = "Arithmetic seems to limit the kernels. These readings do not show how much of the chip they use."
-		advice.Actions = append([]string{checkCounters}, advice.Actions...)
+		advice.Actions = append(e.card.checkCounters(), advice.Actions...)
 	}
 	return advice
 }
 
-const checkCounters = "See whether the tensor cores are used: nsys profile --gpu-metrics-devices=all <command>, then judge the report"
+func (c *card) checkCounters() []string {
+	if c.generation == pascal {
+		return nil
+	}
+	return []string{"See whether the tensor cores are used: nsys profile --gpu-metrics-devices=all <command>, then judge the report"}
+}
 
 // provesGoodUse needs counters near a unit's peak, and little of the time lost or left out.
 func (e *evidence) provesGoodUse(loads ...float64) bool {
@@ -220,10 +267,10 @@ func (e *evidence) provesGoodUse(loads ...float64) bool {
 	return greatest(loads...) >= saturated && e.time[Working] >= (1-notableLoss*lossesMatter)*counted
 }
 
-func adviseBandwidth() Advice {
+func adviseBandwidth(e *evidence) Advice {
 	return Advice{2, "Move fewer bytes for each result", "More compute or a higher SM clock will not help.", []string{
-		"Raise the batch size, so that each read of the weights serves more work",
-		"Quantise the weights and the KV cache (FP8, INT8, INT4)",
+		batchAction(e, ", so that each read of the weights serves more work"),
+		"Quantise the weights, and a KV cache, to 8 or 4 bits",
 		"Fuse elementwise kernels: torch.compile",
 	}}
 }
@@ -237,5 +284,5 @@ func adviseBalanced(e *evidence) Advice {
 		return Advice{3, "Ease compute and memory together", "Neither alone limits the kernels.", []string{precision}}
 	}
 	return Advice{3, "Ease compute and memory together", "Neither alone seems to limit the kernels. These readings do not show how much of the chip they use.",
-		[]string{checkCounters, precision}}
+		append(e.card.checkCounters(), precision)}
 }

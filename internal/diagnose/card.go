@@ -17,6 +17,10 @@ type card struct {
 	// freeClock is the highest clock seen while power was off its limit: one that the cap did not set.
 	freeClock    highest
 	limits       limitLog
+	sensors      sensorLog
+	neighbours   neighbourhood
+	everCapped   bool
+	widestLink   float64 // lanes
 	mostLinksUp  float64
 	throttleHeat float64 // °C; 0 is not read
 	spinPower    float64 // W, as when it last spun for another GPU
@@ -53,6 +57,8 @@ func (c *card) learn(s *gpu.Sample) {
 	}
 	c.throttleHeat = firstKnown(s.Value(gpu.TemperatureTarget), c.throttleHeat)
 	c.mostLinksUp = greatest(c.mostLinksUp, s.Value(gpu.NVLinksUp))
+	c.widestLink = greatest(c.widestLink, s.Value(gpu.PCIeWidth))
+	c.everCapped = c.everCapped || s.Value(gpu.EventPowerCap) >= flagged
 	// A sensor that is waking up gives junk, so only what is read at work counts.
 	if notUnder(kernelBusy(s), quietBelow) {
 		c.highestPower.add(s.Value(gpu.Power))
@@ -79,6 +85,20 @@ func (c *card) holdsMemory(o *gpu.Observation) bool {
 		return used >= desktopMemory
 	}
 	return hasContext || used >= driverMemory
+}
+
+// atItsLimit is true of all the work in a sweep of limits, and of such a mean power.
+func (c *card) atItsLimit(watts float64) bool {
+	return len(c.limits.settings) > 1 || (c.limits.watts > 0 && watts >= atLimitShare*float64(c.limits.watts))
+}
+
+// mostPower is more than any card of the model draws, even for an instant.
+func (c *card) mostPower() float64 {
+	const laptop, overDefault = 300, 3
+	if c.laptop {
+		return laptop
+	}
+	return overDefault * cmp.Or(c.watts, absent)
 }
 
 // powerLimit falls back on the default, the model's or the highest allowed: the first that the card has not drawn more than.

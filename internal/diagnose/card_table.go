@@ -1,6 +1,9 @@
 package diagnose
 
-import "regexp"
+import (
+	"regexp"
+	"slices"
+)
 
 // model is what is known of a kind of card by its name. A zero is not known.
 type model struct {
@@ -14,7 +17,38 @@ type model struct {
 	dataCentre, consumer bool
 	// GeForce cards run tensor work that accumulates in FP32 (all BF16 does) at half rate.
 	halfRateTensors bool
+
+	generation      generation
+	laptop, virtual bool
 }
+
+// generation says which precisions and commands a chip has. A zero is not known.
+type generation uint8
+
+const (
+	pascal generation = iota + 1 // or older
+	volta                        // or Turing: float16
+	ampere                       // bf16 and TF32
+	ada                          // or newer: FP8
+)
+
+// generations is tried in order.
+var generations = []struct {
+	generation
+	name *regexp.Regexp
+}{
+	{ada, words(`Ada|Blackwell|RTX [45]0[5-9]0|L\d\d?S?|G?[HB]\d{2,3}`)},
+	{ampere, words(`A\d{1,4}G?|RTX 30[5-9]0|Orin|CMP (70|90|170)HX`)},
+	{volta, words(`G?V100S?|T\d{1,4}|TITAN (V|RTX)|RTX 20[5-8]0|Quadro RTX|GTX 16\d0|MX[45]\d0|CMP [345]0HX`)},
+	{pascal, words(`GTX?|G?[KMP]\d{1,4}[cm]?|TITAN|MX\d{3}`)},
+}
+
+var (
+	laptopName  = words(`Laptop|Mobile|Max-Q Design|MX\d{3}|GeForce.*Max-Q`)
+	virtualName = regexp.MustCompile(`^GRID |-\d+[ABCQ]$`)
+)
+
+func words(pattern string) *regexp.Regexp { return regexp.MustCompile(`(?i)\b(` + pattern + `)\b`) }
 
 func dataCentre(watts, topClock, pcieGen, nvlinkRate float64) model {
 	return model{watts: watts, topClock: topClock, pcieGen: pcieGen, nvlinkRate: nvlinkRate, dataCentre: true}
@@ -105,16 +139,20 @@ var models = []struct {
 
 var modelPatterns = func() (patterns []*regexp.Regexp) {
 	for _, m := range models {
-		patterns = append(patterns, regexp.MustCompile(`(?i)\b(`+m.words+`)\b`))
+		patterns = append(patterns, words(m.words))
 	}
 	return patterns
 }()
 
-func modelOf(name string) model {
-	for i, pattern := range modelPatterns {
-		if pattern.MatchString(name) {
-			return models[i].model
+func modelOf(name string) (m model) {
+	if i := slices.IndexFunc(modelPatterns, func(p *regexp.Regexp) bool { return p.MatchString(name) }); i >= 0 {
+		m = models[i].model
+	}
+	for _, g := range generations {
+		if m.generation == 0 && g.name.MatchString(name) {
+			m.generation = g.generation
 		}
 	}
-	return model{}
+	m.laptop, m.virtual = laptopName.MatchString(name), virtualName.MatchString(name)
+	return m
 }

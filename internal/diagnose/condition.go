@@ -52,6 +52,8 @@ type hardware struct {
 	card *card
 	// last holds the latest value of each reading.
 	last *gpu.Sample
+	// lately, if set, holds the readings of the latest window: one that has stopped vouches for nothing.
+	lately *gpu.Sample
 }
 
 func (h *hardware) latest(r gpu.Reading) float64 { return h.last.Value(r) }
@@ -93,7 +95,7 @@ func (l *healthLog) closeIfDue(c *card, window float64, live bool) {
 		l.past = l.past[max(0, len(l.past)-int(max(1, History.Seconds()/ended.seconds))):]
 		return
 	}
-	faults, _ := examine(&hardware{ended, c, &l.last}, nil)
+	faults, _ := examine(&hardware{ended, c, &l.last, nil}, nil)
 	for _, f := range faults {
 		if f.points > 0 && !hasFinding(l.earlier, f.Name) {
 			l.earlier = append(l.earlier, f)
@@ -137,20 +139,24 @@ func (l *healthLog) current(c *card, parts []*part, events []Finding) ([]Finding
 			now.join(&condition{rises: past.rises, seconds: past.seconds})
 		}
 	}
-	return examine(&hardware{&now, c, &l.last}, events)
+	return examine(&hardware{&now, c, &l.last, nil}, events)
 }
 
 // overall scores the last third of the work, so that the score recovers from a
 // fault that ended. Such a fault is still listed.
 func (l *healthLog) overall(c *card, events []Finding) ([]Finding, *Health) {
 	var recent condition
+	var lately *gpu.Sample
+	if l.open != nil && !l.open.all.Empty() {
+		lately = &l.open.all.Sample
+	}
 	if l.open != nil {
 		recent.join(l.open)
 	}
 	for _, past := range l.past[len(l.past)*2/3:] {
 		recent.join(past)
 	}
-	faults, health := examine(&hardware{&recent, c, &l.last}, events)
+	faults, health := examine(&hardware{&recent, c, &l.last, lately}, events)
 	for _, f := range l.earlier {
 		if !hasFinding(faults, f.Name) {
 			f.Severity, f.points, f.Detail = Info, 0, "For a while, but not at the end of the work: "+f.Detail

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -52,12 +53,14 @@ func (t *totals) explain(lead *share, l look) Diagnosis {
 		t.qualify(c, lead, e, l.profiled)
 		d.Cost = t.cost(l.card, lead.witness)
 	}
-	d.Evidence, d.Detail, d.Missing, d.Advice = e.facts(busy), c.detail, c.missing, c.advice
+	d.Evidence, d.Detail, d.Missing, d.Advice = e.facts(busy), c.detail, e.askFor(c.missing), c.advice
+	d.Cause = cmp.Or(c.cause, d.Cause)
 	d.Confidence = twoDecimals(min(surest, c.confidence))
 	if e.standing == inJob {
 		t.addOtherVerdicts(&d, l)
 	}
 	if verdict == Unknown {
+		d.Missing = e.askForUnknown(c.missing)
 		d.Advice = append(d.Advice, adviseReadings(d.Missing)...)
 	}
 	return d
@@ -68,10 +71,10 @@ func twoDecimals(x float64) float64 { return math.Round(x*100) / 100 }
 // qualify says what a claim about a job assumes and leaves open.
 func (t *totals) qualify(c *claim, lead *share, e *evidence, profiled bool) {
 	r := lead.rule
-	if r.verdict == Unknown && known(kernelBusy(e.all)) {
+	if r.verdict == Unknown && known(kernelBusy(e.all)) && r != &loadWithoutProcess {
 		c.adding("%s", lossesPhrase(e))
 	}
-	if r.use == Throttled && e.fullClockSure {
+	if r.use == Throttled && e.fullClockSure && r != &restingState {
 		c.adding("At %.0f MHz the job would take at most %.0f%% less time.", e.fullClock, e.percent(Throttled))
 	}
 	if lead.sums != nil && e.limitAssumed && known(e.power) && !e.counters.present() {
@@ -80,6 +83,11 @@ func (t *totals) qualify(c *claim, lead *share, e *evidence, profiled bool) {
 			which = "highest"
 		}
 		c.adding("The power limit is assumed to be this card's %s, %.0f W.", which, e.powerLimit).lacking(needPower).atMost(likely)
+		if r.verdict == Underutilized && e.powerFlat() && !known(e.clock) {
+			c.adding("Power is so flat that a limit lowered to %.0f W would read the same.", e.power).atMost(doubtful)
+			c.advice = slices.Insert(c.advice, 0, Advice{1, "Rule out a lowered power limit", "The log does not state the limit.",
+				[]string{"See the current one: " + smi(e.card, "-q -d POWER")}})
+		}
 	}
 	if r.use == Throttled && e.card.topClock > 0 && !known(maxSMClock(e.working)) {
 		c.lacking(needClocks).atMost(likely)
@@ -89,6 +97,16 @@ func (t *totals) qualify(c *claim, lead *share, e *evidence, profiled bool) {
 	}
 	if (r.use == Throttled && !e.fullClockSure) || (r.isKindOfWork() && slices.Contains(clockVerdicts, r.verdict)) {
 		c.adding("The clock that the card would otherwise reach is not known, so the account may miss some of the cost.")
+	}
+	if e.sharers != nil && r.verdict != Stalled {
+		c.namingSharers(e)
+	}
+	if rate := e.all.Value(gpu.PCIeReceive) + e.all.Value(gpu.PCIeTransmit); rate > 0 && r.use != Copying && !e.all.Has(gpu.CopyWait) &&
+		e.card.pcieLoad(e.all) >= linkIdleBelow && !e.worksHard() {
+		c.adding("PCIe carries %.1f GB/s, so copies may be what it waits for.", rate/1e9).advising(lessUrgent([]Advice{adviseCopies(e)})...)
+	}
+	if r.verdict == Underutilized || r == &hostWaits {
+		c.doubtingFit(e)
 	}
 	if e.sums.borrowed != nil {
 		c.adding("The counters are from an nsys capture of the same work.")
@@ -105,7 +123,7 @@ func (t *totals) qualify(c *claim, lead *share, e *evidence, profiled bool) {
 	if stopped := t.unexplainedStops(e); !profiled && r.isKindOfWork() && stopped >= lossesMatter*(stopped+e.time.Job()) {
 		// If they are waits, the kind of work is not the limit.
 		c.adding("This leaves out %s with no work, in stops that may be waits for the host or pauses between runs.", Brief(duration(stopped)))
-		if c.atMost(doubtful); e.all.Has(gpu.MemoryUsed) || e.watched < fairLook {
+		if c.atMost(doubtful); !e.canAskFor(gpu.MemoryUsed) || e.watched < fairLook {
 			c.lacking(needLonger).advice = []Advice{adviseWatching()}
 		} else {
 			c.lacking(needMemoryUsed).advice = []Advice{adviseLoggingMemory()}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"strings"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
@@ -40,11 +41,12 @@ func checkHeat(h *hardware) []Finding {
 	temperature := hottest.Value(gpu.Temperature)
 	at := atTemperature(temperature)
 	cool := func(name string, severity Severity, points int, detail string) Finding {
-		return fault(name, severity, points, detail, titleCool, "Check the fans, the inlet temperature, dust and the heat sink: "+smi(h.card, "-q -d TEMPERATURE"))
+		advice := adviseCooling(h.card)
+		return fault(name, severity, points, strings.TrimSpace(detail+" "+advice.Explanation), advice.Title, advice.Actions...)
 	}
 	var found []Finding
 	// Some laptops keep the software flag on while cool. Memory has its own limit, and often no sensor.
-	plausible := notUnder(temperature, coolBelow) || hottest.Value(gpu.MemoryTemperature) >= hotMemory
+	plausible := notUnder(temperature, min(coolBelow, cmp.Or(h.card.throttleHeat, coolBelow+2)-2)) || hottest.Value(gpu.MemoryTemperature) >= hotMemory
 	limit := firstKnown(h.latest(gpu.TemperatureSlowdown)-3, 90)
 	if share := h.all.Value(gpu.EventHardThermal); share >= lastingReason {
 		found = append(found, cool("hardware_thermal_slowdown", Critical, 55, fmt.Sprintf("The hardware halves the clocks for heat %.0f%% of the time%s.", share, at)))
@@ -84,9 +86,12 @@ func checkClocks(h *hardware) []Finding {
 	full, sure := h.card.fullClock(loaded)
 	explained := h.cappedOrSet() || greatest(heatFlag(loaded), loaded.Value(gpu.EventSyncBoost)) >= flagged || loaded.Value(gpu.Temperature) >= throttleHeat
 	if sure && clock < full/2 && !explained && h.loaded.Seconds >= sureAfterSeconds {
-		advice := adviseClockSetting(h.card)
+		advice, cause := adviseClockSetting(h.card), "Unless someone locked it, that is a fault."
+		if restsUnderLoad(loaded) {
+			advice, cause = adviseRestingState(h.card), "The GPU has not left its resting state."
+		}
 		return []Finding{fault("clock_stuck_low", Warning, 20,
-			fmt.Sprintf("Under load the SM clock stays at %.0f of %.0f MHz. Unless someone locked it, that is a fault.", clock, full), advice.Title, advice.Actions...)}
+			fmt.Sprintf("Under load the SM clock stays at %.0f of %.0f MHz. %s", clock, full, cause), advice.Title, advice.Actions...)}
 	}
 	return nil
 }
@@ -130,11 +135,14 @@ func checkPCIe(h *hardware) []Finding {
 	gen, width := cmp.Or(h.pcieGen, absent), cmp.Or(h.pcieWidth, absent)
 	maxGen, maxWidth := h.latest(gpu.PCIeMaxGen), h.latest(gpu.PCIeMaxWidth)
 	switch {
-	case h.loadedSamples < fewestSamples:
-	case width < maxWidth:
-		found = append(found, fault(PCIeDegraded, Warning, 20, fmt.Sprintf("Under load the link has %.0f of its %.0f lanes.", width, maxWidth), title, actions...))
+	case h.loadedSamples < fewestSamples || h.card.SharedMemory: // there the chip is not on PCIe at all
+	case h.lostLanes(width) != "":
+		found = append(found, fault(PCIeDegraded, Warning, 20, fmt.Sprintf("Under load the link has %.0f lanes, %s.", width, h.lostLanes(width)), title, actions...))
 	case gen < maxGen:
 		found = append(found, fault(PCIeDegraded, Warning, 15, fmt.Sprintf("Under load the link runs at Gen %.0f where card and slot allow Gen %.0f.", gen, maxGen), title, actions...))
+	case width < maxWidth:
+		found = append(found, fault("pcie_fewer_lanes", Info, 0, fmt.Sprintf("The link has %.0f lanes, and the card could use %.0f. Many slots and cloud machines are wired so.", width, maxWidth),
+			"Use a wider slot if copies matter", "Move the card only if the verdict is transfer_bound"))
 	case maxGen < h.latest(gpu.PCIeCardGen):
 		found = append(found, fault("pcie_slot_slower", Info, 0, fmt.Sprintf("The slot allows Gen %.0f; the card could do Gen %.0f.", maxGen, h.latest(gpu.PCIeCardGen)),
 			"Use a faster slot if copies matter", "Move the card only if the verdict is transfer_bound"))
@@ -144,6 +152,20 @@ func checkPCIe(h *hardware) []Finding {
 		found = append(found, fault("pcie_replays", Warning, 15, fmt.Sprintf("The link had to resend %.0f times in %s.", replays, Brief(duration(h.seconds))), title, actions...))
 	}
 	return found
+}
+
+// lostLanes says what shows that the link should be wider, if anything does. The driver's maximum is the card's, not the slot's.
+func (h *hardware) lostLanes(width float64) string {
+	slot := min(h.latest(gpu.PCIeSlotWidth), firstKnown(h.latest(gpu.PCIeMaxWidth), h.latest(gpu.PCIeSlotWidth)))
+	switch {
+	case width < h.card.widestLink:
+		return fmt.Sprintf("where it had %.0f before", h.card.widestLink)
+	case width < slot:
+		return fmt.Sprintf("where card and slot have %.0f", slot)
+	case width < h.card.neighbours.pcieWidth && !known(slot):
+		return fmt.Sprintf("where a like card in this machine has %.0f", h.card.neighbours.pcieWidth)
+	}
+	return ""
 }
 
 // PCIeDegraded is the finding of a link that runs below what card and slot allow.
@@ -158,7 +180,14 @@ func checkNVLink(h *hardware) []Finding {
 	// Links are down by design on a card with no bridge, on one whose bridges do not carry
 	// them all (12 of an H100 NVL's 18), and while MIG is on.
 	up, links := h.latest(gpu.NVLinksUp), h.latest(gpu.NVLinks)
-	if !h.card.Partitioned && (up < h.card.mostLinksUp || (up > links/2 && up < links && !bridgedName.MatchString(h.card.Name))) {
+	const mostBridged = 4 // on cards whose names do not show that they take a bridge
+	onBoard := links > mostBridged && !bridgedName.MatchString(h.card.Name)
+	switch peers := h.card.neighbours.linksUp; {
+	case h.card.Partitioned:
+	case up == 0 && (h.card.mostLinksUp > 0 || (onBoard && peers > 0)):
+		found = append(found, fault("nvlink_down", Critical, 55, fmt.Sprintf("None of its %.0f NVLinks is up, where it or a like card here has had %.0f.",
+			links, max(peers, h.card.mostLinksUp)), title, append(actions, "See that the fabric manager runs: systemctl status nvidia-fabricmanager")...))
+	case up < h.card.mostLinksUp || (onBoard && (up < peers || (up > links/2 && up < links))):
 		found = append(found, fault("nvlink_down", Warning, 25, fmt.Sprintf("Only %.0f of %.0f NVLinks are up.", up, links), title, actions...))
 	}
 	if errs := h.rise(gpu.NVLinkErrors); errs >= max(10, h.seconds/60) {
@@ -188,7 +217,11 @@ func checkRecovery(h *hardware) []Finding {
 	return []Finding{fault("recovery_needed", Critical, 60, "The driver asks you to "+action+".", "Do what the driver asks", actions...)}
 }
 
-func unreadable(c *card, cause error) Finding {
-	return fault("unreadable", Critical, 100, "The GPU cannot be read: "+cause.Error()+".",
-		"Get the GPU back", "Look for its XID: dmesg | grep Xid", resetAction(c), "If it is off the bus, restart the machine")
+func checkLicence(h *hardware) []Finding {
+	if notOver(h.latest(gpu.VGPUUnlicensed), 1) {
+		return nil
+	}
+	return []Finding{fault("vgpu_unlicensed", Critical, 55, "The vGPU has no licence. After 20 minutes the driver slows it down, and after a day CUDA stops.",
+		"License the vGPU", "See why it has none: "+smi(h.card, "-q")+" | grep -i -A3 license, and journalctl -u nvidia-gridd",
+		"Check the client token in /etc/nvidia/ClientConfigToken, the clock, and the way to the licence server")}
 }

@@ -1,25 +1,13 @@
 package diagnose
 
 import (
-	"cmp"
-	"errors"
-	"maps"
 	"slices"
-	"time"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
-const (
-	// With slow sampling a window grows to hold this many samples.
-	windowSamples = 10
-	// A GPU that has given no reading for this many samples on end is unreadable.
-	failuresToUnreadable = 3
-	// The driver has fewer kinds of XID than this.
-	mostXIDs = 512
-)
-
-var errNoReadings = errors.New("it gave no readings")
+// With slow sampling a window grows to hold this many samples.
+const windowSamples = 10
 
 // followed is one GPU of a Judge.
 type followed struct {
@@ -30,10 +18,10 @@ type followed struct {
 	// watched is the seconds since it was first seen. Its owners came, or it came back, at since.
 	watched, since float64
 	samples        int // since then
-	everRead       bool
-	failures       int
-	failure        error
-	xids           map[int]time.Time
+	outages        outageLog
+	xids           xidLog
+	rank           rank
+	sharers        []gpu.Process // in the latest sample
 	panicked       panicked
 
 	// The open block.
@@ -59,7 +47,7 @@ type followed struct {
 }
 
 func newFollowed(options *Options) *followed {
-	g := &followed{options: options, card: &card{}, xids: map[int]time.Time{}}
+	g := &followed{options: options, card: &card{}}
 	g.tracker.profiled, g.phases.card = options.Profiled, g.card
 	return g
 }
@@ -71,12 +59,8 @@ func (g *followed) window() float64 {
 
 func (g *followed) look() look { return look{g.card, g.watched - g.since, g.options.Profiled} }
 
-func (g *followed) unreadable() bool {
-	return g.failures >= failuresToUnreadable || (g.failures > 0 && !g.everRead)
-}
-
 func (g *followed) awaitsFirstVerdict() bool {
-	return g.failures == 0 && (g.samples == fewestSamples || (g.samples == 1 && g.since > 0))
+	return g.outages.failures == 0 && (g.samples == fewestSamples || (g.samples == 1 && g.since > 0))
 }
 
 // take adds an observation to the open block, and reports whether it changes the assessment at once.
@@ -84,7 +68,7 @@ func (g *followed) take(o *gpu.Observation, round int) (urgent bool) {
 	if !slices.Equal(g.card.owners, o.Owners) {
 		g.changeOwners(o.Owners)
 	}
-	urgent = g.noteXIDs(o) || g.samples < fewestSamples
+	urgent = g.xids.note(o, g.options.Live) || g.samples < fewestSamples
 
 	g.moments = slices.Grow(g.moments, 1)[:len(g.moments)+1]
 	m := &g.moments[len(g.moments)-1]
@@ -92,39 +76,27 @@ func (g *followed) take(o *gpu.Observation, round int) (urgent bool) {
 	m.CopyFrom(&o.Sample)
 	m.BusyTrace = slices.Clone(m.BusyTrace)
 
-	if o.Err != nil || (o.Sample.Empty() && o.Device.Instance == "") {
-		g.failures, g.failure, m.run = g.failures+1, cmp.Or(o.Err, errNoReadings), notReadRun
-		for i := len(g.moments) - 1; g.unreadable() && i >= max(0, len(g.moments)-g.failures); i-- {
+	if o.Err != nil || (o.Sample.Empty() && o.Device.Instance == "" && o.Impossible == gpu.ReadingSet{}) {
+		g.outages.fail(o.Err, m.step)
+		m.run = notReadRun
+		for i := len(g.moments) - 1; g.outages.unreadable() && i >= max(0, len(g.moments)-g.outages.failures); i-- {
 			g.moments[i].run = lostRun
 		}
 		return true
 	}
-	if g.unreadable() {
+	if g.outages.read(g.watched) {
 		g.restart() // what it did before it failed says nothing now
 		urgent = true
 	}
-	g.failures, g.samples, g.everRead, g.pid = 0, g.samples+1, true, mainProcess(o.Processes)
+	g.samples, g.pid, g.sharers = g.samples+1, mainProcess(o.Processes), sharers(o.Processes)
+	g.card.sensors.note(g.card, &m.Sample, o.Impossible)
 	g.card.learn(&m.Sample)
 	m.measure(g.card)
-	m.holdsMemory = g.card.holdsMemory(o)
+	m.holdsMemory, m.unowned = g.card.holdsMemory(o), o.Processes != nil && m.busy >= steadyJob && noProcessWorks(o)
 	if !known(m.active) {
 		m.run = noUtilizationRun
 	}
 	return urgent
-}
-
-// A recording counts an XID wherever it came, as it may be why the work ended.
-func (g *followed) noteXIDs(o *gpu.Observation) (changed bool) {
-	before := len(g.xids)
-	if g.options.Live && before > 0 {
-		maps.DeleteFunc(g.xids, func(_ int, seen time.Time) bool { return o.Sample.Time.Sub(seen).Abs() > History })
-	}
-	for _, xid := range o.XIDs {
-		if _, seen := g.xids[xid.Code]; seen || len(g.xids) < mostXIDs {
-			g.xids[xid.Code] = o.Sample.Time
-		}
-	}
-	return len(o.XIDs) > 0 || len(g.xids) != before
 }
 
 // changeOwners comes between two blocks.
@@ -148,10 +120,8 @@ func (g *followed) restart() {
 	}
 }
 
+// events are the findings that no single window shows.
 func (g *followed) events() []Finding {
-	events := xidFinding(g.card.Device, g.xids)
-	if g.unreadable() {
-		events = append(events, unreadable(g.card, g.failure))
-	}
-	return events
+	return slices.Concat(g.xids.findings(g.card, g.pace.last), g.outages.findings(g.card, g.options.Live, g.watched),
+		g.rankFindings(), g.card.sensors.findings(g.card, g.options.Live))
 }

@@ -23,16 +23,20 @@ type Deduction struct {
 
 // examine returns the faults, and nil for health where nothing could be checked.
 func examine(h *hardware, known []Finding) ([]Finding, *Health) {
-	faults, health, checked := known, &Health{Score: 100}, len(known) > 0
+	faults, health := slices.Concat(known, checkLicence(h)), &Health{Score: 100}
+	checked := slices.ContainsFunc(faults, func(f Finding) bool { return f.points > 0 || f.Name == FindingXID })
 	for _, c := range checks {
 		if !slices.ContainsFunc(c.readings, h.all.Has) {
 			health.Unchecked = append(health.Unchecked, c.subject)
 			continue
 		}
+		if h.lately != nil && !slices.ContainsFunc(c.readings, h.lately.Has) {
+			health.Unchecked = append(health.Unchecked, c.subject)
+		}
 		faults, checked = append(faults, c.find(h)...), true
 	}
 	if !checked {
-		return nil, nil
+		return faults, nil
 	}
 	slices.SortStableFunc(faults, func(a, b Finding) int { return cmp.Compare(b.points, a.points) })
 	for _, f := range faults {
@@ -59,33 +63,6 @@ func (f Finding) Advice() Advice {
 	advice := f.advice
 	advice.Priority, advice.Explanation = f.Severity.priority(), f.Detail
 	return advice
-}
-
-// rankAdvice gathers the advice of all parts, the most urgent first, one for each title.
-func (a *Assessment) rankAdvice() {
-	var all []Advice
-	for _, f := range a.Faults {
-		if f.Severity == Critical { // broken hardware comes before any tuning
-			all = append(all, f.Advice())
-		}
-	}
-	all = append(all, a.Advice...)
-	for _, o := range a.Outliers {
-		all = append(all, o.advice)
-	}
-	for _, f := range slices.Concat(a.Faults, a.Patterns) {
-		all = append(all, f.Advice())
-	}
-	slices.SortStableFunc(all, func(x, y Advice) int { return cmp.Compare(x.Priority, y.Priority) })
-	a.Recommendations = nil
-	for _, advice := range all {
-		i := slices.IndexFunc(a.Recommendations, func(kept Advice) bool { return kept.Title == advice.Title })
-		if i < 0 && advice.Title != "" {
-			a.Recommendations = append(a.Recommendations, advice)
-		} else if i >= 0 && len(advice.Actions) > len(a.Recommendations[i].Actions) {
-			a.Recommendations[i].Actions = advice.Actions
-		}
-	}
 }
 
 // markLoneECC adds an outlier to the one GPU of several that has uncorrected errors.

@@ -38,7 +38,8 @@ func TestEachFaultHasItsDeduction(t *testing.T) {
 		{"row_remap_failed", showing(readings{gpu.RemapFailed: 1}), 70, "D"},
 		{"memory_repair_pending", showing(readings{gpu.RemapFailed: 0, gpu.RemapPending: 1}), 15, "B"},
 		{"retired_pages_exhausted", showing(readings{gpu.RetirementPending: 0, gpu.RetiredCorrectable: 50, gpu.RetiredUncorrectable: 10}), 55, "D"},
-		{"pcie_degraded", showing(readings{gpu.PCIeWidth: 8}), 20, "B"},
+		{"pcie_fewer_lanes", showing(readings{gpu.PCIeWidth: 8}), 0, "A"},
+		{"pcie_degraded", showing(readings{gpu.PCIeWidth: 8, gpu.PCIeSlotWidth: 16}), 20, "B"},
 		{"pcie_degraded", showing(readings{gpu.PCIeGen: 3}), 15, "B"},
 		{"pcie_slot_slower", showing(readings{gpu.PCIeCardGen: 5}), 0, "A"},
 		{"pcie_replays", counting(gpu.PCIeReplays, 2), 15, "B"},
@@ -105,7 +106,7 @@ func TestXIDsAreRankedByTheirRemedy(t *testing.T) {
 		13: {diagnose.Info, "compute-sanitizer"}, 94: {diagnose.Warning, "Restart the job"}, 119: {diagnose.Critical, "nvidia-smi -i 3 --gpu-reset"},
 		79: {diagnose.Critical, "restart the machine"}, 54: {diagnose.Critical, "power cables"}, 999: {diagnose.Warning, "dmesg"},
 	} {
-		finding := diagnose.ExplainXID(gpu.Device{Index: 3}, code)
+		finding := diagnose.ExplainXID(gpu.Device{Index: 3}, gpu.XID{Code: code})
 		assert.Equal(t, want.severity, finding.Severity, code)
 		assert.Contains(t, finding.Advice().Actions[0], want.action, code)
 	}

@@ -8,8 +8,9 @@ import (
 )
 
 func tooFewSamples(count int, time Account) Diagnosis {
-	c := claimOf(unsure, "Too few samples: a verdict needs %d, and there are %d.", fewestSamples, count).lacking(needTime)
-	return Diagnosis{Verdict: Unknown, Confidence: c.confidence, Detail: c.detail, Time: time, Missing: c.missing, Advice: adviseReadings(c.missing)}
+	c := claimOf(unsure, "Too few samples: a verdict needs %d, and there are %d.", fewestSamples, count)
+	missing := []Missing{needTime.Missing}
+	return Diagnosis{Verdict: Unknown, Confidence: c.confidence, Detail: c.detail, Time: time, Missing: missing, Advice: adviseReadings(missing)}
 }
 
 // reasonPhrases has the driver's reasons that matter in one instant, gravest first.

@@ -151,16 +151,20 @@ func (j *Judge) closeBlock() {
 }
 
 func (j *Judge) compareGPUs() {
-	if len(j.peers) < 2 {
+	if len(j.gpus) < 2 {
 		return
 	}
+	compareHardware(j.gpus)
 	block := make([]*peer, len(j.peers))
 	for i := range j.peers {
 		block[i] = &j.peers[i]
 	}
 	if cause := recovered(func() {
-		compareBlock(block)
-		j.turns = findTurns(block, j.turns)
+		findAbsentRanks(block, j.gpus)
+		if len(block) > 1 {
+			compareBlock(block)
+			j.turns = findTurns(block, j.turns)
+		}
 	}); cause != nil {
 		for _, p := range block {
 			p.fail(cause)

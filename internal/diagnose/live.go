@@ -38,7 +38,7 @@ func (g *followed) assessCurrent() {
 		g.updateVerdict(window)
 		a.Diagnosis = g.standing
 	})
-	if g.unreadable() {
+	if g.outages.unreadable() {
 		a, g.opinion = g.assessUnreadable(a.Time), opinion{}
 	}
 	if g.panicked.cause != nil && g.watched-g.panicked.at <= window {
@@ -57,12 +57,12 @@ func (g *followed) currentHealth(window float64) ([]Finding, *Health) {
 	latest.seconds = driverSeconds
 	alone, now := sumUp([]*moment{&latest}), new(condition)
 	now.add(&alone)
-	return examine(&hardware{now, g.card, &latest.Sample}, g.events())
+	return examine(&hardware{now, g.card, &latest.Sample, nil}, g.events())
 }
 
 func (g *followed) assessUnreadable(time Account) Assessment {
-	a := Assessment{Diagnosis: Diagnosis{Verdict: Unknown, Confidence: unsure, Detail: unreadable(g.card, g.failure).Detail, Time: time}}
-	a.Faults, a.Health = examine(&hardware{condition: new(condition), card: g.card}, g.events())
+	a := Assessment{Diagnosis: Diagnosis{Verdict: Unknown, Confidence: unsure, Detail: g.outages.detail(g.options.Live, g.watched), Time: time}}
+	a.Faults, a.Health = examine(&hardware{condition: new(condition), card: g.card, last: new(gpu.Sample)}, g.events())
 	return a
 }
 

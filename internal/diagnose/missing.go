@@ -1,31 +1,99 @@
 package diagnose
 
-// The readings that a verdict may ask for, and how to get each.
-var (
-	needTime         = Missing{"more samples", "watch the GPU for 30 s or more"}
-	needLonger       = Missing{"a longer look", "watch the GPU for a few minutes, to see whether the stops recur"}
-	needUtilization  = Missing{"utilization.gpu", "add utilization.gpu to --query-gpu, or u to dmon -s"}
-	needMemoryBusy   = Missing{"utilization.memory", "add utilization.memory to --query-gpu, or u to dmon -s"}
-	needMemoryUsed   = Missing{"memory.used", "add it to --query-gpu, or m to dmon -s"}
-	needPower        = Missing{"power.draw and power.limit", "add both to --query-gpu, or give the limit with --power-limit"}
-	needTemperatures = Missing{"temperature.gpu and temperature.memory", "add both to --query-gpu"}
-	needMemoryHeat   = Missing{"temperature.memory", "add it to --query-gpu; most GeForce cards do not report it"}
-	needLinks        = Missing{"PCIe traffic", "log with nvidia-smi dmon -s pucmt, or run gpuwhy on the machine itself"}
-	needClocks       = Missing{"clocks.sm and clocks.max.sm", "add both to --query-gpu"}
-	needReasons      = Missing{"clock-event reasons", "add clocks_throttle_reasons.active to --query-gpu"}
-	needCounters     = Missing{
-		"hardware counters",
-		"run nsys profile --gpu-metrics-devices=all on the job and judge the report; on Hopper and later, gpuwhy reads them live",
-	}
-	needMIGCounters = Missing{
-		"hardware counters of each MIG instance",
-		"the driver has them from Hopper on; on an A100 or A30, run nsys profile --trace=cuda on the job and judge the report",
-	}
-	needProcesses = Missing{"the processes on each GPU", "run gpuwhy on the machine itself, or see nvidia-smi --query-compute-apps=gpu_uuid,pid --format=csv"}
-	needTrace     = Missing{"a CUDA trace", "run nsys profile --trace=cuda,nvtx on the job and judge the report"}
-	// Nothing on the GPU shows whether more work was waiting to be sent.
-	needHostView = Missing{"the host's side", "look at the job's CPU use or request queue, or profile it with nsys profile --trace=cuda,osrt"}
+import (
+	"cmp"
+	"strings"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
+
+// need is something that would settle a verdict: readings that a log could have had, or another kind of evidence.
+type need struct {
+	Missing
+	readings []gpu.Reading
+	// ofLogs marks what gpuwhy asks the driver for itself, so that a live GPU which lacks it cannot give it.
+	ofLogs bool
+}
+
+func columns(how string, readings ...gpu.Reading) *need {
+	return &need{Missing{How: how}, readings, true}
+}
+
+func other(what, how string) *need { return &need{Missing: Missing{what, how}} }
+
+var (
+	needUtilization  = columns(", or u to dmon -s", gpu.Busy)
+	needMemoryBusy   = columns(", or u to dmon -s", gpu.MemoryBusy)
+	needMemoryUsed   = columns(", or m to dmon -s", gpu.MemoryUsed)
+	needPower        = columns("", gpu.Power, gpu.PowerLimit)
+	needTemperatures = columns("", gpu.Temperature, gpu.MemoryTemperature)
+	needMemoryHeat   = columns("; most GeForce cards do not report it", gpu.MemoryTemperature)
+	needClocks       = columns("", gpu.SMClock, gpu.MaxSMClock)
+	needReasons      = columns("", gpu.EventHardSlowdown)
+
+	needLinks     = &need{Missing{"PCIe traffic", "log with nvidia-smi dmon -s pucmt, or run gpuwhy on the machine itself"}, nil, true}
+	needProcesses = &need{Missing{"the processes on each GPU",
+		"run gpuwhy on the machine itself, or see nvidia-smi --query-compute-apps=gpu_uuid,pid --format=csv"}, nil, true}
+
+	needTime        = other("more samples", "watch the GPU for 30 s or more")
+	needLonger      = other("a longer look", "watch the GPU for a few minutes, to see whether the stops recur")
+	needCounters    = other("hardware counters", "run nsys profile --gpu-metrics-devices=all on the job and judge the report")
+	needMIGCounters = other("hardware counters of each MIG instance",
+		"from Hopper on, gpuwhy reads them on the machine itself; on an A100 or A30, run nsys profile --trace=cuda on the job and judge the report")
+	needTrace = other("a CUDA trace", "run nsys profile --trace=cuda,nvtx on the job and judge the report")
+	// Nothing on the GPU shows whether more work was waiting to be sent.
+	needHostView = other("the host's side", "look at the job's CPU use or request queue, or profile it with nsys profile --trace=cuda,osrt")
+)
+
+// columnOf is the name to ask --query-gpu for.
+func columnOf(r gpu.Reading) string {
+	switch r {
+	case gpu.PowerLimit:
+		return "enforced.power.limit" // laptops have no other, and a BMC's cap shows only here
+	case gpu.EventHardSlowdown:
+		return "clocks_throttle_reasons.active"
+	}
+	first, _, _ := strings.Cut(r.Spec().Query, " ")
+	return cmp.Or(first, r.String())
+}
+
+// canAskFor is false of a reading that the source has, or has asked the driver for in vain.
+func (e *evidence) canAskFor(r gpu.Reading) bool {
+	return e.card.Origin.Kind != gpu.FromDriver && !e.card.Origin.Columns.Has(r) && !e.all.Has(r) && e.card.sensors[r] == nil
+}
+
+// askFor keeps what this user can get.
+func (e *evidence) askFor(needs []*need) (missing []Missing) {
+	for _, n := range needs {
+		var names []string
+		for _, r := range n.readings {
+			if e.canAskFor(r) {
+				names = append(names, columnOf(r))
+			}
+		}
+		switch {
+		case n.ofLogs && e.card.Origin.Kind == gpu.FromDriver:
+		case n == needCounters && e.card.generation < volta && e.card.generation != 0: // nsys has none for these
+		case n.readings == nil:
+			missing = append(missing, n.Missing)
+		case len(names) > 0:
+			how := "add " + strings.Join(names, ",") + " to nvidia-smi's --query-gpu" + n.How
+			if n == needPower && e.canAskFor(gpu.PowerLimit) {
+				how += ", or give the limit with --power-limit"
+			}
+			missing = append(missing, Missing{strings.Join(names, " and "), how})
+		}
+	}
+	return missing
+}
+
+// askForUnknown always leaves a next step: a trace needs nothing of the driver's readings.
+func (e *evidence) askForUnknown(needs []*need) []Missing {
+	if missing := e.askFor(needs); len(missing) > 0 || len(needs) == 0 {
+		return missing
+	}
+	return []Missing{needTrace.Missing}
+}
 
 func adviseReadings(missing []Missing) []Advice {
 	if len(missing) == 0 {

@@ -33,6 +33,7 @@ type moment struct {
 	// highest of the driver's finer steps.
 	busy, active, peak float64
 	holdsMemory        bool
+	unowned            bool // no process accounts for its load
 	setting            int
 	// startsJob: the job began within the sample.
 	startsJob bool
@@ -73,7 +74,7 @@ func drawsDesktop(s *gpu.Sample) bool {
 	return calledIdle || (busy <= desktopBusy && !slices.ContainsFunc(s.BusyTrace, func(step float32) bool { return step > idleDesktopBusy }))
 }
 
-func kernelBusy(s *gpu.Sample) float64 { return s.Value(gpu.Busy, gpu.SMActive) }
+func kernelBusy(s *gpu.Sample) float64 { return s.Value(gpu.Busy, gpu.GraphicsActive, gpu.SMActive) }
 func smClock(s *gpu.Sample) float64    { return s.Value(gpu.SMClock, gpu.GraphicsClock) }
 func maxSMClock(s *gpu.Sample) float64 { return s.Value(gpu.MaxSMClock, gpu.MaxGraphicsClock) }
 

@@ -78,7 +78,7 @@ func (g *followed) assessOverall(agreed *share) *Assessment {
 		}
 		a.Faults, a.Health = g.health.overall(g.card, g.events())
 		a.Patterns = g.patterns.overall(g.card, g.pace.usual, g.health.last.Value(gpu.MemoryTotal))
-		if !g.everRead {
+		if !g.outages.everRead {
 			*a = g.assessUnreadable(a.Time)
 			return
 		}

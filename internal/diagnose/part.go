@@ -17,6 +17,7 @@ type sums struct {
 
 	busy, active mean // %, over all the time
 	held         mean // share of the time with memory held
+	unowned      mean // share of the busy time that no process accounts for
 	countedBusy  mean // %, over the samples that have hardware counters
 	fill         mean // %, over the kernels' time
 	// Over the working samples.
@@ -44,6 +45,7 @@ func (s *sums) joinAsGap(other *sums) {
 	s.busy.join(other.busy)
 	s.active.join(other.active)
 	s.held.join(other.held)
+	s.unowned.join(other.unowned)
 	s.countedBusy.join(other.countedBusy)
 	s.fill.join(other.fill)
 	s.memoryFull = max(s.memoryFull, other.memoryFull)
@@ -60,8 +62,9 @@ func sumUp(moments []*moment) sums {
 		s.busy.add(m.busy, m.seconds)
 		s.active.add(m.active, m.seconds)
 		s.held.add(takeIf(m.holdsMemory), m.seconds)
+		s.unowned.add(takeIf(m.unowned), m.seconds*m.busy)
 		if m.Has(gpu.SMActive) {
-			s.countedBusy.add(m.Value(gpu.Busy), m.seconds)
+			s.countedBusy.add(m.Value(gpu.Busy, gpu.GraphicsActive), m.seconds)
 		}
 		s.fill.add(m.Value(gpu.KernelFill), m.seconds*m.busy)
 		s.memoryFull, peak = greatest(s.memoryFull, memoryShare(&m.Sample)), greatest(peak, m.active)
@@ -161,6 +164,11 @@ type witness struct {
 	rhythm     *rhythm // of the job's gaps, while they keep coming
 	clockStill bool    // under load the clock has not moved for a while
 	retries    bool    // full memory keeps being released and filled again
+
+	sharers []gpu.Process
+	// Of a GPU that spins: others do too; a rank of its job has ended; a like GPU that may have been one is empty.
+	allSpin                bool
+	diedFirst, emptyBeside *card
 
 	inGroup  bool  // another GPU does the same work
 	spinsFor *card // a GPU of the job that has not arrived

@@ -136,8 +136,13 @@ func findClockOscillation(c *card, s points) *Finding {
 	f.Detail = fmt.Sprintf("Under load the SM clock swings between %.0f and %.0f MHz, about every %s.", low, high, Brief(f.Period))
 	f.advice = Advice{Title: "Steady the clock", Actions: []string{
 		"See what pulls it down: " + smi(c, "-q -d PERFORMANCE"),
-		"For even step times, lock it at a level that it can hold: " + smi(c, "-lgc %.0f,%.0f", low, low) + " (undo with -rgc)",
 	}}
+	// Under a power cap the clock follows the kind of kernel, and a lock would only slow the light ones.
+	if s.mean(underLoad(cappedOf)) >= flagged || c.atItsLimit(s.mean(underLoad(powerOf))) {
+		f.Severity, f.Detail = Info, f.Detail+" At its power limit, that is heavy and light kernels in turn."
+	} else if c.locksClocks() {
+		f.advice.Actions = append(f.advice.Actions, lockClock+"at a level that it can hold: "+smi(c, "-lgc %.0f,%.0f", low, low)+" (undo with -rgc)")
+	}
 	return f
 }
 
@@ -165,7 +170,10 @@ func findThrottleCycling(c *card, s points) *Finding {
 	f.Detail = fmt.Sprintf("%s sets in and lets go about every %s.", cause, Brief(f.Period))
 	f.advice = Advice{Title: "Stop the throttle cycling", Actions: []string{
 		"The card runs at the edge of its cooling or power. See which: " + smi(c, "-q -d PERFORMANCE,TEMPERATURE,POWER"),
-		"Improve the airflow, or lower the power limit a little so that it stays inside the edge",
+		"Improve the airflow or the supply",
 	}}
+	if c.setsPowerLimit() && !needsDrop {
+		f.advice.Actions = append(f.advice.Actions, lowerLimit+"a little, so that the card stays inside the edge")
+	}
 	return f
 }

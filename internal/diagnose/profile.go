@@ -66,5 +66,5 @@ func (b *borrowed) ifItDescribes(e *evidence, now time.Time) *borrowed {
 
 // WantsCounters reports whether the GPU is busy, and hardware counters would settle its verdict.
 func (d *Diagnosis) WantsCounters() bool {
-	return d.Confidence < sure && slices.Contains(d.Missing, needCounters)
+	return d.Confidence < sure && slices.Contains(d.Missing, needCounters.Missing)
 }

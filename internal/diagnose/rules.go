@@ -36,16 +36,16 @@ type rule struct {
 // rules is in order of precedence. The last rule of each pool takes all that is left.
 var rules = []*rule{
 	&lostGPU, &notSampled, &withoutUtilization,
-	&needsReset, &oneGap, &memoryHeld, &nothingHeld,
-	&briefBursts, &trickle, &blips,
+	&needsReset, &restAtFullPower, &oneGap, &memoryHeld, &nothingHeld,
+	&videoWork, &briefBursts, &trickle, &blips,
 
-	&takesTurns, &lateRank, &allocatorRetries, &launchGaps, &gapsBetweenSmallKernels, &hostWaits,
+	&takesTurns, &lateRank, &allocatorRetries, &waitsForVideo, &launchGaps, &idleSMs, &gapsBetweenSmallKernels, &hostWaits,
 	&evictions, &exposedCopies,
 
 	// Kernels that only wait,
-	&hungCollective, &exposedCollectives, &spinsForPeer, &spinning, &pageFaults, &pagingOverPCIe, &busyNVLink, &busyPCIe, &pacedByPeer,
+	&loadWithoutProcess, &hungCollective, &exposedCollectives, &spinsForDeadRank, &spinsForPeer, &spinning, &pageFaults, &pagingOverPCIe, &busyNVLink, &busyPCIe, &pacedByPeer,
 	// the price of a low clock,
-	&powerBrake, &heatFlagged, &heatInferred, &powerCap, &hardwareSlowdown, &clockSetting, &lowClock,
+	&powerBrake, &heatFlagged, &heatInferred, &powerCap, &hardwareSlowdown, &restingState, &clockSetting, &lowClock,
 	// a low clock whose price the readings do not show,
 	&slowdownUnpriced, &heatUnpriced, &powerCapUnpriced,
 	// and the kind of work, by counters and then by the driver's figures.
@@ -88,6 +88,9 @@ func shareOut(e *evidence, seconds float64) shares {
 		left[gaps], left[copies], left[kernels] = 1-active-e.leadIn, active-busy, busy
 		left[rest] = e.leadIn
 	case briefWork, loneGap, atRest:
+		if video := videoLoad(e.all); video >= steadyJob {
+			active = max(active, video/100)
+		}
 		left[rest], left[strayKernels] = 1-active, active
 	default:
 		left[unread] = 1
@@ -119,8 +122,10 @@ func kindOfWork(e *evidence) *rule {
 type claim struct {
 	confidence float64
 	detail     string
-	missing    []Missing
-	advice     []Advice
+	missing    []*need
+	// cause replaces the rule's.
+	cause  Cause
+	advice []Advice
 }
 
 func claimOf(confidence float64, format string, args ...any) *claim {
@@ -129,7 +134,7 @@ func claimOf(confidence float64, format string, args ...any) *claim {
 
 // backedBy adds confidence if a supporting reading is there, and otherwise
 // names that reading as missing.
-func (c *claim) backedBy(present bool, bonus float64, reading Missing) *claim {
+func (c *claim) backedBy(present bool, bonus float64, reading *need) *claim {
 	if present {
 		c.confidence += bonus
 		return c
@@ -137,7 +142,7 @@ func (c *claim) backedBy(present bool, bonus float64, reading Missing) *claim {
 	return c.lacking(reading)
 }
 
-func (c *claim) lacking(readings ...Missing) *claim {
+func (c *claim) lacking(readings ...*need) *claim {
 	for _, reading := range readings {
 		if !slices.Contains(c.missing, reading) {
 			c.missing = append(c.missing, reading)

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
@@ -83,6 +84,30 @@ var pagingOverPCIe = rule{
 		return claimOf(0.6, "Memory is %.0f%% full, and PCIe carries %.1f GB/s in and %.1f GB/s out: data is paged to the host and back.",
 			100*e.sums.memoryFull, e.all.Value(gpu.PCIeReceive)/1e9, e.all.Value(gpu.PCIeTransmit)/1e9).lacking(needTrace).advising(adviseCapacity(e))
 	},
+}
+
+// A loader that fits as much of a model as it can leaves about a tenth of the memory free.
+const nearlyFull = 0.85
+
+func (e *evidence) memoryNearlyFull() bool { return e.sums.memoryFull >= nearlyFull }
+
+// doubtingFit is for little work, done evenly. With memory nearly full, the rest of it may be done on the host.
+func (c *claim) doubtingFit(e *evidence) *claim {
+	even := alike(e.level, e.busy(), 1-edgeShare)
+	if !e.memoryNearlyFull() || !even || e.trace.present() || e.turns != nil || (e.busy() >= clockMattersFrom && !e.doesLittle()) {
+		return c
+	}
+	c.adding("Memory is %.0f%% full, so the model may not fit and run partly on the CPU. A framework that reserves all the memory reads the same.", 100*e.sums.memoryFull)
+	// Kernels that stream a model's weights keep memory about as busy as the GPU. Tiny ones do not.
+	if e.busy() < burstFrom && e.memoryBusy >= e.level/2 {
+		c.cause = Offload
+	}
+	c.advice = slices.DeleteFunc(c.advice, func(a Advice) bool { return a.Title == titleShare })
+	c.advice = slices.Insert(c.advice, 0, Advice{1, "Check that the model fits", "What does not fit runs on the CPU or is fetched over PCIe, while the GPU waits.", []string{
+		needLessMemory + ": the loader's log says how much went to the CPU (ollama ps, llama.cpp's offloaded layers, hf_device_map)",
+		"If it does not, use a smaller quantisation or a shorter context, or a GPU with more memory",
+	}})
+	return c
 }
 
 // maySpill is true where memory is full and nothing shows whether data is paged to the host.

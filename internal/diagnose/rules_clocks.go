@@ -152,6 +152,8 @@ func (e *evidence) heatIsInferred() bool {
 func explainHeat(e *evidence) *claim {
 	c := claimOf(0.55, "The driver reports thermal slowdown%s; %s.", atTemperature(e.temperature), e.clockPhrase())
 	switch {
+	case e.hot() && e.card.throttleHeat > 0:
+		c.adding("Its thermal limit is %.0f C.", e.card.throttleHeat).confidence += 0.2
 	case e.warm():
 		c.confidence += 0.2
 	case !known(e.temperature):
@@ -197,9 +199,15 @@ func (e *evidence) capApplies() bool {
 	if e.flag(gpu.EventPowerBrake) >= flagged || e.heatIsFlagged() || e.heatIsInferred() {
 		return false
 	}
-	isFlagged := e.flag(gpu.EventPowerCap) >= flagged
-	return e.powerShare >= atLimitShare || (isFlagged && e.fullClockSure && (e.limitAssumed || notUnder(e.powerShare, peaksCutFrom))) ||
-		(e.fullClockSure && e.clockLoss >= clockDown && e.heldByUnstatedLimit())
+	if e.flag(gpu.EventPowerCap) >= flagged && e.fullClockSure && (e.clockLoss >= clockDown || e.limitAssumed || notUnder(e.powerShare, peaksCutFrom)) {
+		return true
+	}
+	return !e.capIsRuledOut() && (e.powerShare >= atLimitShare || (e.fullClockSure && e.clockLoss >= clockDown && e.heldByUnstatedLimit()))
+}
+
+// capIsRuledOut is true where the driver gives its reasons and never this one. dmon's flag can stay off on a capped card.
+func (e *evidence) capIsRuledOut() bool {
+	return !e.card.everCapped && e.working.Has(gpu.EventPowerCap) && (e.card.Origin.Kind != gpu.OtherOrigin || e.working.Has(gpu.EventHardSlowdown))
 }
 
 // heldByUnstatedLimit sees a power controller at work: it moves the clock to keep
@@ -216,6 +224,8 @@ func explainCap(e *evidence) *claim {
 		c = claimOf(0.6, "The power limit, %.0f W, is under the least that this work draws, %.0f W, and %s.", e.powerLimit, e.power, e.clockPhrase())
 	case e.powerShare >= atLimitShare || (!isFlagged && e.working.Has(gpu.PowerLimit)):
 		c = claimOf(0.6, "Power is at its limit, %.0f of %.0f W, and %s.", e.power, e.powerLimit, e.clockPhrase())
+	case isFlagged && e.cappedFromOutside():
+		c = claimOf(0.5, "The driver reports a power cap at %.0f W, under the stated limit of %.0f W, and %s.", e.power, e.powerLimit, e.clockPhrase())
 	case isFlagged:
 		c = claimOf(0.5, "The driver reports the power cap, and %s.", e.clockPhrase())
 	default:
@@ -238,6 +248,35 @@ func explainCap(e *evidence) *claim {
 	return c.advising(advisePower(e))
 }
 
+// restsUnderLoad is true of a GPU that keeps the performance state, or the memory clock, of one at rest.
+func restsUnderLoad(s *gpu.Sample) bool {
+	return s.Value(gpu.PState) >= restingPState || s.Value(gpu.MemoryClock) < s.Value(gpu.MaxMemoryClock)/4
+}
+
+var restingState = rule{
+	name: "resting_state", from: kernels, use: Throttled, verdict: ClockLimited,
+	take: func(e *evidence) float64 {
+		if e.level < underLoadFrom || !restsUnderLoad(e.working) || e.clockIsExplained() {
+			return 0
+		}
+		memoryLoss := 1 - e.working.Value(gpu.MemoryClock)/e.working.Value(gpu.MaxMemoryClock)
+		return greatest(0, e.clockLoss, takeIf(e.memoryBusy >= memoryWellUsed)*memoryLoss)
+	},
+	explain: func(e *evidence) *claim {
+		state := "a resting state"
+		if pState, ok := e.working.Get(gpu.PState); ok {
+			state = fmt.Sprintf("P%.0f, a resting state", pState)
+		}
+		c := claimOf(likely, "Under full load the GPU stays in %s: %s.", state, e.clockPhrase())
+		if clock, ok := e.working.Get(gpu.MemoryClock); ok && e.working.Has(gpu.MaxMemoryClock) {
+			c.adding("The memory clock is %.0f of %.0f MHz.", clock, e.working.Value(gpu.MaxMemoryClock))
+		} else if ok {
+			c.adding("The memory clock is %.0f MHz.", clock)
+		}
+		return c.advising(adviseRestingState(e.card))
+	},
+}
+
 // A clock setting is also flagged when it is set to the top.
 var clockSetting = rule{
 	name: "clock_setting", from: kernels, use: Throttled, verdict: ClockLimited,
@@ -251,7 +290,7 @@ var clockSetting = rule{
 }
 
 func (e *evidence) settingApplies() bool {
-	return e.fullClockSure && e.lastingLoss() >= clockSetDown && e.settingFlag() >= flagged && !e.clockIsExplained()
+	return e.fullClockSure && e.lastingLoss() >= clockSetDown && e.settingFlag() >= flagged && !e.clockIsExplained() && !restsUnderLoad(e.working)
 }
 
 func (e *evidence) settingFlag() float64 {
@@ -271,7 +310,7 @@ var lowClock = rule{
 		} else if e.clockStill {
 			least = clockSetDown // boost that is free to move does not stand still this far down
 		}
-		if notOver(e.lastingLoss(), least) || e.level < underLoadFrom || e.clockIsExplained() || e.settingApplies() {
+		if notOver(e.lastingLoss(), least) || e.level < underLoadFrom || e.clockIsExplained() || e.settingApplies() || restsUnderLoad(e.working) {
 			return 0
 		}
 		// A clock that moves may be a cap that is not logged, unless the reasons or the power say no.
@@ -279,7 +318,9 @@ var lowClock = rule{
 	},
 	explain: func(e *evidence) *claim {
 		how := "with no sign of heat or a power cap"
-		if e.clockStill {
+		if e.settingFlag() >= flagged {
+			how = "and a clock setting applies"
+		} else if e.clockStill {
 			how = "and never moves, as when it is locked"
 		}
 		return claimOf(0.5, "Under full load %s, %s.", e.clockPhrase(), how).backedBy(e.fullClockSure, 0.15, needClocks).

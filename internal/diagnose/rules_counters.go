@@ -28,7 +28,7 @@ var fewBlocks = kind("few_blocks", Underutilized,
 	},
 	func(e *evidence) *claim {
 		return claimOf(0.75, "The kernels have blocks for only %.0f%% of the SMs.", e.trace.fill).
-			backedBy(e.counters.present(), 0.15, needCounters).advising(adviseUnderutilized())
+			backedBy(e.counters.present(), 0.15, needCounters).advising(adviseUnderutilized(e))
 	})
 
 var pipesUnread = kind("pipes_unread", Unknown,
@@ -42,7 +42,7 @@ var pipesUnread = kind("pipes_unread", Unknown,
 var fewSMsActive = kind("few_sms_active", Underutilized,
 	func(e *evidence) bool { return e.counters.sm < fewSMs && e.higherLoad() < saturated },
 	func(e *evidence) *claim {
-		return claimOf(0.85, "While kernels run, only %.0f%% of the SMs have work; %s.", e.counters.sm, e.loadsPhrase()).advising(adviseUnderutilized())
+		return claimOf(0.85, "While kernels run, only %.0f%% of the SMs have work; %s.", e.counters.sm, e.loadsPhrase()).advising(adviseUnderutilized(e))
 	})
 
 var waitingWarps = kind("waiting_warps", Underutilized,
@@ -62,7 +62,7 @@ var bothByCounters = kind("both_by_counters", Balanced,
 var memoryByCounters = kind("memory_by_counters", MemoryBandwidthBound,
 	func(e *evidence) bool { return e.counters.dram == e.higherLoad() },
 	func(e *evidence) *claim {
-		c := e.limitedBy("Memory").advising(adviseBandwidth())
+		c := e.limitedBy("Memory").advising(adviseBandwidth(e))
 		if e.oneUnitLeads() {
 			c.confidence = 0.9
 		}

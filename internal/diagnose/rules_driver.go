@@ -67,7 +67,7 @@ var lowPowerAlone = kind("low_power_alone", Underutilized,
 	},
 	func(e *evidence) *claim {
 		return claimOf(0.35, "The kernels leave most of the chip unused: it reads %.0f%% busy%s. Kernels that wait on copies read the same.", e.level, e.wattsPhrase()).
-			lacking(needMemoryBusy, needCounters).advising(adviseUnderutilized())
+			lacking(needMemoryBusy, needCounters).advising(adviseUnderutilized(e))
 	})
 
 var memoryUnread = kind("memory_unread", Unknown,
@@ -96,7 +96,7 @@ var memoryAlwaysBusy = kind("memory_always_busy", MemoryBandwidthBound, (*eviden
 		if e.memoryBusy >= memoryAlways {
 			c.confidence = likely
 		}
-		return c.lacking(needCounters).advising(adviseBandwidth())
+		return c.lacking(needCounters).advising(adviseBandwidth(e))
 	})
 
 var mixedSamples = kind("mixed_samples", Unknown,
@@ -121,7 +121,7 @@ var memoryAtLowPower = kind("memory_at_low_power", MemoryBandwidthBound,
 			c = claimOf(0.35, "Memory is the busiest unit that these readings show: %s. Nothing shows how hard the SMs work, "+
 				"so small kernels read the same.", e.figures()).backedBy(known(e.powerShare), 0, needPower)
 		}
-		return c.lacking(needCounters).advising(adviseBandwidth())
+		return c.lacking(needCounters).advising(adviseBandwidth(e))
 	})
 
 var computeByDriver = kind("compute_by_driver", ComputeBound,
@@ -172,7 +172,7 @@ var smallKernels = kind("small_kernels", Underutilized,
 		if !e.all.Has(gpu.PCIeReceive) {
 			c.adding("Kernels that wait on copies over PCIe read the same.").lacking(needLinks)
 		}
-		return c.advising(adviseUnderutilized())
+		return c.advising(adviseUnderutilized(e))
 	})
 
 var nothingNearItsLimit = kind("nothing_near_its_limit", Unknown,

@@ -24,6 +24,9 @@ var withoutUtilization = rule{
 		if e.card.Partitioned || e.card.Instance != "" {
 			return claimOf(unsure, "With MIG on, the driver reports no utilisation for %s.", e.card.Label()).lacking(needMIGCounters)
 		}
+		if e.card.Origin.Columns.Has(gpu.Busy) && e.card.sensors[gpu.Busy] == nil && !e.card.consumer && (e.card.generation == 0 || e.card.generation >= ampere) {
+			return claimOf(unsure, "The driver gave no utilisation, most likely because MIG is on.").lacking(needMIGCounters)
+		}
 		return claimOf(unsure, "There is no utilisation reading, so work cannot be told from rest.").lacking(needUtilization, needMemoryBusy)
 	},
 }
@@ -33,6 +36,24 @@ var needsReset = rule{
 	take: func(e *evidence) float64 { return takeIf(e.all.Value(gpu.RecoveryAction) > 0) },
 	explain: func(*evidence) *claim {
 		return claimOf(0.9, "No work, and the driver says that the GPU needs recovery.")
+	},
+}
+
+// Power lags the end of work by a second or so, but no GPU at rest draws what full pipes do.
+var restAtFullPower = rule{
+	name: "rest_at_full_power", from: rest, use: Unseen, verdict: Unknown,
+	take: func(e *evidence) float64 {
+		limit := greatest(e.powerLimit, e.all.Value(gpu.PowerLimitDefault), e.card.watts)
+		drawsOrCounts := (limit > 0 && e.all.Value(gpu.Power) >= fullPipes(limit)*limit) || e.all.Value(gpu.SMActive) >= steadyJob
+		return takeIf(drawsOrCounts && e.sums.active.value < quietBelow && e.sums.all.Seconds >= shortJobSeconds && notOver(videoLoad(e.all), steadyJob))
+	},
+	explain: func(e *evidence) *claim {
+		return claimOf(unsure, "The readings contradict each other: it reads %.0f%% busy%s, while its power or its counters are those of work. "+
+			"Either the utilisation misses a job, as with MIG or a guest's work, or a sensor is stuck.", e.busy(), e.wattsPhrase()).
+			advising(Advice{2, "Find which reading is right", "Do not take this GPU for free.", []string{
+				"See whether it has processes, and whether MIG is on: " + smi(e.card, "-q"),
+				"See whether its temperature fits the power; if not, restart the machine",
+			}})
 	},
 }
 
@@ -77,7 +98,7 @@ var trickle = rule{
 	take: func(e *evidence) float64 { return takeIf(e.recentBusy >= anyWork && !e.single) },
 	explain: func(e *evidence) *claim {
 		return claimOf(0.55, "Busy %.0f%% of the time, with no heavy bursts. A job that is bound by its CPU between very short kernels reads the same.",
-			e.busy()).lacking(needHostView).advising(adviseLightLoad(e))
+			e.busy()).lacking(needHostView).advising(adviseLightLoad(e)).doubtingFit(e)
 	},
 }
 

@@ -1,5 +1,7 @@
 package diagnose
 
+import "github.com/gpuwhy/gpuwhy/internal/gpu"
+
 var takesTurns = rule{
 	name: "takes_turns", from: gaps, use: Peers, verdict: Underutilized, cause: TakesTurns,
 	take: func(e *evidence) float64 { return takeIf(e.turns != nil) * e.othersBusy / (100 - e.sums.active.value) },
@@ -43,7 +45,25 @@ var launchGaps = rule{
 	},
 	explain: func(e *evidence) *claim {
 		return claimOf(0.85, "Launch-bound: kernels last %s on average, and the GPU waits %s for each next one.",
-			Brief(duration(e.trace.kernelSeconds)), Brief(duration(e.trace.gapSeconds))).advising(adviseUnderutilized())
+			Brief(duration(e.trace.kernelSeconds)), Brief(duration(e.trace.gapSeconds))).advising(adviseUnderutilized(e))
+	},
+}
+
+// isEven is true of work that reads about the same in every sample.
+func (e *evidence) isEven() bool {
+	const within = 0.2
+	return e.level >= steadyJob && alike(e.level, e.sums.active.value, within) && alike(e.level, e.recentBusy, within)
+}
+
+// The share of active SMs is low for gaps and for small kernels alike.
+var idleSMs = rule{
+	name: "idle_sms", from: gaps, use: Waiting, verdict: Underutilized,
+	take: func(e *evidence) float64 {
+		return takeIf(e.all.Has(gpu.SMActive) && !known(e.all.Value(gpu.Busy, gpu.GraphicsActive)) && e.isEven())
+	},
+	explain: func(e *evidence) *claim {
+		return claimOf(0.5, "The SMs have no work %.0f%% of the time, evenly. Without the utilisation, small kernels cannot be told from short waits for the host.",
+			e.percent(Waiting)).lacking(needUtilization, needTrace).advising(adviseUnderutilized(e))
 	},
 }
 
@@ -51,16 +71,15 @@ var launchGaps = rule{
 var gapsBetweenSmallKernels = rule{
 	name: "gaps_between_small_kernels", from: gaps, use: Waiting, verdict: Underutilized,
 	take: func(e *evidence) float64 {
-		const steady, leastResting = 0.2, 0.15
-		even := e.level >= steadyJob && alike(e.level, e.sums.active.value, steady) && alike(e.level, e.recentBusy, steady)
+		const leastResting = 0.15
 		// In the gaps the GPU draws at least what one at rest does, so this errs high.
 		whileRunning := leastResting + (e.powerShare-leastResting)*100/e.level
-		return takeIf(even && !e.trace.present() && e.powerTells() && whileRunning < spinningPower(e.powerLimit) && !e.memorySaturated())
+		return takeIf(e.isEven() && !e.trace.present() && e.powerTells() && whileRunning < spinningPower(e.powerLimit) && !e.memorySaturated())
 	},
 	explain: func(e *evidence) *claim {
 		return claimOf(0.5, "Small kernels with short gaps between them: the GPU waits for the host %.0f%% of the time, evenly, and reads %.0f%% busy%s. "+
 			"Copies, or a host that is slow in every step, read the same.", e.percent(Waiting), e.level, e.wattsPhrase()).
-			lacking(needTrace).advising(adviseUnderutilized())
+			lacking(needTrace).advising(adviseUnderutilized(e))
 	},
 }
 

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
 // Outlier is a way in which a GPU lags the others of its job.
@@ -183,9 +185,11 @@ func likelyCause(self *peer, others []*peer, metric string) (string, Advice) {
 	case metric == outlierTemperature || self.heatFlag >= flagged || hotter:
 		return "poor cooling of this card", adviseLaggard(self.card, "Check this card's airflow, fan and heat sink",
 			smi(self.card, "-q -d TEMPERATURE,PERFORMANCE"))
-	case self.powerLimit < 0.95*limit:
+	case self.powerLimit < self.block.all.Value(gpu.PowerLimitSet)-1:
+		return fmt.Sprintf("a cap of %.0f W that the server sets", self.powerLimit), adviseLaggard(self.card, "Look for a cap on this card in the BMC, and for a failed supply")
+	case self.powerLimit < 0.95*limit && self.card.setsPowerLimit():
 		return fmt.Sprintf("its power limit, %.0f W against %.0f W", self.powerLimit, limit),
-			adviseLaggard(self.card, "Give it the others' limit: "+smi(self.card, "-pl %.0f", min(limit, firstKnown(self.highestLimit, limit))))
+			adviseLaggard(self.card, raiseLimit+"to the others': "+smi(self.card, "-pl %.0f", min(limit, firstKnown(self.highestLimit, limit))))
 	case metric == outlierUtilization && self.pcieWidth < width:
 		return fmt.Sprintf("its PCIe link, x%.0f against x%.0f", self.pcieWidth, width), adviseLaggard(self.card, "Reseat the card, and check its slot and riser")
 	case metric == outlierUtilization:
@@ -193,8 +197,7 @@ func likelyCause(self *peer, others []*peer, metric string) (string, Advice) {
 	case self.capFlag >= flagged || self.powerShare >= atLimitShare:
 		return "a chip that needs more power for the same clock", adviseLaggard(self.card, "Run one benchmark on each card; if this one stays slow, take it out of multi-GPU jobs")
 	}
-	return "a clock setting or a slowdown on this card", adviseLaggard(self.card, "See the reason: "+smi(self.card, "-q -d CLOCK,PERFORMANCE"),
-		"Lift a clock lock: "+smi(self.card, "-rgc"))
+	return "a clock setting or a slowdown on this card", adviseLaggard(self.card, adviseClockSetting(self.card).Actions...)
 }
 
 // lagLog adds up a GPU's lags, over all the time and over about the latest window.

@@ -107,7 +107,7 @@ func (s shares) strayKernelsAreALoad(standing Verdict) bool {
 			lasting += x.seconds * takeIf(x.rule != &blips)
 		}
 	}
-	return samples >= fewestSamples && (100*busy >= anyWork*outside || lasting >= leastLoad)
+	return (samples >= fewestSamples || s.seconds(only(&videoWork)) > 0) && (100*busy >= anyWork*outside || lasting >= leastLoad)
 }
 
 // totals is the account of any amount of time, with the evidence for each share. Totals add up.

@@ -41,7 +41,7 @@ func changes(source SourceName, before, now GPU) []Event {
 		events = append(events, e)
 	}
 	for _, xid := range now.XIDs {
-		finding := diagnose.ExplainXID(now.Device, xid.Code)
+		finding := diagnose.ExplainXID(now.Device, xid)
 		add(Event{Finding: &finding, XID: xid.Code, Advice: []diagnose.Advice{finding.Advice()}})
 	}
 	if previous := before.announced(); now.announced() != previous && now.announced() != "" {

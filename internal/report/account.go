@@ -62,6 +62,9 @@ func accountText(a diagnose.Account) string {
 	if len(inJob) == 0 {
 		return filled("No job was seen: %s.", strings.Join(outside, ", "))
 	}
+	if len(inJob) == 1 && a[diagnose.Working] == a.Job() && 4*a.Job() < a[diagnose.Held]+a[diagnose.Free] {
+		return "Kernels ran " + Brief(a.Job()) + " in all. Otherwise: " + strings.Join(outside, ", ") + "."
+	}
 	return "The job ran " + Brief(a.Job()) + ": " + strings.Join(inJob, ", ") + "." +
 		filled(" Outside it: %s.", strings.Join(outside, ", "))
 }

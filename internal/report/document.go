@@ -62,6 +62,8 @@ type Subject struct {
 	Advice   []Recommendation
 	// Twin is an earlier subject with the same verdict, cause and advice, as the ranks of a job mostly have.
 	Twin *Subject
+	// TwinChange says how the twin's commands differ for this subject.
+	TwinChange string
 	// Brief marks a subject that is told by its account and the titles of its advice alone.
 	Brief bool
 

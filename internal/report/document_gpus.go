@@ -103,6 +103,9 @@ func (g GPU) subjectBeside(twin *Subject) *Subject {
 	a, id, listed := g.Analysis, g.Identity, phasesToList(g.Phases)
 	s := newSubject(g.Identity.label(), a, g.Recommendations)
 	s.Name, s.Twin = id.Name, twin
+	if own := fmt.Sprintf("-i %d ", id.Index); strings.Contains(fmt.Sprint(g.Recommendations), own) {
+		s.TwinChange = ", with " + own + "in its commands"
+	}
 	s.Identity = nonEmpty(id.UUID, filled("bus %s", id.BusID), filled("driver %s", id.Driver), filled("CUDA %s", id.CUDA))
 	s.Sheet.Title += ": " + cmp.Or(id.Name, unread) + "  Health: " + cmp.Or(g.Health.grade(), unread)
 	s.Sheet.Readings, s.Sheet.Processes = g.sheetReadings(), g.sheetProcesses()

@@ -84,7 +84,7 @@ func (t *terminal) subject(s *report.Subject) {
 	if s.Twin == nil {
 		t.advice(s.Advice)
 	} else {
-		t.wrapped(margin("What to do"), "As for "+s.Twin.Label+".")
+		t.wrapped(margin("What to do"), "As for "+s.Twin.Label+s.TwinChange+".")
 	}
 }
 

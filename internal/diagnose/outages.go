@@ -1,0 +1,93 @@
+package diagnose
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+)
+
+const (
+	// A GPU for which the driver gives an error in this many samples on end is unreadable.
+	failuresToUnreadable = 3
+	// A sound driver can hold up every call for a dozen seconds.
+	longestPause = 20
+)
+
+var errNoReadings = errors.New("it gave no readings")
+
+// outageLog follows the times in which a GPU gives no readings. Times are in the GPU's seconds.
+type outageLog struct {
+	everRead bool
+	// Of the row of failures that the latest sample is in.
+	failures int
+	seconds  float64
+	cause    error
+
+	// Of those that made the GPU unreadable, and ended.
+	ended                   int
+	endedSeconds, lastEnded float64
+	endedCause              error
+}
+
+func (l *outageLog) fail(err error, step float64) {
+	l.failures, l.seconds = l.failures+1, l.seconds+firstKnown(step, 0)
+	// An error says more than the silence that follows it.
+	if l.failures == 1 || !errors.Is(err, gpu.ErrNoAnswer) {
+		l.cause = cmp.Or(err, errNoReadings)
+	}
+}
+
+// read ends a row of failures, and reports whether the GPU had been unreadable.
+func (l *outageLog) read(now float64) (cameBack bool) {
+	if cameBack = l.unreadable(); cameBack {
+		l.ended, l.endedSeconds, l.lastEnded, l.endedCause = l.ended+1, l.endedSeconds+l.seconds, now, l.cause
+	}
+	l.failures, l.seconds, l.everRead = 0, 0, true
+	return cameBack
+}
+
+func (l *outageLog) unreadable() bool {
+	switch {
+	case l.failures == 0:
+		return false
+	case errors.Is(l.cause, gpu.ErrNoAnswer):
+		return l.seconds >= longestPause && l.failures > 1
+	}
+	return l.failures >= failuresToUnreadable || !l.everRead
+}
+
+func sentence(err error) string { return strings.TrimRight(err.Error(), ". ") + "." }
+
+func (l *outageLog) detail(live bool, watched float64) string {
+	detail := "The GPU cannot be read: " + sentence(l.cause)
+	if !live && l.everRead {
+		detail += fmt.Sprintf(" It went after %s, and was gone for the last %s.", Brief(duration(max(0, watched-l.seconds))), Brief(duration(l.seconds)))
+	}
+	return detail
+}
+
+func (l *outageLog) findings(c *card, live bool, watched float64) (found []Finding) {
+	const findXID = "Look for its XID: dmesg | grep Xid"
+	switch {
+	case l.unreadable():
+		return []Finding{fault("unreadable", Critical, 100, l.detail(live, watched), "Get the GPU back", findXID, resetAction(c), "If it is off the bus, restart the machine")}
+	case !live && l.failures > 0 && (l.seconds >= failuresToUnreadable || !l.everRead):
+		found = append(found, fault("no_answer", Warning, 15, "At the end the GPU gave no readings: "+sentence(l.cause)+" A sound driver can pause for some seconds.",
+			"Look again", fmt.Sprintf("Watch it for %d s or more: a GPU that stays silent so long has hung", longestPause+10)))
+	}
+	if live && watched-l.lastEnded > History.Seconds() {
+		l.ended, l.endedSeconds = 0, 0
+	}
+	if l.ended == 0 {
+		return found
+	}
+	span := "of " + Brief(duration(watched))
+	if live {
+		span = "lately"
+	}
+	return append(found, fault("outage", Warning, 20, fmt.Sprintf("The GPU was lost for %s %s, and came back: %s", Brief(duration(l.endedSeconds)), span, sentence(l.endedCause)),
+		"Find why the GPU was lost", findXID, "Check the jobs that ran on it: they lost their contexts"))
+}
