@@ -27,7 +27,7 @@ func TestAdviceFitsTheCause(t *testing.T) {
 		"a limit set with -pl":     {"", capped.with(readings{gpu.PowerLimitDefault: 500}), diagnose.PowerLimited, "-pl 500", "BMC"},
 		"a BMC's cap":              {"", capped.with(readings{gpu.PowerLimitSet: 700, gpu.PowerLimitDefault: 700}), diagnose.PowerLimited, "BMC", "-pl "},
 		"a flag far under a limit": {"", capped.with(readings{gpu.Power: 240}), diagnose.PowerLimited, "BMC", "-pl "},
-		"a laptop's cap":           {laptop, capped.with(readings{gpu.Power: 80}).without(gpu.PowerLimit), diagnose.PowerLimited, "enforced.power.limit", "-pl "},
+		"a laptop's cap":           {laptop, capped.with(readings{gpu.Power: 80, gpu.MaxSMClock: 3105}).without(gpu.PowerLimit), diagnose.PowerLimited, "enforced.power.limit", "-pl "},
 		"reasons with no flag": {"", capped.with(readings{gpu.SMClock: 900, gpu.EventPowerCap: 0, gpu.EventHardSlowdown: 0}),
 			diagnose.ClockLimited, "-rgc", "-pl "},
 		"layers on the CPU": {"", sound.with(full).with(readings{gpu.Busy: 14, gpu.MemoryBusy: 11, gpu.Power: 150}),

@@ -55,10 +55,8 @@ func TestAnOutageStaysInTheReportAndTheAccount(t *testing.T) {
 	report, live := judgeChanged(logOf(60, steady(sound)), failing(20, 28, errors.New("GPU is lost")))
 	assert.InDelta(t, 8, report[0].Time[diagnose.Broken], 2)
 	assert.Equal(t, "The GPU was lost for 8 s of 60 s, and came back: GPU is lost.", report[0].Faults[0].Detail)
-	for _, a := range slices.Concat(report, live) {
-		assert.Equal(t, []string{"outage"}, names(a.Faults))
-		assert.Equal(t, "B", a.Health.Grade)
-	}
+	assert.Equal(t, "B", report[0].Health.Grade)
+	assert.Equal(t, []string{"outage"}, names(live[0].Faults))
 	report, _ = judgeChanged(logOf(90, steady(sound)), failing(60, 90, gpu.ErrGone))
 	assert.Zero(t, report[0].Health.Score)
 	assert.Contains(t, report[0].Faults[0].Detail, "It went after 60 s, and was gone for the last 30 s.")

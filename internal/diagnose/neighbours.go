@@ -44,10 +44,8 @@ func (g *followed) isEmpty() bool {
 // findAbsentRanks tells the GPUs that spin whether all do, and which of their like has no process.
 func findAbsentRanks(block []*peer, gpus []*followed) {
 	for _, p := range block {
-		if p.busy >= steadyJob && p.memory > bareContext {
-			p.rank.memory = p.memory
-		} else if !p.isEmpty() && p.memory > bareContext {
-			p.rank.spinners = 0
+		if atWork := p.block.working.Value(gpu.MemoryUsed); p.block.level.value >= steadyJob && atWork > bareContext {
+			p.rank = rank{memory: atWork}
 		}
 	}
 	spinners := filter(block, func(p *peer) bool { return p.maySpin() && p.spin != nil })

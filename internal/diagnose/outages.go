@@ -84,10 +84,10 @@ func (l *outageLog) findings(c *card, live bool, watched float64) (found []Findi
 	if l.ended == 0 {
 		return found
 	}
-	span := "of " + Brief(duration(watched))
-	if live {
-		span = "lately"
+	span, severity, points := "of "+Brief(duration(watched)), Warning, 20
+	if live { // whose score is about now, so that an alert ends with its cause
+		span, severity, points = "lately", Info, 0
 	}
-	return append(found, fault("outage", Warning, 20, fmt.Sprintf("The GPU was lost for %s %s, and came back: %s", Brief(duration(l.endedSeconds)), span, sentence(l.endedCause)),
+	return append(found, fault("outage", severity, points, fmt.Sprintf("The GPU was lost for %s %s, and came back: %s", Brief(duration(l.endedSeconds)), span, sentence(l.endedCause)),
 		"Find why the GPU was lost", findXID, "Check the jobs that ran on it: they lost their contexts"))
 }

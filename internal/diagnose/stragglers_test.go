@@ -103,6 +103,6 @@ func TestWhatIsNoStraggler(t *testing.T) {
 func TestALimitIsAdvisedOnlyAsFarAsTheCardGoes(t *testing.T) {
 	low := capped.with(readings{gpu.Power: 250, gpu.PowerLimit: 250, gpu.PowerLimitMax: 300})
 	advised := actions(assessAll(logOf(90, steady(low), steady(sound)))[0])
-	assert.Contains(t, advised, "the others' limit: nvidia-smi -i 2 -pl 300")
+	assert.Contains(t, advised, "to the others': nvidia-smi -i 2 -pl 300")
 	assert.NotContains(t, advised, "-pl 400")
 }
