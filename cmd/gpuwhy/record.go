@@ -55,7 +55,7 @@ func (f *recordFlags) run(ctx context.Context, path string) error {
 	var writer *smilog.Writer
 	var failure error
 	var rounds atomic.Int64
-	m, err := f.start(ctx, func(round []gpu.Observation) {
+	m, err := f.start(ctx, func([]gpu.Observation) { rounds.Add(1) }, func(round []gpu.Observation) {
 		if file == nil && failure == nil {
 			file, failure = f.create(path)
 			writer = smilog.NewWriter(file)
@@ -63,7 +63,7 @@ func (f *recordFlags) run(ctx context.Context, path string) error {
 		if failure == nil {
 			failure = writer.WriteRound(round)
 		}
-		if rounds.Add(1); failure != nil {
+		if failure != nil {
 			stop()
 		}
 	})

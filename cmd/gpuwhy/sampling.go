@@ -40,7 +40,8 @@ func (f *samplingFlags) validate() error {
 }
 
 // start returns once the first round is taken. A driver that fails after that is retried.
-func (f *samplingFlags) start(ctx context.Context, take func([]gpu.Observation)) (*monitor.Monitor, error) {
+// The two functions are live.NVML's Polled and Completed, for the chosen GPUs.
+func (f *samplingFlags) start(ctx context.Context, polled, completed func([]gpu.Observation)) (*monitor.Monitor, error) {
 	release, err := nvml.Connect(ctx, f.driver.LibraryPath)
 	if err != nil {
 		return nil, err
@@ -48,12 +49,15 @@ func (f *samplingFlags) start(ctx context.Context, take func([]gpu.Observation))
 	defer release()
 	var first sync.Once
 	refusal := errInterrupted
-	m := watchGPUs(&live.NVML{Options: f.driver, Interval: f.interval}, func(gpus []monitor.GPU) {
-		first.Do(func() { refusal = f.gpus.check(gpus) })
-		if refusal == nil {
-			take(f.chosen(gpus))
+	ofChosen := func(take func([]gpu.Observation)) func([]gpu.Observation) {
+		return func(round []gpu.Observation) {
+			first.Do(func() { refusal = f.gpus.check(round) })
+			if refusal == nil {
+				take(f.chosen(round))
+			}
 		}
-	})
+	}
+	m := watchGPUs(&live.NVML{Options: f.driver, Interval: f.interval, Polled: ofChosen(polled), Completed: ofChosen(completed)})
 	states := m.Await(ctx, func(states []monitor.State) bool { return len(states) > 0 })
 	first.Do(func() {}) // after this, refusal no longer changes
 	err = refusal
@@ -67,12 +71,8 @@ func (f *samplingFlags) start(ctx context.Context, take func([]gpu.Observation))
 }
 
 // chosen returns the observations that --gpu names, in its order.
-func (f *samplingFlags) chosen(gpus []monitor.GPU) (round []gpu.Observation) {
-	for _, g := range gpus {
-		if f.gpus.holds(g.Device.Index) {
-			round = append(round, g.Observation)
-		}
-	}
+func (f *samplingFlags) chosen(all []gpu.Observation) []gpu.Observation {
+	round := slices.DeleteFunc(slices.Clone(all), func(o gpu.Observation) bool { return !f.gpus.holds(o.Device.Index) })
 	slices.SortStableFunc(round, func(a, b gpu.Observation) int {
 		return slices.Index(f.gpus, a.Device.Index) - slices.Index(f.gpus, b.Device.Index)
 	})
@@ -81,14 +81,7 @@ func (f *samplingFlags) chosen(gpus []monitor.GPU) (round []gpu.Observation) {
 
 var errInterrupted = errors.New("interrupted before the first sample")
 
-// watchGPUs starts a monitor of the live GPUs alone, and subscribes to its rounds.
-func watchGPUs(source *live.NVML, take func([]monitor.GPU)) *monitor.Monitor {
-	subscriber := func(state monitor.State) {
-		if state.Err == nil {
-			take(state.GPUs)
-		}
-	}
-	return monitor.Start(monitor.Config{
-		Window: diagnose.DefaultWindow, Sources: []monitor.Source{source}, Subscribers: []func(monitor.State){subscriber},
-	}, zap.NewNop())
+// watchGPUs starts a monitor of the live GPUs alone.
+func watchGPUs(source *live.NVML) *monitor.Monitor {
+	return monitor.Start(monitor.Config{Window: diagnose.DefaultWindow, Sources: []monitor.Source{source}}, zap.NewNop())
 }

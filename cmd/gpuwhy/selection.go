@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/gpuwhy/gpuwhy/internal/monitor"
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
 // selection is --gpu: indexes in the order given, or none for all GPUs.
@@ -51,8 +51,8 @@ func (s *selection) Set(text string) error {
 func (s *selection) holds(index int) bool { return len(*s) == 0 || slices.Contains(*s, index) }
 
 // check refuses an index that a round lacks.
-func (s *selection) check(round []monitor.GPU) error {
-	_, err := choose(*s, round, func(g monitor.GPU) int { return g.Device.Index })
+func (s *selection) check(round []gpu.Observation) error {
+	_, err := choose(*s, round, func(o gpu.Observation) int { return o.Device.Index })
 	return err
 }
 

@@ -79,15 +79,22 @@ func (f *sessionFlags) run(ctx context.Context, in io.Reader, replies *json.Enco
 	catchSignals()
 	ctx = context.WithoutCancel(ctx)
 	watch := job.NewWatch(time.Now())
-	m, err := f.start(ctx, func(round []gpu.Observation) { watch.Take(time.Now(), round, isJobs) })
+	m, err := f.start(ctx,
+		func(round []gpu.Observation) { watch.FindJob(round, isJobs) },
+		func(round []gpu.Observation) {
+			if len(round) > 0 {
+				watch.Take(round[0].Sample.Time, round)
+			}
+		})
 	if err != nil {
 		return err
 	}
 	err = errors.Join(replies.Encode(sessionReply{}), serve(json.NewDecoder(in), watch))
+	end := time.Now()
 	if err = errors.Join(err, m.Stop(ctx)); err != nil {
 		return err
 	}
-	result, source := watch.Finish(time.Now()), m.Snapshot()[0]
+	result, source := watch.Finish(end), m.Snapshot()[0]
 	result.Notes = append(result.Notes, notesOn(source, f.driver)...)
 	if source.Err != nil {
 		result.Notes = append(result.Notes, "The driver failed before the end: "+source.Err.Error()+".")

@@ -1,14 +1,18 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/gpuwhy/gpuwhy/internal/assess"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
-	"github.com/gpuwhy/gpuwhy/internal/monitor"
 )
+
+// longestSilence is a little more than the judge needs to tell a GPU that hangs from a driver that pauses.
+const longestSilence = 33 * time.Second
 
 // watcher collects one look at the live GPUs, and knows when it is long enough.
 type watcher struct {
@@ -17,45 +21,55 @@ type watcher struct {
 	// steadiness is nil for a look of fixed length.
 	steadiness *assess.Steadiness
 
-	look    assess.Look
-	tracks  gpu.Tracks
-	latest  []gpu.Observation
-	start   time.Time
-	rounds  int
-	steady  bool
-	refusal error
-	enough  atomic.Bool
+	look   assess.Look
+	tracks gpu.Tracks
+	latest []gpu.Observation
+	start  time.Time
+	// silentSince is zero while every wanted GPU answers.
+	silentSince time.Time
+	rounds      int
+	steady      bool
+	refusal     error
+	enough      atomic.Bool
 }
 
-// take asks for a few rounds even past the duration: a GPU that hangs makes the first ones slow.
-func (w *watcher) take(gpus []monitor.GPU) {
-	if w.enough.Load() {
-		return
+// poll ends the look. Past the duration it waits for a driver that does not answer, and for a few rounds.
+func (w *watcher) poll(round []gpu.Observation) {
+	now := round[0].Sample.Time
+	if w.start.IsZero() {
+		w.start, w.refusal = now, w.wanted.check(round)
 	}
-	w.rounds++
-	if w.rounds == 1 {
-		w.start, w.refusal = time.Now(), w.wanted.check(gpus)
+	silent := func(o gpu.Observation) bool {
+		return w.wanted.holds(o.Device.Index) && errors.Is(o.Err, gpu.ErrNoAnswer)
 	}
-	round := make([]gpu.Observation, len(gpus))
-	for i := range gpus {
-		round[i] = gpus[i].Observation
+	if !slices.ContainsFunc(round, silent) {
+		w.silentSince = time.Time{}
+	} else if w.silentSince.IsZero() {
+		w.silentSince = now
 	}
+	waiting := !w.silentSince.IsZero() && now.Sub(w.silentSince) < longestSilence
+	if !waiting {
+		w.rounds++
+	}
+	if w.refusal != nil || !waiting && w.rounds > liveRounds/2 && (w.steady || now.Sub(w.start) >= w.duration) {
+		w.enough.Store(true)
+	}
+}
+
+func (w *watcher) take(round []gpu.Observation) {
 	w.latest = round
 	w.look.Observe(round)
 	w.tracks.Observe(round)
-	elapsed := time.Since(w.start)
-	if w.steadiness != nil {
-		assessments := w.look.Result()
-		for _, o := range round {
-			if !w.wanted.holds(o.Device.Index) {
-				delete(assessments, o.Device.ID())
-			}
+	if w.steadiness == nil || w.steady && w.enough.Load() {
+		return
+	}
+	assessments := w.look.Result()
+	for _, o := range round {
+		if !w.wanted.holds(o.Device.Index) {
+			delete(assessments, o.Device.ID())
 		}
-		w.steady = w.steadiness.Take(elapsed, assessments)
 	}
-	if w.refusal != nil || w.steady || (elapsed >= w.duration && w.rounds > liveRounds/2) {
-		w.enough.Store(true)
-	}
+	w.steady = w.steadiness.Take(round[0].Sample.Time.Sub(w.start), assessments)
 }
 
 func (w *watcher) progress(elapsed time.Duration) string {

@@ -14,6 +14,8 @@ const (
 	MaxPhases = 256
 	// The observations that each phase holds back for the judge's preview.
 	phaseHead = 512
+	// No round comes later than this.
+	latestRound = time.Minute
 )
 
 // Phase is all the time that one name was open.
@@ -30,6 +32,15 @@ type phases struct {
 	byName  map[string]*phase
 	refused bool
 	wanted  func(gpu.Device) bool
+	// edges wait for the rounds from before them, which come late.
+	edges []edge
+}
+
+// edge is the start or the end of a visit to a phase.
+type edge struct {
+	at     time.Time
+	name   string
+	enters bool
 }
 
 type phase struct {
@@ -39,6 +50,22 @@ type phase struct {
 	// sampled is the phase's own clock, on which its visits follow one another with no gap.
 	sampled time.Duration
 	look    assess.Look
+}
+
+func (all *phases) mark(e edge) {
+	all.edges = append(all.edges, e)
+	all.catchUp(e.at.Add(-latestRound))
+}
+
+// catchUp opens and closes the phases up to a time.
+func (all *phases) catchUp(until time.Time) {
+	for ; len(all.edges) > 0 && !all.edges[0].at.After(until); all.edges = all.edges[1:] {
+		if e := all.edges[0]; e.enters {
+			all.enter(e.at, e.name)
+		} else {
+			all.leave(e.at, e.name)
+		}
+	}
 }
 
 func (all *phases) enter(now time.Time, name string) {
@@ -70,6 +97,7 @@ func (all *phases) leave(now time.Time, name string) {
 // take gives a round to the phases that were open ever since the round before. A
 // sample tells of the time before it, so one that straddles a phase's edge is about other work.
 func (all *phases) take(previous, now time.Time, round []gpu.Observation) {
+	all.catchUp(now.Add(-time.Nanosecond)) // a phase that ends with the round has it
 	for _, p := range all.inOrder {
 		if p.open == 0 || p.since.After(previous) {
 			continue
@@ -85,6 +113,7 @@ func (all *phases) take(previous, now time.Time, round []gpu.Observation) {
 }
 
 func (all *phases) judge(now time.Time, gpus []gpu.Track) []Phase {
+	all.catchUp(now)
 	var judged []Phase
 	for _, p := range all.inOrder {
 		result := p.Phase

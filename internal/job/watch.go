@@ -40,8 +40,19 @@ func NewWatch(now time.Time) *Watch {
 	return w
 }
 
-// Take adds a round, and keeps it. IsJobs tells the job's processes from others, and may be nil.
-func (w *Watch) Take(now time.Time, round []gpu.Observation, isJobs func(pid int) bool) {
+// FindJob notes the GPUs that the job is on. It needs a round at once, while the processes still run.
+// IsJobs tells the job's processes from others, and may be nil.
+func (w *Watch) FindJob(round []gpu.Observation, isJobs func(pid int) bool) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	for _, o := range round {
+		g := w.follow(o.Device)
+		g.used = g.used || (isJobs != nil && slices.ContainsFunc(o.Processes, func(p gpu.Process) bool { return isJobs(p.PID) }))
+	}
+}
+
+// Take adds the round that was read at the given time, and keeps it. It may come seconds after that.
+func (w *Watch) Take(now time.Time, round []gpu.Observation) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	for i := range round {
@@ -53,7 +64,6 @@ func (w *Watch) Take(now time.Time, round []gpu.Observation, isJobs func(pid int
 		if len(o.Processes) > 0 || g.processes == nil { // at the end the job's own are gone
 			g.processes = o.Processes
 		}
-		g.used = g.used || (isJobs != nil && slices.ContainsFunc(o.Processes, func(p gpu.Process) bool { return isJobs(p.PID) }))
 	}
 	w.look.Observe(round)
 	w.tracks.Observe(round)
@@ -76,14 +86,14 @@ func (w *Watch) follow(device gpu.Device) *followed {
 func (w *Watch) Enter(now time.Time, name string) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	w.phases.enter(now, name)
+	w.phases.mark(edge{now, name, true})
 }
 
 // Leave closes one opening of a phase.
 func (w *Watch) Leave(now time.Time, name string) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	w.phases.leave(now, name)
+	w.phases.mark(edge{now, name, false})
 }
 
 // Result is the judgement on a job.

@@ -21,7 +21,7 @@ func take(w *Watch, second int, readings map[gpu.Reading]float64) {
 	for r, value := range readings {
 		s.Set(r, value)
 	}
-	w.Take(s.Time, []gpu.Observation{{Sample: s}}, nil)
+	w.Take(s.Time, []gpu.Observation{{Sample: s}})
 }
 
 func TestEnergy(t *testing.T) {
@@ -81,6 +81,21 @@ func TestAPhaseIsJudgedOnItsOwnSamples(t *testing.T) {
 	assert.Equal(t, []any{"step", 20, 100 * time.Second}, []any{phases[0].Name, phases[0].Entries, phases[0].Duration})
 	assert.Equal(t, diagnose.MemoryBandwidthBound, phases[0].Assessments[0].Verdict)
 	assert.Equal(t, diagnose.Idle, phases[1].Assessments[0].Verdict)
+}
+
+func TestRoundsThatComeLateReachThePhaseOfTheirTime(t *testing.T) {
+	w := NewWatch(at(0))
+	w.Enter(at(0), "rest")
+	w.Leave(at(10), "rest")
+	w.Enter(at(10), "work")
+	for second := range 21 {
+		busy := float64(100 * (second / 11))
+		take(w, second, map[gpu.Reading]float64{gpu.Busy: busy, gpu.MemoryBusy: 0.95 * busy, gpu.Power: 50 + 2*busy, gpu.PowerLimit: 300})
+	}
+	phases := w.Finish(at(20)).Phases
+	require.Len(t, phases, 2)
+	assert.Equal(t, diagnose.Idle, phases[0].Assessments[0].Verdict)
+	assert.Equal(t, diagnose.MemoryBandwidthBound, phases[1].Assessments[0].Verdict)
 }
 
 func TestTooManyNamesAreNoted(t *testing.T) {

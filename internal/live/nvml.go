@@ -30,6 +30,10 @@ type NVML struct {
 	Kubelet  *Kubelet
 	Profiler *Profiler
 
+	// Polled, if set, gets each round as it is read. Completed gets it up to 5 s later, with the time between
+	// the polls, as the judge does, and has had every round when Run ends. Neither may change a round.
+	Polled, Completed func([]gpu.Observation)
+
 	bookmark nvml.Bookmark
 }
 
@@ -49,6 +53,14 @@ func (n *NVML) Run(ctx context.Context, feed *monitor.Feed) error {
 		return err
 	}
 	defer source.Close()
+	backlog := nvml.NewBacklog(source)
+	defer func() {
+		last := ctx
+		if n.Completed != nil { // an answer follows
+			last = context.WithoutCancel(ctx)
+		}
+		n.judge(feed, backlog.Flush(last))
+	}()
 	ticker := time.NewTicker(n.Interval)
 	defer ticker.Stop()
 	owners, upsets, unsure := owner.NewTracker(n.ProcRoot, n.Slurm), newNotices(feed.Logger), doubts{}
@@ -64,8 +76,11 @@ func (n *NVML) Run(ctx context.Context, feed *monitor.Feed) error {
 		for _, profile := range n.Profiler.takeProfiles() {
 			feed.Inform(profile)
 		}
-		feed.Observe(round)
-		state.GPUs = n.chosen(feed.GPUs())
+		if n.Polled != nil {
+			n.Polled(round)
+		}
+		n.judge(feed, backlog.Add(ctx, round))
+		state.GPUs = n.chosen(withReadingsOf(round, feed.GPUs()))
 		if n.KernelLog != "" {
 			err := source.KernelLogError()
 			state.Detail = KernelLog{Readable: err == nil}
@@ -86,6 +101,25 @@ func (n *NVML) Run(ctx context.Context, feed *monitor.Feed) error {
 			return nil
 		}
 	}
+}
+
+func (n *NVML) judge(feed *monitor.Feed, rounds [][]gpu.Observation) {
+	for _, round := range rounds {
+		feed.Observe(round)
+		if n.Completed != nil {
+			n.Completed(round)
+		}
+	}
+}
+
+// withReadingsOf shows the latest poll beside verdicts that are of earlier ones.
+func withReadingsOf(round []gpu.Observation, gpus []monitor.GPU) []monitor.GPU {
+	for i := range min(len(round), len(gpus)) {
+		if g, o := &gpus[i], &round[i]; g.Device == o.Device && g.Err == nil && o.Err == nil && !g.Sample.Time.Equal(o.Sample.Time) {
+			g.Sample, g.Processes = o.Sample, o.Processes
+		}
+	}
+	return gpus
 }
 
 // open waits out a pause of the driver, which is no reason to call the source down.

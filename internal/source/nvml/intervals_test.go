@@ -12,19 +12,6 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/standin"
 )
 
-func TestABurstBetweenTwoPollsIsSeen(t *testing.T) {
-	play(t, "busy 0\nat 5.5-6 busy 100", func(r *rig) {
-		assert.Empty(t, r.sample(5).BusyTrace, "the buffer reaches back to before the first poll")
-		s := r.sample(7)
-		assert.Equal(t, []float32{0, 0, 0, 100, 100, 100, 0, 0, 0, 0, 0, 0}, s.BusyTrace)
-		assertReadings(t, readings{gpu.Busy: 25}, s)
-
-		s = r.sample(7.1, "busy 40")
-		assert.Empty(t, s.BusyTrace)
-		assertReadings(t, readings{gpu.Busy: 40}, s)
-	})
-}
-
 func TestTheSlowdownCountersAreFoundOnEveryDriver(t *testing.T) {
 	const counters = "reasons 0\npower_cap_time 9 +0.4/s\nsoft_thermal_time +0.3/s\nhard_thermal_time +0.2/s\npower_brake_time +0.1/s\n"
 	for driver, hasAll := range map[string]bool{
@@ -89,7 +76,6 @@ func TestTheClockStepsBack(t *testing.T) {
 
 		s := r.sample(102)
 		assertReadings(t, readings{gpu.EventPowerCap: 50, gpu.Occupancy: 31}, s)
-		assert.Len(t, s.BusyTrace, 6)
 	})
 }
 
@@ -118,7 +104,7 @@ func TestProcessesAreMergedAndNamed(t *testing.T) {
 }
 
 func TestWhatCannotChangeIsNotAskedAgain(t *testing.T) {
-	for name, mostPerPoll := range map[string]int{"t4": 23, "a30": 22, "h100": 25, "gb10": 16, "geforce": 23, "a100-mig": 23} {
+	for name, mostPerPoll := range map[string]int{"t4": 21, "a30": 20, "h100": 23, "gb10": 14, "geforce": 21, "a100-mig": 23} {
 		t.Run(name, func(t *testing.T) {
 			play(t, standin.Scenario(t, name)+"latency * 0", func(r *rig) {
 				const polls = 30

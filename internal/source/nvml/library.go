@@ -30,7 +30,11 @@ type sharedLibrary struct {
 	gpus  []gpuQueues // outlive a source, so that the next does not queue behind its stuck call
 }
 
-type gpuQueues struct{ readings, events *callQueue }
+type gpuQueues struct{ readings, events, samples *callQueue }
+
+func (g gpuQueues) occupied() bool {
+	return !g.readings.idle() || !g.events.idle() || !g.samples.idle()
+}
 
 type versions struct{ driver, cuda string }
 
@@ -130,7 +134,7 @@ func (l *sharedLibrary) queuesOf(index int) gpuQueues {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for len(l.gpus) <= index {
-		l.gpus = append(l.gpus, gpuQueues{newCallQueue(), newCallQueue()})
+		l.gpus = append(l.gpus, gpuQueues{newCallQueue(), newCallQueue(), newCallQueue()})
 	}
 	return l.gpus[index]
 }
@@ -174,7 +178,7 @@ func (l *sharedLibrary) checkUnused() error {
 	if l.users > 0 {
 		return errInUse
 	}
-	if index := slices.IndexFunc(l.gpus, func(g gpuQueues) bool { return !g.readings.idle() || !g.events.idle() }); index >= 0 {
+	if index := slices.IndexFunc(l.gpus, gpuQueues.occupied); index >= 0 {
 		return fmt.Errorf("GPU %d: %w", index, errCallStuck)
 	}
 	return nil

@@ -105,8 +105,9 @@ func TestAnyFunctionCanBeMissing(t *testing.T) {
 	}
 	everything := standin.Scenario(t, "h100") + "gpus 3\ngpu 1 gpm 0\ngpu 2 mig_mode 1\nmig 0 instance 1 0\nmig 0 memory_total 9\nmig 0 memory_used 1\ntrace\n"
 	exercise := func(r *rig) {
-		r.poll(0)
-		for _, o := range r.poll(1)[:3] {
+		f := r.follow()
+		f.pollAll(0, 2, 1)
+		for _, o := range f.rounds[1][:3] {
 			require.NoError(r.t, o.Err)
 			assert.True(r.t, o.Sample.Has(gpu.Power) || o.Sample.Has(gpu.Energy))
 		}

@@ -20,7 +20,7 @@ func TestT4GivesExactlyItsReadings(t *testing.T) {
 		assert.Equal(t, gpu.Device{UUID: firstUUID, Name: "Tesla T4", BusID: "00000000:10:00.0", Driver: "535.183.01", CUDA: "12.2",
 			Origin: gpu.Origin{Kind: gpu.FromDriver}}, o.Device)
 		want := readings{
-			gpu.Busy: 98, gpu.MemoryBusy: 48, gpu.EncoderBusy: 0, gpu.DecoderBusy: 0,
+			gpu.Busy: 99, gpu.MemoryBusy: 48, gpu.EncoderBusy: 0, gpu.DecoderBusy: 0,
 			gpu.MemoryUsed: 9216 * gpu.MiB, gpu.MemoryFree: 5714 * gpu.MiB, gpu.MemoryReserved: 430 * gpu.MiB, gpu.MemoryTotal: 15360 * gpu.MiB,
 			gpu.Power: 70.2, gpu.PowerLimit: 70, gpu.PowerLimitDefault: 70, gpu.PowerLimitMin: 60, gpu.PowerLimitMax: 70, gpu.Energy: 812069.6,
 			gpu.Temperature: 68, gpu.TemperatureTarget: 85, gpu.TemperatureSlowdown: 93, gpu.TemperatureShutdown: 96,

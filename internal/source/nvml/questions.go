@@ -110,7 +110,10 @@ func gpuQuestions(m *sampler) []question {
 		number(gpu.PCIeReceive, 1, "nvmlDeviceGetPcieThroughput", with(h.GetPcieThroughput, ml.PCIE_UTIL_RX_BYTES)), gpu.PCIeReceive)
 	return []question{
 		about(Utilization, utilisation(h, shared), gpu.Busy),
-		about(UtilizationSamples, busyTrace(h)),
+		about(UtilizationSamples, func(*gpu.Sample) ml.Return {
+			_, ret := readSampleBuffer(h)
+			return ret
+		}),
 		about(MemoryUtilization, utilisation(h, shared), gpu.MemoryBusy),
 		about(MemoryUse, memory(h, shared), gpu.MemoryUsed),
 		about(Counters, m.counters.readOrExplain, gpu.SMActive),

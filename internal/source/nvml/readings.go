@@ -11,14 +11,12 @@ import (
 
 const milli = 1000
 
-// gpuProbes is the table of what is read from a whole GPU. Order counts: the
-// sample buffer refines Busy, the time counters refine the mask of reasons,
-// and the thermal margin and the load of NVLink are set against earlier readings.
+// gpuProbes is the table of what is read from a whole GPU. Order counts: the time counters refine
+// the mask of reasons, and the thermal limits and NVLink's load are worked out from earlier readings.
 func gpuProbes(h ml.Device, device gpu.Device, counters *gpm) []*probe {
 	return slices.Concat(
 		each(everyPoll,
 			utilisation(h, device.SharedMemory),
-			busyTrace(h),
 			number(gpu.EncoderBusy, 1, "nvmlDeviceGetEncoderUtilization", first(h.GetEncoderUtilization)),
 			number(gpu.DecoderBusy, 1, "nvmlDeviceGetDecoderUtilization", first(h.GetDecoderUtilization)),
 			memory(h, device.SharedMemory),
@@ -93,6 +91,20 @@ func pcieProbes(h ml.Device, device gpu.Device, counters *gpm) []*probe {
 			positive(gpu.PCIeCardGen, 1, "nvmlDeviceGetGpuMaxPcieLinkGeneration", h.GetGpuMaxPcieLinkGeneration),
 		),
 	)
+}
+
+func utilisation(h ml.Device, sharedMemory bool) reader {
+	return func(s *gpu.Sample) ml.Return {
+		rates, ret := get("nvmlDeviceGetUtilizationRates", h.GetUtilizationRates)
+		if ret != ml.SUCCESS {
+			return ret
+		}
+		s.Set(gpu.Busy, float64(rates.Gpu))
+		if !sharedMemory { // there it stays 0 under any load
+			s.Set(gpu.MemoryBusy, float64(rates.Memory))
+		}
+		return ret
+	}
 }
 
 func performanceState(h ml.Device) reader {

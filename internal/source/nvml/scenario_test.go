@@ -17,12 +17,13 @@ func TestOnARunningClock(t *testing.T) {
 	t.Parallel()
 	standin.Run(t, standin.Scenario(t, "h100")+"power_cap_time +0.5/s", func(*standin.Driver) {
 		r := &rig{t: t}
-		r.open(Options{Timeout: patient})
-		var s *gpu.Sample
+		backlog, s := r.follow().backlog, new(gpu.Sample)
 		r.eventually(func() bool {
 			all, err := r.source.Poll(t.Context(), time.Now())
 			require.NoError(t, err)
-			s = &all[0].Sample
+			for _, round := range append(backlog.Add(t.Context(), all), backlog.Flush(t.Context())...) {
+				s = &round[0].Sample
+			}
 			return len(s.BusyTrace) > 0 && s.Has(gpu.Occupancy)
 		})
 

@@ -62,6 +62,7 @@ func closeSlots(slots []*slot) {
 		close(s.reader)
 		workers.Go(func() { s.queues.readings.runOrDefer(ctx, s.card.detach) })
 		workers.Go(func() { s.queues.events.runOrDefer(ctx, s.listener.close) })
+		workers.Go(func() { s.queues.samples.run(ctx, func() {}) }) // waits for a drain
 	}
 	workers.Wait()
 }

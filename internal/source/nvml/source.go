@@ -49,6 +49,7 @@ type Source struct {
 	slots       []*slot
 	xids        map[string]*xidMerger // by the GPU's id
 	rediscovery schedule
+	polledAt    time.Time // when the last Poll began, by this process's clock
 	countErr    error
 	closed      bool
 }
@@ -76,6 +77,7 @@ func Open(ctx context.Context, options Options) (*Source, error) {
 
 // Poll returns an observation of every GPU, each followed by its MIG instances.
 // A GPU that cannot be read has Err set, and so has one that has left the list, which comes last.
+// Its readings are of an instant; a Backlog adds the time between polls.
 // Poll itself fails only when ctx ends or
 // the whole driver is gone; then Close the source, and Open another later.
 func (s *Source) Poll(ctx context.Context, now time.Time) ([]gpu.Observation, error) {
@@ -88,6 +90,7 @@ func (s *Source) Poll(ctx context.Context, now time.Time) ([]gpu.Observation, er
 	defer cancel()
 	defer context.AfterFunc(s.life, cancel)()
 
+	s.polledAt = time.Now()
 	round := round{now: now, rediscover: s.rediscovery.due(now, rediscoverEvery)}
 	if round.rediscover {
 		if err := s.recount(ctx); err != nil {
