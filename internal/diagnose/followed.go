@@ -93,6 +93,9 @@ func (g *followed) take(o *gpu.Observation, round int) (urgent bool) {
 	g.card.learn(&m.Sample)
 	m.measure(g.card)
 	m.holdsMemory, m.unowned = g.card.holdsMemory(o), o.Processes != nil && m.busy >= steadyJob && noProcessWorks(o)
+	if !m.holdsMemory && m.Value(gpu.RecoveryAction) > 0 { // a halted GPU repeats its last readings
+		m.busy, m.active, m.peak = 0, 0, 0
+	}
 	if !known(m.active) {
 		m.run = noUtilizationRun
 	}

@@ -106,6 +106,9 @@ func (g *followed) explainOverall(a *Assessment, whole *totals, lead *share) {
 		a.Also = slices.Insert(slices.DeleteFunc(a.Also, func(v Verdict) bool { return v == Stalled }), 0, Stalled)
 		a.Advice = slices.Concat(whole.adviceOf(whole.largest("", (*rule).makesNoProgress), g.look()), a.Advice)
 	}
+	if g.outages.unreadable() {
+		a.Detail, a.Missing = "The GPU was lost before the end. Until then: "+a.Detail, nil
+	}
 	if g.trace != nil {
 		a.Kernels = judgeKernels(g.card, g.trace.Kernels)
 		a.blame(g.trace)

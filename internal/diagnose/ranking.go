@@ -35,8 +35,11 @@ func (a *Assessment) rankAdvice() {
 		}
 	}
 	// A broken GPU is not idle by choice, and is no place for more work.
-	if len(all) == 0 || (a.Verdict != Idle && a.Verdict != LightLoad && a.Verdict != Unknown) {
+	switch {
+	case len(all) == 0:
 		all = append(all, a.Advice...)
+	case a.Verdict != Idle && a.Verdict != LightLoad && a.Verdict != Unknown:
+		all = append(all, slices.DeleteFunc(slices.Clone(a.Advice), func(advice Advice) bool { return advice.Priority == 3 })...)
 	}
 	for _, o := range a.Outliers {
 		all = append(all, o.advice)
