@@ -74,11 +74,11 @@ func TestEachCaseGetsItsAnswer(t *testing.T) {
 			t.Parallel()
 			var gpus []report.GPU
 			if filepath.Ext(name) == ".scn" {
-				duration := "6s"
-				if strings.Contains(name, "leaves") {
+				scenario, duration := caseText(t, name), "6s"
+				if strings.Contains(scenario, "\nat ") {
 					duration = "20s"
 				}
-				gpus = reportOf(t, standin.New(t, caseText(t, name)).Env(), "--duration", duration, "--kernel-log=", "--history=off")
+				gpus = reportOf(t, standin.New(t, scenario).Env(), "--duration", duration, "--kernel-log=", "--history=off")
 			} else {
 				gpus = reportOf(t, nil, casePath(t, name))
 			}
@@ -93,9 +93,9 @@ func TestEachCaseGetsItsAnswer(t *testing.T) {
 
 func jsonOfGPU(t *testing.T, gpus []report.GPU, index int) string {
 	t.Helper()
-	i := slices.IndexFunc(gpus, func(g report.GPU) bool { return g.Identity.Index == index })
-	require.GreaterOrEqual(t, i, 0)
-	text, err := json.Marshal(gpus[i])
+	withInstances := slices.DeleteFunc(slices.Clone(gpus), func(g report.GPU) bool { return g.Identity.Index != index })
+	require.NotEmpty(t, withInstances)
+	text, err := json.Marshal(withInstances)
 	require.NoError(t, err)
 	return string(text)
 }

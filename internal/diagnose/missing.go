@@ -87,12 +87,12 @@ func (e *evidence) askFor(needs []*need) (missing []Missing) {
 	return missing
 }
 
-// askForUnknown always leaves a next step: a trace needs nothing of the driver's readings.
+// askForUnknown always leaves a next step: a profile needs nothing of the driver's readings.
 func (e *evidence) askForUnknown(needs []*need) []Missing {
 	if missing := e.askFor(needs); len(missing) > 0 || len(needs) == 0 {
 		return missing
 	}
-	return []Missing{needTrace.Missing}
+	return e.askFor([]*need{needCounters, needTrace})[:1]
 }
 
 func adviseReadings(missing []Missing) []Advice {
