@@ -9,6 +9,9 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
+// FindingUnreadable is the name of the finding for a GPU that gives no readings now.
+const FindingUnreadable = "unreadable"
+
 const (
 	// A GPU for which the driver gives an error in this many samples on end is unreadable.
 	failuresToUnreadable = 3
@@ -73,7 +76,7 @@ func (l *outageLog) findings(c *card, live bool, watched float64) (found []Findi
 	const findXID = "Look for its XID: dmesg | grep Xid"
 	switch {
 	case l.unreadable():
-		return []Finding{fault("unreadable", Critical, 100, l.detail(live, watched), "Get the GPU back", findXID, resetAction(c), "If it is off the bus, restart the machine")}
+		return []Finding{fault(FindingUnreadable, Critical, 100, l.detail(live, watched), "Get the GPU back", findXID, resetAction(c), "If it is off the bus, restart the machine")}
 	case !live && l.failures > 0 && (l.seconds >= failuresToUnreadable || !l.everRead):
 		found = append(found, fault("no_answer", Warning, 15, "At the end the GPU gave no readings: "+sentence(l.cause)+" A sound driver can pause for some seconds.",
 			"Look again", fmt.Sprintf("Watch it for %d s or more: a GPU that stays silent so long has hung", longestPause+10)))

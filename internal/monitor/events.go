@@ -24,6 +24,8 @@ type Event struct {
 	Outlier string
 	// XID is the code of an XID event, which is never 0.
 	XID int
+	// Age is that of an XID from before the start.
+	Age time.Duration
 
 	Evidence []diagnose.Fact
 	Advice   []diagnose.Advice
@@ -41,8 +43,7 @@ func changes(source SourceName, before, now GPU) []Event {
 		events = append(events, e)
 	}
 	for _, xid := range now.XIDs {
-		finding := diagnose.ExplainXID(now.Device, xid)
-		add(Event{Finding: &finding, XID: xid.Code, Advice: []diagnose.Advice{finding.Advice()}})
+		add(xidEvent(now, xid))
 	}
 	if previous := before.announced(); now.announced() != previous && now.announced() != "" {
 		add(Event{Diagnosis: new(now.Diagnosis), Previous: previous, Advice: now.Advice})
@@ -65,6 +66,20 @@ func changes(source SourceName, before, now GPU) []Event {
 	return events
 }
 
+func xidEvent(g GPU, xid gpu.XID) Event {
+	finding := diagnose.ExplainXID(g.Device, xid)
+	e := Event{Finding: &finding, XID: xid.Code}
+	if xid.BeforeStart {
+		e.Age = max(time.Second, g.Sample.Time.Sub(xid.Time).Round(time.Second))
+		finding.Detail += " It came " + e.Age.String() + " ago, before gpuwhy started."
+		if finding.Severity == diagnose.Critical { // the GPU may have been reset since, and each start would page again
+			finding.Severity = diagnose.Warning
+		}
+	}
+	e.Advice = []diagnose.Advice{finding.Advice()}
+	return e
+}
+
 // announced is empty while a new GPU is unknown for want of samples, which is no news.
 func (g GPU) announced() diagnose.Verdict {
 	if g.Verdict == diagnose.Unknown && g.rounds > 0 && g.rounds < warmUpRounds {
@@ -84,7 +99,9 @@ type eventQueue struct {
 // push drops repeats of XIDs first, so that a storm on one GPU cannot crowd out the rest.
 func (q *eventQueue) push(events []Event) {
 	for _, e := range events {
-		repeats := func(old Event) bool { return old.XID == e.XID && old.Device == e.Device }
+		repeats := func(old Event) bool {
+			return old.XID == e.XID && old.Device == e.Device && old.Finding.Severity == e.Finding.Severity
+		}
 		if len(q.events) >= maxEvents || (len(q.events) >= maxEvents/2 && e.XID != 0 && slices.ContainsFunc(q.events, repeats)) {
 			q.dropped++
 			continue

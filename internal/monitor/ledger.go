@@ -84,6 +84,8 @@ func (l *ledger) follow(o *gpu.Observation, elapsed time.Duration) {
 	totals := l.totalsOf(id)
 	totals.rounds++
 	totals.countXIDs(o.XIDs)
+	totals.countImpossible(o.Impossible)
+	totals.Sums.add(&o.Sample, elapsed)
 	if len(o.XIDs) > 0 && len(l.xids[id]) < maxWaitingXIDs {
 		l.xids[id] = append(l.xids[id], o.XIDs...)
 	}

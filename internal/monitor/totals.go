@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
@@ -19,6 +20,9 @@ type Totals struct {
 	XIDCounts map[int]int64
 	// LastXID is the code of the latest XID, or 0.
 	LastXID int
+	// ImpossibleCounts has the values that were dropped.
+	ImpossibleCounts map[gpu.Reading]int64
+	Sums             Sums
 
 	rounds int // of a live GPU
 }
@@ -27,6 +31,8 @@ type Totals struct {
 const maxXIDKinds = 32
 
 func (t *Totals) countXIDs(xids []gpu.XID) {
+	// Each start of the collector would count these again.
+	xids = slices.DeleteFunc(slices.Clone(xids), func(xid gpu.XID) bool { return xid.BeforeStart })
 	if len(xids) == 0 {
 		return
 	}
@@ -38,6 +44,18 @@ func (t *Totals) countXIDs(xids []gpu.XID) {
 		}
 	}
 	t.XIDCounts, t.LastXID = counts, xids[len(xids)-1].Code
+}
+
+func (t *Totals) countImpossible(readings gpu.ReadingSet) {
+	if readings == (gpu.ReadingSet{}) {
+		return
+	}
+	counts := map[gpu.Reading]int64{}
+	maps.Copy(counts, t.ImpossibleCounts)
+	for reading := range readings.All() {
+		counts[reading]++
+	}
+	t.ImpossibleCounts = counts
 }
 
 // book is the only way in which time enters the totals. Now dates an account that it opens.

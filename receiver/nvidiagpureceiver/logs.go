@@ -98,6 +98,9 @@ func newRecord(e monitor.Event) plog.LogRecord {
 		record.SetEventName("gpuwhy.xid")
 		attributes.PutStr("xid", strconv.Itoa(e.XID))
 	}
+	if e.Age > 0 {
+		attributes.PutInt("age_s", int64(e.Age.Seconds()))
+	}
 	if e.Outlier != "" {
 		attributes.PutStr("metric", e.Outlier)
 	}
@@ -109,6 +112,8 @@ func newRecord(e monitor.Event) plog.LogRecord {
 		evidence.PutDouble(fact.Name, fact.Value)
 	}
 	putAdvice(attributes.PutEmptySlice("advice"), e.Advice)
+	makeAttributesValid(attributes)
+	makeValid(record.Body())
 	return record
 }
 

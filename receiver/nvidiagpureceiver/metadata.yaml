@@ -152,6 +152,9 @@ attributes:
   range:
     description: The NVTX range's name, cut at 256 bytes.
     type: string
+  reading:
+    description: The reading, by its column in a recording, such as `busy_pct`.
+    type: string
   reason:
     description: The driver's reason for lowering the clocks, as nvidia-smi spells it.
     type: string
@@ -377,6 +380,16 @@ metrics:
     unit: ""
     gauge:
       value_type: int
+  gpuwhy.impossible_readings:
+    enabled: true
+    stability: alpha
+    description: Values that no hardware can give, which were left out. There is no series until there is one.
+    unit: "{reading}"
+    sum:
+      value_type: int
+      monotonic: true
+      aggregation_temporality: cumulative
+    attributes: [gpu, hw.id, hw.name, source, reading]
   gpuwhy.kernel_log.up:
     enabled: true
     stability: alpha
@@ -403,7 +416,7 @@ metrics:
   gpuwhy.memory.activity:
     enabled: true
     stability: alpha
-    description: Share of time with memory being read or written; nvidia-smi's utilization.memory.
+    description: Share of time with memory being read or written; nvidia-smi's utilization.memory. It is the mean over the collection interval.
     unit: "1"
     gauge:
       value_type: double
@@ -1038,7 +1051,7 @@ metrics:
   gpuwhy.unit.activity:
     enabled: true
     stability: alpha
-    description: A hardware counter, as a share of its peak. The driver has these from Hopper on.
+    description: A hardware counter, as a share of its peak and a mean over the collection interval. The driver has these from Hopper on.
     unit: "1"
     gauge:
       value_type: double
@@ -1112,7 +1125,7 @@ metrics:
   hw.gpu.utilization:
     enabled: true
     stability: alpha
-    description: Share of time with at least one kernel running, or with the engine in use. It says nothing of how much of the chip works.
+    description: Share of time with at least one kernel running, or with the engine in use, over the collection interval. It says nothing of how much of the chip works.
     unit: "1"
     gauge:
       value_type: double
@@ -1120,7 +1133,7 @@ metrics:
   hw.power:
     enabled: true
     stability: alpha
-    description: Power drawn.
+    description: Power drawn, as the mean over the collection interval.
     unit: "W"
     gauge:
       value_type: double

@@ -22,6 +22,7 @@ type metricsScraper struct {
 	clock    func() time.Time
 	last     pcommon.Timestamp
 	stale    staleMarker
+	gpus     scrapedGPUs
 }
 
 func newMetricsScraper(config *Config, settings receiver.Settings) *metricsScraper {
@@ -43,6 +44,7 @@ func (s *metricsScraper) scrape(context.Context) (pmetric.Metrics, error) {
 func (s *metricsScraper) convert(sources []monitor.State) pmetric.Metrics {
 	// The Prometheus exporter drops a point that is older than its last.
 	s.last = max(pcommon.NewTimestampFromTime(s.clock()), s.last+pcommon.Timestamp(time.Millisecond))
+	sources = s.gpus.advance(sources)
 	if slices.Contains(s.config.Names, ownNames) {
 		for _, source := range sources {
 			s.recordSource(source)
@@ -66,6 +68,7 @@ func (s *metricsScraper) convert(sources []monitor.State) pmetric.Metrics {
 	}
 	recordDCGM(out, sources, s.config.Names, s.hostName())
 	recordTriton(out, sources, s.config.Names, s.settings)
+	makeMetricsValid(out.list)
 	aggregate(out, s.settings, s.counters)
 	s.stale.mark(out)
 	return metrics
@@ -100,7 +103,7 @@ func (s *metricsScraper) recordSource(source monitor.State) {
 	for i := range source.GPUs {
 		g := &source.GPUs[i]
 		r := newGPURecorder(s.builder, s.last, source.Name, g.Device)
-		r.recordReadings(g)
+		r.recordReadings(g, &s.gpus[gpuKey{source.SourceID, g.Device.ID()}].means)
 		r.recordAssessment(g)
 		r.recordTime(g, s.config.CollectionInterval)
 		r.recordProfile(g, means, s.config.Nsys.AllCounters)

@@ -24,18 +24,21 @@ var units = map[m.AttributeUnit]gpu.Reading{
 	m.AttributeUnitFp16: gpu.FP16Active, m.AttributeUnitInteger: gpu.IntegerActive, m.AttributeUnitDram: gpu.DRAMActive,
 }
 
-func (r *gpuRecorder) recordReadings(g *monitor.GPU) {
+func (r *gpuRecorder) recordReadings(g *monitor.GPU, means *gpu.Sample) {
 	d := g.Device
 	r.RecordGpuwhyGpuInfoDataPoint(r.now, 1, r.index, r.id, r.name, r.source, d.Driver, d.Parent, d.Instance, d.BusID)
-	r.recordWork(&g.Sample)
+	r.recordWork(means)
 	r.recordMemory(&g.Sample)
-	r.recordPowerAndHeat(&g.Sample)
+	r.recordPowerAndHeat(means)
 	r.recordClocks(&g.Sample)
 	r.recordLinks(&g.Sample)
 	r.recordProcesses(g.Processes)
 	put(r, r.RecordGpuwhyRecoveryActionDataPoint, g.Sample.Value(gpu.RecoveryAction))
 	for code, count := range g.XIDCounts {
 		put1(r, r.RecordGpuwhyXidErrorsDataPoint, float64(count), strconv.Itoa(code))
+	}
+	for reading, count := range g.ImpossibleCounts {
+		put1(r, r.RecordGpuwhyImpossibleReadingsDataPoint, float64(count), reading.String())
 	}
 }
 

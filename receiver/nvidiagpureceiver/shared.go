@@ -100,7 +100,7 @@ func (w *watch) adviseRestart(fault error) {
 
 func (w *watch) hostName() string {
 	own, _ := os.Hostname()
-	return cmp.Or(w.config.HostName, own, "localhost")
+	return validText(cmp.Or(w.config.HostName, own, "localhost"))
 }
 
 func (w *watch) resource() pcommon.Resource {

@@ -239,7 +239,7 @@ func (r *reader) follow(g *logged) {
 
 func (r *reader) count(g *logged, next *row) {
 	at := next.sample.Time
-	if step := at.Sub(g.latest); g.rows > 0 && step > 0 {
+	if step := time.Duration(at.UnixMicro()-g.latest.UnixMicro()) * time.Microsecond; g.rows > 0 && step > 0 {
 		g.step = min(step, cmp.Or(2*g.step, step)) // a pause is no step
 	}
 	g.coverage.add(at, g.rows == 0)

@@ -115,15 +115,22 @@ func unread(text string) bool {
 }
 
 func isNoValue(text string) bool {
-	return slices.ContainsFunc(noValue, func(word string) bool { return len(word) == len(text) && strings.EqualFold(word, text) }) ||
-		(text[0] == '[' && text[len(text)-1] == ']')
+	if text == "" || (text[0] == '[' && text[len(text)-1] == ']') {
+		return true
+	}
+	return len(text) < len(noValue) && slices.ContainsFunc(noValue[len(text)], func(word string) bool { return strings.EqualFold(word, text) })
 }
 
-// Scripts strip the brackets.
-var noValue = []string{
-	"", "-", "n/a", "na", "nan", "#n/a", "null", "none", "not supported", "insufficient permissions",
-	"err!", "unknown error", "gpu is lost", "gpu requires reset",
-}
+// noValue is by length, which spares each name and id the comparisons. Scripts strip the brackets.
+var noValue = func() (byLength [32][]string) {
+	for _, word := range []string{
+		"-", "n/a", "na", "nan", "#n/a", "null", "none", "not supported", "insufficient permissions",
+		"err!", "unknown error", "gpu is lost", "gpu requires reset",
+	} {
+		byLength[len(word)] = append(byLength[len(word)], word)
+	}
+	return byLength
+}()
 
 func (r *row) store(c *column, text string) bool {
 	switch c.role {
@@ -244,13 +251,23 @@ func cutDigits(text string) (digits, unit string) {
 }
 
 func parseDigits(digits string, q *quantity) (float64, error) {
-	whole, i := 0.0, 0
-	for ; i < len(digits) && startsWithDigit(digits[i:]); i++ {
-		whole = 10*whole + float64(digits[i]-'0')
+	// Most values are short and plain, and ParseFloat takes several times as long.
+	whole, divisor, point, i := 0.0, 1.0, -1, 0
+	for ; i < len(digits); i++ {
+		if digit := digits[i] - '0'; digit <= 9 {
+			if whole = 10*whole + float64(digit); point >= 0 {
+				divisor *= 10
+			}
+		} else if point >= 0 || i == 0 || digits[i] != '.' {
+			break
+		} else {
+			point = i
+		}
 	}
+	const exactDigits = 15
 	switch {
-	case i > 0 && i == len(digits): // most values are whole, and ParseFloat takes several times as long
-		return whole, nil
+	case i > 0 && i == len(digits) && (point < 0 || i <= exactDigits):
+		return whole / divisor, nil
 	case !strings.Contains(digits, ","):
 	case thousands.MatchString(digits) && !q.commaIsDecimal:
 		// nvidia-smi never prints three decimals, so 19,691 is thousands.

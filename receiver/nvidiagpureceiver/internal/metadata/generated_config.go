@@ -926,6 +926,58 @@ func (ms *GpuwhyHistoryUpMetricConfig) Unmarshal(parser *confmap.Conf) error {
 	return nil
 }
 
+// GpuwhyImpossibleReadingsMetricAttributeKey specifies the key of an attribute for the gpuwhy.impossible_readings metric.
+type GpuwhyImpossibleReadingsMetricAttributeKey string
+
+const (
+	GpuwhyImpossibleReadingsMetricAttributeKeyGpu     GpuwhyImpossibleReadingsMetricAttributeKey = "gpu"
+	GpuwhyImpossibleReadingsMetricAttributeKeyHwID    GpuwhyImpossibleReadingsMetricAttributeKey = "hw.id"
+	GpuwhyImpossibleReadingsMetricAttributeKeyHwName  GpuwhyImpossibleReadingsMetricAttributeKey = "hw.name"
+	GpuwhyImpossibleReadingsMetricAttributeKeySource  GpuwhyImpossibleReadingsMetricAttributeKey = "source"
+	GpuwhyImpossibleReadingsMetricAttributeKeyReading GpuwhyImpossibleReadingsMetricAttributeKey = "reading"
+)
+
+// GpuwhyImpossibleReadingsMetricConfig provides config for the gpuwhy.impossible_readings metric.
+type GpuwhyImpossibleReadingsMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                       `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyImpossibleReadingsMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyImpossibleReadingsMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyImpossibleReadingsMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyImpossibleReadingsMetricAttributeKeyGpu, GpuwhyImpossibleReadingsMetricAttributeKeyHwID, GpuwhyImpossibleReadingsMetricAttributeKeyHwName, GpuwhyImpossibleReadingsMetricAttributeKeySource, GpuwhyImpossibleReadingsMetricAttributeKeyReading:
+		default:
+			return fmt.Errorf("metric gpuwhy.impossible_readings doesn't have an attribute %v, valid attributes: [gpu, hw.id, hw.name, source, reading]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
 // GpuwhyKernelLogUpMetricConfig provides config for the gpuwhy.kernel_log.up metric.
 type GpuwhyKernelLogUpMetricConfig struct {
 	Enabled          bool `mapstructure:"enabled"`
@@ -5158,6 +5210,7 @@ type MetricsConfig struct {
 	GpuwhyHealthDeduction             GpuwhyHealthDeductionMetricConfig             `mapstructure:"gpuwhy.health.deduction"`
 	GpuwhyHealthScore                 GpuwhyHealthScoreMetricConfig                 `mapstructure:"gpuwhy.health.score"`
 	GpuwhyHistoryUp                   GpuwhyHistoryUpMetricConfig                   `mapstructure:"gpuwhy.history.up"`
+	GpuwhyImpossibleReadings          GpuwhyImpossibleReadingsMetricConfig          `mapstructure:"gpuwhy.impossible_readings"`
 	GpuwhyKernelLogUp                 GpuwhyKernelLogUpMetricConfig                 `mapstructure:"gpuwhy.kernel_log.up"`
 	GpuwhyLinkThroughput              GpuwhyLinkThroughputMetricConfig              `mapstructure:"gpuwhy.link.throughput"`
 	GpuwhyLoss                        GpuwhyLossMetricConfig                        `mapstructure:"gpuwhy.loss"`
@@ -5337,6 +5390,11 @@ func DefaultMetricsConfig() MetricsConfig {
 		},
 		GpuwhyHistoryUp: GpuwhyHistoryUpMetricConfig{
 			Enabled: true,
+		},
+		GpuwhyImpossibleReadings: GpuwhyImpossibleReadingsMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategySum,
+			EnabledAttributes:   []GpuwhyImpossibleReadingsMetricAttributeKey{GpuwhyImpossibleReadingsMetricAttributeKeyGpu, GpuwhyImpossibleReadingsMetricAttributeKeyHwID, GpuwhyImpossibleReadingsMetricAttributeKeyHwName, GpuwhyImpossibleReadingsMetricAttributeKeySource, GpuwhyImpossibleReadingsMetricAttributeKeyReading},
 		},
 		GpuwhyKernelLogUp: GpuwhyKernelLogUpMetricConfig{
 			Enabled: true,

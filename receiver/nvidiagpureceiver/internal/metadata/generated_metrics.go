@@ -593,6 +593,10 @@ var MetricsInfo = metricsInfo{
 	GpuwhyHistoryUp: metricInfo{
 		Name: "gpuwhy.history.up",
 	},
+	GpuwhyImpossibleReadings: metricInfo{
+		Name:       "gpuwhy.impossible_readings",
+		Attributes: []string{"gpu", "hw.id", "hw.name", "source", "reading"},
+	},
 	GpuwhyKernelLogUp: metricInfo{
 		Name: "gpuwhy.kernel_log.up",
 	},
@@ -964,6 +968,7 @@ type metricsInfo struct {
 	GpuwhyHealthDeduction             metricInfo
 	GpuwhyHealthScore                 metricInfo
 	GpuwhyHistoryUp                   metricInfo
+	GpuwhyImpossibleReadings          metricInfo
 	GpuwhyKernelLogUp                 metricInfo
 	GpuwhyLinkThroughput              metricInfo
 	GpuwhyLoss                        metricInfo
@@ -2948,6 +2953,111 @@ func newMetricGpuwhyHistoryUp(cfg GpuwhyHistoryUpMetricConfig) metricGpuwhyHisto
 	return m
 }
 
+type metricGpuwhyImpossibleReadings struct {
+	data          pmetric.Metric                       // data buffer for generated metric.
+	config        GpuwhyImpossibleReadingsMetricConfig // metric config provided by user.
+	capacity      int                                  // max observed number of data points added to the metric.
+	aggDataPoints []int64                              // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                       // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.impossible_readings metric with initial data.
+func (m *metricGpuwhyImpossibleReadings) init() {
+	m.data.SetName("gpuwhy.impossible_readings")
+	m.data.SetDescription("Values that no hardware can give, which were left out. There is no series until there is one.")
+	m.data.SetUnit("{reading}")
+	m.data.SetEmptySum()
+	m.data.Sum().SetIsMonotonic(true)
+	m.data.Sum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+	m.data.Sum().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyImpossibleReadings) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string, readingAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyImpossibleReadingsMetricAttributeKeyGpu) {
+		dp.Attributes().PutStr("gpu", gpuAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyImpossibleReadingsMetricAttributeKeyHwID) {
+		dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyImpossibleReadingsMetricAttributeKeyHwName) {
+		dp.Attributes().PutStr("hw.name", hwNameAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyImpossibleReadingsMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyImpossibleReadingsMetricAttributeKeyReading) {
+		dp.Attributes().PutStr("reading", readingAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Sum().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetIntValue(dpi.IntValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.IntValue() > val {
+				dpi.SetIntValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.IntValue() < val {
+				dpi.SetIntValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetIntValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyImpossibleReadings) updateCapacity() {
+	if m.data.Sum().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Sum().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyImpossibleReadings) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Sum().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Sum().DataPoints().At(i).SetIntValue(m.data.Sum().DataPoints().At(i).IntValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyImpossibleReadings(cfg GpuwhyImpossibleReadingsMetricConfig) metricGpuwhyImpossibleReadings {
+	m := metricGpuwhyImpossibleReadings{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
 type metricGpuwhyKernelLogUp struct {
 	data     pmetric.Metric                // data buffer for generated metric.
 	config   GpuwhyKernelLogUpMetricConfig // metric config provided by user.
@@ -3218,7 +3328,7 @@ type metricGpuwhyMemoryActivity struct {
 // init fills gpuwhy.memory.activity metric with initial data.
 func (m *metricGpuwhyMemoryActivity) init() {
 	m.data.SetName("gpuwhy.memory.activity")
-	m.data.SetDescription("Share of time with memory being read or written; nvidia-smi's utilization.memory.")
+	m.data.SetDescription("Share of time with memory being read or written; nvidia-smi's utilization.memory. It is the mean over the collection interval.")
 	m.data.SetUnit("1")
 	m.data.SetEmptyGauge()
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
@@ -10062,7 +10172,7 @@ type metricGpuwhyUnitActivity struct {
 // init fills gpuwhy.unit.activity metric with initial data.
 func (m *metricGpuwhyUnitActivity) init() {
 	m.data.SetName("gpuwhy.unit.activity")
-	m.data.SetDescription("A hardware counter, as a share of its peak. The driver has these from Hopper on.")
+	m.data.SetDescription("A hardware counter, as a share of its peak and a mean over the collection interval. The driver has these from Hopper on.")
 	m.data.SetUnit("1")
 	m.data.SetEmptyGauge()
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
@@ -10887,7 +10997,7 @@ type metricHwGpuUtilization struct {
 // init fills hw.gpu.utilization metric with initial data.
 func (m *metricHwGpuUtilization) init() {
 	m.data.SetName("hw.gpu.utilization")
-	m.data.SetDescription("Share of time with at least one kernel running, or with the engine in use. It says nothing of how much of the chip works.")
+	m.data.SetDescription("Share of time with at least one kernel running, or with the engine in use, over the collection interval. It says nothing of how much of the chip works.")
 	m.data.SetUnit("1")
 	m.data.SetEmptyGauge()
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
@@ -10990,7 +11100,7 @@ type metricHwPower struct {
 // init fills hw.power metric with initial data.
 func (m *metricHwPower) init() {
 	m.data.SetName("hw.power")
-	m.data.SetDescription("Power drawn.")
+	m.data.SetDescription("Power drawn, as the mean over the collection interval.")
 	m.data.SetUnit("W")
 	m.data.SetEmptyGauge()
 	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
@@ -11424,6 +11534,7 @@ type MetricsBuilder struct {
 	metricGpuwhyHealthDeduction             metricGpuwhyHealthDeduction
 	metricGpuwhyHealthScore                 metricGpuwhyHealthScore
 	metricGpuwhyHistoryUp                   metricGpuwhyHistoryUp
+	metricGpuwhyImpossibleReadings          metricGpuwhyImpossibleReadings
 	metricGpuwhyKernelLogUp                 metricGpuwhyKernelLogUp
 	metricGpuwhyLinkThroughput              metricGpuwhyLinkThroughput
 	metricGpuwhyLoss                        metricGpuwhyLoss
@@ -11555,6 +11666,7 @@ func NewMetricsBuilder(mbc MetricsBuilderConfig, settings receiver.Settings, opt
 		metricGpuwhyHealthDeduction:             newMetricGpuwhyHealthDeduction(mbc.Metrics.GpuwhyHealthDeduction),
 		metricGpuwhyHealthScore:                 newMetricGpuwhyHealthScore(mbc.Metrics.GpuwhyHealthScore),
 		metricGpuwhyHistoryUp:                   newMetricGpuwhyHistoryUp(mbc.Metrics.GpuwhyHistoryUp),
+		metricGpuwhyImpossibleReadings:          newMetricGpuwhyImpossibleReadings(mbc.Metrics.GpuwhyImpossibleReadings),
 		metricGpuwhyKernelLogUp:                 newMetricGpuwhyKernelLogUp(mbc.Metrics.GpuwhyKernelLogUp),
 		metricGpuwhyLinkThroughput:              newMetricGpuwhyLinkThroughput(mbc.Metrics.GpuwhyLinkThroughput),
 		metricGpuwhyLoss:                        newMetricGpuwhyLoss(mbc.Metrics.GpuwhyLoss),
@@ -11751,6 +11863,7 @@ func (mb *MetricsBuilder) EmitForResource(options ...ResourceMetricsOption) {
 	mb.metricGpuwhyHealthDeduction.emit(ils.Metrics())
 	mb.metricGpuwhyHealthScore.emit(ils.Metrics())
 	mb.metricGpuwhyHistoryUp.emit(ils.Metrics())
+	mb.metricGpuwhyImpossibleReadings.emit(ils.Metrics())
 	mb.metricGpuwhyKernelLogUp.emit(ils.Metrics())
 	mb.metricGpuwhyLinkThroughput.emit(ils.Metrics())
 	mb.metricGpuwhyLoss.emit(ils.Metrics())
@@ -11958,6 +12071,11 @@ func (mb *MetricsBuilder) RecordGpuwhyHealthScoreDataPoint(ts pcommon.Timestamp,
 // RecordGpuwhyHistoryUpDataPoint adds a data point to gpuwhy.history.up metric.
 func (mb *MetricsBuilder) RecordGpuwhyHistoryUpDataPoint(ts pcommon.Timestamp, val int64) {
 	mb.metricGpuwhyHistoryUp.recordDataPoint(mb.startTime, ts, val)
+}
+
+// RecordGpuwhyImpossibleReadingsDataPoint adds a data point to gpuwhy.impossible_readings metric.
+func (mb *MetricsBuilder) RecordGpuwhyImpossibleReadingsDataPoint(ts pcommon.Timestamp, val int64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string, readingAttributeValue string) {
+	mb.metricGpuwhyImpossibleReadings.recordDataPoint(mb.startTime, ts, val, gpuAttributeValue, hwIDAttributeValue, hwNameAttributeValue, sourceAttributeValue, readingAttributeValue)
 }
 
 // RecordGpuwhyKernelLogUpDataPoint adds a data point to gpuwhy.kernel_log.up metric.

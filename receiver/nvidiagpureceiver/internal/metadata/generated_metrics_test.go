@@ -84,6 +84,7 @@ func TestMetricsBuilder(t *testing.T) {
 			aggMap["gpuwhy.gpu.time"] = mb.metricGpuwhyGpuTime.config.AggregationStrategy
 			aggMap["gpuwhy.health.deduction"] = mb.metricGpuwhyHealthDeduction.config.AggregationStrategy
 			aggMap["gpuwhy.health.score"] = mb.metricGpuwhyHealthScore.config.AggregationStrategy
+			aggMap["gpuwhy.impossible_readings"] = mb.metricGpuwhyImpossibleReadings.config.AggregationStrategy
 			aggMap["gpuwhy.link.throughput"] = mb.metricGpuwhyLinkThroughput.config.AggregationStrategy
 			aggMap["gpuwhy.loss"] = mb.metricGpuwhyLoss.config.AggregationStrategy
 			aggMap["gpuwhy.memory.activity"] = mb.metricGpuwhyMemoryActivity.config.AggregationStrategy
@@ -326,6 +327,15 @@ func TestMetricsBuilder(t *testing.T) {
 			defaultMetricsCount++
 			allMetricsCount++
 			mb.RecordGpuwhyHistoryUpDataPoint(ts, 1)
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyImpossibleReadingsDataPoint(ts, 1, "gpu-val", "hw.id-val", "hw.name-val", "source-val", "reading-val")
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyImpossibleReadingsDataPoint(ts, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "reading-val-2")
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyImpossibleReadingsDataPoint(ts+1, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "reading-val-2")
+				assert.Equal(t, 2, mb.metricGpuwhyImpossibleReadings.data.Sum().DataPoints().Len())
+			}
 			defaultMetricsCount++
 			allMetricsCount++
 			mb.RecordGpuwhyKernelLogUpDataPoint(ts, 1)
@@ -1083,6 +1093,7 @@ func TestMetricsBuilder(t *testing.T) {
 				assert.Empty(t, mb.metricGpuwhyGpuTime.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyHealthDeduction.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyHealthScore.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyImpossibleReadings.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyLinkThroughput.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyLoss.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyMemoryActivity.aggDataPoints)
@@ -2343,6 +2354,72 @@ func TestMetricsBuilder(t *testing.T) {
 					assert.Equal(t, ts, dp.Timestamp())
 					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
 					assert.Equal(t, int64(1), dp.IntValue())
+				case "gpuwhy.impossible_readings":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.impossible_readings"], "Found a duplicate in the metrics slice: gpuwhy.impossible_readings")
+						validatedMetrics["gpuwhy.impossible_readings"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						assert.Equal(t, 1, mi.Sum().DataPoints().Len())
+						assert.Equal(t, "Values that no hardware can give, which were left out. There is no series until there is one.", mi.Description())
+						assert.Equal(t, "{reading}", mi.Unit())
+						assert.True(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+						assert.Equal(t, int64(1), dp.IntValue())
+						gpuAttrVal, ok := dp.Attributes().Get("gpu")
+						assert.True(t, ok)
+						assert.Equal(t, "gpu-val", gpuAttrVal.Str())
+						hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+						hwNameAttrVal, ok := dp.Attributes().Get("hw.name")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.name-val", hwNameAttrVal.Str())
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+						readingAttrVal, ok := dp.Attributes().Get("reading")
+						assert.True(t, ok)
+						assert.Equal(t, "reading-val", readingAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.impossible_readings"], "Found a duplicate in the metrics slice: gpuwhy.impossible_readings")
+						validatedMetrics["gpuwhy.impossible_readings"] = true
+						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Sum().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Sum().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Values that no hardware can give, which were left out. There is no series until there is one.", mi.Description())
+						assert.Equal(t, "{reading}", mi.Unit())
+						assert.True(t, mi.Sum().IsMonotonic())
+						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
+						dp := mi.Sum().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+						switch aggMap["gpuwhy.impossible_readings"] {
+						case "sum":
+							assert.Equal(t, int64(4), dp.IntValue())
+						case "avg":
+							assert.Equal(t, int64(2), dp.IntValue())
+						case "min":
+							assert.Equal(t, int64(1), dp.IntValue())
+						case "max":
+							assert.Equal(t, int64(3), dp.IntValue())
+						}
+						_, ok := dp.Attributes().Get("gpu")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.id")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.name")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("source")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("reading")
+						assert.False(t, ok)
+					}
 				case "gpuwhy.kernel_log.up":
 					assert.False(t, validatedMetrics["gpuwhy.kernel_log.up"], "Found a duplicate in the metrics slice: gpuwhy.kernel_log.up")
 					validatedMetrics["gpuwhy.kernel_log.up"] = true
@@ -2490,7 +2567,7 @@ func TestMetricsBuilder(t *testing.T) {
 						validatedMetrics["gpuwhy.memory.activity"] = true
 						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
 						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
-						assert.Equal(t, "Share of time with memory being read or written; nvidia-smi's utilization.memory.", mi.Description())
+						assert.Equal(t, "Share of time with memory being read or written; nvidia-smi's utilization.memory. It is the mean over the collection interval.", mi.Description())
 						assert.Equal(t, "1", mi.Unit())
 						dp := mi.Gauge().DataPoints().At(0)
 						assert.Equal(t, start, dp.StartTimestamp())
@@ -2516,7 +2593,7 @@ func TestMetricsBuilder(t *testing.T) {
 						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
 						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
 						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
-						assert.Equal(t, "Share of time with memory being read or written; nvidia-smi's utilization.memory.", mi.Description())
+						assert.Equal(t, "Share of time with memory being read or written; nvidia-smi's utilization.memory. It is the mean over the collection interval.", mi.Description())
 						assert.Equal(t, "1", mi.Unit())
 						dp := mi.Gauge().DataPoints().At(0)
 						assert.Equal(t, start, dp.StartTimestamp())
@@ -6542,7 +6619,7 @@ func TestMetricsBuilder(t *testing.T) {
 						validatedMetrics["gpuwhy.unit.activity"] = true
 						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
 						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
-						assert.Equal(t, "A hardware counter, as a share of its peak. The driver has these from Hopper on.", mi.Description())
+						assert.Equal(t, "A hardware counter, as a share of its peak and a mean over the collection interval. The driver has these from Hopper on.", mi.Description())
 						assert.Equal(t, "1", mi.Unit())
 						dp := mi.Gauge().DataPoints().At(0)
 						assert.Equal(t, start, dp.StartTimestamp())
@@ -6571,7 +6648,7 @@ func TestMetricsBuilder(t *testing.T) {
 						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
 						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
 						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
-						assert.Equal(t, "A hardware counter, as a share of its peak. The driver has these from Hopper on.", mi.Description())
+						assert.Equal(t, "A hardware counter, as a share of its peak and a mean over the collection interval. The driver has these from Hopper on.", mi.Description())
 						assert.Equal(t, "1", mi.Unit())
 						dp := mi.Gauge().DataPoints().At(0)
 						assert.Equal(t, start, dp.StartTimestamp())
@@ -7043,7 +7120,7 @@ func TestMetricsBuilder(t *testing.T) {
 						validatedMetrics["hw.gpu.utilization"] = true
 						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
 						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
-						assert.Equal(t, "Share of time with at least one kernel running, or with the engine in use. It says nothing of how much of the chip works.", mi.Description())
+						assert.Equal(t, "Share of time with at least one kernel running, or with the engine in use, over the collection interval. It says nothing of how much of the chip works.", mi.Description())
 						assert.Equal(t, "1", mi.Unit())
 						dp := mi.Gauge().DataPoints().At(0)
 						assert.Equal(t, start, dp.StartTimestamp())
@@ -7072,7 +7149,7 @@ func TestMetricsBuilder(t *testing.T) {
 						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
 						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
 						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
-						assert.Equal(t, "Share of time with at least one kernel running, or with the engine in use. It says nothing of how much of the chip works.", mi.Description())
+						assert.Equal(t, "Share of time with at least one kernel running, or with the engine in use, over the collection interval. It says nothing of how much of the chip works.", mi.Description())
 						assert.Equal(t, "1", mi.Unit())
 						dp := mi.Gauge().DataPoints().At(0)
 						assert.Equal(t, start, dp.StartTimestamp())
@@ -7105,7 +7182,7 @@ func TestMetricsBuilder(t *testing.T) {
 						validatedMetrics["hw.power"] = true
 						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
 						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
-						assert.Equal(t, "Power drawn.", mi.Description())
+						assert.Equal(t, "Power drawn, as the mean over the collection interval.", mi.Description())
 						assert.Equal(t, "W", mi.Unit())
 						dp := mi.Gauge().DataPoints().At(0)
 						assert.Equal(t, start, dp.StartTimestamp())
@@ -7134,7 +7211,7 @@ func TestMetricsBuilder(t *testing.T) {
 						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
 						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
 						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
-						assert.Equal(t, "Power drawn.", mi.Description())
+						assert.Equal(t, "Power drawn, as the mean over the collection interval.", mi.Description())
 						assert.Equal(t, "W", mi.Unit())
 						dp := mi.Gauge().DataPoints().At(0)
 						assert.Equal(t, start, dp.StartTimestamp())

@@ -54,6 +54,9 @@ all_set:
       attributes: ["gpu","hw.id","hw.name","source"]
     gpuwhy.history.up:
       enabled: true
+    gpuwhy.impossible_readings:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","reading"]
     gpuwhy.kernel_log.up:
       enabled: true
     gpuwhy.link.throughput:
@@ -370,6 +373,9 @@ reaggregate_set:
       attributes: []
     gpuwhy.history.up:
       enabled: true
+    gpuwhy.impossible_readings:
+      enabled: true
+      attributes: []
     gpuwhy.kernel_log.up:
       enabled: true
     gpuwhy.link.throughput:
@@ -686,6 +692,9 @@ none_set:
       attributes: ["gpu","hw.id","hw.name","source"]
     gpuwhy.history.up:
       enabled: false
+    gpuwhy.impossible_readings:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","reading"]
     gpuwhy.kernel_log.up:
       enabled: false
     gpuwhy.link.throughput:
