@@ -79,12 +79,12 @@ func watchAJob(t *testing.T, metrics string, check func(t *testing.T, during, af
 		proc := t.TempDir()
 		require.NoError(t, os.Mkdir(filepath.Join(proc, "100"), 0o700))
 		require.NoError(t, os.WriteFile(filepath.Join(proc, "100", "cgroup"), []byte("0::/slurmstepd.scope/job_42\n"), 0o600))
-		idle := standin.Scenario(t, "a30") + "latency nvmlDeviceGetPcieThroughput 0\ngpus 2\nbusy 0\n"
+		idle := standin.Scenario(t, "a30") + "latency nvmlDeviceGetPcieThroughput 0\ngpus 2\nbusy 0\npower 30\n"
 		config, err := load(t, fmt.Sprintf(`{control_dir: "off", nvml: {kernel_log: ""}, owners: {proc_root: %q}, metrics: {%s}}`, proc, metrics))
 		require.NoError(t, err)
 
 		synctest.Test(t, func(t *testing.T) {
-			driver.Play(idle + "gpu 0 busy 97\ngpu 0 process 100 1000 97\n")
+			driver.Play(idle + "gpu 0 busy 97\ngpu 0 power 150\ngpu 0 process 100 1000 97\n")
 			sink := new(consumertest.MetricsSink)
 			receiver, err := NewFactory().CreateMetrics(t.Context(), receivertest.NewNopSettings(metadata.Type), config, sink)
 			require.NoError(t, err)

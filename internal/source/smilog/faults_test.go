@@ -219,6 +219,11 @@ func TestARecordingKeepsWhatIsKnownOfAFault(t *testing.T) {
 	assert.EqualError(t, got.Err, want.Err.Error())
 }
 
+func TestAPauseInAnEarlyRecordingIsKnownByItsWords(t *testing.T) {
+	log := read(t, "gpuwhy.busy_pct,gpuwhy.error\n5,\n,the NVIDIA driver does not answer: look at the kernel log\n", Options{})
+	assert.ErrorIs(t, log.Tracks[0].Outages[0].Err, gpu.ErrNoAnswer)
+}
+
 func TestOriginAndKind(t *testing.T) {
 	for _, c := range []struct {
 		text, kind string

@@ -50,7 +50,7 @@ var recordedDetails = []recordedDetail{
 			}
 			return o.Err.Error()
 		},
-		func(r *row, text string) bool { r.failure = errors.New(text); return true }},
+		readError},
 	{"error_kind",
 		func(o *gpu.Observation) string { return gpu.FailureKind(o.Err) },
 		func(r *row, text string) bool {
@@ -80,6 +80,14 @@ func deviceFlag(name string, field func(*gpu.Device) *bool) recordedDetail {
 			*field(&r.device) = on
 			return err == nil
 		}}
+}
+
+func readError(r *row, text string) bool {
+	r.failure = errors.New(text)
+	if strings.HasPrefix(text, "the NVIDIA driver does not answer") { // in recordings that have no error_kind
+		r.failure = gpu.NewFailure(text, gpu.FailureKind(gpu.ErrNoAnswer))
+	}
+	return true
 }
 
 // maxListed is above the length of the driver's sample buffer, and the kinds of XID.
