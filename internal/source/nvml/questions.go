@@ -123,7 +123,7 @@ func gpuQuestions(m *sampler) []question {
 		about(Temperature, temperature(h), gpu.Temperature),
 		about(MemoryTemperature, fields(h, memoryTemperature), gpu.MemoryTemperature),
 		about(ThermalLimits, statedLimits(h), gpu.TemperatureTarget, gpu.TemperatureSlowdown).or(func(s *gpu.Sample) ml.Return {
-			temperature(h)(s) // without it there is no value
+			_ = temperature(h)(s) // without it there is no value
 			return limitsFromMargin(h)(s)
 		}),
 		about(Fan, number(gpu.Fan, 1, "nvmlDeviceGetFanSpeed", h.GetFanSpeed), gpu.Fan),

@@ -64,7 +64,7 @@ func TestTheSlotsWidthIsThatOfThePortAbove(t *testing.T) {
 		require.NoError(t, os.WriteFile(filepath.Join(port, "max_link_width"), []byte(text), 0o600))
 
 		var s gpu.Sample
-		slotWidth(devices, "00000000:3B:00.0")(&s)
+		assert.Equal(t, want == 0, unsupported(slotWidth(devices, "00000000:3B:00.0")(&s)), text)
 		lanes, known := s.Get(gpu.PCIeSlotWidth)
 		assert.Equal(t, want, lanes, text)
 		assert.Equal(t, want > 0, known, text)
