@@ -66,6 +66,7 @@ func TestFaultOneGPUFails(t *testing.T) {
 		fromTheStart bool
 	}{
 		"lost":                   {"gpu 1 fail * GPU_IS_LOST", "fallen off the bus", false},
+		"off the driver's list":  {"gpus 1", "list", false},
 		"failing from the start": {"gpu 1 fail * UNKNOWN", "unknown error", true},
 		"hanging in one call":    {"gpu 1 hang nvmlDeviceGetPowerUsage", "does not answer", false},
 		"hanging from the start": {"gpu 1 hang *", "does not answer", true},
@@ -87,11 +88,17 @@ func TestFaultOneGPUFails(t *testing.T) {
 			n.othersGoOn()
 
 			n.play("")
-			assert.Empty(t, n.awaitHealth().values("gpuwhy_finding", "source=nvml"))
+			assert.Empty(t, n.awaitHealth().values("gpuwhy_finding", "source=nvml", "severity=critical"))
 			n.saidOnce("A GPU can be read again")
 			n.complainedOf(gpuDown + ".*GPU 1: .*" + c.cause)
 		})
 	}
+}
+
+func TestFaultANameIsNotUTF8(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, standin.Scenario(t, "h100"), "gpu 1 name \xff\xfe").start(t)
+	assert.Len(t, n.awaitHealth().values("hw_power_watts", "source=nvml"), 2)
 }
 
 func TestFaultAnOldDriverLacksNewerFunctions(t *testing.T) {

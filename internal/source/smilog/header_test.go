@@ -193,6 +193,7 @@ func TestEnergyAndPowerGiveTheInterval(t *testing.T) {
 
 func FuzzColumns(f *testing.F) {
 	for _, seed := range []string{
+		"index, uuid, power.draw\n0, GPU-a, 5\nERR!, [GPU is lost], ERR!\nUnable to determine the device handle for GPU1: x\nNo devices were found\n0, GPU-a, 5",
 		"t,gpu,gpu_util,mem_util,mem_mb,power,energy_mj\ns,,%,%,,W,\n0,0,5,3,100,70,1\n1,0,9,1,100,70,70001\n",
 		"date;time;gpu0_load;gpu1_load;PerfCap Reason\n2026-01-02;03:04:05;0,5;1;2\n",
 		"#Entity GRACT SMACT SACLK SMCLK\nID\nGPU 0 0.9 0.000 510 510\nGPU-I 1 0 0 0 0\n",
