@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"strings"
 	"sync/atomic"
 
 	"golang.org/x/text/encoding/unicode"
@@ -47,12 +48,26 @@ var errBinary = ForeignError{errors.New("it is binary data, and no nsys report; 
 
 func (c content) decoded() (content, error) {
 	text, err := contentOf(transform.NewReader(c.Reader, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
-	// A crash or a rotation leaves runs of zeros in a log, so only the start of its text counts.
-	start := bytes.Trim(text.head, "\x00")
-	if err == nil && bytes.IndexByte(start[:min(len(start), 1024)], 0) >= 0 {
+	if err == nil && isBinary(text.head) {
 		err = errBinary
 	}
 	return text, err
+}
+
+// isBinary looks for many control bytes at the start. A crash or a rotation leaves long runs of zeros
+// in a log, so a run counts as one byte.
+func isBinary(head []byte) bool {
+	const looked = 256
+	seen, controls := 0, 0
+	for i := 0; i < len(head) && seen < looked; i++ {
+		if head[i] == 0 && (i == 0 || head[i-1] == 0) {
+			continue
+		}
+		if seen++; head[i] < ' ' && strings.IndexByte("\t\n\r\x1b", head[i]) < 0 {
+			controls++
+		}
+	}
+	return 32*controls > seen && bytes.IndexByte(head, 0) >= 0
 }
 
 type gzipReader struct{ *gzip.Reader }

@@ -80,6 +80,8 @@ func TestZerosAroundALogDoNotMakeItBinary(t *testing.T) {
 	zeros := strings.Repeat("\x00", 4096)
 	_, err := read(t, zeros+"\n"+logOf(5)+zeros, Options{})
 	assert.NoError(t, err)
+	_, err = read(t, strings.Replace(logOf(5), "\n", zeros, 1), Options{})
+	assert.NoError(t, err)
 }
 
 func TestRefusals(t *testing.T) {

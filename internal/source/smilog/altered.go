@@ -54,7 +54,7 @@ func (w *wrapping) continuesRow(line string, l *layout) bool {
 	case w.wasRow && (len(w.previous) < w.longest || !l.columns[len(l.columns)-1].isReading()):
 		return false // text can be added to a name, and it is still one
 	}
-	if l.parseRow(new(row), split(nil, w.previous+line, l.separator), 0) == nil {
+	if l.parseRow(new(row), l.split(nil, w.previous+line), 0) == nil {
 		w.joined++
 	}
 	return w.joined >= wrappedRows

@@ -2,12 +2,14 @@ package smilog
 
 import (
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
 )
 
-const timeOfDay = "15:04:05"
+// HWiNFO does not pad its minutes and seconds.
+const timeOfDay = "15:4:5"
 
 // timeLayouts has nvidia-smi's own first. Go reads a fraction after the
 // seconds without being told.
@@ -16,8 +18,8 @@ var timeLayouts = append([]string{
 	"2006-1-2 15:04:05", time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04:05Z0700",
 	"2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05 -0700", "2006-01-02 15:04:05 MST", "2006-01-02_15:04:05",
 	"2006-01-02_15-04-05", "2006-01-02-15:04:05", "2006-01-02-15-04-05", "20060102_150405", "20060102-150405", "20060102T150405",
-	"2.1.2006 15:04:05", "2-Jan-2006 15:04:05", "2 Jan 2006 15:04:05", "Jan 2, 2006 15:04:05",
-	time.UnixDate, time.ANSIC, "Mon _2 Jan 15:04:05 MST 2006", "Mon 02 Jan 2006 03:04:05 PM MST",
+	"2.1.2006 15:4:5", "2-Jan-2006 15:04:05", "2 Jan 2006 15:04:05", "Jan 2, 2006 15:04:05",
+	time.UnixDate, time.ANSIC, time.Stamp, "Mon _2 Jan 15:04:05 MST 2006", "Mon 02 Jan 2006 03:04:05 PM MST",
 	"Mon Jan _2 03:04:05 PM MST 2006", "Mon 01/02/2006 03:04 PM",
 }, eitherOrder("/2006 15:04:05", "-2006 15:04:05", "/06 15:04:05", "/2006 3:04:05 PM")...)
 
@@ -27,6 +29,17 @@ func eitherOrder(tails ...string) []string {
 		layouts = append(layouts, "1"+tail[:1]+"2"+tail, "2"+tail[:1]+"1"+tail)
 	}
 	return layouts
+}
+
+var stampPrefix = regexp.MustCompile(`^\[?((?:[\d/.-]{8,10}[ T]|[A-Z][a-z]{2} +\d\d? )?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-][\d:]{4,5})?|\d{10}(?:\.\d+)?)` +
+	`\]?:?[ \t]+([^,;|\s].*)$`)
+
+// cutStamp takes off the time that ts or awk puts before a tool's line.
+func cutStamp(line string) (stamp, rest string) {
+	if match := stampPrefix.FindStringSubmatch(line); match != nil {
+		return match[1], match[2]
+	}
+	return "", line
 }
 
 // A step back of more than this is the clock being set, as at the end of
@@ -53,7 +66,7 @@ type clock struct {
 
 // dated reports whether the times that read returned are real dates.
 func (c *clock) dated() bool {
-	return len(c.layouts) == 1 && c.layouts[0] != timeOfDay && c.unit == "" && !c.shifted
+	return len(c.layouts) == 1 && c.first.Year() > 0 && c.unit == "" && !c.shifted
 }
 
 func (c *clock) read(stamp string) (time.Time, bool) {

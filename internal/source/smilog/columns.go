@@ -82,6 +82,8 @@ type column struct {
 	timeUnit string
 	// gpu is one more than the number of the GPU, where a line holds several.
 	gpu int
+	// entity is dcgmi's word for the rows to read.
+	entity string
 
 	detail *recordedDetail
 

@@ -3,6 +3,7 @@ package smilog
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -35,6 +36,7 @@ type headerReader struct {
 
 // parse returns the layout that a line announces, or nil if it is no header.
 func (r *headerReader) parse(line string) (*layout, error) {
+	stamp, line := cutStamp(line)
 	if known := r.layouts[line]; known != nil {
 		return known, nil
 	}
@@ -45,14 +47,14 @@ func (r *headerReader) parse(line string) (*layout, error) {
 	var best *layout
 	var notes []string
 	for _, separator := range separators {
-		t, err := r.table(line, separator)
+		t, err := r.table(line, cutting{separator: separator, prefixed: stamp != ""})
 		if err != nil {
 			return nil, err
 		}
 		if t == nil {
 			continue
 		}
-		if l := t.layout(separator); best == nil || l.readings() > best.readings() {
+		if l := t.layout(); best == nil || l.readings() > best.readings() {
 			best, notes = l, t.notes()
 		}
 	}
@@ -63,7 +65,8 @@ func (r *headerReader) parse(line string) (*layout, error) {
 }
 
 // table returns nil unless the line, cut at the separator, heads readings of a GPU.
-func (r *headerReader) table(line, separator string) (*table, error) {
+func (r *headerReader) table(line string, c cutting) (*table, error) {
+	separator := c.separator
 	text, isComment := strings.CutPrefix(strings.TrimSpace(line), "#")
 	if separator == "\t" && !isComment {
 		text = line // the first name may be empty
@@ -76,7 +79,7 @@ func (r *headerReader) table(line, separator string) (*table, error) {
 	if isDmon {
 		tool = dmonColumns
 	}
-	t := &table{isDmon: isDmon}
+	t := &table{cutting: c, isDmon: isDmon}
 	for _, name := range names {
 		h, err := nameHeading(name, tool, r.pairs)
 		if err != nil {
@@ -95,14 +98,18 @@ func (r *headerReader) table(line, separator string) (*table, error) {
 		return nil, nil
 	}
 	isExact := (isDmon || separator != aligned) && t.find(func(h *heading) bool { return h.exact && h.isReading() }) != nil
-	r.fill(t, separator)
+	r.fill(t)
 	if t.rows == 0 && !isExact {
-		if _, more := r.source.peek(0); !more && r.unfit == nil && len(names) > 1 && t.isOfGPU() {
+		if _, more := r.source.peek(0); !more && !t.prefixed && r.unfit == nil && len(names) > 1 && t.isOfGPU() {
 			r.unfit = errNoRows
 		}
 		return nil, nil
 	}
 	t.settle()
+	if h := t.sensorColumn(); h != nil {
+		return nil, fmt.Errorf("its rows are of different sensors, as %.40q shows; keep only the GPU's rows, "+
+			"or if each is a node's GPU, name that column with --columns NAME=host", h.text)
+	}
 	if !t.isOfGPU() {
 		if r.unfit == nil && t.find(func(h *heading) bool { return h.leftOut != "" || h.isReading() }) != nil {
 			r.unfit = fmt.Errorf("no column is clearly a GPU's reading (%s); if it is a GPU log, "+
@@ -118,9 +125,9 @@ func (r *headerReader) table(line, separator string) (*table, error) {
 	return t, nil
 }
 
-// isValue tells a number or a time from a name such as "8-Pin #1 Power".
+// isValue tells a number or a time from a name such as "8-Pin #1 Power" or "3VCC [V]".
 func isValue(text string) bool {
-	return startsWithDigit(text) && !slices.ContainsFunc(strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) }),
+	return startsWithDigit(text) && !nameWithUnit.MatchString(text) && !slices.ContainsFunc(strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) }),
 		func(word string) bool { return len(word) > 3 })
 }
 
@@ -150,7 +157,7 @@ func (t *table) isOfGPU() bool {
 }
 
 // fill gives the headings the cells of the rows that follow, and the units of a row of units.
-func (r *headerReader) fill(t *table, separator string) {
+func (r *headerReader) fill(t *table) {
 	const firstRowWithin = 8
 	var fields []string
 	limit := fewLines
@@ -159,17 +166,20 @@ func (r *headerReader) fill(t *table, separator string) {
 		if !ok || (t.rows == 0 && i > firstRowWithin) {
 			return
 		}
-		fields = withoutEmptyEnd(split(fields, line, separator), len(t.headings))
-		isRow := slices.ContainsFunc(fields, startsWithDigit)
-		if t.rows == 0 && isRow && separator == aligned && len(fields) == len(t.headings)+1 {
-			t.splitHeading(fields)
+		if t.rows == 0 {
+			t.fitFirstRow(line)
 		}
+		if t.prefixed {
+			_, line = cutStamp(line)
+		}
+		fields = withoutEmptyEnd(t.split(fields, line), len(t.headings))
+		isRow := slices.ContainsFunc(fields, startsWithDigit)
 		switch {
 		case len(fields) != len(t.headings):
 		case isRow && t.rows > 0 && startsWithDigit(t.headings[0].cells[0]) && !startsWithDigit(fields[0]): // a row of totals
 		case isRow:
 			for c, h := range t.headings {
-				if h.role != ignored || c == 0 {
+				if h.role != ignored || c == 0 || t.rows < fewLines {
 					h.cells = append(h.cells, fields[c])
 				}
 			}
@@ -187,16 +197,33 @@ func (r *headerReader) fill(t *table, separator string) {
 	}
 }
 
-// splitHeading adds a heading where spaces set columns apart and one holds a space: dcgmi's "GPU 0", or a date and time.
-func (t *table) splitHeading(fields []string) {
+// Python's logging and date --iso-8601=ns put a comma before the fraction of a second.
+var commaInTime = regexp.MustCompile(`\d:\d\d:\d\d,(\d{3}){1,3}(Z|[+-][\d:]+)?$`)
+
+// fitFirstRow finds what a row has more than its header: a time before it, dcgmi's "GPU" before
+// the index, or a separator within its time.
+func (t *table) fitFirstRow(line string) {
+	stamp, rest := cutStamp(line)
+	isNamed := t.headings[0].role == timestamp || t.headings[0].role == date
+	if stamp != "" && !isNamed && len(withoutEmptyEnd(split(nil, rest, t.separator), 0)) >= len(t.headings) {
+		t.prefixed = t.prefixed || startsWithDigit(rest) || strings.HasPrefix(rest, "GPU")
+	}
+	if t.prefixed {
+		line = rest
+	}
+	fields := withoutEmptyEnd(t.split(nil, line), len(t.headings))
+	if len(fields) != len(t.headings)+1 || !slices.ContainsFunc(fields, startsWithDigit) {
+		return
+	}
 	for i, h := range t.headings {
 		switch {
-		case strings.EqualFold(h.text, "entity"):
+		case t.separator == aligned && strings.EqualFold(h.text, "entity"):
 			h.role, h.exact = index, true
-			t.headings = slices.Insert(t.headings, i, &heading{column: column{role: entity}, phrase: phrase{number: -1}, exact: true})
+			t.headings = slices.Insert(t.headings, i, &heading{column: column{role: entity, entity: "GPU"}, phrase: phrase{number: -1}, exact: true})
 			return
-		case h.role == timestamp && strings.Contains(fields[i+1], ":"):
-			t.headings = slices.Insert(t.headings, i, &heading{column: column{role: date}, phrase: phrase{number: -1}, exact: true})
+		case t.separator == aligned && h.role == timestamp && strings.Contains(fields[i+1], ":"),
+			commaInTime.MatchString(fields[i] + t.separator + fields[i+1]):
+			t.timeEnd = i + 1
 			return
 		}
 	}
@@ -222,9 +249,15 @@ func withoutEmptyEnd(fields []string, least int) []string {
 	return fields
 }
 
-func (t *table) layout(separator string) *layout {
-	l := &layout{separator: separator, interval: t.interval, grouping: t.grouping}
+func (t *table) layout() *layout {
+	l := &layout{cutting: t.cutting, interval: t.interval, grouping: t.grouping}
 	for _, h := range t.headings {
+		if h.role == entity && slices.Contains(h.cells, "GPU-I") && !slices.Contains(h.cells, "GPU") {
+			h.entity, l.instances = "GPU-I", true
+		}
+		if h.role == host && !h.has("host") {
+			l.hostWord = strings.ToLower(nameParts.FindString(h.text))
+		}
 		l.columns = append(l.columns, h.column)
 		l.multiplexed = l.multiplexed || (h.is(gpu.SMActive) && !h.exact)
 	}

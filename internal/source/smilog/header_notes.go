@@ -22,7 +22,13 @@ func (t *table) notes() (notes []string) {
 	if taken != "" {
 		notes = append(notes, "Columns read as: "+taken+". --columns THEIRS=OURS corrects one.")
 	}
-	if left := t.describe(func(h *heading) bool { return h.role == ignored && h.text != "" }); left != "" {
+	isLeft := func(h *heading) bool { return h.role == ignored && h.text != "" }
+	left := t.describe(isLeft)
+	// The GPU's would be lost among so many of the host's.
+	if own := t.describe(func(h *heading) bool { return isLeft(h) && h.has("gpu") }); len(t.headings) > 2*manyColumns && own != "" {
+		left = own + ", and others that do not name the GPU"
+	}
+	if left != "" {
 		notes = append(notes, "Columns left out: "+left+".")
 	}
 	return notes
@@ -32,14 +38,14 @@ var gpuNumber = regexp.MustCompile(`\d+`)
 
 // describe lists the headings that pass the test. Those that differ only in their GPU's number come once.
 func (t *table) describe(test func(*heading) bool) string {
-	hasSeveral := len(t.layout("").parts) > 1
+	hasSeveral := len(t.layout().parts) > 1
 	var items []string
 	for _, h := range t.headings {
 		if !test(h) {
 			continue
 		}
 		item := fmt.Sprintf("%.40s", strings.ReplaceAll(h.text, "\ufffd", ""))
-		if hasSeveral && h.number >= 0 {
+		if hasSeveral && (h.ofGPU || (h.isLast && h.gpu == h.number+1)) {
 			item = gpuNumber.ReplaceAllStringFunc(item, func(digits string) string {
 				if digits == strconv.Itoa(h.number) {
 					return "N"

@@ -67,7 +67,27 @@ func TestHomeMadeColumns(t *testing.T) {
 		{"gpu_util,throttled", "80,1 80,0", readings{gpu.Busy: 80}, "throttled (values unlike"},
 		{"t,gpu_util,power\ns,%,mW", "0,80,900 1,80,90000", readings{gpu.Busy: 80, gpu.Power: 0.9}, ""},
 
-		{"gpu_util,mem_util", "80,40 80,37 80,41", readings{gpu.Busy: 80, gpu.MemoryBusy: 40}, ""},
+		{"core_0_util,core_1_util,temp1,temp2,gpu_util", "3,100,40,41,97", readings{gpu.Busy: 97}, "left out: core_0_util, core_1_util, temp1, temp2."},
+		{"GPU D3D Usage [%],GPU Core Load [%],GPU 12VHPWR Power [W],Fan 1 Speed [%]", "5,97,200,40", readings{gpu.Busy: 97, gpu.Fan: 40}, ""},
+		{"GPU Clock [MHz],UVD Clock [MHz],GPU Effective Clock [MHz],Power (IA) [W]", "1400,105,900,30", readings{gpu.GraphicsClock: 1400}, ""},
+		{"train_gpu_util,gpu_power_w_smoothed,gpu_foo_pct", "80,70,5", readings{gpu.Busy: 80, gpu.Power: 70}, ""},
+		{"GPU 温度 [℃],GPU 热点温度 [℃],GPU 核心使用率 [%]", "60,75,97", readings{gpu.Busy: 97, gpu.Temperature: 60}, ""},
+		{"gpu_util,gpu_power,gpu_power_limit", "80,280,1 80,250,0", readings{gpu.Busy: 80, gpu.Power: 280}, "gpu_power_limit (values unlike"},
+		{"gpu_util,gpu_clock_ghz,power_w", "80,1980,6000", readings{gpu.Busy: 80, gpu.GraphicsClock: 1980}, "gpu_clock_ghz=clocks.gr [MHz]"},
+		{"gpu_util,power_mw", "80,300", readings{gpu.Busy: 80}, "power_mw (values unlike"},
+		{"Power Used,Power Max,Memory Used,Memory Max", "9,250,0,11019 9,250,0,11019",
+			readings{gpu.Power: 9, gpu.PowerLimit: 250, gpu.PowerLimitSet: 250, gpu.MemoryUsed: 0, gpu.MemoryTotal: 11019 * gpu.MiB}, ""},
+		{"power_w,max_power_w", "70,90 80,95", readings{gpu.Power: 70}, "max_power_w (may be a peak"},
+		{"power_w,max_power_w", "70,80 80,80", readings{gpu.Power: 70}, "max_power_w (may be a peak"},
+		{"vram_mb,max_vram_mb", "9000,7000 9000,7000", readings{gpu.MemoryUsed: 9000 * gpu.MiB}, "max_vram_mb (may be a peak"},
+		{"gpu_util,power_w", "80,\"70.5\n0\" 80,\"71\n0\"", readings{gpu.Busy: 80, gpu.Power: 70.5}, "line break inside quotes: 2"},
+		{"\"GPU Load\n(%)\",power_w", "80,70", readings{gpu.Busy: 80, gpu.Power: 70}, ""},
+
+		{"gpu_util,mem_util", "80,40 80,37 0,0 80,41", readings{gpu.Busy: 80, gpu.MemoryBusy: 40}, ""},
+		{"gpu_util,mem_util", "80,40 80,12 80,41", readings{gpu.Busy: 80, gpu.MemoryBusy: 40}, ""},
+		{"gpu_util,mem_util", "98,92 99,90 97,94", readings{gpu.Busy: 98}, "mem_util (memory busy or memory full)"},
+		{"gpu_util,mem_pct", "30,90 30,50 30,91", readings{gpu.Busy: 30}, "mem_pct (memory busy or memory full)"},
+		{"gpu_util,mem_pct", "80,40 0,39 0,40 0,39", readings{gpu.Busy: 80}, "mem_pct (how full the memory is)"},
 		{"gpu_util,mem_util", "80,40 80,40 0,40", readings{gpu.Busy: 80}, "mem_util (memory busy or memory full)"},
 		{"gpu_util,mem_util", "80,40.27 80,40.31", readings{gpu.Busy: 80}, "mem_util (how full the memory is)"},
 		{"mem_util,vram_mb", "10,1000 80,8000 40,4000", readings{gpu.MemoryUsed: 1000 * gpu.MiB}, "mem_util (how full the memory is)"},
@@ -100,6 +120,8 @@ func TestHomeMadeTimes(t *testing.T) {
 		{"t", "0", "2"}, {"timestamp", "0.5", "2.5"}, {"elapsed_ms", "100", "2100"}, {"elapsed_ns", "1500000000", "3500000000"},
 		{"epoch_ms", "1795445548500", "1795445550500"}, {"time", "1795445548500000", "1795445550500000"},
 		{"ts", "1795445548500000000", "1795445550500000000"}, {"Zeit", "2026-11-23T10:00:00", "2026-11-23T10:00:02"},
+		{"Date,Time", "6.9.2022,16:14:58.813", "6.9.2022,16:15:0.813"}, {"asctime", "2026-11-23 10:00:00,750", "2026-11-23 10:00:02,750"},
+		{"timestamp", "2026-11-23T10:00:00,123456789+01:00", "2026-11-23T10:00:02,123456789+01:00"},
 		{"date,time", "2026-11-23,23:59:59", "2026-11-24,00:00:01"}, {"epoch,step_time,wall_s", "1,0.3,5", "2,0.4,7"},
 	} {
 		log := read(t, fmt.Sprintf("%s,gpu_util\n%s,5\n%s,5\n", c[0], c[1], c[2]), Options{})
@@ -111,12 +133,14 @@ func TestHomeMadeTimes(t *testing.T) {
 
 func TestHomeMadeLogsOfSeveralGPUs(t *testing.T) {
 	for header, rows := range map[string]string{
-		"gpu_id,util":                       "0,0 1,1 0,0 1,1",
-		"device,util":                       "cuda:0,0 cuda:1,1 cuda:0,0 cuda:1,1",
-		"rank,gpu,util":                     "0,0,0 1,0,1 0,0,0 1,0,1",
-		"gpu0_util,gpu1_util,total_power_w": "0,1,500 0,1,500",
-		"util_0,util_1":                     "0,1 0,1",
-		"GPU 0 Load (%),GPU 1 Load (%)":     "0,1 0,1",
+		"gpu_id,util":                         "0,0 1,1 0,0 1,1",
+		"device,util":                         "cuda:0,0 cuda:1,1 cuda:0,0 cuda:1,1",
+		"rank,gpu,util":                       "0,0,0 1,0,1 0,0,0 1,0,1",
+		"gpu0_util,gpu1_util,total_power_w":   "0,1,500 0,1,500",
+		"gpu_util_0,gpu_util_1,cpu_0,cpu_1":   "0,1,9,9 0,1,9,9",
+		"GPU Load,GPU Temp,GPU Load,GPU Temp": "0,50,1,60 0,50,1,60",
+		"util_0,util_1":                       "0,1 0,1",
+		"GPU 0 Load (%),GPU 1 Load (%)":       "0,1 0,1",
 	} {
 		t.Run(header, func(t *testing.T) {
 			log := read(t, lines(header, rows), Options{})
@@ -146,9 +170,11 @@ func TestPairsCorrectColumns(t *testing.T) {
 
 func TestATableOfSomethingElseIsRefused(t *testing.T) {
 	for text, cause := range map[string]string{
-		lines("day,temperature", "1,20 2,22"):      "no column is clearly a GPU's reading",
-		lines("step,loss,cpu_util", "1,2.5,40"):    "no header that names a reading",
-		"  0  210  66  -  97\n  0  62  63  -  0\n": "no header, as dmon's output has",
+		lines("day,temperature", "1,20 2,22"):                        "no column is clearly a GPU's reading",
+		lines("t,sensor,watts", "0,cpu,13 0,gpu,2 1,cpu,14 1,gpu,3"): "different sensors",
+		lines("t,outlet,watts", "0,a,13 0,b,2 1,a,14 1,b,3"):         "different sensors",
+		lines("step,loss,cpu_util", "1,2.5,40"):                      "no header that names a reading",
+		"  0  210  66  -  97\n  0  62  63  -  0\n":                   "no header, as dmon's output has",
 	} {
 		_, err := ReadAll(strings.NewReader(text), Options{})
 		assert.ErrorContains(t, err, cause)
@@ -182,6 +208,36 @@ func TestDcgmi(t *testing.T) {
 	}
 }
 
+func TestDcgmiOfMIGInstancesAlone(t *testing.T) {
+	log := read(t, "#Entity GRACT SMACT\nID\nGPU-I 0 0.9 0.25\nGPU-I 1 0.9 0.5\nGPU-CI 0 0.9 0.25\n", Options{})
+	require.Len(t, log.Tracks, 2)
+	assert.Equal(t, "1", log.Tracks[1].Device.Instance)
+	assert.Equal(t, []float64{50}, values(log.Tracks[1], gpu.SMActive))
+}
+
+func TestATimeBeforeEachLine(t *testing.T) {
+	for _, c := range [][3]string{
+		{"11:59:00 ", "12:00:00 ", "12:00:03 "}, {"", "[2026-11-23 12:00:00] ", "[2026-11-23 12:00:03] "},
+		{"Nov 23 12:00:00 ", "Nov 23 12:00:00 ", "Nov 23 12:00:03 "}, {"", "1795445548 ", "1795445551 "},
+	} {
+		for header, row := range map[string]string{"#Entity GPUTL": "GPU 0 97", "# gpu sm": "  0 97", "index, utilization.gpu": "0, 97"} {
+			log := read(t, c[0]+header+"\n"+c[1]+row+"\n"+c[0]+header+"\n"+c[2]+row+"\n", Options{})
+			assert.Equal(t, []float64{97, 97}, values(log.Tracks[0], gpu.Busy), "%s %s", c, header)
+			assert.Equal(t, []time.Duration{3 * time.Second}, steps(log.Tracks[0]), "%s %s", c, header)
+			assert.Zero(t, log.Skipped)
+		}
+	}
+}
+
+func TestASensorLogOfTheWholeMachine(t *testing.T) {
+	others, zeros := strings.Repeat("3VCC [V],", manyColumns), strings.Repeat("3.3,", manyColumns)
+	log := read(t, "Core 0 Clock [MHz],CPU Package [C],PL1 Power Limit [W],GPU Clock [MHz],"+others+"Memory Clock [MHz],"+
+		"GPU Temperature [C],GPU Clock [MHz],GPU Core Load [%],Performance Limit - Power [Yes/No]\n"+
+		"4200,80,45,300,"+zeros+"800,60,1900,97,Yes\n", Options{})
+	require.Len(t, log.Tracks, 1)
+	assertReadings(t, readings{gpu.Temperature: 60, gpu.GraphicsClock: 1900, gpu.Busy: 97, gpu.EventPowerCap: 100}, log.Tracks[0].Samples[0])
+}
+
 func TestEnergyAndPowerGiveTheInterval(t *testing.T) {
 	text := "#Entity POWER TOTEC\n"
 	for i := range 50 {
@@ -198,6 +254,8 @@ func FuzzColumns(f *testing.F) {
 		"date;time;gpu0_load;gpu1_load;PerfCap Reason\n2026-01-02;03:04:05;0,5;1;2\n",
 		"#Entity GRACT SMACT SACLK SMCLK\nID\nGPU 0 0.9 0.000 510 510\nGPU-I 1 0 0 0 0\n",
 		"0: timestamp, index, utilization.gpu\n1: 1795445548, 0, 5\n0: 1795445548, 0, 99\n",
+		"12:00:00 gpu_util,GPU Temp,gpu_util,rank,gpu\x00\x0012:00:01 \"5\n0\",50,6,1,0\n",
+		"t,sensor,watts,max_power\n10:00:00,123,cpu,5,9\n10:00:00,123,gpu,5,9\n",
 		"elapsed_s,host,util\n9,a,1\n0,a,1\n0,,1\n",
 	} {
 		f.Add(seed, "")

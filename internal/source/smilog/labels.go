@@ -34,6 +34,8 @@ func (t *table) settleLabels() {
 		case h.chosen, h.exact && !isHomeMade:
 		case h.role == index:
 			t.settleIndex(h)
+		case h.role == host && h.has("worker") && t.rows > MaxGPUs && 2*distinct(h) > t.rows: // a count of the rows
+			h.leaveOut("")
 		case h.role == name && !h.mostly(cardName.MatchString) && (h.exact || !h.has("gpu")),
 			h.role == uuid && !h.has("gpu") && !h.mostly(isUUID), h.role == busID && !h.mostly(busAddress.MatchString):
 			h.leaveOut("")
@@ -41,7 +43,54 @@ func (t *table) settleLabels() {
 			h.leaveOut("values unlike " + ourName(h.column))
 		}
 	}
+	t.settleRank()
 	t.leaveOutDoubles()
+}
+
+// distinct counts the different rows that the columns have.
+func distinct(columns ...*heading) int {
+	seen := map[string]bool{}
+	for i := range columns[0].cells {
+		key := ""
+		for _, h := range columns {
+			key += h.cells[i] + "\n"
+		}
+		seen[key] = true
+	}
+	return len(seen)
+}
+
+// settleRank makes a rank stand for its node where several ranks have one index.
+func (t *table) settleRank() {
+	for _, h := range t.headings {
+		if h.role == index && h.has("rank") && !h.chosen && !t.has(host) && !t.has(uuid) &&
+			t.find(func(o *heading) bool { return o.role == index && distinct(o) > 1 && distinct(o, h) > distinct(o) }) != nil {
+			h.role = host
+		}
+	}
+}
+
+// sensorColumn finds a column of names that take turns, in a table that says of no reading or row that it is a GPU's.
+func (t *table) sensorColumn() *heading {
+	if t.find((*heading).isReading) == nil || t.find(func(h *heading) bool { return h.saysGPU() || h.chosen }) != nil ||
+		t.has(index) || t.has(uuid) || t.has(busID) || t.has(name) || t.has(host) {
+		return nil
+	}
+	times := t.seconds()
+	return t.find(func(h *heading) bool {
+		if h.role != ignored {
+			return false
+		}
+		turns, repeats := 0, 2*distinct(h) <= len(h.cells)
+		for i := 1; i < min(len(h.cells), fewLines); i++ {
+			cell := parsePhrase(h.cells[i])
+			if h.cells[i] != h.cells[i-1] && !startsWithDigit(h.cells[i]) && !cell.ofGPU &&
+				(cell.has("cpu") || (repeats && times != nil && times[i] == times[i-1])) {
+				turns++
+			}
+		}
+		return turns > 1 && 4*turns >= min(len(h.cells), fewLines)
+	})
 }
 
 func (t *table) has(role role) bool {

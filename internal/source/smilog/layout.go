@@ -15,10 +15,27 @@ const aligned = " "
 // separators are nvidia-smi's two and those that spreadsheets save.
 var separators = []string{",", ";", "\t", "|", aligned}
 
-// layout says how to cut a line into fields and what each field holds.
-type layout struct {
+// cutting says how to cut a row into fields.
+type cutting struct {
 	separator string
-	columns   []column
+	prefixed  bool // with a time that the header does not name
+	// timeEnd, if not 0, is the field that holds the rest of a time with the separator in it.
+	timeEnd int
+}
+
+func (c *cutting) split(fields []string, line string) []string {
+	fields = split(fields, line, c.separator)
+	if at := c.timeEnd; at > 0 && at < len(fields) {
+		fields[at-1] += c.separator + fields[at]
+		return slices.Delete(fields, at, at+1)
+	}
+	return fields
+}
+
+// layout says what each field of a row holds.
+type layout struct {
+	cutting
+	columns []column
 	// parts has one entry for each row that a line holds.
 	parts       []part
 	grouping    *grouping
@@ -27,6 +44,8 @@ type layout struct {
 	multiplexed bool    // its counters may be DCGM's
 	origin      gpu.Origin
 	kind        string
+	hostWord    string // what a host that is only a number is a number of
+	instances   bool   // dcgmi watched MIG instances, and no whole GPU
 }
 
 // part is the columns of one GPU, with those that all share.
@@ -94,7 +113,10 @@ func split(fields []string, line, separator string) []string {
 		}
 	}
 	for i, field := range fields {
-		fields[i] = strings.TrimSpace(field)
+		if fields[i] = strings.TrimSpace(field); startsWithDigit(fields[i]) {
+			fields[i], _, _ = strings.Cut(fields[i], "\n")
+		}
+		fields[i] = strings.TrimSpace(strings.ReplaceAll(fields[i], "\n", " "))
 	}
 	return fields
 }
@@ -114,7 +136,7 @@ func isPrintable(b byte) bool { return b > ' ' && b <= '~' }
 
 // newLayout is the layout of a list of positions.
 func newLayout(headings []string) (*layout, error) {
-	l, smiNames := &layout{separator: ","}, true
+	l, smiNames := &layout{cutting: cutting{separator: ","}}, true
 	for _, heading := range withoutEmptyEnd(headings, 0) {
 		c, err := lookUp(optionColumns, heading)
 		if err != nil {

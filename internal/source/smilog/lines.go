@@ -31,6 +31,7 @@ type lineReader struct {
 	row     row // the latest, which the next overwrites
 
 	label      string // of the line
+	stamp      string // before the line
 	nextPart   int    // of the line, if it holds more rows
 	header     string
 	newBlock   bool
@@ -73,8 +74,10 @@ func (r *lineReader) next() (*row, error) {
 		if !ok {
 			break
 		}
-		r.label = label
-		if !startsWithDigit(line) && strings.Trim(line, " \t\r,;|\"\x00") == "" {
+		if r.label = label; r.layout != nil && r.layout.prefixed {
+			r.stamp, line = cutStamp(line)
+		}
+		if !startsWithDigit(line) && strings.Trim(line, " \t\r,;|\"") == "" {
 			continue
 		}
 		if r.firstLine == "" {
@@ -130,7 +133,7 @@ func (r *lineReader) parse(line string) (*row, error) {
 	if r.layout == nil {
 		return nil, errNoHeader
 	}
-	r.fields = split(r.fields, line, r.layout.separator)
+	r.fields = r.layout.split(r.fields, line)
 	if r.layout.grouping != nil {
 		r.layout.grouping.remove(r.fields)
 	}
@@ -145,6 +148,9 @@ func (r *lineReader) parsePart(part int) (*row, error) {
 	r.outOfRange += parsed.outOfRange
 	if parsed.device.Host == "" {
 		parsed.device.Host = r.label
+	}
+	if parsed.stamp == "" && r.layout.prefixed {
+		parsed.stamp = r.stamp
 	}
 	if parsed.stamp == "" {
 		parsed.sample.Time, parsed.timed = r.blockTime, !r.blockTime.IsZero()

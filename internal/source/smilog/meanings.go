@@ -25,6 +25,7 @@ var meanings = []meaning{
 	{"time|elapsed", "time elapsed date clock system total", timestamp, 0, 0},
 	{"date", "", timestamp, 0, 0},
 	{"host", "name id rank", host, 0, 0},
+	{"worker", "host name id", host, 0, 2},
 	{"uuid", "", uuid, 0, 0},
 	{"bus", "pcie id", busID, 0, 0},
 	{"driver", "", driver, 0, 0},
@@ -34,6 +35,8 @@ var meanings = []meaning{
 	{"rank", "id", index, 0, 2},
 
 	{"perf limit reasons", "", perfCap, 0, 0},
+	{"perf limit power", "", flag, gpu.EventPowerCap, 0},
+	{"perf limit thermal", "", flag, gpu.EventSoftThermal, 0},
 	{"hw power brake", "throttle reasons clock active", flag, gpu.EventPowerBrake, 0},
 	{"hw thermal", "throttle reasons clock active", flag, gpu.EventHardThermal, 0},
 	{"hw throttle", "reasons clock active", flag, gpu.EventHardSlowdown, 0},
@@ -56,6 +59,7 @@ var meanings = []meaning{
 	{"power limit min", "", number, gpu.PowerLimitMin, 0},
 	{"power limit default", "", number, gpu.PowerLimitDefault, 0},
 	{"power limit", "", number, gpu.PowerLimit, 0},
+	{"power max", "", number, gpu.PowerLimit, 2}, // or a peak: the values tell
 	{"power", "used usage", number, gpu.Power, 0},
 	{"power total", "used usage", number, gpu.Power, 2},
 	{"energy", "total used usage", number, gpu.Energy, 0},
@@ -84,6 +88,7 @@ var meanings = []meaning{
 
 	{"mem controller|busy|active", "controller " + shareTerms, number, gpu.MemoryBusy, 0},
 	{"mem total", "", number, gpu.MemoryTotal, 0},
+	{"mem max|limit", "", number, gpu.MemoryTotal, 2},
 	{"mem free", "", number, gpu.MemoryFree, 0},
 	{"mem used", amountTerms, number, gpu.MemoryUsed, 0},
 	{"mem allocated", amountTerms, number, gpu.MemoryUsed, 3},
@@ -120,7 +125,7 @@ func meaningOf(p phrase) meaning {
 		p.terms = slices.DeleteFunc(slices.Clone(p.terms), func(term string) bool { return term == "system" })
 	}
 	tries := []phrase{p}
-	if term := impliedTerms[p.unit]; term != "" && (p.unknown == 0 || p.has("gpu")) && (p.unit != "%" || p.has("gpu")) {
+	if term := impliedTerms[p.unit]; term != "" && p.unknown == 0 && (p.unit != "%" || p.has("gpu")) {
 		implied := p
 		implied.terms = append(slices.Clone(p.terms), term)
 		tries = []phrase{implied, p}
@@ -133,7 +138,7 @@ func meaningOf(p phrase) meaning {
 		m := meanings[at]
 		// A strange word may change the sense, so something else must speak for the column.
 		isTelling := p.has("gpu") || (p.unit != "" && m.reading != gpu.Busy && m.reading != gpu.MemoryUsed)
-		if p.unknown > 0 && m.role != timestamp && (m.role != number || !isTelling) {
+		if p.unknown > 0 && m.role != timestamp && (m.role != number || !isTelling || p.qualified) {
 			break
 		}
 		m.doubt += 4 * p.unknown

@@ -35,6 +35,8 @@ func (i identity) isAnonymous() bool { return i.host == "" && i.uuid == "" }
 func (r *reader) nameHost(d *gpu.Device) {
 	if _, err := strconv.Atoi(d.Host); err == nil && r.lines.source.labelled {
 		d.Host = "task " + d.Host
+	} else if word := r.lines.layout.hostWord; err == nil && word != "" {
+		d.Host = word + " " + d.Host
 	}
 	if d.Host != "" || d.Instance != "" {
 		return
@@ -70,7 +72,7 @@ func (r *reader) nameFirstHost() {
 
 func errUntoldNodes(sign string) error {
 	return fmt.Errorf("%s, so it holds the logs of several nodes, and nothing tells them apart; give each node a file of its own, "+
-		"or record with uuid in the query or with srun -l", sign)
+		"name the column that tells them apart with --columns NAME=host, or record with uuid in the query or with srun -l", sign)
 }
 
 // So many rows in order are a log, and no chance.

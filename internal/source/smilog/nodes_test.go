@@ -57,9 +57,13 @@ func TestNodesAreToldApartInAnyOrder(t *testing.T) {
 		mark       func(node, index int, line string) string
 		busy, idle string
 	}{
-		"host column": {"hostname, " + nodeColumns, prefixed("n%d, "), "n0", "n1"},
-		"srun":        {" 0: " + nodeColumns + " 1: " + nodeColumns, prefixed("%2d: "), "task 0", "task 1"},
-		"pdsh":        {"a0.lab: " + nodeColumns, prefixed("a%d.lab: "), "a0.lab", "a1.lab"},
+		"host column":  {"hostname, " + nodeColumns, prefixed("n%d, "), "n0", "n1"},
+		"instance":     {"instance, " + nodeColumns, prefixed("10.0.0.%d:9400, "), "10.0.0.0:9400", "10.0.0.1:9400"},
+		"worker":       {"worker_id, " + nodeColumns, prefixed("%d, "), "worker 0", "worker 1"},
+		"rank":         {"rank, " + nodeColumns, prefixed("%d, "), "rank 0", "rank 1"},
+		"host and pod": {"pod, host, " + nodeColumns, prefixed("job, n%d, "), "n0", "n1"},
+		"srun":         {" 0: " + nodeColumns + " 1: " + nodeColumns, prefixed("%2d: "), "task 0", "task 1"},
+		"pdsh":         {"a0.lab: " + nodeColumns, prefixed("a%d.lab: "), "a0.lab", "a1.lab"},
 		"UUIDs": {"uuid, " + nodeColumns, func(node, index int, line string) string { return fmt.Sprintf("GPU-%d%d, %s", node, index, line) },
 			"node 1", "node 2"},
 	} {
@@ -83,6 +87,7 @@ func TestNodesThatNothingTellsApartAreRefused(t *testing.T) {
 	eachOrder(t, func(_, _ int, line string) string { return line }, func(t *testing.T, n nodesLog) {
 		_, err := ReadAll(strings.NewReader(nodeColumns+n.rows()), Options{})
 		assert.ErrorContains(t, err, "several nodes, and nothing tells them apart; give each node a file")
+		assert.ErrorContains(t, err, "--columns NAME=host")
 	})
 }
 

@@ -52,7 +52,7 @@ func (r *reader) nextFailure(e *entry) {
 	e.sample.Reset()
 	e.from, e.xids, e.impossible, e.failure, e.sample.Time = o.of, nil, gpu.ReadingSet{}, o.err, o.at
 	if r.untimed {
-		e.sample.Time = r.countTime(o.of)
+		e.sample.Time = r.countTime(o.of, o.of.dateLine)
 	}
 	o.of.latest, o.of.failed = e.sample.Time, true
 }
@@ -73,7 +73,7 @@ func (r *reader) placeErrors(lines []errorLines, next *row) {
 		case next == nil || clip(next.device.Host) != newest.loggedHost:
 		case next.timed && !next.sample.Time.Before(span.from):
 			span.to = next.sample.Time
-		case !next.timed && line.count == 1 && len(peers) > 1: // the others go on
+		case r.untimed && line.count == 1 && len(peers) > 1: // the others go on
 			if span.to = span.from; next.device.Index <= r.previous.device.Index {
 				span.to = span.to.Add(span.step)
 			}

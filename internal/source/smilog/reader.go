@@ -105,7 +105,9 @@ type logged struct {
 	failed     bool
 	lastTime   time.Time
 	origin     *gpu.Origin // of its last row
-	rounds     int         // of a log with no time
+	// rounds counts its rows with no time of their own since dateLine, which is zero if there was none.
+	rounds   int
+	dateLine time.Time
 	// latest is the time of its last row or error, and read that of its last readings.
 	latest, read time.Time
 	step         time.Duration // between its rows
@@ -142,9 +144,28 @@ func newReader(input io.Reader, options Options) (*reader, error) {
 		r.ahead, r.kind = append(r.ahead, next.clone()), cmp.Or(r.kind, r.lines.layout.kind)
 	}
 	shown := time.Duration(r.lines.layout.interval * float64(time.Second))
-	r.interval = cmp.Or(options.Interval, shown.Round(time.Millisecond), time.Second)
+	r.interval = cmp.Or(options.Interval, shown.Round(time.Millisecond), r.intervalOfDateLines())
 	r.strayNames = namesSeenOnce(r.ahead)
 	return r, nil
+}
+
+// intervalOfDateLines is 1 s, or less if the rounds would not fit between the date lines.
+func (r *reader) intervalOfDateLines() time.Duration {
+	first, last := &r.ahead[0], &r.ahead[len(r.ahead)-1]
+	if first.stamp != "" || !first.timed || !last.sample.Time.After(first.sample.Time) {
+		return time.Second
+	}
+	rounds := 0
+	for i := 0; r.ahead[i].sample.Time.Before(last.sample.Time); i++ {
+		if identityOf(&r.ahead[i].device) == identityOf(&first.device) {
+			rounds++
+		}
+	}
+	if !first.identified() {
+		rounds /= r.assignerOf(first).gpus
+	}
+	step := last.sample.Time.Sub(first.sample.Time) / time.Duration(max(1, rounds))
+	return min(time.Second, max(time.Millisecond, step.Truncate(time.Millisecond)))
 }
 
 // assignerOf returns the assigner of a row's node. One that comes late is taken to be like the first.
@@ -198,9 +219,8 @@ func (r *reader) next(e *entry) error {
 			r.dropped++
 			continue
 		}
-		if !next.timed {
-			r.untimed = true
-			next.sample.Time = r.countTime(known)
+		if next.stamp == "" {
+			next.sample.Time = r.countTime(known, next.sample.Time)
 		}
 		r.follow(known)
 		if r.options.PowerLimit > 0 && next.failure == nil && !next.sample.Has(gpu.PowerLimit) {
@@ -218,16 +238,24 @@ func (r *reader) next(e *entry) error {
 	}
 }
 
-// countTime gives a GPU its next time, in a log that has none.
-func (r *reader) countTime(g *logged) time.Time {
+// countTime gives a GPU its next time, for a row that has at most a date line above it.
+func (r *reader) countTime(g *logged, dateLine time.Time) time.Time {
+	if !dateLine.Equal(g.dateLine) {
+		g.rounds = 0
+	}
 	// One whose rows had stopped joins the others' round.
 	if p := r.previous; g.rounds > 0 && p.loggedHost == g.loggedHost && p.rounds > g.rounds+strayRows {
 		if g.rounds = p.rounds; p.device.Index < g.device.Index {
 			g.rounds--
 		}
 	}
-	g.rounds++
-	return time.Unix(0, 0).UTC().Add(time.Duration(g.rounds-1) * r.interval)
+	r.untimed = r.untimed || g.rounds > 0 || dateLine.IsZero()
+	at := cmp.Or(dateLine, time.Unix(0, 0).UTC()).Add(time.Duration(g.rounds) * r.interval)
+	if r.untimed && g.rows > 0 && !dateLine.IsZero() && !dateLine.Before(g.dateLine) && !at.After(g.latest) {
+		at = g.latest.Add(time.Millisecond) // the rounds before it came faster than the interval
+	}
+	g.rounds, g.dateLine = g.rounds+1, dateLine
+	return at
 }
 
 func (r *reader) follow(g *logged) {

@@ -62,6 +62,7 @@ func TestALogReadsTheSameHoweverItWasSaved(t *testing.T) {
 		"CRLF":                    replaced("\n", "\r\n"),
 		"CR":                      replaced("\n", "\r"),
 		"no last line end":        strings.TrimSpace(plainLog),
+		"zeros for line ends":     replaced("\n", strings.Repeat("\x00", 2*maxLineBytes)),
 		"BOM":                     "\ufeff" + plainLog,
 		"tabs":                    replaced(", ", "\t"),
 		"decimal comma":           replaced(", ", ";", ".25", ",25", ".50", ",50"),
@@ -193,6 +194,29 @@ func TestShellLoopsGiveTheTime(t *testing.T) {
 		assert.Zero(t, log.Skipped)
 		assert.Equal(t, []float64{90, 90}, values(log.Tracks[1], gpu.Busy))
 		assert.Equal(t, []time.Duration{30 * time.Minute}, steps(log.Tracks[1]))
+	}
+}
+
+func TestRowsThatShareADateLineAreSpread(t *testing.T) {
+	const header, round = "index, utilization.gpu\n", "0, 5\n1, 9\n"
+	block := func(second, rounds int) string {
+		return fmt.Sprintf("Mon Aug 17 08:00:%02d UTC 2020\n", second) + header + strings.Repeat(round, rounds)
+	}
+	const s, half = time.Second, time.Second / 2
+	for name, c := range map[string]struct {
+		text    string
+		options Options
+		steps   []time.Duration
+	}{
+		"once":               {block(0, 3), Options{}, []time.Duration{s, s}},
+		"given interval":     {block(0, 3), Options{Interval: 5 * s}, []time.Duration{5 * s, 5 * s}},
+		"now and then":       {block(0, 2) + block(30, 2), Options{}, []time.Duration{s, 29 * s, s}},
+		"faster than a date": {block(0, 1) + block(0, 1) + block(1, 2), Options{}, []time.Duration{half, half, half}},
+	} {
+		log := read(t, c.text, c.options)
+		require.Len(t, log.Tracks, 2, name)
+		assert.Equal(t, c.steps, steps(log.Tracks[1]), name)
+		assert.Contains(t, strings.Join(log.Notes, " "), "--interval", name)
 	}
 }
 

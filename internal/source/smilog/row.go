@@ -65,6 +65,9 @@ func (l *layout) parseRow(r *row, fields []string, part int) error {
 	if number := l.parts[part].gpu; number > 0 {
 		r.device.Index, r.indexed = number-1, true
 	}
+	if l.instances {
+		r.device.Instance = strconv.Itoa(r.device.Index)
+	}
 	if r.requestedLimit > 0 {
 		r.sample.Set(gpu.PowerLimitSet, r.requestedLimit)
 	}
@@ -162,7 +165,7 @@ func (r *row) store(c *column, text string) bool {
 	case applicationClock:
 		r.applicationClock, _ = strconv.ParseFloat(text, 64)
 	case entity:
-		return strings.EqualFold(text, "GPU")
+		return strings.EqualFold(text, c.entity)
 	case host:
 		r.device.Host = text
 	case pState:
@@ -220,7 +223,9 @@ func parseIndex(text string) (int, bool) {
 	return int(number), err == nil
 }
 
-var flagShares = map[string]float64{"active": 100, "not active": 0, "1": 100, "0": 0, "true": 100, "false": 0, "1.0": 100, "0.0": 0}
+var flagShares = map[string]float64{
+	"active": 100, "not active": 0, "1": 100, "0": 0, "true": 100, "false": 0, "1.0": 100, "0.0": 0, "yes": 100, "no": 0,
+}
 
 var thousands = regexp.MustCompile(`^[1-9]\d{0,2}(,\d{3})+(\.\d+)?$`)
 

@@ -10,6 +10,7 @@ import (
 
 // table is a header with its first rows, whose values confirm, settle or overrule what the names say.
 type table struct {
+	cutting
 	headings []*heading
 	rows     int
 	isDmon   bool
@@ -35,8 +36,9 @@ func (t *table) beside(h *heading, reading gpu.Reading) *heading {
 func (t *table) settle() {
 	t.ungroup()
 	t.distrustLookalikes()
+	t.leaveOutHostReadings()
 	t.numberGPUs()
-	t.leaveOutHostMemory()
+	t.numberRepeats()
 	t.settleLabels()
 	t.linkRows()
 	for _, h := range t.headings {
@@ -48,7 +50,7 @@ func (t *table) settle() {
 		}
 	}
 	// Each of these is settled with the help of those before it.
-	isLate := func(h *heading) bool { return h.mayBeMemoryShare() || h.is(gpu.Energy) }
+	isLate := func(h *heading) bool { return h.mayBeMemoryShare() || h.is(gpu.Energy) || h.has("max") }
 	for _, late := range []bool{false, true} {
 		for _, h := range t.headings {
 			if h.role == number && !h.exact && isLate(h) == late && !h.lenient {
@@ -71,60 +73,6 @@ func (t *table) distrustLookalikes() {
 	}
 }
 
-// numberGPUs gives each column of a file with a line for all GPUs to its own.
-func (t *table) numberGPUs() {
-	isWide := t.find(func(h *heading) bool {
-		return h.number >= 0 && h.role == number && (h.ofGPU || (h.number == 0 && h.reading != gpu.Fan))
-	}) != nil
-	numbers := map[int]bool{}
-	for _, h := range t.headings {
-		switch {
-		case h.number < 0 || h.role == ignored || h.role == timestamp || h.role == host:
-		case isWide:
-			h.gpu, numbers[h.number] = h.number+1, true
-			if h.role == index {
-				h.role, h.reading, h.doubt = number, gpu.Busy, 3
-				if h.has("id") {
-					h.leaveOut("")
-				}
-			}
-		default:
-			h.doubt += 4
-		}
-	}
-	for _, h := range t.headings {
-		if !isWide || h.gpu > 0 || !h.isReading() {
-			continue
-		}
-		if len(numbers) > 1 {
-			h.leaveOut("of no one GPU")
-			continue
-		}
-		for only := range numbers {
-			h.gpu = only + 1
-		}
-	}
-}
-
-// leaveOutHostMemory deals with a bare "memory" in a log that also watches the CPU.
-func (t *table) leaveOutHostMemory() {
-	if t.find(func(h *heading) bool { return h.has("cpu") }) == nil ||
-		t.find(func(h *heading) bool { return h.has("mem") && h.has("cpu", "system", "host") && !h.has("gpu") }) != nil {
-		return
-	}
-	isMemory := func(h *heading) bool { return h.is(gpu.MemoryUsed) || h.is(gpu.MemoryFree) || h.is(gpu.MemoryTotal) }
-	hasOwn := t.find(func(h *heading) bool { return isMemory(h) && h.has("gpu") && !h.has("util") }) != nil
-	amongGPUs := false
-	for _, h := range t.headings {
-		switch {
-		case h.has("cpu", "gpu"):
-			amongGPUs = !h.has("cpu")
-		case isMemory(h) && !h.chosen && (!amongGPUs || (hasOwn && !h.has("util"))):
-			h.leaveOut("may be the host's")
-		}
-	}
-}
-
 func (t *table) linkRows() {
 	keys := make([]string, t.rows)
 	for _, h := range t.headings {
@@ -140,12 +88,12 @@ func (t *table) linkRows() {
 	}
 }
 
-// falls is the share of a GPU's steps from row to row in which the value drops by at least so much.
-func (t *table) falls(h *heading, by float64) float64 {
+// falls is the share of a GPU's steps from row to row in which the value drops by at least so much, and such a part of itself.
+func (t *table) falls(h *heading, by, part float64) float64 {
 	falls, steps := 0.0, 0.0
 	for i, before := range t.before {
 		if before >= 0 && h.values[before] > 0 {
-			if steps++; h.values[before]-h.values[i] >= by {
+			if steps++; h.values[before]-h.values[i] >= max(by, part*h.values[before]) {
 				falls++
 			}
 		}
@@ -199,6 +147,11 @@ func (t *table) settleNumber(h *heading) {
 	}
 	if h.unit == "" || (h.unit == "ratio" && h.peak > mostRatio) {
 		h.unit = cmp.Or(t.unitOfValues(h), h.usualUnit)
+	} else if size := h.quantity.units[h.unit]; !isLikely(h.reading, h.peak*size) && !isLikely(h.reading, h.peak*size/10) {
+		// A name may say GHz over values in MHz. Values that are too small, or not far too large, may be true.
+		if unit := t.unitOfValues(h); unit != "" && h.quantity.units[unit] < size {
+			h.unit = unit
+		}
 	}
 	size, known := h.quantity.units[h.unit]
 	switch {
@@ -218,7 +171,7 @@ func (t *table) settleNumber(h *heading) {
 
 // checkCourse tells a reading from its like by how it changes from row to row.
 func (t *table) checkCourse(h *heading) (whyNot string) {
-	isSteady := t.falls(h, 1e-9) < 0.01
+	isSteady := t.falls(h, 1e-9, 0) < 0.01
 	switch {
 	case h.is(gpu.Energy):
 		return t.checkEnergy(h)
@@ -226,13 +179,35 @@ func (t *table) checkCourse(h *heading) (whyNot string) {
 		return "a total, not a rate"
 	case (h.is(gpu.MaxSMClock) || h.is(gpu.MaxGraphicsClock)) && !isSteady:
 		return "varies, so not the card's top"
+	case h.is(gpu.PowerLimitSet) && h.has("max"):
+		return t.checkCeiling(h, gpu.Power, 1.5) // the draw overshoots its limit
+	case h.is(gpu.MemoryTotal) && h.has("max", "limit"):
+		return t.checkCeiling(h, gpu.MemoryUsed, 1)
+	}
+	return ""
+}
+
+// checkCeiling tells the most that a reading may be from the most that it has been.
+func (t *table) checkCeiling(h *heading, reading gpu.Reading, overshoot float64) (whyNot string) {
+	const why = "may be a peak, not a limit"
+	of := t.beside(h, reading)
+	if of == nil || t.rows < 2 || (reading == gpu.Power && !h.whole(h.scale)) {
+		return why
+	}
+	for i, before := range t.before {
+		if (before >= 0 && math.Abs(h.values[i]-h.values[before]) > 0) || h.values[i]*h.scale == of.peak*of.scale {
+			return why
+		}
+	}
+	if of.peak*of.scale > overshoot*h.peak*h.scale {
+		return why
 	}
 	return ""
 }
 
 // checkEnergy holds the energy to the power. Where the log has no time, the two give its interval.
 func (t *table) checkEnergy(h *heading) (whyNot string) {
-	if t.falls(h, 1e-9) > 0.05 {
+	if t.falls(h, 1e-9, 0) > 0.05 {
 		return "not a running total"
 	}
 	power := t.beside(h, gpu.Power)

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -21,12 +22,13 @@ type lineSource struct {
 
 	number int   // of the last line given out
 	bytes  int64 // given out
+	joined int   // rows with a line break inside quotes
 }
 
 func newLineSource(input io.Reader) *lineSource {
 	s := &lineSource{scanner: bufio.NewScanner(input)}
 	s.scanner.Buffer(make([]byte, 64<<10), maxLineBytes)
-	s.scanner.Split(anyLineEnd)
+	s.scanner.Split(s.splitRow)
 	labelled, filled := 0, 0
 	for i := range fewLines {
 		if line, _ := s.peek(i); line != "" {
@@ -39,18 +41,47 @@ func newLineSource(input io.Reader) *lineSource {
 	return s
 }
 
-// anyLineEnd also ends a line at a lone CR, which spreadsheets on a Mac write.
-func anyLineEnd(data []byte, atEOF bool) (int, []byte, error) {
-	advance, line, err := bufio.ScanLines(data, atEOF)
+// anyLineEnd also ends a line at a lone CR, which spreadsheets on a Mac write, and at the zeros that a crash leaves.
+func anyLineEnd(data []byte, atEOF bool) (advance int, line []byte) {
+	text := bytes.TrimLeft(data, "\x00")
+	zeros := len(data) - len(text)
+	advance, line, _ = bufio.ScanLines(text, atEOF)
+	start := line
 	if advance == 0 {
-		line = bytes.TrimSuffix(data, []byte("\r")) // its LF may be still to come
+		start = bytes.TrimSuffix(text, []byte("\r")) // its LF may be still to come
 	}
-	if cr := bytes.IndexByte(line, '\r'); cr >= 0 {
-		return cr + 1, data[:cr], nil
-	} else if advance == 0 {
+	for _, mark := range [...]byte{'\r', 0} {
+		if end := bytes.IndexByte(start, mark); end >= 0 {
+			advance, line, start = end+1, start[:end], start[:end]
+		}
+	}
+	return zeros + advance, line
+}
+
+// So much may follow a line break inside quotes.
+const maxRestOfRow = 1 << 10
+
+var (
+	opensQuote  = regexp.MustCompile(`(^|[,;\t])"[^"]*$`)
+	closesQuote = regexp.MustCompile(`^([^"]*"(?:[,;\t][^\r\n]*)?)(?:\r?\n|$)`)
+)
+
+// splitRow keeps a line break that is inside quotes, if they soon close.
+func (s *lineSource) splitRow(data []byte, atEOF bool) (int, []byte, error) {
+	advance, line := anyLineEnd(data, atEOF)
+	if bytes.Count(line, []byte(`"`))%2 == 0 || !opensQuote.Match(line) {
+		return advance, line, nil
+	}
+	rest := data[advance:]
+	if len(rest) < maxRestOfRow && !atEOF {
 		return 0, nil, nil
 	}
-	return advance, line, err
+	match := closesQuote.FindSubmatch(rest[:min(len(rest), maxRestOfRow)])
+	if match == nil || len(match[0]) == maxRestOfRow {
+		return advance, line, nil
+	}
+	s.joined++
+	return advance + len(match[0]), slices.Concat(line, []byte("\n"), match[1]), nil
 }
 
 // scan gives nothing after an error, as the scanner would then give the rest of its buffer for a line.

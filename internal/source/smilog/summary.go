@@ -51,6 +51,8 @@ func (s *Stream) notes(skipped int) []string {
 	note(r.lines.outOfRange > 0, "Values out of their column's range, taken as missing: %d.", r.lines.outOfRange)
 	note(len(r.impossible) > 0, "%s", ImpossibleNote(r.impossible))
 	note(r.lines.instances > 0, "Rows of MIG instances, left out: %d.", r.lines.instances)
+	note(r.lines.layout.instances, "The log has only MIG instances, and does not say of which GPU. Each has dcgmi's number for it.")
+	note(r.lines.source.joined > 1, "Rows with a line break inside quotes: %d. A number is read up to the break.", r.lines.source.joined)
 	note(skipped > 0, "Incomplete lines skipped: %d.", skipped)
 	// One such line may be a title.
 	note(r.lines.headless > 1, "Rows before the first header, left out: %d.", r.lines.headless)

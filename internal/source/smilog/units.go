@@ -27,7 +27,7 @@ func isLikely(reading gpu.Reading, peak float64) bool {
 	case gpu.Percent:
 		return peak <= 100*mostRatio
 	case gpu.Watts:
-		return peak >= 1 && peak <= 2500
+		return peak <= 2500 && (peak >= 5 || (peak >= 1 && reading == gpu.Power)) // a limit of 0 and 1 is a flag
 	case gpu.Celsius:
 		return peak >= 10 && peak <= 125
 	case gpu.MHz:
@@ -93,7 +93,7 @@ func (h *heading) mayBeMemoryShare() bool {
 }
 
 // settleMemoryShare makes the column MemoryBusy if it shows how busy the memory is, and not how full.
-// How full it is follows the memory in use and seldom falls. How busy it is wavers, in whole percents.
+// How full it is follows the memory in use. How busy it is wavers, in whole percents, and follows the work.
 func (t *table) settleMemoryShare(h *heading) (whyNot string) {
 	const isFull, isUnclear = "how full the memory is", "memory busy or memory full"
 	scale := 1.0
@@ -101,11 +101,17 @@ func (t *table) settleMemoryShare(h *heading) (whyNot string) {
 		scale = 100
 	}
 	used := t.beside(h, gpu.MemoryUsed)
-	whole, wavers := h.whole(scale), t.falls(h, 0.99/scale) >= 0.05
+	whole, wavers := h.whole(scale), t.falls(h, 0.99/scale, 0) >= 0.05
+	// The memory in use seldom drops by a large part of itself.
+	swings := t.falls(h, aboutZero/scale, 0.25) >= 0.02 || (h.has("util") && t.falls(h, 2.99/scale, 0.1) >= 0.1)
+	rests, restsToo, exceeds := t.compareToWork(h, scale)
 	switch {
 	case h.has("used", "allocated"), used != nil && h.peak > 0 && t.follows(h, scale, used):
 		return isFull
-	case used != nil && (whole || wavers), whole && (wavers || (h.peak*scale == 100 && h.has("util"))):
+	case rests > fewRests && 2*restsToo < rests && used == nil:
+		return isFull
+	case used != nil && (whole || wavers),
+		whole && wavers && 20*exceeds <= t.rows && (restsToo > 0 || swings):
 		h.reading, h.quantity = gpu.MemoryBusy, quantityOf(gpu.Percent)
 		h.quantity.commaIsDecimal = true
 		return ""
@@ -113,6 +119,32 @@ func (t *table) settleMemoryShare(h *heading) (whyNot string) {
 		return isFull
 	}
 	return isUnclear
+}
+
+// Percentages up to this are about 0, and so many samples of a resting GPU may be out of step with its memory.
+const aboutZero, fewRests = 5, 2
+
+// compareToWork counts the rows in which the GPU rests after it has worked, those of them
+// in which the share is about 0 too, and the rows in which it is far above the utilisation.
+func (t *table) compareToWork(share *heading, scale float64) (rests, restsToo, exceeds int) {
+	busy := t.beside(share, gpu.Busy)
+	if busy == nil {
+		return 0, 0, t.rows
+	}
+	worked := make([]bool, t.rows)
+	for i, before := range t.before {
+		work, value := busy.values[i]*busy.scale, share.values[i]*scale
+		worked[i] = value > aboutZero && work > aboutZero || (before >= 0 && worked[before])
+		if worked[i] && work <= 1 {
+			if rests++; value <= aboutZero {
+				restsToo++
+			}
+		}
+		if value > work+2*aboutZero {
+			exceeds++
+		}
+	}
+	return rests, restsToo, exceeds
 }
 
 // follows reports whether a share is in proportion to the memory in use.

@@ -14,9 +14,9 @@ var synonyms = map[string]string{
 	"system":     "sys system",
 	"system mem": "ram swap rss vms vmem",
 
-	"util":       "util utils utilization utilisation utilize utl",
+	"util":       "util utils utilization utilisation utilize utl 使用率 利用率 auslastung",
 	"load":       "load",
-	"usage":      "usage use",
+	"usage":      "usage use uso",
 	"busy":       "busy",
 	"active":     "active activity act",
 	"controller": "controller ctrl copy bandwidth bw io access",
@@ -24,14 +24,14 @@ var synonyms = map[string]string{
 	"enc":        "enc encoder encode nvenc",
 	"dec":        "dec decoder decode nvdec",
 
-	"mem":       "mem memory",
-	"gpu mem":   "vram fb framebuffer hbm gmem gram",
+	"mem":       "mem memory memoria",
+	"gpu mem":   "vram fb framebuffer hbm gmem gram 显存",
 	"used":      "used consumed consumption occupied",
 	"allocated": "allocated alloc",
 	"free":      "free avail available",
 	"total":     "total tot capacity",
 
-	"power":       "power pwr pow draw wattage",
+	"power":       "power pwr pow draw wattage 功率 功耗 leistung potencia",
 	"limit":       "limit lim cap enforced",
 	"power limit": "tdp pl",
 	"energy":      "energy",
@@ -40,14 +40,14 @@ var synonyms = map[string]string{
 	"default":     "default",
 	"mean":        "avg average mean",
 
-	"temp":      "temp temps temperature tmp gtemp",
+	"temp":      "temp temps temperature tmp gtemp temperatur temperatura 温度",
 	"mem temp":  "mtemp",
-	"clock":     "clock clocks clk freq frequency",
+	"clock":     "clock clocks clk freq frequency 频率",
 	"sm clock":  "pclk",
 	"gr clock":  "sclk gclk",
 	"mem clock": "mclk",
 	"sm":        "sm",
-	"gr":        "gr graphics graphic gfx core",
+	"gr":        "gr graphics graphic gfx core 核心",
 	"fan":       "fan",
 	"speed":     "speed",
 	"pstate":    "pstate",
@@ -83,15 +83,17 @@ var synonyms = map[string]string{
 	"bus":     "bus",
 	"driver":  "driver",
 	"host":    "host hostname node machine server",
+	"worker":  "worker instance ip addr address pod",
 
 	// These add nothing to the rest of a name.
 	"": "current cur curr now instant inst value val reading raw board engine pipe rate rates throughput link per in of deg " +
-		"degrees info stat stats metric metrics sample local dedicated edge version prof fi mgmt management level start cumulative",
+		"degrees info stat stats metric metrics sample local dedicated edge version prof fi mgmt management level start cumulative " +
+		"measured actual reported observed sampled live overall instantaneous",
 	// These make it something that is no reading: a part, a setting, or a figure derived from one.
 	"other": "hot spot hotspot junction voltage volt volts v mv src pin slot chip rail vrm mvddc vddc soc ambient inlet psu video jpeg jpg ofa " +
 		"disk net network proc process procs processes pid torch reserved cached cache kv shared dynamic bar peak std var delta " +
 		"diff sum count gpus target threshold pred predicted idle base baseline app application applications loss step " +
-		"iter batch token tokens efficiency score margin headroom violation duration latency interval dt client",
+		"iter batch token tokens efficiency score margin headroom violation duration latency interval dt client workers instances pods",
 }
 
 // unitWords has the spellings of each unit that a name may hold.
@@ -122,9 +124,11 @@ type phrase struct {
 	terms   []string
 	unit    string
 	unknown int // words
-	// number is the one in gpu0_util or util_0, or -1. ofGPU says that it follows a word for the GPU.
-	number int
-	ofGPU  bool
+	// qualified says that an unknown word stands before the last known one, and after any word for the GPU: UVD Clock.
+	qualified bool
+	// number is the one in gpu0_util or util_0, or -1. ofGPU says that it is right beside a word for the GPU.
+	number        int
+	ofGPU, isLast bool
 }
 
 func (p *phrase) has(terms ...string) bool {
@@ -133,23 +137,30 @@ func (p *phrase) has(terms ...string) bool {
 
 var (
 	nameParts = regexp.MustCompile(`fp(16|32|64)|\d+|\pL+`)
-	nameSigns = strings.NewReplacer("%", " pct ", "℃", " c ", "µ", "u", "fp", " fp")
+	nameSigns = strings.NewReplacer("%", " pct ", "℃", " c ", "µ", "u", "fp", " fp", "yes/no", "")
 )
 
 func parsePhrase(text string) phrase {
 	p := phrase{number: -1}
-	previous := ""
+	previous, afterUnknown := "", false // previous is a term, or # for the number
 	for _, part := range nameParts.FindAllString(nameSigns.Replace(strings.ToLower(clip(text))), -1) {
 		if number, err := strconv.Atoi(part); err == nil && number < MaxGPUs && p.number < 0 {
-			p.number, p.ofGPU = number, termsOf[previous] == "gpu"
+			p.number, p.ofGPU, p.isLast, previous = number, previous == "gpu", true, "#"
 			continue
 		}
 		words := splitWords(part)
 		if words == nil {
 			p.unknown++
+			afterUnknown, p.isLast, previous = afterUnknown || !startsWithDigit(part), false, ""
 		}
 		for _, word := range words {
-			p.terms, previous = append(p.terms, strings.Fields(termsOf[word])...), word
+			term := termsOf[word]
+			p.ofGPU = p.ofGPU || (previous == "#" && term == "gpu" && len(p.terms) == 0 && p.unknown == 0)
+			afterUnknown = afterUnknown && term != "gpu"
+			if term != "" {
+				p.qualified, p.isLast = p.qualified || afterUnknown, false
+			}
+			p.terms, previous = append(p.terms, strings.Fields(term)...), term
 			if p.unit == "" { // the second is the s of KB/s
 				p.unit = unitOf[word]
 			}
