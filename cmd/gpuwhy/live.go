@@ -64,7 +64,7 @@ func (f *liveFlags) watch(ctx context.Context, wanted selection, window time.Dur
 		// The look is judged after every round, so all of it stays in the head.
 		w.duration, w.steadiness, w.look.Head = assess.LongestLook, new(assess.Steadiness), math.MaxInt
 	}
-	m := watchGPUs(&live.NVML{Options: f.Options, Interval: f.interval(), Polled: w.poll, Completed: w.take})
+	m := watchGPUs(&live.NVML{Options: f.Options, Interval: f.interval(), Host: &live.Host{}, Polled: w.poll, Completed: w.take})
 	done := showProgress(w.progress)
 	states := m.Await(ctx, func(states []monitor.State) bool { return len(states) > 0 && (states[0].Err != nil || w.enough.Load()) })
 	done()

@@ -16,12 +16,14 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/live"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
+	"github.com/gpuwhy/gpuwhy/internal/source/host"
 	"github.com/gpuwhy/gpuwhy/internal/source/nvml"
 )
 
 // samplingFlags says how to follow the GPUs for an open-ended time.
 type samplingFlags struct {
 	driver   nvml.Options
+	host     host.Options
 	interval time.Duration
 	gpus     selection
 }
@@ -57,7 +59,7 @@ func (f *samplingFlags) start(ctx context.Context, polled, completed func([]gpu.
 			}
 		}
 	}
-	m := watchGPUs(&live.NVML{Options: f.driver, Interval: f.interval, Polled: ofChosen(polled), Completed: ofChosen(completed)})
+	m := watchGPUs(&live.NVML{Options: f.driver, Interval: f.interval, Host: &live.Host{Options: f.host}, Polled: ofChosen(polled), Completed: ofChosen(completed)})
 	states := m.Await(ctx, func(states []monitor.State) bool { return len(states) > 0 })
 	first.Do(func() {}) // after this, refusal no longer changes
 	err = refusal

@@ -71,6 +71,7 @@ func (f *sessionFlags) run(ctx context.Context, in io.Reader, replies *json.Enco
 	}
 	parent := os.Getppid()
 	go exitWith(parent)
+	f.host.Job = parent
 	var isJobs func(int) bool
 	if f.jobsGPUs {
 		isJobs = func(pid int) bool { return job.Descends(pid, parent) }

@@ -82,4 +82,12 @@ const (
 	SlowPeer   Cause = "slow_peer"
 	TakesTurns Cause = "takes_turns"
 	Offload    Cause = "offload"
+
+	WorkersCPU    Cause = "workers_cpu"
+	MainThread    Cause = "main_thread"
+	CPUQuota      Cause = "cpu_quota"
+	CPUContention Cause = "cpu_contention"
+	Storage       Cause = "storage"
+	HostMemory    Cause = "host_memory"
+	Asleep        Cause = "asleep"
 )

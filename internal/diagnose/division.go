@@ -44,7 +44,7 @@ func (g *followed) divideBlock() {
 	g.guard(g.followMoments)
 	w := &g.witness
 	w.recentBusy, w.rhythm, w.retries = g.recentBusy.value, g.patterns.dips.recurring(), g.flushes.repeat(g.watched)
-	w.sharers = g.sharers
+	w.pid, w.sharers = g.pid, g.sharers
 	w.clockStill = g.clockStill > 0 && g.clockStill >= min(g.options.Window.Seconds()/2, 0.8*g.loaded)
 
 	first := len(g.parts)
@@ -102,7 +102,8 @@ func (g *followed) followLoad(m *moment, now float64) {
 	if m.run != nil {
 		return
 	}
-	proven := g.witness.holdsUp || (g.witness.turns != nil && m.active > 0) || (m.active > 0 && m.Has(gpu.CopyWait))
+	proven := g.witness.holdsUp || (g.witness.turns != nil && m.active > 0) || (m.active > 0 && m.Has(gpu.CopyWait)) ||
+		(m.active >= quietBelow && g.recentBusy.value >= quietBelow && hostFallsBehind(&g.block.all.Sample))
 	// A faint sample beside a burst is no steady work, but a part of the gap.
 	if proven || m.peak >= burstFrom || (g.steady && m.active >= edgeShare*g.block.level.value) {
 		m.run = g.tracker.works(m, proven)

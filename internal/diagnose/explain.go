@@ -108,6 +108,9 @@ func (t *totals) qualify(c *claim, lead *share, e *evidence, profiled bool) {
 	if r.verdict == Underutilized || r == &hostWaits {
 		c.doubtingFit(e)
 	}
+	if r.use == Waiting || r.use == Copying {
+		c.namingFarNode(e)
+	}
 	if e.sums.borrowed != nil {
 		c.adding("The counters are from an nsys capture of the same work.")
 	}

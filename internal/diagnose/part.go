@@ -14,6 +14,8 @@ type sums struct {
 	all gpu.Means
 	// working leaves out the samples that are mostly gaps, whose power and clock say nothing of the kernels.
 	working gpu.Means
+	// whileWaiting has the samples with readings of the host, each weighted by its wait.
+	whileWaiting gpu.Means
 
 	busy, active mean // %, over all the time
 	held         mean // share of the time with memory held
@@ -42,6 +44,7 @@ func (s *sums) join(other *sums) {
 // joinAsGap takes none of the other's samples for working ones.
 func (s *sums) joinAsGap(other *sums) {
 	s.all.Join(&other.all)
+	s.whileWaiting.Join(&other.whileWaiting)
 	s.busy.join(other.busy)
 	s.active.join(other.active)
 	s.held.join(other.held)
@@ -63,6 +66,9 @@ func sumUp(moments []*moment) sums {
 		s.active.add(m.active, m.seconds)
 		s.held.add(takeIf(m.holdsMemory), m.seconds)
 		s.unowned.add(takeIf(m.unowned), m.seconds*m.busy)
+		if m.Has(gpu.HostCPU) && known(m.active) {
+			s.whileWaiting.Add(&m.Sample, waitWeight(m))
+		}
 		if m.Has(gpu.SMActive) {
 			s.countedBusy.add(m.Value(gpu.Busy, gpu.GraphicsActive), m.seconds)
 		}
@@ -165,6 +171,7 @@ type witness struct {
 	clockStill bool    // under load the clock has not moved for a while
 	retries    bool    // full memory keeps being released and filled again
 
+	pid     int // of the process that holds the most memory
 	sharers []gpu.Process
 	// Of a GPU that spins: others do too; a rank of its job has ended; a like GPU that may have been one is empty.
 	allSpin                bool

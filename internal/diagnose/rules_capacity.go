@@ -94,7 +94,7 @@ func (e *evidence) memoryNearlyFull() bool { return e.sums.memoryFull >= nearlyF
 // doubtingFit is for little work, done evenly. With memory nearly full, the rest of it may be done on the host.
 func (c *claim) doubtingFit(e *evidence) *claim {
 	even := alike(e.level, e.busy(), 1-edgeShare)
-	if !e.memoryNearlyFull() || !even || e.trace.present() || e.turns != nil || (e.busy() >= clockMattersFrom && !e.doesLittle()) {
+	if !e.memoryNearlyFull() || !even || (c.cause != "" && c.cause != WorkersCPU) || e.trace.present() || e.turns != nil || (e.busy() >= clockMattersFrom && !e.doesLittle()) {
 		return c
 	}
 	c.adding("Memory is %.0f%% full, so the model may not fit and run partly on the CPU. A framework that reserves all the memory reads the same.", 100*e.sums.memoryFull)

@@ -26,8 +26,12 @@ var lateRank = rule{
 	name: "late_rank", from: gaps, use: Waiting, verdict: DataStarved,
 	take: func(e *evidence) float64 { return takeIf(e.holdsUp || e.lagsByHost) },
 	explain: func(e *evidence) *claim {
-		return claimOf(0.7, "The GPU waits for its host %.0f%% of the time, while the others of its job read as busy: "+
-			"this rank's process is doing something else.", e.percent(Waiting)).lacking(needHostView).advising(adviseRank(e.card))
+		c := claimOf(0.7, "The GPU waits for its host %.0f%% of the time, while the others of its job read as busy: "+
+			"this rank's process is doing something else.", e.percent(Waiting))
+		if c.withHostCause(e) {
+			return c
+		}
+		return c.lacking(needHostView).advising(adviseRank(e.card))
 	},
 }
 
@@ -74,12 +78,13 @@ var gapsBetweenSmallKernels = rule{
 		const leastResting = 0.15
 		// In the gaps the GPU draws at least what one at rest does, so this errs high.
 		whileRunning := leastResting + (e.powerShare-leastResting)*100/e.level
-		return takeIf(e.isEven() && !e.trace.present() && e.powerTells() && whileRunning < spinningPower(e.powerLimit) && !e.memorySaturated())
+		return takeIf(e.isEven() && !e.trace.present() && e.powerTells() && whileRunning < spinningPower(e.powerLimit) && !e.memorySaturated() && !e.hostLoadsData())
 	},
 	explain: func(e *evidence) *claim {
-		return claimOf(0.5, "Small kernels with short gaps between them: the GPU waits for the host %.0f%% of the time, evenly, and reads %.0f%% busy%s. "+
-			"Copies, or a host that is slow in every step, read the same.", e.percent(Waiting), e.level, e.wattsPhrase()).
-			lacking(needTrace).advising(adviseUnderutilized(e))
+		c := claimOf(0.5, "Small kernels with short gaps between them: the GPU waits for the host %.0f%% of the time, evenly, and reads %.0f%% busy%s. "+
+			"Copies, or a host that is slow in every step, read the same.", e.percent(Waiting), e.level, e.wattsPhrase())
+		c.lacking(needTrace).advising(adviseUnderutilized(e)).withHostCause(e)
+		return c
 	},
 }
 
@@ -93,6 +98,9 @@ var hostWaits = rule{
 		if e.trace.present() {
 			c.confidence = 0.8
 			return c.advising(adviseFeeding(1, waitingPhrase(e)))
+		}
+		if c.withHostCause(e) {
+			return c
 		}
 		c.adding("These readings do not show why: a server between requests, or a script that rests between runs, reads the same.")
 		return c.lacking(needTrace).advising(adviseHostCheck(e), adviseFeeding(2, "Do this if the check shows a job that is slow to hand over its work."))

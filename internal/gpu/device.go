@@ -109,7 +109,10 @@ type Process struct {
 	Name   string   // empty where the process cannot be seen
 	Memory *float64 // bytes
 	Busy   *float64 // %
-	Owner  Owner
+	// CPU, in % of a core, and UID are known while the host is read.
+	CPU   *float64
+	UID   *int
+	Owner Owner
 }
 
 // XID is an error that the driver reported for a GPU.

@@ -1,6 +1,9 @@
 package gpu
 
-import "math"
+import (
+	"math"
+	"strings"
+)
 
 // laneGigabits is a PCIe lane's rate each way, less its line code, by generation.
 var laneGigabits = map[float64]float64{
@@ -14,4 +17,12 @@ func PCIeRate(generation, width float64) float64 {
 		return math.NaN()
 	}
 	return gigabits * 1e9 / 8 * width
+}
+
+// KernelBusID is a bus id as sysfs has it: with a domain of four digits or more, where NVML writes eight.
+func KernelBusID(busID string) string {
+	if strings.IndexByte(busID, ':') == 8 {
+		busID = strings.TrimPrefix(busID, "0000")
+	}
+	return strings.ToLower(busID)
 }

@@ -112,6 +112,24 @@ const (
 	PCIeSlotWidth  // the lanes of the port that the card sits in
 	VGPUUnlicensed // 1 where a vGPU needs a licence and has none
 
+	// What the GPU's job does on its host, since the previous sample.
+	HostCPU        // cores that the job uses
+	HostCores      // that it may run on
+	HostFreeCores  // of those, with nothing to run and within its quota
+	HostMainThread // of a core, for the thread that feeds the GPU
+	HostWorkerCPU  // cores that its other processes and threads use
+	HostWorkerLoad // of a core, for each of those that are at work
+	HostRunQueue   // its tasks that wait for a core
+	HostQuota      // its cgroup's
+	HostThrottled  // of the quota's periods
+	HostBlocked    // its tasks that wait for I/O
+	HostRead       // from local storage
+	HostWrite
+	HostMajorFaults
+	HostIOPressure // time with a task of its cgroup, or else the machine, held up
+	HostMemoryPressure
+	HostFarNode // it runs on another NUMA node than the GPU's
+
 	readingCount
 )
 

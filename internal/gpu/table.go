@@ -217,6 +217,23 @@ var specs = [readingCount]Spec{
 	PowerLimitSet:  {Name: "power_limit_set_w", Unit: Watts, Query: "power.limit", Dcgmi: "PMLMT"},
 	PCIeSlotWidth:  {Name: "pcie_slot_width", Unit: Count},
 	VGPUUnlicensed: {Name: "vgpu_unlicensed", Unit: Flag},
+
+	HostCPU:            {Name: "host_cpu_cores", Unit: Count},
+	HostCores:          {Name: "host_allowed_cores", Unit: Count},
+	HostFreeCores:      {Name: "host_free_cores", Unit: Count},
+	HostMainThread:     {Name: "host_main_thread_pct", Unit: Percent},
+	HostWorkerCPU:      {Name: "host_worker_cores", Unit: Count},
+	HostWorkerLoad:     {Name: "host_worker_pct", Unit: Percent},
+	HostRunQueue:       {Name: "host_runnable_tasks", Unit: Count},
+	HostQuota:          {Name: "host_quota_cores", Unit: Count},
+	HostThrottled:      {Name: "host_throttled_pct", Unit: Percent},
+	HostBlocked:        {Name: "host_blocked_tasks", Unit: Count},
+	HostRead:           {Name: "host_read_bytes_per_s", Unit: BytesPerSecond},
+	HostWrite:          {Name: "host_write_bytes_per_s", Unit: BytesPerSecond},
+	HostMajorFaults:    {Name: "host_major_faults_per_s", Unit: PerSecond},
+	HostIOPressure:     {Name: "host_io_pressure_pct", Unit: Percent},
+	HostMemoryPressure: {Name: "host_memory_pressure_pct", Unit: Percent},
+	HostFarNode:        {Name: "host_far_node", Unit: Flag},
 }
 
 // Spec returns the reading's row of the table.

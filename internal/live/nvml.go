@@ -30,6 +30,9 @@ type NVML struct {
 	Kubelet  *Kubelet
 	Profiler *Profiler
 
+	// Host, if set, reads what each GPU's job does on the machine.
+	Host *Host
+
 	// Polled, if set, gets each round as it is read. Completed gets it up to 5 s later, with the time between
 	// the polls, as the judge does, and has had every round when Run ends. Neither may change a round.
 	Polled, Completed func([]gpu.Observation)
@@ -73,6 +76,7 @@ func (n *NVML) Run(ctx context.Context, feed *monitor.Feed) error {
 		}
 		state := monitor.State{PollTime: time.Since(now)}
 		owners.Assign(round, n.Kubelet.allocations(now))
+		n.Host.read(now, round)
 		for _, profile := range n.Profiler.takeProfiles() {
 			feed.Inform(profile)
 		}
@@ -81,6 +85,7 @@ func (n *NVML) Run(ctx context.Context, feed *monitor.Feed) error {
 		}
 		n.judge(feed, backlog.Add(ctx, round))
 		state.GPUs = n.chosen(withReadingsOf(round, feed.GPUs()))
+		n.Host.follow(state.GPUs)
 		if n.KernelLog != "" {
 			err := source.KernelLogError()
 			state.Detail = KernelLog{Readable: err == nil}

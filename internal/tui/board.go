@@ -47,7 +47,7 @@ func (b *board) sources() monitor.Config {
 	config := monitor.Config{Window: b.config.Window, Subscribers: []func(monitor.State){b.take}}
 	switch replay := b.config.Replay; {
 	case replay == nil:
-		config.Sources = []monitor.Source{&live.NVML{Options: b.config.NVML, Interval: refresh}}
+		config.Sources = []monitor.Source{&live.NVML{Options: b.config.NVML, Interval: refresh, Host: &live.Host{}}}
 	case replay.Player != nil:
 		replay.Player.Skip = b.skip
 		config.Sources = []monitor.Source{replay.Player}

@@ -18,8 +18,7 @@ const pciDevices = "/sys/bus/pci/devices"
 func slotWidth(devices, busID string) reader {
 	const widestSlot = 16
 	return func(s *gpu.Sample) ml.Return {
-		// The kernel writes the domain with four digits or more, and NVML with eight.
-		card, err := filepath.EvalSymlinks(filepath.Join(devices, strings.ToLower(strings.TrimPrefix(busID, "0000"))))
+		card, err := filepath.EvalSymlinks(filepath.Join(devices, gpu.KernelBusID(busID)))
 		if err != nil || busID == "" {
 			return ml.ERROR_NOT_SUPPORTED
 		}
