@@ -84,7 +84,7 @@ func (g *followed) take(o *gpu.Observation, round int) (urgent bool) {
 		}
 		return true
 	}
-	if g.outages.read(g.watched) {
+	if g.outages.read() {
 		g.restart() // what it did before it failed says nothing now
 		urgent = true
 	}

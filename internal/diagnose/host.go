@@ -22,8 +22,12 @@ const (
 // host is what a job did on its machine while the GPU waited.
 type host struct{ *gpu.Sample }
 
+// host goes by all the time where the waits alone are not clear: the driver's utilisation can lag the host's clock by a sample.
 func (e *evidence) host() (h host, seen bool) {
-	return host{&e.sums.whileWaiting.Sample}, e.sums.whileWaiting.Seconds >= leastHostSeconds
+	if h = (host{&e.sums.whileWaiting.Sample}); h.cause() == "" && (host{e.all}).cause() != "" {
+		h = host{e.all}
+	}
+	return h, e.sums.whileWaiting.Seconds >= leastHostSeconds
 }
 
 // waitWeight favours the samples that are all wait: what the host does beside the kernels says nothing.

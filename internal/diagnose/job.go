@@ -284,7 +284,7 @@ func (t *jobTracker) end() {
 	t.job, t.habits = job{}, habits{}
 }
 
-// fills reports whether the latest burst is most of a short look, which is all that such a look can show of a job.
+// fills reports whether the work is much of a short look, which is all that such a look can show of a job.
 func (t *jobTracker) fills(watched float64) bool {
-	return t.burst.samples >= fewestSamples && t.burst.seconds >= watched/2
+	return t.work != nil && t.work.samples >= fewestSamples && t.work.seconds >= watched/3
 }

@@ -21,7 +21,7 @@ const (
 
 var errNoReadings = errors.New("it gave no readings")
 
-// outageLog follows the times in which a GPU gives no readings. Times are in the GPU's seconds.
+// outageLog follows the times in which a GPU gives no readings.
 type outageLog struct {
 	everRead bool
 	// Of the row of failures that the latest sample is in.
@@ -30,9 +30,9 @@ type outageLog struct {
 	cause    error
 
 	// Of those that made the GPU unreadable, and ended.
-	ended                   int
-	endedSeconds, lastEnded float64
-	endedCause              error
+	ended        int
+	endedSeconds float64
+	endedCause   error
 }
 
 func (l *outageLog) fail(err error, step float64) {
@@ -44,9 +44,9 @@ func (l *outageLog) fail(err error, step float64) {
 }
 
 // read ends a row of failures, and reports whether the GPU had been unreadable.
-func (l *outageLog) read(now float64) (cameBack bool) {
+func (l *outageLog) read() (cameBack bool) {
 	if cameBack = l.unreadable(); cameBack {
-		l.ended, l.endedSeconds, l.lastEnded, l.endedCause = l.ended+1, l.endedSeconds+l.seconds, now, l.cause
+		l.ended, l.endedSeconds, l.endedCause = l.ended+1, l.endedSeconds+l.seconds, l.cause
 	}
 	l.failures, l.seconds, l.everRead = 0, 0, true
 	return cameBack
@@ -81,16 +81,11 @@ func (l *outageLog) findings(c *card, live bool, watched float64) (found []Findi
 		found = append(found, fault("no_answer", Warning, 15, "At the end the GPU gave no readings: "+sentence(l.cause)+" A sound driver can pause for some seconds.",
 			"Look again", fmt.Sprintf("Watch it for %d s or more: a GPU that stays silent so long has hung", longestPause+10)))
 	}
-	if live && watched-l.lastEnded > History.Seconds() {
-		l.ended, l.endedSeconds = 0, 0
-	}
-	if l.ended == 0 {
+	// A live GPU's findings are about now, so that an alert ends with its cause. Its account keeps the time.
+	if live || l.ended == 0 {
 		return found
 	}
-	span, severity, points := "of "+Brief(duration(watched)), Warning, 20
-	if live { // whose score is about now, so that an alert ends with its cause
-		span, severity, points = "lately", Info, 0
-	}
-	return append(found, fault("outage", severity, points, fmt.Sprintf("The GPU was lost for %s %s, and came back: %s", Brief(duration(l.endedSeconds)), span, sentence(l.endedCause)),
+	return append(found, fault("outage", Warning, 20,
+		fmt.Sprintf("The GPU was lost for %s of %s, and came back: %s", Brief(duration(l.endedSeconds)), Brief(duration(watched)), sentence(l.endedCause)),
 		"Find why the GPU was lost", findXID, "Check the jobs that ran on it: they lost their contexts"))
 }

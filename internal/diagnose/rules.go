@@ -36,7 +36,7 @@ type rule struct {
 // rules is in order of precedence. The last rule of each pool takes all that is left.
 var rules = []*rule{
 	&lostGPU, &notSampled, &withoutUtilization,
-	&needsReset, &restAtFullPower, &oneGap, &memoryHeld, &nothingHeld,
+	&needsReset, &oneGap, &memoryHeld, &nothingHeld,
 	&videoWork, &briefBursts, &trickle, &blips,
 
 	&takesTurns, &lateRank, &allocatorRetries, &waitsForVideo, &launchGaps, &idleSMs, &gapsBetweenSmallKernels, &hostWaits,

@@ -39,24 +39,6 @@ var needsReset = rule{
 	},
 }
 
-// Power lags the end of work by a second or so, but no GPU at rest draws what full pipes do.
-var restAtFullPower = rule{
-	name: "rest_at_full_power", from: rest, use: Unseen, verdict: Unknown,
-	take: func(e *evidence) float64 {
-		limit := greatest(e.powerLimit, e.all.Value(gpu.PowerLimitDefault), e.card.watts)
-		drawsOrCounts := (limit > 0 && e.all.Value(gpu.Power) >= fullPipes(limit)*limit) || e.all.Value(gpu.SMActive) >= steadyJob
-		return takeIf(drawsOrCounts && e.sums.active.value < quietBelow && e.sums.all.Seconds >= shortJobSeconds && notOver(videoLoad(e.all), steadyJob))
-	},
-	explain: func(e *evidence) *claim {
-		return claimOf(unsure, "The readings contradict each other: it reads %.0f%% busy%s, while its power or its counters are those of work. "+
-			"Either the utilisation misses a job, as with MIG or a guest's work, or a sensor is stuck.", e.busy(), e.wattsPhrase()).
-			advising(Advice{2, "Find which reading is right", "Do not take this GPU for free.", []string{
-				"See whether it has processes, and whether MIG is on: " + smi(e.card, "-q"),
-				"See whether its temperature fits the power; if not, restart the machine",
-			}})
-	},
-}
-
 var oneGap = rule{
 	name: "one_gap", from: rest, use: Held, verdict: Idle, explain: explainIdle,
 	take: func(e *evidence) float64 { return takeIf(e.standing == loneGap) },
@@ -69,7 +51,21 @@ var memoryHeld = rule{
 
 var nothingHeld = rule{name: "nothing_held", from: rest, use: Free, verdict: Idle, take: takeAll, explain: explainIdle}
 
+// restsAtFullPower is a contradiction: power lags the end of work by a second or so, but no GPU at rest draws what full pipes do.
+func (e *evidence) restsAtFullPower() bool {
+	limit := greatest(e.powerLimit, e.all.Value(gpu.PowerLimitDefault), e.card.watts)
+	return (limit > 0 && e.all.Value(gpu.Power) >= fullPipes(limit)*limit) || e.all.Value(gpu.SMActive) >= steadyJob
+}
+
 func explainIdle(e *evidence) *claim {
+	if e.restsAtFullPower() {
+		return claimOf(0.3, "The readings contradict each other: it reads %.0f%% busy%s, while its power or its counters are those of work. "+
+			"Either the utilisation misses a job, as with MIG or a guest's work, or a sensor is stuck.", e.busy(), e.wattsPhrase()).
+			advising(Advice{2, "Find which reading is right", "Do not take this GPU for free.", []string{
+				"See whether it has processes, and whether MIG is on: " + smi(e.card, "-q"),
+				"See whether its temperature fits the power; if not, restart the machine",
+			}})
+	}
 	c := claimOf(0.9, "No work: busy %.0f%% of the time.", e.busy())
 	if e.busy() >= quietBelow && e.card.hasDesktop {
 		c = claimOf(0.9, "No work: busy %.0f%% of the time, but at a resting clock, as when it draws a desktop.", e.busy())

@@ -125,6 +125,10 @@ func TestALightLoadsFigureIncludesItsSilences(t *testing.T) {
 	assert.Contains(t, a.Evidence, diagnose.Fact{Name: "gpu_utilization", Value: 7.9, Unit: "%"})
 }
 
+func TestAShortLookThatIsHalfWorkIsNoLightLoad(t *testing.T) {
+	assert.NotEqual(t, diagnose.LightLoad, assess(6, turns(sound, 2, resting, 2)).Verdict)
+}
+
 func TestAShortLookAtBriefWorkAsksForALongerOne(t *testing.T) {
 	requests := turns(sound, 2, resting, 35)
 	short, long := assess(45, requests), assess(900, requests)
