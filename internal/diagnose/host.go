@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"math"
+	"slices"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
@@ -24,7 +25,7 @@ type host struct{ *gpu.Sample }
 
 // host goes by all the time where the waits alone are not clear: the driver's utilisation can lag the host's clock by a sample.
 func (e *evidence) host() (h host, seen bool) {
-	if h = (host{&e.sums.whileWaiting.Sample}); h.cause() == "" && (host{e.all}).cause() != "" {
+	if h = (host{&e.sums.whileWaiting.Sample}); e.all.Has(gpu.HostCPU) && h.limits() == nil && !h.sleeps() && (host{e.all}).cause() != "" {
 		h = host{e.all}
 	}
 	return h, e.sums.whileWaiting.Seconds >= leastHostSeconds
@@ -71,24 +72,29 @@ func (h host) sleeps() bool {
 		notOver(h.Value(gpu.HostBlocked)+firstKnown(h.Value(gpu.HostRunQueue), 0), asleepCores)
 }
 
-// cause is empty where the evidence is mixed. A quota also makes tasks queue, and paging makes them wait for storage.
-func (h host) cause() Cause {
+// limits lists what holds the job up. A quota also makes tasks queue, and paging makes them wait for storage.
+func (h host) limits() (found []Cause) {
 	switch {
 	case h.Value(gpu.HostThrottled) >= hostHeldUp:
-		return CPUQuota
+		return []Cause{CPUQuota}
 	case h.pages():
-		return HostMemory
+		return []Cause{HostMemory}
 	}
-	var found []Cause
-	for cause, shows := range map[Cause]bool{
-		Storage: h.waitsForStorage(), CPUContention: h.waitsForCores(),
-		WorkersCPU: h.workersAreFull() && !h.waitsForCores(), MainThread: h.mainThreadIsFull() && !h.waitsForCores(),
-	} {
+	add := func(cause Cause, shows bool) {
 		if shows {
 			found = append(found, cause)
 		}
 	}
-	switch {
+	add(Storage, h.waitsForStorage())
+	add(CPUContention, h.waitsForCores())
+	add(WorkersCPU, h.workersAreFull() && !h.waitsForCores())
+	add(MainThread, h.mainThreadIsFull() && !h.waitsForCores())
+	return found
+}
+
+// cause is empty where the evidence is mixed.
+func (h host) cause() Cause {
+	switch found := h.limits(); {
 	case len(found) == 1:
 		return found[0]
 	case len(found) == 0 && h.sleeps():
@@ -98,16 +104,10 @@ func (h host) cause() Cause {
 }
 
 // hostFallsBehind is true of a sample in which the job's host is at a limit, so that light work is no trickle by choice.
-func hostFallsBehind(s *gpu.Sample) bool {
-	if !s.Has(gpu.HostCPU) {
-		return false
-	}
-	cause := host{s}.cause()
-	return cause != "" && cause != Asleep
-}
+func hostFallsBehind(s *gpu.Sample) bool { return s.Has(gpu.HostCPU) && host{s}.limits() != nil }
 
 // hostLoadsData is true where the host is held up by something other than launching kernels.
 func (e *evidence) hostLoadsData() bool {
 	h, seen := e.host()
-	return seen && h.cause() != "" && h.cause() != MainThread
+	return seen && !slices.Contains([]Cause{"", MainThread}, h.cause())
 }

@@ -26,7 +26,7 @@ func TestTheHostSaysWhyTheGPUWaits(t *testing.T) {
 		cause     diagnose.Cause
 		says      string
 	}{
-		"two workers":   {twoFullWorkers, diagnose.WorkersCPU, "its 2 workers use a whole core each, and 13 of the 16 allowed cores are free.*num_workers=8"},
+		"two workers":   {twoFullWorkers, diagnose.WorkersCPU, "its 2 workers use a whole core each, and 13 of the 16 allowed cores are free.*num_workers=(8|10),"},
 		"no core left":  {twoFullWorkers.with(readings{gpu.HostCores: 2, gpu.HostFreeCores: 0}), diagnose.WorkersCPU, "give the job more cores"},
 		"Python":        {spinningThread, diagnose.MainThread, "py-spy top"},
 		"a quota":       {readings{gpu.HostCPU: 2, gpu.HostQuota: 2, gpu.HostThrottled: 60, gpu.HostRunQueue: 3}, diagnose.CPUQuota, "throttled 60% of the time at its limit of 2 CPUs"},

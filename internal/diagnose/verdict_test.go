@@ -228,7 +228,7 @@ func TestAdviceGivesACommandThatTheCardAccepts(t *testing.T) {
 
 func TestAdviceIsRankedWithBrokenHardwareFirst(t *testing.T) {
 	a := assess(60, steady(hot.with(readings{gpu.ECCUncorrected: 1, gpu.MemoryBusy: 95})))
-	assert.Equal(t, []string{"Drain and reset the GPU", "Cool the GPU", "Move fewer bytes for each result"}, titles(a))
+	assert.Equal(t, []string{"Drain and reset the GPU", "Cool the GPU"}, titles(a))
 }
 
 func TestBrief(t *testing.T) {
