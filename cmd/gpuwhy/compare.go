@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -14,7 +16,8 @@ import (
 
 type compareFlags struct {
 	fileFlags
-	json bool
+	json   bool
+	failOn string
 }
 
 func init() { commands = append(commands, newCompareCommand) }
@@ -23,20 +26,26 @@ func newCompareCommand() *cobra.Command {
 	var f compareFlags
 	command := &cobra.Command{
 		Use:   "compare BEFORE AFTER",
-		Short: "Say what changed between two nsys reports or two nvidia-smi logs",
-		Example: `  gpuwhy compare baseline.nsys-rep tuned.nsys-rep
+		Short: "Say what changed between two recorded runs, nsys reports or nvidia-smi logs",
+		Example: `  gpuwhy compare --fail-on slower before.csv after.csv
+  gpuwhy compare baseline.nsys-rep tuned.nsys-rep
   gpuwhy compare --json monday.csv tuesday.csv`,
 		Args: cobra.ExactArgs(2),
 		RunE: func(c *cobra.Command, paths []string) error { return f.run(c.Context(), c.OutOrStdout(), paths) },
 	}
 	f.register(command.Flags())
 	command.Flags().BoolVar(&f.json, "json", false, "print JSON: an object for one GPU, an array for several")
+	command.Flags().StringVar(&f.failOn, "fail-on", "", "exit with 3 if this `condition` holds: slower")
+	_ = command.RegisterFlagCompletionFunc("fail-on", cobra.FixedCompletions([]string{report.Slower}, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 	return command
 }
 
 func (f *compareFlags) run(ctx context.Context, out io.Writer, paths []string) error {
 	if err := f.validate(paths...); err != nil {
 		return err
+	}
+	if f.failOn != "" && !strings.EqualFold(f.failOn, report.Slower) {
+		return usageError{errors.New("compare's --fail-on takes only slower")}
 	}
 	before, beforeErr := f.judge(ctx, paths[0])
 	after, afterErr := f.judge(ctx, paths[1])
@@ -50,11 +59,24 @@ func (f *compareFlags) run(ctx context.Context, out io.Writer, paths []string) e
 		return fmt.Errorf("%s (%s) and %s (%s) hold different evidence; compare two nsys reports or two nvidia-smi logs", paths[0], before.Kind, paths[1], after.Kind)
 	}
 	comparisons, err := report.Compare(before.gpus, after.gpus)
-	switch {
-	case err != nil:
+	if err != nil {
 		return fmt.Errorf("%s and %s: %w", paths[0], paths[1], err)
-	case f.json:
-		return render.JSON(out, report.OfComparisons(comparisons))
 	}
-	return render.Text(out, report.OfComparisons(comparisons))
+	write := render.Text
+	if f.json {
+		write = render.JSON
+	}
+	return errors.Join(write(out, report.OfComparisons(comparisons)), f.check(comparisons[0].Speed))
+}
+
+// check does not pass a speed that is unknown.
+func (f *compareFlags) check(speed report.Speed) error {
+	switch {
+	case f.failOn != "" && speed.Change == report.UnknownSpeed:
+		return errors.New("--fail-on asks for the speed, which is " + speed.Detail)
+	case f.failOn != "" && speed.Change == report.Slower:
+		fmt.Fprintln(os.Stderr, "Failed:", speed.Detail)
+		return exitStatus(exitFound)
+	}
+	return nil
 }

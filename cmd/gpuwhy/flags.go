@@ -20,6 +20,8 @@ import (
 type fileFlags struct {
 	input.Options
 	window time.Duration
+	// allGPUs keeps those of a recorded run that were not its job's.
+	allGPUs bool
 }
 
 func (f *fileFlags) register(flags *pflag.FlagSet) {
@@ -71,5 +73,6 @@ func (f *fileFlags) judgeWith(ctx context.Context, path string, judge func(gpu.S
 	if err != nil {
 		return nil, input.Named(path, err)
 	}
-	return &judgedFile{file, result.Recording, report.OfRecording(file.Kind, input.Name(path), &result.Recording, result.Assessments)}, nil
+	gpus := report.OfRecording(file.Kind, input.Name(path), &result.Recording, result.Assessments)
+	return &judgedFile{file, result.Recording, report.OfJob(result.Job, gpus, f.allGPUs)}, nil
 }

@@ -75,6 +75,7 @@ func (f *reportFlags) run(ctx context.Context, out io.Writer, paths []string, tr
 		gpus, err := f.live.watch(ctx, f.gpus, f.files.window, f.forAPerson())
 		return errors.Join(err, f.writeGPUs(out, gpus))
 	}
+	f.files.allGPUs = len(f.gpus) > 0
 	return f.reportFiles(ctx, out, paths)
 }
 

@@ -116,6 +116,7 @@ func (s *fileSet) revise(c assess.Comparison) {
 	source := gpus[0].Source
 	for _, revised := range report.OfRecording(source.Kind, source.Path, &c.Recording, c.Assessments) {
 		if i := slices.IndexFunc(gpus, func(g report.GPU) bool { return g.Identity == revised.Identity }); i >= 0 {
+			revised.Steps = gpus[i].Steps
 			gpus[i] = revised
 			gpus[i].KeepSamples(s.samplesEach / len(gpus))
 		}

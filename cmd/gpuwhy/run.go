@@ -2,11 +2,13 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"syscall"
 	"time"
@@ -15,12 +17,14 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/gpuwhy/gpuwhy/internal/inert"
+	"github.com/gpuwhy/gpuwhy/internal/job"
 )
 
 type runFlags struct {
 	session sessionFlags
 	json    bool
 	output  string
+	failOn  conditions
 	saved   bool
 }
 
@@ -33,6 +37,7 @@ func newRunCommand() *cobra.Command {
 		Use:   "run [flags] -- COMMAND [ARG...]",
 		Short: "Run a job, and say at its end where its GPU time and energy went",
 		Example: `  gpuwhy run -- python train.py --epochs 3
+  gpuwhy run --record before.csv --html before.html -- python train.py
   gpuwhy run --json --output gpu.json -- torchrun --nproc-per-node 8 train.py`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(_ *cobra.Command, argv []string) error { return f.run(handedOn, argv) },
@@ -43,6 +48,7 @@ func newRunCommand() *cobra.Command {
 	flags.AddFlagSet(handedOn)
 	flags.BoolVar(&f.json, "json", false, "report as JSON")
 	flags.StringVarP(&f.output, "output", "o", "", "write the report to this `file` (default: standard error)")
+	f.failOn.register(command)
 	return command
 }
 
@@ -53,43 +59,76 @@ const (
 )
 
 func (f *runFlags) run(handedOn *pflag.FlagSet, argv []string) error {
-	if err := f.session.validate(); err != nil {
+	if err := cmp.Or(f.session.validate(), f.checkFilesDiffer()); err != nil {
 		return err
 	}
-	args := []string{"session"}
+	args := []string{"session", fmt.Sprint("--jobs-gpus=", !handedOn.Changed("gpu"))}
 	handedOn.VisitAll(func(flag *pflag.Flag) {
 		if flag.Changed {
 			args = append(args, "--"+flag.Name+"="+flag.Value.String())
 		}
 	})
-	if len(f.session.gpus) == 0 {
-		args = append(args, "--jobs-gpus")
-	}
 	signals := catchSignals()
-	watcher := startWatcher(args)
+	// The job may start before the session answers, so the folder is made here.
+	folder, _ := job.NewStepsFolder() // without one the job runs with no steps
+	_ = os.Setenv(job.StepsVariable, folder)
+	end, reply, err := f.watch(startWatcher(append(args, "--steps="+folder)), argv, signals)
+	job.RemoveStepsFolder(folder)
+	if err != nil {
+		return err
+	}
+	warnOfOlder(f.output, f.saved, "report")
+	warnOfOlder(string(f.session.html), reply.Report != nil, "page")
+	warnOfOlder(f.session.record, reply.Report != nil, "whole recording")
+	var found error
+	if f.failOn.given() && reply.Report == nil {
+		found = errors.New("--fail-on cannot be checked with no report")
+	} else {
+		found = f.failOn.check(reply.Outcomes)
+	}
+	if end.status != 0 {
+		return end.pass()
+	}
+	return found
+}
+
+// watch runs the job and writes the report, if there is one. Its error is a mistake of usage, with which no job starts.
+func (f *runFlags) watch(watcher *watcherProcess, argv []string, signals <-chan os.Signal) (end jobEnd, reply sessionReply, _ error) {
 	defer watcher.kill()
 	first, began := watcher.await(startPatience, nil)
 	if began && first.Usage {
-		return usageError{errors.New(first.Error)}
+		return end, reply, usageError{errors.New(first.Error)}
 	} else if began && first.Error != "" {
 		warn("the job runs unwatched", errors.New(first.Error))
-		end := runJob(argv, signals)
-		f.warnOfOlderReport()
-		return end.pass()
+		return runJob(argv, signals), reply, nil
 	}
-	end := runJob(argv, signals)
+	end = runJob(argv, signals)
 	if end.started {
-		warn("no report", f.write(watcher.finish(began, signals)))
+		reply = watcher.finish(end, began, signals)
+		warn("no report", f.write(reply))
 	}
-	watcher.kill()
-	f.warnOfOlderReport()
-	return end.pass()
+	return end, reply, nil
 }
 
-// warnOfOlderReport keeps an earlier run's file from passing for this one's.
-func (f *runFlags) warnOfOlderReport() {
-	if info, err := os.Stat(f.output); !f.saved && err == nil && info.Mode().IsRegular() && info.Size() > 0 {
-		warn(f.output, errors.New("what it holds is not this run's report"))
+func (f *runFlags) checkFilesDiffer() error {
+	var paths []string
+	for _, path := range []string{f.output, f.session.record, string(f.session.html)} {
+		whole, err := filepath.Abs(path)
+		if path == "" || err != nil {
+			continue
+		}
+		if slices.Contains(paths, whole) {
+			return usageError{errors.New("--output, --record and --html each need a file of their own")}
+		}
+		paths = append(paths, whole)
+	}
+	return nil
+}
+
+// warnOfOlder keeps an earlier run's file from passing for this one's.
+func warnOfOlder(path string, saved bool, content string) {
+	if info, err := os.Stat(path); !saved && err == nil && info.Mode().IsRegular() && info.Size() > 0 {
+		warn(path, errors.New("what it holds is not this run's "+content))
 	}
 }
 
@@ -169,8 +208,8 @@ func (w *watcherProcess) await(patience time.Duration, signals <-chan os.Signal)
 	}
 }
 
-func (w *watcherProcess) finish(began bool, signals <-chan os.Signal) sessionReply {
-	_ = w.requests.Encode(sessionRequest{Stop: true}) // if it is dead, the next reply says so
+func (w *watcherProcess) finish(end jobEnd, began bool, signals <-chan os.Signal) sessionReply {
+	_ = w.requests.Encode(sessionRequest{Stop: true, End: end.way(), Duration: end.duration}) // if it is dead, the next reply says so
 	if !began {
 		if first, _ := w.await(startPatience, signals); first.Error != "" {
 			return first

@@ -8,6 +8,8 @@ import (
 	"os/signal"
 	"syscall"
 	"time"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
 // A shell's statuses.
@@ -32,6 +34,19 @@ type jobEnd struct {
 	started bool
 	status  exitStatus
 	signal  syscall.Signal
+	// interrupted marks a job that was told to end, whatever status it then chose.
+	interrupted bool
+	duration    time.Duration
+}
+
+func (e jobEnd) way() gpu.JobEnd {
+	switch {
+	case e.signal != 0 || e.interrupted:
+		return gpu.Killed
+	case e.status != 0:
+		return gpu.Failed
+	}
+	return gpu.Finished
 }
 
 // runJob leaves the job in our process group, so that it has the terminal and job control as it would alone.
@@ -50,22 +65,24 @@ func runJob(argv []string, signals <-chan os.Signal) jobEnd {
 		}
 		return jobEnd{status: exitNotRunnable}
 	}
+	start, interrupted := time.Now(), false
 	ended := make(chan error)
 	go func() { ended <- job.Wait() }()
 	for {
 		select {
 		case s := <-signals:
+			interrupted = interrupted || s == syscall.SIGINT || s == syscall.SIGTERM || s == syscall.SIGHUP
 			if group, _ := syscall.Getpgid(job.Process.Pid); !probe.saw(s.(syscall.Signal)) || group != syscall.Getpgrp() {
 				_ = job.Process.Signal(s) // it may just have ended
 			}
 		case <-ended:
 			state := job.ProcessState.Sys().(syscall.WaitStatus)
+			end := jobEnd{status: exitStatus(state.ExitStatus())}
 			if state.Signaled() {
-				end := endBy(state.Signal())
-				end.started = true
-				return end
+				end = endBy(state.Signal())
 			}
-			return jobEnd{started: true, status: exitStatus(state.ExitStatus())}
+			end.started, end.interrupted, end.duration = true, interrupted, time.Since(start)
+			return end
 		}
 	}
 }

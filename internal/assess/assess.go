@@ -32,7 +32,7 @@ func Stream(stream gpu.Stream, window time.Duration) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	recording := gpu.Recording{Tracks: tracks.All(), Dated: summary.Dated, Notes: summary.Notes}
+	recording := gpu.Recording{Tracks: tracks.All(), Dated: summary.Dated, Notes: summary.Notes, Job: summary.Job}
 	return &Result{recording, InOrder(judge.Finish(), recording.Tracks)}, nil
 }
 

@@ -25,6 +25,8 @@ type Summary struct {
 	Skipped int
 	// Notes says what the reader skipped or assumed.
 	Notes []string
+	// Job is nil but for a recorded run.
+	Job *Job
 }
 
 // Track is the samples of one device, in order of time.
@@ -55,9 +57,10 @@ type Recording struct {
 	// Profiled marks a profile of one program. Its time outside the work is
 	// set-up, where that of a monitor's log is a GPU with nothing to do.
 	Profiled bool
-	// Dated and Notes are those of Summary.
+	// Dated, Notes and Job are those of Summary.
 	Dated bool
 	Notes []string
+	Job   *Job
 }
 
 // Length is the time from the first sample to the last.
@@ -78,7 +81,9 @@ func (r *Recording) Length() time.Duration {
 func (r *Recording) Head() iter.Seq[[]Observation] { return r.Rounds() }
 
 // End never fails.
-func (r *Recording) End() (Summary, error) { return Summary{Dated: r.Dated, Notes: r.Notes}, nil }
+func (r *Recording) End() (Summary, error) {
+	return Summary{Dated: r.Dated, Notes: r.Notes, Job: r.Job}, nil
+}
 
 // Rounds merges the tracks by time. A round ends when a GPU comes again.
 func (r *Recording) Rounds() iter.Seq[[]Observation] {

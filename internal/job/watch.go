@@ -11,6 +11,7 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/assess"
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
+	"github.com/gpuwhy/gpuwhy/internal/steps"
 )
 
 // Watch is safe for concurrent use. Its only clock is the times that it is given.
@@ -22,6 +23,13 @@ type Watch struct {
 	look      assess.Look
 	tracks    gpu.Tracks
 	phases    phases
+	steps     gpu.Steps
+	// isJobs is nil where the user chose the GPUs.
+	isJobs  func(pid int) bool
+	visible *Visible
+	// visibleIDs counts only if byVisible.
+	visibleIDs []string
+	byVisible  bool
 }
 
 type followed struct {
@@ -40,14 +48,38 @@ func NewWatch(now time.Time) *Watch {
 	return w
 }
 
+// Narrow limits the watch to the job's GPUs. IsJobs tells its processes from others; until one is seen,
+// visible counts, which may be nil. It comes before the first round.
+func (w *Watch) Narrow(isJobs func(pid int) bool, visible *Visible) {
+	w.isJobs, w.visible = isJobs, visible
+}
+
 // FindJob notes the GPUs that the job is on. It needs a round at once, while the processes still run.
-// IsJobs tells the job's processes from others, and may be nil.
-func (w *Watch) FindJob(round []gpu.Observation, isJobs func(pid int) bool) {
+func (w *Watch) FindJob(round []gpu.Observation) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
+	if w.isJobs == nil {
+		return
+	}
 	for _, o := range round {
 		g := w.follow(o.Device)
-		g.used = g.used || (isJobs != nil && slices.ContainsFunc(o.Processes, func(p gpu.Process) bool { return isJobs(p.PID) }))
+		g.used = g.used || slices.ContainsFunc(o.Processes, func(p gpu.Process) bool { return w.isJobs(p.PID) })
+	}
+	if w.visible != nil && !w.byVisible {
+		var devices []gpu.Device
+		for _, o := range round {
+			devices = append(devices, o.Device)
+		}
+		w.visibleIDs, w.byVisible = w.visible.among(devices)
+	}
+}
+
+// AddSteps takes the job's next steps.
+func (w *Watch) AddSteps(groups []gpu.StepGroup) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	for _, g := range groups {
+		w.steps.Add(g, gpu.MaxStepGroups)
 	}
 }
 
@@ -101,7 +133,10 @@ type Result struct {
 	Duration time.Duration
 	GPUs     []GPU
 	Phases   []Phase
-	Notes    []string
+	Steps    steps.Summary
+	// Processes is the number that counted steps side by side.
+	Processes int
+	Notes     []string
 }
 
 // GPU is one device over the whole job. Its track is thinned, for drawing.
@@ -112,14 +147,14 @@ type GPU struct {
 	Processes []gpu.Process
 }
 
-// Finish judges what was seen. Where the job's processes showed on some GPUs, the others are left out.
+// Finish judges what was seen. GPUs that are not the job's are left out.
 func (w *Watch) Finish(now time.Time) Result {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	result := Result{Duration: now.Sub(w.start)}
+	result := Result{Duration: now.Sub(w.start), Steps: steps.Summarize(w.steps)}
 	gpus := slices.DeleteFunc(slices.Clone(w.gpus), func(g *followed) bool { return !w.wanted(g.device) })
-	if others := len(w.gpus) - len(gpus); others > 0 {
-		result.Notes = append(result.Notes, fmt.Sprintf("GPUs that the job did not use, left out: %d.", others))
+	if note := w.choiceNote(len(w.gpus) - len(gpus)); note != "" {
+		result.Notes = append(result.Notes, note)
 	}
 	var tracks []gpu.Track
 	for _, g := range gpus {
@@ -135,19 +170,33 @@ func (w *Watch) Finish(now time.Time) Result {
 	return result
 }
 
-// wanted holds for every GPU until the job is seen on one. Then it holds for those that the
-// job used, and for the parent of a used MIG instance, which has the power and the faults.
-func (w *Watch) wanted(device gpu.Device) bool {
-	return !w.seen() || slices.ContainsFunc(w.gpus, func(g *followed) bool {
-		return g.used && (g.device.ID() == device.ID() || g.device.Parent == device.ID())
-	})
+func (w *Watch) choiceNote(leftOut int) string {
+	const unseen = "No process of the job was seen on a GPU"
+	switch {
+	case w.isJobs == nil || (w.seen() && leftOut == 0):
+		return ""
+	case w.seen():
+		return fmt.Sprintf("GPUs that the job did not use, left out: %d.", leftOut)
+	case w.byVisible && len(w.visibleIDs) == 0:
+		return unseen + ", and CUDA_VISIBLE_DEVICES gives it none."
+	case w.byVisible:
+		return fmt.Sprintf("%s, so this goes by CUDA_VISIBLE_DEVICES. GPUs left out: %d.", unseen, leftOut)
+	}
+	note := unseen + ", as is usual in a container, so this may include others' work; --gpu, or gpus= in Python, narrows it."
+	if w.visible != nil {
+		note += " It is not certain which GPUs CUDA_VISIBLE_DEVICES means; give it UUIDs, or set CUDA_DEVICE_ORDER=PCI_BUS_ID."
+	}
+	return note
 }
 
-// Seen reports whether a process of the job showed on any GPU.
-func (w *Watch) Seen() bool {
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	return w.seen()
+// wanted holds for the GPUs that the job was seen on, else for those that it may use, else for all.
+// It also holds for the parent of such a MIG instance, which has the power and the faults.
+func (w *Watch) wanted(device gpu.Device) bool {
+	seen := w.seen()
+	return (!seen && !w.byVisible) || slices.ContainsFunc(w.gpus, func(g *followed) bool {
+		isJobs := g.used || (!seen && slices.Contains(w.visibleIDs, g.device.ID()))
+		return isJobs && (g.device.ID() == device.ID() || g.device.Parent == device.ID())
+	})
 }
 
 func (w *Watch) seen() bool {

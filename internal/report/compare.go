@@ -7,9 +7,11 @@ import (
 
 // Comparison is what changed on one GPU between two recordings.
 type Comparison struct {
-	Before         Side `json:"before"`
-	After          Side `json:"after"`
-	VerdictChanged bool `json:"verdict_changed"`
+	// Speed is the job's, and so the same for each of its GPUs.
+	Speed          Speed `json:"speed"`
+	Before         Side  `json:"before"`
+	After          Side  `json:"after"`
+	VerdictChanged bool  `json:"verdict_changed"`
 	// Division is in shares of the trace's time or, where either has no trace, of the time under each verdict.
 	Division []Change       `json:"time_division"`
 	Evidence []Change       `json:"evidence"`
@@ -21,6 +23,9 @@ type Side struct {
 	Source   Source   `json:"source"`
 	Identity Identity `json:"gpu"`
 	Analysis Analysis `json:"analysis"`
+	Steps    *Steps   `json:"steps"`
+
+	run run
 }
 
 // Change is one figure. A side that lacks it is null.
@@ -38,9 +43,11 @@ type KernelChange struct {
 	After  *Kernel `json:"after"`
 }
 
-func compare(before, after GPU) Comparison {
+func (g GPU) side() Side { return Side{g.Source, g.Identity, g.Analysis, g.Steps, g.run} }
+
+func compare(before, after GPU, speed Speed) Comparison {
 	c := Comparison{
-		Before: Side{before.Source, before.Identity, before.Analysis}, After: Side{after.Source, after.Identity, after.Analysis},
+		Speed: speed, Before: before.side(), After: after.side(),
 		VerdictChanged: before.Analysis.Bottleneck != after.Analysis.Bottleneck,
 		Evidence:       changes(before.Analysis.Evidence, after.Analysis.Evidence), Kernels: []KernelChange{},
 	}

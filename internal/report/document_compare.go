@@ -1,20 +1,28 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
 
-// OfComparisons says what changed, the verdict first. Its data is an object for one GPU, and an array for several.
+// OfComparisons says what changed: the speed of two runs, and then each verdict. Its data is an object for one GPU, and an array for several.
 func OfComparisons(comparisons []Comparison) *Document {
-	before, after := comparisons[0].Before.Source, comparisons[0].After.Source
-	sources := []Section{
-		{Heading: "Before: " + before.Path + ", " + Brief(before.Seconds), Notes: before.Notes},
-		{Heading: "After:  " + after.Path + ", " + Brief(after.Seconds), Notes: after.Notes},
+	before, after, speed := comparisons[0].Before, comparisons[0].After, comparisons[0].Speed
+	sections := []Section{before.section("Before: "), after.section("After:  ")}
+	if before.run.recorded || after.run.recorded {
+		sections = slices.Insert(sections, 0, Section{Heading: "Speed:  " + speed.Detail, Notes: speed.Notes})
 	}
 	return &Document{
-		Title: before.Path + ", " + after.Path, Data: oneOrAll(comparisons),
-		Sections: slices.Concat(sources, each(comparisons, Comparison.section)),
+		Title: before.Source.Path + ", " + after.Source.Path, Data: oneOrAll(comparisons),
+		Sections: append(sections, each(comparisons, Comparison.section)...),
+	}
+}
+
+func (s Side) section(label string) Section {
+	return Section{
+		Heading: label + s.Source.Path + ", " + Brief(cmp.Or(s.run.duration.Seconds(), s.Source.Seconds)), Notes: s.Source.Notes,
+		Blocks: s.Steps.blocks(""),
 	}
 }
 

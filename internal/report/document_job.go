@@ -29,7 +29,21 @@ func (j *Job) totals() Section {
 	if j.Joules != nil {
 		energy = humanize.SIWithDigits(*j.Joules/3600, 2, "Wh")
 	}
-	return Section{Heading: "gpuwhy: the job ran for " + Brief(j.Seconds), Blocks: present(byVerdict, prose("Energy", energy))}
+	s := Section{Heading: "gpuwhy: the job ran for " + Brief(j.Seconds), Blocks: append(present(byVerdict, prose("Energy", energy)), j.Steps.blocks()...)}
+	if len(j.GPUs) == 0 { // else their section has them
+		s.Notes = j.Notes
+	}
+	return s
+}
+
+func (s *JobSteps) blocks() []Block {
+	if s == nil {
+		return nil
+	}
+	if s.Processes > 1 {
+		return s.Steps.blocks(fmt.Sprintf(", in one of the %d processes that count steps", s.Processes))
+	}
+	return s.Steps.blocks("")
 }
 
 // section tells each verdict once, with the GPUs that have it.

@@ -18,6 +18,14 @@ type Job struct {
 	GPUSeconds map[string]float64 `json:"gpu_seconds_by_verdict"`
 	Phases     []NamedPhase       `json:"named_phases"`
 	GPUs       []GPU              `json:"gpus"`
+	Steps      *JobSteps          `json:"steps"`
+	Notes      []string           `json:"notes"`
+}
+
+// JobSteps has the steps and the throughput of one process, however many counted them side by side.
+type JobSteps struct {
+	*Steps
+	Processes int `json:"processes"`
 }
 
 // Usage is about all of a job's time on one GPU.
@@ -53,7 +61,10 @@ type PhaseGPU struct {
 
 // NewJob reports on a job.
 func NewJob(result job.Result) *Job {
-	j := &Job{Seconds: round(result.Duration.Seconds(), 3), GPUSeconds: map[string]float64{}}
+	j := &Job{Seconds: round(result.Duration.Seconds(), 3), GPUSeconds: map[string]float64{}, Notes: list(result.Notes)}
+	if s := newSteps(result.Steps); s != nil {
+		j.Steps = &JobSteps{s, result.Processes}
+	}
 	joules := math.NaN()
 	j.GPUs = each(result.GPUs, func(g job.GPU) GPU {
 		report := New(Source{Kind: "live GPUs", Notes: result.Notes}, g.Track, g.Assessment, g.Processes)

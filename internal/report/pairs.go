@@ -17,9 +17,9 @@ func Compare(before, after []GPU) ([]Comparison, error) {
 	}
 	noteUnpaired(was, before)
 	noteUnpaired(is, after)
-	comparisons := make([]Comparison, len(was))
+	comparisons, speed := make([]Comparison, len(was)), newSpeed(was[0].run, is[0].run)
 	for i := range was {
-		comparisons[i] = compare(was[i], is[i])
+		comparisons[i] = compare(was[i], is[i], speed)
 	}
 	return comparisons, nil
 }

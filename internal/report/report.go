@@ -31,11 +31,14 @@ type GPU struct {
 	// Lags marks a straggler.
 	Lags  bool   `json:"-"`
 	Usage *Usage `json:"usage,omitempty"`
+	// Steps is that of a recorded run.
+	Steps *Steps `json:"steps,omitempty"`
 
 	samples []gpu.Sample
 	// processCount is nil where the list was not read.
 	processCount *int
 	endsInStall  bool
+	run          run
 }
 
 // Source says where the readings came from.

@@ -1,6 +1,6 @@
 """The results. A reading that the GPU lacks is None, never zero."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 
@@ -61,6 +61,21 @@ class PhaseSummary:
 
 
 @dataclass
+class StepSummary:
+    """The steps of one process. Times and rates leave out the warm-up."""
+
+    count: int
+    warmup_count: int
+    mean_ms: float | None
+    median_ms: float | None
+    stddev_ms: float | None
+    p95_ms: float | None
+    steps_per_second: float | None
+    samples_per_second: float | None
+    tokens_per_second: float | None
+
+
+@dataclass
 class SessionResult:
     """What stop() returns. `report` is all that `gpuwhy run --json` would write."""
 
@@ -71,6 +86,19 @@ class SessionResult:
     energy_joules: float | None = None
     report: dict[str, Any] = field(default_factory=dict, repr=False)
     text: str = field(default="", repr=False)
+    steps: StepSummary | None = None
+
+    def metrics(self, prefix: str = "gpuwhy/") -> dict[str, float]:
+        """The numbers as a flat dict, for an experiment tracker. What was not read is left out."""
+        found: dict[str, Any] = {"duration_seconds": self.duration_seconds, "energy_joules": self.energy_joules}
+        if self.steps:
+            found |= {f"steps/{name}": value for name, value in asdict(self.steps).items()}
+        for gpu, report in zip(self.gpu_summaries, self.report.get("gpus", ()), strict=False):
+            instance = report["gpu"].get("mig_instance")
+            label = f"gpu{gpu.gpu_index}" + (f"_mig{instance.replace('/', '_')}" if instance else "")
+            found |= {f"{label}/{name}": value for name, value in asdict(gpu).items() if name != "gpu_index"}
+            found |= {f"{label}/{use}_seconds": seconds for use, seconds in gpu.seconds_by_use.items()}
+        return {prefix + name: value for name, value in found.items() if isinstance(value, int | float)}
 
 
 def read_result(reply: dict[str, Any]) -> SessionResult:
@@ -87,6 +115,7 @@ def read_result(reply: dict[str, Any]) -> SessionResult:
         energy_joules=report["energy_joules"],
         report=report,
         text=reply["text"],
+        steps=report["steps"] and StepSummary(*(report["steps"][each.name] for each in fields(StepSummary))),
     )
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import select
+import shutil
 import subprocess
 import time
 from typing import Any
@@ -36,9 +37,9 @@ class Session:
         assert self._process.stdout
         self._replies = self._process.stdout
         os.set_blocking(self._requests.fileno(), False)
-        self._broken = False
+        self._broken, self.steps_folder = False, ""
         try:
-            self._receive()
+            self.steps_folder = self._receive().get("steps", "")
         except BaseException:
             self._end()
             raise
@@ -52,9 +53,9 @@ class Session:
         except (OSError, ValueError):
             self._broken = True
 
-    def finish(self) -> dict[str, Any]:
+    def finish(self, end: str) -> dict[str, Any]:
         try:
-            self.send({"stop": True})
+            self.send({"stop": True, "end": end})
             if self._broken:
                 raise RuntimeError("the process that watched the GPUs died or hung")
             return self._receive()
@@ -88,6 +89,7 @@ class Session:
     def _end(self) -> None:
         self._close()
         self._process.kill()
+        shutil.rmtree(self.steps_folder, ignore_errors=True)  # a sampler that died has left it
         try:
             self._process.wait(_REQUEST_SECONDS)
         except subprocess.TimeoutExpired:

@@ -129,9 +129,10 @@ class SessionTest(unittest.TestCase):
 
     def test_monitor_prints_after_an_exception(self):
         with contextlib.redirect_stdout(io.StringIO()) as out, self.assertRaises(KeyError), gpuwhy.monitor() as value:
-            self.assertIsNone(value)
+            self.assertIsNone(value.result)
             raise KeyError
         self.assertIn("GPU 1 (NVIDIA H100 80GB HBM3)", out.getvalue())
+        self.assertEqual(value.result.text, out.getvalue())
 
     def test_a_dead_or_stuck_sampler_does_not_harm_the_script(self):
         for fate in signal.SIGKILL, signal.SIGSTOP:
@@ -155,6 +156,43 @@ class SessionTest(unittest.TestCase):
         for thread in threads:
             thread.join()
         self.assertEqual(gpuwhy.stop().phases["step"].entries, 8000)
+
+    def test_steps_are_counted_and_timed(self):
+        gpuwhy.step()  # with no session
+        with contextlib.redirect_stdout(io.StringIO()), gpuwhy.monitor() as watched:
+            for _ in range(20):
+                time.sleep(0.01)
+                gpuwhy.step(tokens=100)
+        steps, metrics = watched.result.steps, watched.result.metrics()
+        self.assertEqual((steps.count, steps.samples_per_second), (20, None))
+        self.assertGreaterEqual(steps.median_ms, 10)
+        self.assertAlmostEqual(steps.tokens_per_second * steps.mean_ms, 100_000, delta=1)
+        self.assertEqual(metrics["gpuwhy/steps/mean_ms"], steps.mean_ms)
+        self.assertEqual(metrics["gpuwhy/gpu1/peak_temperature"], 64)
+        self.assertIn("gpuwhy/gpu0/waiting_seconds", metrics)
+        self.assertLessEqual({type(value) for value in metrics.values()}, {int, float})
+        gpuwhy.start()
+        self.assertIsNone(gpuwhy.stop().steps)
+
+    def test_threads_lose_no_step(self):
+        gpuwhy.start()
+        threads = [threading.Thread(target=lambda: [gpuwhy.step() for _ in range(50_000)]) for _ in range(4)]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+        self.assertEqual(gpuwhy.stop().steps.count, 200_000)
+
+    def test_a_recording_says_how_the_block_ended(self):
+        path = Path("run.csv")
+        self.assertRaisesRegex(RuntimeError, "folder", gpuwhy.start, record="missing/run.csv")
+        with contextlib.redirect_stdout(io.StringIO()):
+            with gpuwhy.monitor(record=path):
+                pass
+            self.assertIn(",finished,", path.read_text())
+            with self.assertRaises(KeyError), gpuwhy.monitor(record=path):
+                raise KeyError
+            self.assertIn(",failed,", path.read_text())
 
     def test_forked_workers_leave_the_session_alone(self):
         gpuwhy.start()

@@ -80,6 +80,7 @@ type reader struct {
 	// byGPU says that one GPU's rows come after another's of the same time.
 	byGPU      bool
 	impossible map[gpu.Reading]int
+	job        *gpu.Job
 
 	ready         []row
 	single        [1]row // backs ready, so that a row costs no allocation
@@ -227,6 +228,7 @@ func (r *reader) next(e *entry) error {
 			next.sample.Set(gpu.PowerLimit, r.options.PowerLimit)
 		}
 		r.count(known, next)
+		r.addJob(next.job)
 		e.from, e.xids, e.impossible, e.failure = known, next.xids, next.impossible, next.failure
 		e.sample.CopyFrom(&next.sample)
 		for i := range e.xids {

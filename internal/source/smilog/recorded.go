@@ -133,6 +133,9 @@ func withRecorded(columns map[string]column) map[string]column {
 	for _, reading := range recordedReadings {
 		columns[canonical(recordedPrefix+reading.Spec().Name)] = measure(reading, asRecorded)
 	}
+	for _, c := range jobColumns {
+		columns[canonical(recordedPrefix+c.name)] = column{role: detail, detail: jobDetail(c.read)}
+	}
 	for i, d := range recordedDetails {
 		columns[canonical(recordedPrefix+d.name)] = column{role: detail, detail: &recordedDetails[i]}
 	}

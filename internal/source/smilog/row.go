@@ -20,6 +20,7 @@ type row struct {
 	xids             []gpu.XID
 	impossible       gpu.ReadingSet
 	origin           *gpu.Origin
+	job              *gpu.Job
 	errors           []errorLines // since the previous row
 	failure          error
 	stamp            string

@@ -32,7 +32,7 @@ func (s *Stream) End() (gpu.Summary, error) {
 	}
 	dated := !s.reader.untimed && (lines.clocks.current != nil || lines.blockClock.dated()) &&
 		!lines.clocks.any(func(c *clock) bool { return !c.dated() })
-	return gpu.Summary{Dated: dated, Skipped: skipped, Notes: s.notes(skipped)}, err
+	return gpu.Summary{Dated: dated, Skipped: skipped, Notes: s.notes(skipped), Job: s.reader.job}, err
 }
 
 func (s *Stream) notes(skipped int) []string {
@@ -107,5 +107,5 @@ func ReadAll(input io.Reader, options Options) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Log{gpu.Recording{Tracks: tracks.All(), Dated: summary.Dated, Notes: summary.Notes}, stream.rows, summary.Skipped}, nil
+	return &Log{gpu.Recording{Tracks: tracks.All(), Dated: summary.Dated, Notes: summary.Notes, Job: summary.Job}, stream.rows, summary.Skipped}, nil
 }

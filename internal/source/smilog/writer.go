@@ -3,6 +3,7 @@ package smilog
 import (
 	"encoding/csv"
 	"io"
+	"slices"
 	"strconv"
 	"time"
 
@@ -20,7 +21,10 @@ type Writer struct {
 func NewWriter(w io.Writer) *Writer { return &Writer{csv: csv.NewWriter(w)} }
 
 // WriteRound writes a row for each device, and flushes them: a recorder that is killed loses at most one round.
-func (w *Writer) WriteRound(round []gpu.Observation) error {
+func (w *Writer) WriteRound(round []gpu.Observation) error { return w.WriteJobRound(round, &gpu.Job{}) }
+
+// WriteJobRound also writes what is new of a job: at most MaxRowSteps groups of steps, and its end.
+func (w *Writer) WriteJobRound(round []gpu.Observation, job *gpu.Job) error {
 	var rows [][]string
 	for i := range round {
 		o := &round[i]
@@ -37,6 +41,10 @@ func (w *Writer) WriteRound(round []gpu.Observation) error {
 		for _, reading := range recordedReadings {
 			fields = append(fields, formatReading(o.Sample.Get(reading)))
 		}
+		for _, c := range jobColumns {
+			fields = append(fields, inert.Cell(c.write(job)))
+		}
+		job = &gpu.Job{}
 		for _, detail := range recordedDetails {
 			fields = append(fields, inert.Cell(detail.write(o)))
 		}
@@ -45,10 +53,15 @@ func (w *Writer) WriteRound(round []gpu.Observation) error {
 	return w.csv.WriteAll(rows)
 }
 
+var identityColumns = []string{"timestamp", "index", "uuid", "name", "pci.bus_id", "driver_version"}
+
 func recordingHeader() []string {
-	header := []string{"timestamp", "index", "uuid", "name", "pci.bus_id", "driver_version"}
+	header := slices.Clone(identityColumns)
 	for _, reading := range recordedReadings {
 		header = append(header, recordedPrefix+reading.Spec().Name)
+	}
+	for _, c := range jobColumns {
+		header = append(header, recordedPrefix+c.name)
 	}
 	for _, detail := range recordedDetails {
 		header = append(header, recordedPrefix+detail.name)

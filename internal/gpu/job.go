@@ -1,0 +1,82 @@
+package gpu
+
+import (
+	"math"
+	"time"
+)
+
+// Job is what a recorded run says of the job itself.
+type Job struct {
+	Steps Steps
+	// End is empty, and so is all after it, until the job has ended.
+	End      JobEnd
+	Duration time.Duration
+	// GPUs has the ids of those that count as the job's.
+	GPUs []string
+}
+
+// JobEnd is the way that a job ended.
+type JobEnd string
+
+// The ways to end. Recordings hold these words.
+const (
+	Finished JobEnd = "finished"
+	Failed   JobEnd = "failed"
+	Killed   JobEnd = "killed"
+)
+
+// StepGroup is one step of a job or, to save room, several in a row.
+type StepGroup struct {
+	Count int
+	// Time is from the start of the first to the start of the next step. It is zero where that is not known.
+	Time time.Duration
+	// Picked is the time of one of the steps, so that quantiles can be had from groups.
+	Picked time.Duration
+	// Samples and Tokens are sums, and zero where the job gave none.
+	Samples, Tokens float64
+}
+
+// Join adds the steps that follow.
+func (g *StepGroup) Join(next StepGroup) {
+	// The digits of the time pick as chance would, and so follow no rhythm of the job's.
+	if _, chance := math.Modf(float64(g.Time+next.Time) * math.Phi); chance*float64(g.Count+next.Count) >= float64(g.Count) {
+		g.Picked = next.Picked
+	}
+	g.Count, g.Time = g.Count+next.Count, g.Time+next.Time
+	g.Samples, g.Tokens = g.Samples+next.Samples, g.Tokens+next.Tokens
+}
+
+// MaxStepGroups is the most steps that are kept one by one.
+const MaxStepGroups = 1 << 14
+
+// Steps is a job's steps in their order, in bounded memory.
+type Steps struct {
+	Groups []StepGroup
+	// Untimed counts the steps besides, which have no time: the first of each process.
+	Untimed int
+	// groupSize is the count at which the last group is full.
+	groupSize int
+}
+
+// Add appends steps. Neighbours are joined so that there are never more groups than the limit.
+func (s *Steps) Add(g StepGroup, limit int) {
+	switch last := len(s.Groups) - 1; {
+	case g.Time <= 0:
+		s.Untimed += g.Count
+	case last >= 0 && s.Groups[last].Count < s.groupSize:
+		s.Groups[last].Join(g)
+	case len(s.Groups) >= limit:
+		s.regroup()
+		s.Add(g, limit)
+	default:
+		s.Groups = append(s.Groups, g)
+	}
+}
+
+func (s *Steps) regroup() {
+	groups := s.Groups
+	s.Groups, s.groupSize = groups[:0], 2*max(1, s.groupSize)
+	for _, g := range groups {
+		s.Add(g, math.MaxInt)
+	}
+}

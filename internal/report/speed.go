@@ -1,0 +1,117 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+	"github.com/gpuwhy/gpuwhy/internal/steps"
+)
+
+// The changes of speed.
+const (
+	Faster       = "faster"
+	Slower       = "slower"
+	SameSpeed    = "same"
+	UnknownSpeed = "unknown"
+)
+
+// Speed says how many times as fast the second run is. Where that is unknown, all but Change and Detail is null.
+type Speed struct {
+	Ratio  *float64 `json:"ratio"`
+	Low    *float64 `json:"low"`
+	High   *float64 `json:"high"`
+	Basis  *string  `json:"basis"`
+	Change string   `json:"change"`
+	Detail string   `json:"detail"`
+	Notes  []string `json:"notes"`
+}
+
+// run is what a recording says of its job.
+type run struct {
+	recorded bool
+	end      gpu.JobEnd
+	duration time.Duration
+	steps    steps.Summary
+}
+
+// OfJob leaves out the GPUs of a recorded run that were not its job's, unless all are wanted.
+func OfJob(job *gpu.Job, gpus []GPU, all bool) []GPU {
+	if job == nil {
+		return gpus
+	}
+	own := slices.DeleteFunc(slices.Clone(gpus), func(g GPU) bool { return !slices.Contains(job.GPUs, g.Identity.UUID) })
+	if all || len(own) == 0 {
+		own = gpus
+	}
+	summary := steps.Summarize(job.Steps)
+	for i := range own {
+		g := &own[i]
+		g.run, g.Steps = run{true, job.End, job.Duration, summary}, newSteps(summary)
+		if others := len(gpus) - len(own); others > 0 {
+			g.Source.Notes = append(slices.Clip(g.Source.Notes), fmt.Sprintf("GPUs that the job did not use, left out: %d.", others))
+		}
+	}
+	return own
+}
+
+func (r run) finished() bool { return r.end == gpu.Finished && r.duration > 0 }
+
+func newSpeed(before, after run) Speed {
+	var s Speed
+	if ratio, known := steps.Compare(before.steps, after.steps); known {
+		s = speedOf(ratio, "steps", "step time")
+		s.Notes = nonEmpty(cmp.Or(
+			sizeNote("samples", ratio, after.steps.SamplesPerSecond/before.steps.SamplesPerSecond),
+			sizeNote("tokens", ratio, after.steps.TokensPerSecond/before.steps.TokensPerSecond)))
+	} else if before.finished() && after.finished() {
+		s = speedOf(steps.CompareDurations(before.duration, after.duration), "duration", "the job's duration")
+	} else {
+		s = Speed{Change: UnknownSpeed, Detail: "unknown: it takes two runs of gpuwhy run --record that count steps or that finish"}
+	}
+	s.Notes = list(append(s.Notes, nonEmpty(before.endNote("first"), after.endNote("second"))...))
+	return s
+}
+
+func (r run) endNote(which string) string {
+	switch r.end {
+	case gpu.Failed:
+		return "The " + which + " run failed."
+	case gpu.Killed:
+		return "The " + which + " run was stopped by a signal."
+	}
+	return ""
+}
+
+func speedOf(r steps.Ratio, basis, basisText string) Speed {
+	s := Speed{Ratio: rounded(r.Value, 4), Low: rounded(r.Low, 4), High: rounded(r.High, 4), Basis: &basis, Change: SameSpeed}
+	decimals := 2
+	if r.Low >= 1.5 {
+		decimals = 1
+	}
+	span := fmt.Sprintf("%.*f to %.*f", decimals, r.Low, decimals, r.High)
+	s.Detail = fmt.Sprintf("%.*f times as fast (%s), by %s", decimals, r.Value, span, basisText)
+	switch {
+	case r.Low > 1:
+		s.Change = Faster
+	case r.High < 1:
+		s.Change, s.Detail = Slower, "slower, "+s.Detail
+	default:
+		s.Detail = fmt.Sprintf("no change (%s times as fast), by %s", span, basisText)
+	}
+	return s
+}
+
+// Batches of varying length differ by less than this on average.
+const likeStepSize = 0.05
+
+// sizeNote warns where a step no longer holds the same work, as after a change of the batch size.
+func sizeNote(unit string, byStep steps.Ratio, byUnit float64) string {
+	if size := byUnit / byStep.Value; math.Abs(size-1) > likeStepSize {
+		return fmt.Sprintf("A step now has %.2f times as many %s. By %[2]s per second the job is %.2[3]f times as fast.", size, unit, byUnit)
+	}
+	return ""
+}
