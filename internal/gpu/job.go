@@ -2,6 +2,7 @@ package gpu
 
 import (
 	"math"
+	"math/rand/v2"
 	"time"
 )
 
@@ -36,12 +37,8 @@ type StepGroup struct {
 	Samples, Tokens float64
 }
 
-// Join adds the steps that follow.
+// Join adds the steps that follow, and keeps the one that was picked.
 func (g *StepGroup) Join(next StepGroup) {
-	// The digits of the time pick as chance would, and so follow no rhythm of the job's.
-	if _, chance := math.Modf(float64(g.Time+next.Time) * math.Phi); chance*float64(g.Count+next.Count) >= float64(g.Count) {
-		g.Picked = next.Picked
-	}
 	g.Count, g.Time = g.Count+next.Count, g.Time+next.Time
 	g.Samples, g.Tokens = g.Samples+next.Samples, g.Tokens+next.Tokens
 }
@@ -56,6 +53,8 @@ type Steps struct {
 	Untimed int
 	// groupSize is the count at which the last group is full.
 	groupSize int
+	// random picks steps in no rhythm that a job could share.
+	random rand.PCG
 }
 
 // Add appends steps. Neighbours are joined so that there are never more groups than the limit.
@@ -65,6 +64,9 @@ func (s *Steps) Add(g StepGroup, limit int) {
 		s.Untimed += g.Count
 	case last >= 0 && s.Groups[last].Count < s.groupSize:
 		s.Groups[last].Join(g)
+		if s.random.Uint64()%uint64(s.Groups[last].Count) < uint64(g.Count) {
+			s.Groups[last].Picked = g.Picked
+		}
 	case len(s.Groups) >= limit:
 		s.regroup()
 		s.Add(g, limit)

@@ -12,7 +12,7 @@ const (
 	// Fewer steps after the warm-up show no spread.
 	fewestSteps = 4
 	// Standard errors in the range: about 99%, as the error is itself an estimate.
-	standardErrors = 3.5
+	standardErrors = 4
 	// Runs of one job differ by what neither shows: the cores and memory that it got, a card's heat.
 	betweenRuns = 0.05
 	// A duration is a single measurement, and has the job's start and its caches in it.

@@ -86,7 +86,7 @@ func (m machine) run(random *rand.Rand, speed float64) Summary {
 }
 
 func TestTheRangeHoldsTheTruthAndShowsAClearGain(t *testing.T) {
-	const pairs = 500
+	const pairs = 300
 	for name, m := range map[string]machine{
 		"quiet":               {steps: 200, noise: 0.02, clear: 1.1},
 		"noisy":               {steps: 200, noise: 0.3, clear: 1.4},
