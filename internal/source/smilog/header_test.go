@@ -70,6 +70,8 @@ func TestHomeMadeColumns(t *testing.T) {
 		{"core_0_util,core_1_util,temp1,temp2,gpu_util", "3,100,40,41,97", readings{gpu.Busy: 97}, "left out: core_0_util, core_1_util, temp1, temp2."},
 		{"GPU D3D Usage [%],GPU Core Load [%],GPU 12VHPWR Power [W],Fan 1 Speed [%]", "5,97,200,40", readings{gpu.Busy: 97, gpu.Fan: 40}, ""},
 		{"GPU Clock [MHz],UVD Clock [MHz],GPU Effective Clock [MHz],Power (IA) [W]", "1400,105,900,30", readings{gpu.GraphicsClock: 1400}, ""},
+		{"a100_util,rtx3090_power_w", "80,70", readings{gpu.Busy: 80, gpu.Power: 70}, ""},
+		{"pod,gpu_util", ",0 job,80 job,80", readings{gpu.Busy: 0}, "left out: pod"},
 		{"train_gpu_util,gpu_power_w_smoothed,gpu_foo_pct", "80,70,5", readings{gpu.Busy: 80, gpu.Power: 70}, ""},
 		{"GPU 温度 [℃],GPU 热点温度 [℃],GPU 核心使用率 [%]", "60,75,97", readings{gpu.Busy: 97, gpu.Temperature: 60}, ""},
 		{"gpu_util,gpu_power,gpu_power_limit", "80,280,1 80,250,0", readings{gpu.Busy: 80, gpu.Power: 280}, "gpu_power_limit (values unlike"},

@@ -34,7 +34,7 @@ func (t *table) settleLabels() {
 		case h.chosen, h.exact && !isHomeMade:
 		case h.role == index:
 			t.settleIndex(h)
-		case h.role == host && h.has("worker") && t.rows > MaxGPUs && 2*distinct(h) > t.rows: // a count of the rows
+		case h.role == host && h.has("worker") && slices.ContainsFunc(h.cells, unread): // a job's pod, which comes and goes
 			h.leaveOut("")
 		case h.role == name && !h.mostly(cardName.MatchString) && (h.exact || !h.has("gpu")),
 			h.role == uuid && !h.has("gpu") && !h.mostly(isUUID), h.role == busID && !h.mostly(busAddress.MatchString):

@@ -138,12 +138,15 @@ func (p *phrase) has(terms ...string) bool {
 var (
 	nameParts = regexp.MustCompile(`fp(16|32|64)|\d+|\pL+`)
 	nameSigns = strings.NewReplacer("%", " pct ", "℃", " c ", "µ", "u", "fp", " fp", "yes/no", "")
+	// A card's model stands for the GPU, as in a100_util.
+	cardModel = regexp.MustCompile(`(^|[^a-z\d])([rg]tx[ _]?\d{3,4}([ _]?ti)?|[abhpv][12]00|[al]40s?)($|[^a-z\d])`)
 )
 
 func parsePhrase(text string) phrase {
 	p := phrase{number: -1}
 	previous, afterUnknown := "", false // previous is a term, or # for the number
-	for _, part := range nameParts.FindAllString(nameSigns.Replace(strings.ToLower(clip(text))), -1) {
+	text = cardModel.ReplaceAllString(strings.ToLower(clip(text)), " gpu ")
+	for _, part := range nameParts.FindAllString(nameSigns.Replace(text), -1) {
 		if number, err := strconv.Atoi(part); err == nil && number < MaxGPUs && p.number < 0 {
 			p.number, p.ofGPU, p.isLast, previous = number, previous == "gpu", true, "#"
 			continue
