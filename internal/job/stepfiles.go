@@ -37,10 +37,10 @@ type mark struct {
 
 // NewStepsFolder makes a folder in memory if it can, where a write never waits for a disk.
 func NewStepsFolder() (string, error) {
-	if folder, err := os.MkdirTemp("/dev/shm", "gpuwhy-"); err == nil {
+	if folder, err := os.MkdirTemp("/dev/shm", "gpuwhy-steps-"); err == nil {
 		return folder, nil
 	}
-	return os.MkdirTemp("", "gpuwhy-")
+	return os.MkdirTemp("", "gpuwhy-steps-")
 }
 
 // RemoveStepsFolder leaves alone a folder that holds anything else.

@@ -64,7 +64,7 @@ func newSpeed(before, after run) Speed {
 	var s Speed
 	if ratio, known := steps.Compare(before.steps, after.steps); known {
 		s = speedOf(ratio, "steps", "step time")
-		s.Notes = nonEmpty(cmp.Or(
+		s.Notes = nonEmpty(unevenNote(s.Change, ratio), cmp.Or(
 			sizeNote("samples", ratio, after.steps.SamplesPerSecond/before.steps.SamplesPerSecond),
 			sizeNote("tokens", ratio, after.steps.TokensPerSecond/before.steps.TokensPerSecond)))
 	} else if before.finished() && after.finished() {
@@ -103,6 +103,16 @@ func speedOf(r steps.Ratio, basis, basisText string) Speed {
 		s.Detail = fmt.Sprintf("no change (%s times as fast), by %s", span, basisText)
 	}
 	return s
+}
+
+// A range that reaches this multiple of its ratio hides a change that would matter.
+const wideRange = 1.25
+
+func unevenNote(change string, r steps.Ratio) string {
+	if change == SameSpeed && r.High > wideRange*r.Value {
+		return "The steps are too uneven to show a small change; record longer runs, or use a quieter machine."
+	}
+	return ""
 }
 
 // Batches of varying length differ by less than this on average.
