@@ -35,9 +35,10 @@ run: build
 	echo "Serving http://$${LISTEN_ADDRESS:-localhost}:$${PORT:-9401}/metrics"; \
 	exec bin/otelcol-gpuwhy --config otelcol-config.yaml
 
-# Most tests of the binaries wait on the clock, not on a core.
+# Most tests of the binaries wait on the clock, not on a core. Those named TestAlone need the cores to themselves.
 test: build
-	go test -trimpath -parallel 8 -timeout 20m $(TESTFLAGS) ./...
+	go test -trimpath -parallel 8 -timeout 25m -skip '^TestAlone' $(TESTFLAGS) ./...
+	go test -trimpath -count 1 -run '^TestAlone' $(TESTFLAGS) ./e2e
 
 wheel: bin/gpuwhy
 	python3 -m pip wheel --no-deps --wheel-dir $(DIST) .

@@ -62,6 +62,11 @@ func TestAnOutageStaysInTheReportAndTheAccount(t *testing.T) {
 	assert.Contains(t, report[0].Faults[0].Detail, "It went after 60 s, and was gone for the last 30 s.")
 }
 
+func TestALogThatEndsOnTheDriversErrorEndsInALoss(t *testing.T) {
+	report, _ := judgeChanged(logOf(60, steady(sound)), failing(59, 60, errors.New("GPU is lost")))
+	assert.Zero(t, report[0].Health.Score)
+}
+
 func TestAPauseOfTheDriverIsCountedInSeconds(t *testing.T) {
 	silence := fmt.Errorf("reading: %w", gpu.ErrNoAnswer)
 	for _, a := range bothWays(logOf(60, steady(sound)), failing(30, 42, silence)) {

@@ -52,6 +52,13 @@ func (l *outageLog) read() (cameBack bool) {
 	return cameBack
 }
 
+// end takes the driver's last word for final, as nvidia-smi exits on it.
+func (l *outageLog) end() {
+	if l.failures > 0 && !errors.Is(l.cause, errNoReadings) && !errors.Is(l.cause, gpu.ErrNoAnswer) {
+		l.failures = max(l.failures, failuresToUnreadable)
+	}
+}
+
 func (l *outageLog) unreadable() bool {
 	switch {
 	case l.failures == 0:

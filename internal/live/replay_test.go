@@ -73,14 +73,15 @@ func TestAReplayBooksTheLogsOwnSecondsAtAnyRate(t *testing.T) {
 	}
 }
 
-func TestAGPUOutlastsItsIncompleteLineAndNotItsEnd(t *testing.T) {
+func TestAGPUOutlastsItsIncompleteLineAndIsGoneAtItsEnd(t *testing.T) {
 	both, one := "0, 99\n1, 98\n", "0, 99\n"
 	log := "index, utilization.gpu\n" + strings.Repeat(both, 20) + one + strings.Repeat(both, 20) + strings.Repeat(one, 20)
-	var counts []int
+	var gone []bool
 	for _, state := range onePass(t, Replay{Path: testtools.WriteFile(t, "log", log)}) {
-		counts = append(counts, len(state.GPUs))
+		require.Len(t, state.GPUs, 2)
+		gone = append(gone, state.GPUs[1].Err != nil)
 	}
-	assert.Equal(t, []int{2, 1}, slices.Compact(counts))
+	assert.Equal(t, []bool{false, true}, slices.Compact(gone))
 }
 
 func TestAReplayOfARealLogSpendsItsWorkUnderTheLabel(t *testing.T) {
