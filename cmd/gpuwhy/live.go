@@ -72,6 +72,10 @@ func (f *liveFlags) watch(ctx context.Context, wanted selection, window time.Dur
 	if len(states) == 0 {
 		return nil, errInterrupted
 	}
+	if failure := states[0].Err; failure != nil && w.refusal == nil && len(w.latest) > 0 {
+		w.take(failedRound(w.latest, failure))
+		return f.reportOn(ctx, states[0], w), errors.Join(err, failure)
+	}
 	if err := errors.Join(err, states[0].Err); err != nil {
 		return nil, fmt.Errorf(otherwise, err)
 	}
@@ -79,6 +83,15 @@ func (f *liveFlags) watch(ctx context.Context, wanted selection, window time.Dur
 		return nil, w.refusal
 	}
 	return f.reportOn(ctx, states[0], w), nil
+}
+
+// failedRound stands for the poll at which the driver, or its last GPU, went.
+func failedRound(last []gpu.Observation, failure error) []gpu.Observation {
+	round := make([]gpu.Observation, len(last))
+	for i, o := range last {
+		round[i] = gpu.Observation{Device: o.Device, Sample: gpu.Sample{Time: time.Now()}, Err: failure}
+	}
+	return round
 }
 
 // reportOn also adds the look to the history.

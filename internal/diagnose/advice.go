@@ -3,6 +3,8 @@ package diagnose
 import (
 	"fmt"
 	"math"
+	"regexp"
+	"strconv"
 	"time"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
@@ -10,10 +12,22 @@ import (
 
 // Advice is only ever text: gpuwhy runs none of it.
 
-const titleShare = "Share the GPU or use a smaller one"
+const titleSendMore = "Send it more work"
+
+var plainAddress = regexp.MustCompile(`^(GPU-[0-9a-f-]{36}|[0-9A-Fa-f:.]{12,16})$`)
+
+// address is what nvidia-smi knows the GPU by.
+func (c *card) address() string {
+	for _, id := range []string{c.UUID, c.BusID} {
+		if c.IndexAssumed && plainAddress.MatchString(id) {
+			return id
+		}
+	}
+	return strconv.Itoa(c.Index)
+}
 
 func smi(c *card, format string, args ...any) string {
-	return fmt.Sprintf("nvidia-smi -i %d ", c.Index) + fmt.Sprintf(format, args...)
+	return "nvidia-smi -i " + c.address() + " " + fmt.Sprintf(format, args...)
 }
 
 func resetAction(c *card) string {
@@ -61,11 +75,11 @@ func adviseLightLoad(e *evidence) Advice {
 		}}
 	}
 	if e.memoryNearlyFull() {
-		return Advice{3, "Send it more work", explanation + " Its memory is nearly full, so nothing else would fit beside this.", []string{
+		return Advice{3, titleSendMore, explanation + " Its memory is nearly full, so nothing else would fit beside this.", []string{
 			cpuBound, "If it is a server that reserves its cache, send it more requests, or have it reserve less",
 		}}
 	}
-	return Advice{3, titleShare, explanation, []string{cpuBound, shareGPU + " if this is all that there is: more models or jobs, by MPS or time-slicing"}}
+	return Advice{3, "Share the GPU or use a smaller one", explanation, []string{cpuBound, shareGPU + " if this is all that there is: more models or jobs, by MPS or time-slicing"}}
 }
 
 func waitingPhrase(e *evidence) string {
@@ -140,7 +154,7 @@ func adviseStall(e *evidence, culprit *card) Advice {
 	case e.allSpin:
 		advice.Actions = []string{
 			"Every rank here spins, so the path between the GPUs may be broken. If the job runs with NCCL_P2P_DISABLE=1, peer-to-peer is at fault",
-			"Then turn off ACS on the PCIe bridges (lspci -vvv | grep ACSCtl shows SrcValid+), and the IOMMU or set iommu=pt; a virtual machine needs both on",
+			"Then turn off ACS on the PCIe bridges (lspci -vvv | grep ACSCtl shows SrcValid+), and the IOMMU or set iommu=pt. In a virtual machine, keep NCCL_P2P_DISABLE=1",
 			"If the job has other nodes, one of their ranks may be late. " + advice.Actions[1],
 		}
 	case !e.inGroup:

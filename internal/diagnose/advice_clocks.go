@@ -7,10 +7,12 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
-const titleRaiseLimit = "Raise the power limit"
+const titleRaiseLimit, titleCool = "Raise the power limit", "Cool the GPU"
 
 // setsPowerLimit is false where nvidia-smi -pl is refused: on laptops, on a chip that shares the host's memory, and in a guest.
-func (c *card) setsPowerLimit() bool { return !c.laptop && !c.SharedMemory && !c.virtual }
+func (c *card) setsPowerLimit() bool {
+	return !c.laptop && !c.SharedMemory && !c.integrated && !c.virtual && !c.noSetLimit
+}
 
 // cappedFromOutside is true of a cap under the one that nvidia-smi sets: that of a BMC, or of a supply that has lost a unit.
 func (e *evidence) cappedFromOutside() bool {
@@ -28,15 +30,23 @@ func advisePower(e *evidence) Advice {
 	raise := func(watts float64) string {
 		return raiseLimit + "if the supply and the cooling allow: " + smi(e.card, "-pl %.0f", math.Floor(watts))
 	}
+	if !known(highest) && e.card.dataCentre && e.powerLimit >= e.card.watts-1 && e.card.watts > 0 { // these come set to their highest
+		highest = e.powerLimit
+	}
 	switch {
 	case e.card.sensors.isFaulty(gpu.Power):
 		return adviseSensor(e.card)
-	case e.card.laptop:
+	case e.card.laptop || (e.card.noSetLimit && e.card.consumer):
 		advice.Title, advice.Actions = "Let the laptop give the GPU more power", []string{
 			"Run on the laptop's own charger, in its maker's fastest power mode",
 			"On Linux, Dynamic Boost needs its service: systemctl status nvidia-powerd",
 		}
 		advice.Explanation += " The laptop's firmware sets this limit."
+	case (e.cappedFromOutside() && e.card.consumer) || (!e.card.setsPowerLimit() && !e.card.virtual && e.clockLoss >= clockFarDown):
+		advice.Priority, advice.Title, advice.Actions = 1, "Check the power supply", []string{
+			"Check the supply or charger and the card's power cables: a GPU that senses too little holds itself down",
+			"Shut down, unplug the machine for a minute and start again; then see: " + smi(e.card, "-q -d POWER,PERFORMANCE"),
+		}
 	case e.cappedFromOutside():
 		advice.Priority, advice.Title, advice.Actions = 1, "Lift the power cap that the server sets", []string{
 			"Look for a cap in the BMC (ipmitool dcmi power get_limit) or the cluster's power manager",
@@ -80,7 +90,7 @@ func adviseCooling(c *card) Advice {
 	if c.laptop {
 		check = "Keep the laptop's vents free, clear its fans of dust, and choose its maker's fastest fan mode"
 	}
-	return Advice{1, "Cool the GPU", "", []string{check, "See whether the core or the memory is the hot part: " + smi(c, "-q -d TEMPERATURE")}}
+	return Advice{1, titleCool, "", []string{check, "See whether the core or the memory is the hot part: " + smi(c, "-q -d TEMPERATURE")}}
 }
 
 func adviseHeat(e *evidence) Advice {

@@ -54,7 +54,7 @@ func failing(from, to int, err error) func(int, int, *gpu.Observation) {
 func TestAnOutageStaysInTheReportAndTheAccount(t *testing.T) {
 	report, live := judgeChanged(logOf(60, steady(sound)), failing(20, 28, errors.New("GPU is lost")))
 	assert.InDelta(t, 8, report[0].Time[diagnose.Broken], 2)
-	assert.Equal(t, "The GPU was lost for 8 s of 60 s, and came back: GPU is lost.", report[0].Faults[0].Detail)
+	assert.Equal(t, "The GPU was lost for 8 s of 60 s, and came back. The error was: GPU is lost.", report[0].Faults[0].Detail)
 	assert.Equal(t, "B", report[0].Health.Grade)
 	assert.Empty(t, live[0].Faults)
 	report, _ = judgeChanged(logOf(90, steady(sound)), failing(60, 90, gpu.ErrGone))
@@ -193,4 +193,35 @@ func TestReadingsThatContradictEachOtherGiveNoSureVerdict(t *testing.T) {
 func TestAReadingThatStoppedVouchesForNothing(t *testing.T) {
 	a := assess(600, steady(sound).from(520, steady(sound.without(gpu.Temperature, gpu.EventSoftThermal))))
 	assert.Contains(t, a.Health.Unchecked, "temperature")
+}
+
+func TestReadingsThatStopTogetherAreAFault(t *testing.T) {
+	noChange := func(int, int, *gpu.Observation) {}
+	for _, a := range bothWays(logOf(60, steady(sound).from(30, steady(sound.without(gpu.Power, gpu.Temperature, gpu.MemoryBusy)))), noChange) {
+		assert.Equal(t, []string{"readings_stopped"}, names(a.Faults))
+		assert.NotContains(t, actions(a), "--query-gpu")
+	}
+	for name, c := range map[string]course{
+		"MIG is turned on":  steady(sound).from(30, steady(sound.without(gpu.Busy, gpu.MemoryBusy))),
+		"logged less often": turns(sound, 1, sound.without(gpu.Power, gpu.Temperature), 19),
+	} {
+		assert.Empty(t, assess(60, c).Faults, name)
+	}
+}
+
+func TestTheCureFitsTheDriversError(t *testing.T) {
+	for words, cure := range map[string]string{
+		"Driver/library version mismatch": "reload the kernel modules", "GPU is lost": "cannot be reset", "Unknown Error": "-i 00000000:C1:00.0 --gpu-reset",
+	} {
+		log := logOf(60, steady(sound))
+		log.Tracks[0].Device.BusID, log.Tracks[0].Device.IndexAssumed = "00000000:C1:00.0", true
+		report, _ := judgeChanged(log, failing(50, 60, errors.New(words)))
+		assert.Contains(t, actions(report[0]), cure)
+	}
+}
+
+func TestAHotCardIsNotToldToDrawMore(t *testing.T) {
+	a := assess(120, turns(capped.with(readings{gpu.PowerLimitDefault: 500}), 40, hot, 20))
+	assert.Contains(t, titles(a), "Cool the GPU")
+	assert.NotContains(t, titles(a), "Raise the power limit")
 }

@@ -15,9 +15,12 @@ type card struct {
 
 	highestClock, highestPower, highestMemoryBusy highest
 	// freeClock is the highest clock seen while power was off its limit: one that the cap did not set.
-	freeClock    highest
-	limits       limitLog
-	sensors      sensorLog
+	freeClock highest
+	limits    limitLog
+	sensors   sensorLog
+	lapses    lapses
+	// noSetLimit: the driver was asked for the limit that -pl sets, and has none.
+	noSetLimit   bool
 	neighbours   neighbourhood
 	everCapped   bool
 	widestLink   float64 // lanes
@@ -58,6 +61,7 @@ func (c *card) learn(s *gpu.Sample) {
 	c.throttleHeat = firstKnown(s.Value(gpu.TemperatureTarget), c.throttleHeat)
 	c.mostLinksUp = greatest(c.mostLinksUp, s.Value(gpu.NVLinksUp))
 	c.widestLink = greatest(c.widestLink, s.Value(gpu.PCIeWidth))
+	c.noSetLimit = c.Origin.Kind == gpu.FromQuery && c.Origin.Columns.Has(gpu.PowerLimitSet) && !s.Has(gpu.PowerLimitSet) && s.Has(gpu.Power)
 	c.everCapped = c.everCapped || s.Value(gpu.EventPowerCap) >= flagged
 	// A sensor that is waking up gives junk, so only what is read at work counts.
 	if notUnder(kernelBusy(s), quietBelow) {

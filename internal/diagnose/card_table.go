@@ -20,6 +20,7 @@ type model struct {
 
 	generation      generation
 	laptop, virtual bool
+	integrated      bool // with the CPU, on one module
 }
 
 // generation says which precisions and commands a chip has. A zero is not known.
@@ -44,8 +45,9 @@ var generations = []struct {
 }
 
 var (
-	laptopName  = words(`Laptop|Mobile|Max-Q Design|MX\d{3}|GeForce.*Max-Q`)
-	virtualName = regexp.MustCompile(`^GRID |-\d+[ABCQ]$`)
+	laptopName     = words(`Laptop|Mobile|Max-Q Design|MX\d{3}|GeForce.*Max-Q`)
+	integratedName = words(`GB10|Jetson|Orin|Thor|Xavier`)
+	virtualName    = regexp.MustCompile(`^GRID |-\d+[ABCQ]$`)
 )
 
 func words(pattern string) *regexp.Regexp { return regexp.MustCompile(`(?i)\b(` + pattern + `)\b`) }
@@ -153,6 +155,6 @@ func modelOf(name string) (m model) {
 			m.generation = g.generation
 		}
 	}
-	m.laptop, m.virtual = laptopName.MatchString(name), virtualName.MatchString(name)
+	m.laptop, m.virtual, m.integrated = laptopName.MatchString(name), virtualName.MatchString(name), integratedName.MatchString(name)
 	return m
 }

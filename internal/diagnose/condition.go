@@ -70,7 +70,7 @@ type healthLog struct {
 	earlier []Finding
 }
 
-func (l *healthLog) note(s *gpu.Sample) {
+func (l *healthLog) note(c *card, s *gpu.Sample) {
 	if l.open == nil {
 		l.open = new(condition)
 	}
@@ -81,6 +81,10 @@ func (l *healthLog) note(s *gpu.Sample) {
 		}
 	}
 	l.last.Merge(s)
+	// The driver may withdraw its request within a window.
+	if s.Value(gpu.RecoveryAction) > 0 && !hasFinding(l.earlier, recoveryNeeded) {
+		l.earlier = append(l.earlier, checkRecovery(&hardware{card: c, last: s})...)
+	}
 }
 
 // closeIfDue comes before a block's samples, so that the open condition is never empty.

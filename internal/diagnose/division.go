@@ -87,7 +87,7 @@ func (g *followed) followMoments() {
 		if m.run == lostRun || m.run == notReadRun {
 			continue
 		}
-		g.health.note(&m.Sample)
+		g.health.note(g.card, &m.Sample)
 		if m.seconds > 0 {
 			g.patterns.add(m, g.card, g.options.Live)
 			g.followLoad(m, now)

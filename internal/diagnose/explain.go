@@ -56,7 +56,7 @@ func (t *totals) explain(lead *share, l look) Diagnosis {
 	d.Evidence, d.Detail, d.Missing, d.Advice = e.facts(busy), c.detail, e.askFor(c.missing), c.advice
 	d.Cause = cmp.Or(c.cause, d.Cause)
 	d.Confidence = twoDecimals(min(surest, c.confidence))
-	if e.standing == inJob {
+	if e.standing == inJob && lead.rule != &waitsForVideo { // beside a full video engine, the kernels do not matter
 		t.addOtherVerdicts(&d, l)
 	}
 	if verdict == Unknown {

@@ -84,7 +84,7 @@ func checkClocks(h *hardware) []Finding {
 	loaded := &h.loaded.Sample
 	clock := smClock(loaded)
 	full, sure := h.card.fullClock(loaded)
-	explained := h.cappedOrSet() || greatest(heatFlag(loaded), loaded.Value(gpu.EventSyncBoost)) >= flagged || loaded.Value(gpu.Temperature) >= throttleHeat
+	explained := h.cappedOrSet() || h.latest(gpu.VGPUUnlicensed) > 0 || greatest(heatFlag(loaded), loaded.Value(gpu.EventSyncBoost)) >= flagged || loaded.Value(gpu.Temperature) >= throttleHeat
 	if sure && clock < full/2 && !explained && h.loaded.Seconds >= sureAfterSeconds {
 		advice, cause := adviseClockSetting(h.card), "Unless someone locked it, that is a fault."
 		if restsUnderLoad(loaded) {
@@ -138,10 +138,10 @@ func checkPCIe(h *hardware) []Finding {
 	case h.loadedSamples < fewestSamples || h.card.SharedMemory: // there the chip is not on PCIe at all
 	case h.lostLanes(width) != "":
 		found = append(found, fault(PCIeDegraded, Warning, 20, fmt.Sprintf("Under load the link has %.0f lanes, %s.", width, h.lostLanes(width)), title, actions...))
-	case gen < maxGen:
+	case gen < maxGen && !restsUnderLoad(&h.loaded.Sample):
 		found = append(found, fault(PCIeDegraded, Warning, 15, fmt.Sprintf("Under load the link runs at Gen %.0f where card and slot allow Gen %.0f.", gen, maxGen), title, actions...))
 	case width < maxWidth:
-		found = append(found, fault("pcie_fewer_lanes", Info, 0, fmt.Sprintf("The link has %.0f lanes, and the card could use %.0f. Many slots and cloud machines are wired so.", width, maxWidth),
+		found = append(found, fault("pcie_fewer_lanes", Info, 0, fmt.Sprintf("The link has %s of the card's %.0f. Slots, risers and cloud machines are often wired so.", counted(width, "lane"), maxWidth),
 			"Use a wider slot if copies matter", "Move the card only if the verdict is transfer_bound"))
 	case maxGen < h.latest(gpu.PCIeCardGen):
 		found = append(found, fault("pcie_slot_slower", Info, 0, fmt.Sprintf("The slot allows Gen %.0f; the card could do Gen %.0f.", maxGen, h.latest(gpu.PCIeCardGen)),
@@ -176,7 +176,7 @@ var bridgedName = regexp.MustCompile(`(?i)\b(PCIe|NVL)\b`)
 func checkNVLink(h *hardware) []Finding {
 	var found []Finding
 	const title = "Check the NVLinks"
-	actions := []string{fmt.Sprintf("See which link: nvidia-smi nvlink -i %d -s, and -e for its errors", h.card.Index), resetAction(h.card)}
+	actions := []string{fmt.Sprintf("See which link: nvidia-smi nvlink -i %s -s, and -e for its errors", h.card.address()), resetAction(h.card)}
 	// Links are down by design on a card with no bridge, on one whose bridges do not carry
 	// them all (12 of an H100 NVL's 18), and while MIG is on.
 	up, links := h.latest(gpu.NVLinksUp), h.latest(gpu.NVLinks)
@@ -196,6 +196,8 @@ func checkNVLink(h *hardware) []Finding {
 	return found
 }
 
+const recoveryNeeded = "recovery_needed"
+
 var recoveryActions = map[float64]string{
 	1: "reset the GPU", 2: "reboot the node", 3: "drain peer-to-peer traffic", 4: "drain and reset the GPU",
 	5: "recover the IMEX domain", 6: "reset the PCIe bus", 7: "reboot the system",
@@ -214,7 +216,7 @@ func checkRecovery(h *hardware) []Finding {
 	if code == 1 || code == 4 {
 		actions[0] = resetAction(h.card)
 	}
-	return []Finding{fault("recovery_needed", Critical, 60, "The driver asks you to "+action+".", "Do what the driver asks", actions...)}
+	return []Finding{fault(recoveryNeeded, Critical, 60, "The driver asks you to "+action+".", "Do what the driver asks", actions...)}
 }
 
 func checkLicence(h *hardware) []Finding {

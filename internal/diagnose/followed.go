@@ -48,7 +48,7 @@ type followed struct {
 
 func newFollowed(options *Options) *followed {
 	g := &followed{options: options, card: &card{}}
-	g.tracker.profiled, g.phases.card = options.Profiled, g.card
+	g.tracker.profiled, g.phases.card, g.outages.isReport = options.Profiled, g.card, !options.Live
 	return g
 }
 
@@ -90,9 +90,10 @@ func (g *followed) take(o *gpu.Observation, round int) (urgent bool) {
 	}
 	g.samples, g.pid, g.sharers = g.samples+1, mainProcess(o.Processes), sharers(o.Processes)
 	g.card.sensors.note(g.card, &m.Sample, o.Impossible)
+	g.card.lapses.note(&m.Sample, m.step)
 	g.card.learn(&m.Sample)
 	m.measure(g.card)
-	m.holdsMemory, m.unowned = g.card.holdsMemory(o), o.Processes != nil && m.busy >= steadyJob && noProcessWorks(o)
+	m.holdsMemory, m.unowned = g.card.holdsMemory(o), m.busy >= steadyJob && noProcessWorks(o)
 	if !m.holdsMemory && m.Value(gpu.RecoveryAction) > 0 { // a halted GPU repeats its last readings
 		m.busy, m.active, m.peak = 0, 0, 0
 	}
@@ -126,5 +127,5 @@ func (g *followed) restart() {
 // events are the findings that no single window shows.
 func (g *followed) events() []Finding {
 	return slices.Concat(g.xids.findings(g.card, g.pace.last), g.outages.findings(g.card, g.options.Live, g.watched),
-		g.rankFindings(), g.card.sensors.findings(g.card, g.options.Live))
+		g.rankFindings(), g.card.lapses.findings(g.card), g.card.sensors.findings(g.card, g.options.Live))
 }

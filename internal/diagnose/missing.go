@@ -59,7 +59,7 @@ func columnOf(r gpu.Reading) string {
 
 // canAskFor is false of a reading that the source has, or has asked the driver for in vain.
 func (e *evidence) canAskFor(r gpu.Reading) bool {
-	return e.card.Origin.Kind != gpu.FromDriver && !e.card.Origin.Columns.Has(r) && !e.all.Has(r) && e.card.sensors[r] == nil
+	return e.card.Origin.Kind != gpu.FromDriver && !e.card.Origin.Columns.Has(r) && !e.all.Has(r) && e.card.sensors[r] == nil && !e.card.lapses.had(r)
 }
 
 // askFor keeps what this user can get.

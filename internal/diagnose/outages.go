@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
@@ -24,6 +25,8 @@ var errNoReadings = errors.New("it gave no readings")
 // outageLog follows the times in which a GPU gives no readings.
 type outageLog struct {
 	everRead bool
+	// isReport: nothing waits on the finding, so one word of the driver's is enough.
+	isReport bool
 	// Of the row of failures that the latest sample is in.
 	failures int
 	seconds  float64
@@ -52,12 +55,10 @@ func (l *outageLog) read() (cameBack bool) {
 	return cameBack
 }
 
-// end takes the driver's last word for final, as nvidia-smi exits on it.
-func (l *outageLog) end() {
-	if l.failures > 0 && !errors.Is(l.cause, errNoReadings) && !errors.Is(l.cause, gpu.ErrNoAnswer) {
-		l.failures = max(l.failures, failuresToUnreadable)
-	}
-}
+var (
+	lossWords   = regexp.MustCompile(`(?i)\blost\b|off the bus|device handle|No devices|no GPUs`)
+	driverWords = regexp.MustCompile(`(?i)mismatch|differ in version|communicate with|not loaded`)
+)
 
 func (l *outageLog) unreadable() bool {
 	switch {
@@ -65,8 +66,10 @@ func (l *outageLog) unreadable() bool {
 		return false
 	case errors.Is(l.cause, gpu.ErrNoAnswer):
 		return l.seconds >= longestPause && l.failures > 1
+	case l.isReport && lossWords.MatchString(l.cause.Error()):
+		return true
 	}
-	return l.failures >= failuresToUnreadable || !l.everRead
+	return l.failures >= failuresToUnreadable || !l.everRead || (l.failures > 1 && l.seconds >= longestPause)
 }
 
 func sentence(err error) string { return strings.TrimRight(err.Error(), ". ") + "." }
@@ -83,7 +86,13 @@ func (l *outageLog) findings(c *card, live bool, watched float64) (found []Findi
 	const findXID = "Look for its XID: dmesg | grep Xid"
 	switch {
 	case l.unreadable():
-		return []Finding{fault(FindingUnreadable, Critical, 100, l.detail(live, watched), "Get the GPU back", findXID, resetAction(c), "If it is off the bus, restart the machine")}
+		actions := []string{findXID, resetAction(c), "If that fails, restart the machine"}
+		if driverWords.MatchString(l.cause.Error()) {
+			actions = []string{"The driver was upgraded or unloaded, and the card is most likely sound: reload the kernel modules, or restart the machine"}
+		} else if lossWords.MatchString(l.cause.Error()) {
+			actions = []string{findXID, "Drain the node and restart the machine: a GPU that is off the bus cannot be reset"}
+		}
+		return []Finding{fault(FindingUnreadable, Critical, 100, l.detail(live, watched), "Get the GPU back", actions...)}
 	case !live && l.failures > 0 && (l.seconds >= failuresToUnreadable || !l.everRead):
 		found = append(found, fault("no_answer", Warning, 15, "At the end the GPU gave no readings: "+sentence(l.cause)+" A sound driver can pause for some seconds.",
 			"Look again", fmt.Sprintf("Watch it for %d s or more: a GPU that stays silent so long has hung", longestPause+10)))
@@ -93,6 +102,6 @@ func (l *outageLog) findings(c *card, live bool, watched float64) (found []Findi
 		return found
 	}
 	return append(found, fault("outage", Warning, 20,
-		fmt.Sprintf("The GPU was lost for %s of %s, and came back: %s", Brief(duration(l.endedSeconds)), Brief(duration(watched)), sentence(l.endedCause)),
+		fmt.Sprintf("The GPU was lost for %s of %s, and came back. The error was: %s", Brief(duration(l.endedSeconds)), Brief(duration(watched)), sentence(l.endedCause)),
 		"Find why the GPU was lost", findXID, "Check the jobs that ran on it: they lost their contexts"))
 }

@@ -35,7 +35,10 @@ func noProcessWorks(o *gpu.Observation) bool {
 	// A container hides others' processes, but not their memory.
 	hidden := o.Sample.Value(gpu.MemoryUsed) - firstKnown(o.Sample.Value(gpu.MemoryReserved), 0)
 	seen := hidden < leastContext || (len(o.Processes) > 0 && hidden < bareContext)
-	return o.Processes != nil && seen && !slices.ContainsFunc(o.Processes, mayWork)
+	if o.Processes == nil { // in nvidia-smi's own log, where no memory means no context
+		return seen && o.Device.Origin.Kind == gpu.FromQuery && o.Sample.Value(gpu.MemoryTotal) > 0
+	}
+	return seen && !slices.ContainsFunc(o.Processes, mayWork)
 }
 
 var loadWithoutProcess = rule{

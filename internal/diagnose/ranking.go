@@ -57,6 +57,10 @@ func (a *Assessment) rankAdvice() {
 			a.Recommendations[i].Actions = advice.Actions
 		}
 	}
+	// More power is more heat.
+	if slices.ContainsFunc(a.Faults, func(f Finding) bool { return f.advice.Title == titleCool && f.points > 0 }) {
+		a.Recommendations = slices.DeleteFunc(a.Recommendations, func(advice Advice) bool { return advice.Title == titleRaiseLimit })
+	}
 	a.Recommendations = withoutContradictions(a.Recommendations)
 }
 

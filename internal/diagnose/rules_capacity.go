@@ -102,12 +102,16 @@ func (c *claim) doubtingFit(e *evidence) *claim {
 	if e.busy() < burstFrom && e.memoryBusy >= e.level/2 {
 		c.cause = Offload
 	}
-	c.advice = slices.DeleteFunc(c.advice, func(a Advice) bool { return a.Title == titleShare })
-	c.advice = slices.Insert(c.advice, 0, Advice{1, "Check that the model fits", "What does not fit runs on the CPU or is fetched over PCIe, while the GPU waits.", []string{
+	c.advice = slices.DeleteFunc(c.advice, func(a Advice) bool { return a.Title == titleSendMore })
+	c.advice = slices.Insert(c.advice, 0, adviseFit())
+	return c
+}
+
+func adviseFit() Advice {
+	return Advice{1, "Check that the model fits", "What does not fit runs on the CPU or is fetched over PCIe, while the GPU waits.", []string{
 		needLessMemory + ": the loader's log says how much went to the CPU (ollama ps, llama.cpp's offloaded layers, hf_device_map)",
 		"If it does not, use a smaller quantisation or a shorter context, or a GPU with more memory",
-	}})
-	return c
+	}}
 }
 
 // maySpill is true where memory is full and nothing shows whether data is paged to the host.

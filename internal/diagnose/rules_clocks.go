@@ -323,6 +323,9 @@ var lowClock = rule{
 		} else if e.clockStill {
 			how = "and never moves, as when it is locked"
 		}
+		if e.all.Value(gpu.VGPUUnlicensed) > 0 {
+			return claimOf(likely, "Under full load %s, as the driver slows a vGPU that has no licence.", e.clockPhrase())
+		}
 		return claimOf(0.5, "Under full load %s, %s.", e.clockPhrase(), how).backedBy(e.fullClockSure, 0.15, needClocks).
 			backedBy(e.working.Has(gpu.EventPowerCap), 0.1, needReasons).advising(adviseClockSetting(e.card))
 	},

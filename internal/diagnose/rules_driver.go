@@ -154,7 +154,7 @@ var neverFreeAtLowPower = kind("never_free_at_low_power", Unknown,
 	func(e *evidence) *claim {
 		c := claimOf(unsure, "The GPU is never free and does little: %s. Copies over PCIe, tiny kernels and a slow collective all read so.", e.figures())
 		if e.maySpill() {
-			c.adding("Memory is %.0f%% full, so data may be spilling to the host: see whether less of it runs faster.", 100*e.sums.memoryFull)
+			c.adding("Memory is %.0f%% full, so data may be spilling to the host: see whether less of it runs faster.", 100*e.sums.memoryFull).advising(adviseFit())
 		}
 		return c.lacking(needLinks, needTrace)
 	})

@@ -106,5 +106,5 @@ func explainBursts(e *evidence) *claim {
 	if e.watched < fairLook {
 		c.adding("In so short a look, a job that waits long for its host reads the same.").atMost(doubtful).lacking(needLonger)
 	}
-	return c.lacking(needHostView).advising(adviseLightLoad(e))
+	return c.lacking(needHostView).advising(adviseLightLoad(e)).doubtingFit(e)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
@@ -126,7 +127,7 @@ func worstXID(c *card, byCode map[int]gpu.XID) (worst Finding, xid gpu.XID, ok b
 		}
 	}
 	if len(codes) > 1 {
-		worst.Detail += fmt.Sprintf(" It is the worst of %d recent kinds: %v.", len(codes), codes[:min(8, len(codes))])
+		worst.Detail += fmt.Sprintf(" It is the worst of %d recent kinds: %s.", len(codes), strings.ReplaceAll(strings.Trim(fmt.Sprint(codes[:min(8, len(codes))]), "[]"), " ", ", "))
 	}
 	return worst, xid, true
 }

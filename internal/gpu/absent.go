@@ -9,6 +9,8 @@ import (
 const (
 	// A GPU is gone once it has missed this many rounds and this much time. Fewer may be incomplete lines.
 	goneRounds, goneAfter = 5, 10 * time.Second
+	// In a sparse log, fewer rounds will do.
+	sparseGoneRounds, longAway = 3, time.Minute
 	// A GPU with fewer rows was only looked at, and not logged.
 	loggedRows = 3
 	// At most so many observations wait until it is known whether a GPU is gone.
@@ -143,7 +145,11 @@ func (a *absences) miss(g *loggedGPU) {
 	if len(g.missed) < maxWaiting {
 		g.missed = append(g.missed, missedRound{a.round, g.host.at})
 	}
-	g.gone = g.gone || (len(g.missed) >= goneRounds && g.host.at.Sub(g.seen) >= max(goneAfter, goneRounds*g.step))
+	needed, away := goneRounds, g.host.at.Sub(g.seen)
+	if away >= longAway {
+		needed = sparseGoneRounds
+	}
+	g.gone = g.gone || (len(g.missed) >= needed && away >= max(goneAfter, time.Duration(needed)*g.step))
 	if !g.gone {
 		return
 	}

@@ -29,6 +29,8 @@ type Device struct {
 	SharedMemory bool
 
 	Origin Origin
+	// IndexAssumed marks an index that is only the GPU's place in a log.
+	IndexAssumed bool
 }
 
 // Origin says where a device's readings come from, so that advice asks only for what this user can get.

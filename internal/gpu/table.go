@@ -170,7 +170,7 @@ var specs = [readingCount]Spec{
 	RetiredCorrectable:   {Name: "retired_correctable", Unit: Count, DCGM: "DEV_RETIRED_SBE DEV_PAGE_RETIRED_SBE_TOTAL"},
 	RetiredUncorrectable: {Name: "retired_uncorrectable", Unit: Count, DCGM: "DEV_RETIRED_DBE DEV_PAGE_RETIRED_DBE_TOTAL"},
 	RetirementPending:    {Name: "retirement_pending", Unit: Flag, DCGM: "DEV_RETIRED_PENDING DEV_PAGE_RETIRED_PENDING"},
-	RecoveryAction:       {Name: "recovery_action", Unit: Count, Query: "gpu_recovery_action"},
+	RecoveryAction:       {Name: "recovery_action", Unit: Count, Query: "gpu_recovery_action reset_status.reset_required"},
 	VGPULicensed:         {Name: "vgpu_licensed", Unit: Flag, DCGM: "DEV_VGPU_LICENSE_STATUS"},
 
 	SMActive: {

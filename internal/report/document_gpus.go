@@ -40,7 +40,7 @@ func bySource(gpus []GPU) (groups [][]GPU) {
 func gpuSection(gpus []GPU) Section {
 	source := gpus[0].Source
 	s := Section{Heading: filled("%s: ", source.Path) + source.Kind + ", " + Brief(source.Seconds), Notes: source.Notes, Blocks: gpus[0].Steps.blocks("")}
-	if source.Seconds == 0 {
+	if source.Seconds == 0 && gpus[0].Analysis.account.Total() == 0 {
 		s.Heading = filled("%s: ", source.Path) + source.Kind + ", one instant"
 	}
 	for i, g := range gpus {

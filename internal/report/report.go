@@ -82,6 +82,9 @@ func New(source Source, track gpu.Track, a diagnose.Assessment, processes []gpu.
 		means = readings{a.Readings} // the judge saw every sample, and the track may be thinned
 	}
 	source.Notes, source.Seconds = list(source.Notes), round(secondsOf(track.Samples), 6)
+	if a.Time[diagnose.Broken] > 0 { // the samples end where the GPU went
+		source.Seconds = round(a.Time.Total(), 6)
+	}
 	g := GPU{
 		Source:   source,
 		Identity: Identity{d.Index, d.Name, d.UUID, d.Driver, d.CUDA, d.BusID, d.Host, d.Instance, d.Parent},

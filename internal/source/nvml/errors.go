@@ -51,6 +51,11 @@ func (e driverError) Error() string {
 	return fmt.Sprintf("NVML fails with error %d: check that nvidia-smi works here", int(e))
 }
 
+// Is counts the driver's own timeout as a pause.
+func (e driverError) Is(target error) bool {
+	return ml.Return(e) == ml.ERROR_TIMEOUT && target == gpu.ErrNoAnswer
+}
+
 func driverGone(err error) bool {
 	var code driverError
 	return errors.As(err, &code) && endsDriver(ml.Return(code))

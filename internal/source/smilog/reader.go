@@ -375,6 +375,7 @@ func (r *reader) add(first *row) *logged {
 		r.byGPU = true
 	}
 	if !first.indexed {
+		device.IndexAssumed = true
 		for _, other := range r.devices {
 			if device.Host == "" || other.loggedHost == clip(device.Host) {
 				device.Index++
