@@ -62,7 +62,11 @@ func (c *cgroup) find(r *Reader, cgroups []procfs.Cgroup) {
 		}
 		root := filepath.Join(r.SysRoot, "fs", "cgroup", strings.Join(g.Controllers, ","))
 		own := folderOf(root, g.Path)
-		if _, err := os.Stat(filepath.Join(own, "io.pressure")); own != "" && err == nil {
+		// A container's root is its own cgroup, whose quota does not hold another container's job.
+		if _, err := os.Stat(own); own == "" || (err != nil && r.isOutside(g)) {
+			continue
+		}
+		if _, err := os.Stat(filepath.Join(own, "io.pressure")); err == nil {
 			c.ioFile, c.memoryFile = filepath.Join(own, "io.pressure"), filepath.Join(own, "memory.pressure")
 		}
 		// The tightest quota of the ancestors holds. A container sees its own cgroup as the root.
@@ -72,6 +76,18 @@ func (c *cgroup) find(r *Reader, cgroups []procfs.Cgroup) {
 			}
 		}
 	}
+}
+
+// isOutside reports whether a cgroup is known to be neither our own nor under it.
+func (r *Reader) isOutside(g procfs.Cgroup) bool {
+	self, err := r.fs.Self()
+	if err != nil {
+		return false
+	}
+	ours, _ := self.Cgroups() // without them, it is not known
+	return slices.ContainsFunc(ours, func(own procfs.Cgroup) bool {
+		return own.HierarchyID == g.HierarchyID && !strings.HasPrefix(g.Path+"/", strings.TrimSuffix(own.Path, "/")+"/")
+	})
 }
 
 // folderOf also finds a cgroup outside our own namespace, whose path the kernel gives from ours: /../../pod/container.

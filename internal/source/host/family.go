@@ -34,8 +34,8 @@ func (f *family) refresh(r *Reader) {
 	changed := false
 	for _, p := range all {
 		if f.members[p.PID] == nil {
-			stat, _ := p.Stat() // one that has ended is nobody's child
-			f.members[p.PID], changed = &member{parent: stat.PPID, firstSeen: firstSeen}, true
+			stat, _ := readStat(r.folderOf(p.PID)) // one that has ended is nobody's child
+			f.members[p.PID], changed = &member{parent: stat.parent, firstSeen: firstSeen}, true
 		}
 		f.members[p.PID].lastSeen = r.now
 	}

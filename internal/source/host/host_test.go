@@ -142,6 +142,20 @@ func TestTheTightestQuotaHolds(t *testing.T) {
 	}
 }
 
+func TestTheCollectorsOwnQuotaIsNotAnotherContainers(t *testing.T) {
+	for ours, holds := range map[string]bool{"/pods/job": true, "/pods/gpuwhy": false} {
+		m := newMachine(t, 0)
+		m.write("proc/11/cgroup", "3:cpu:/pods/job\n")
+		m.write("proc/99/cgroup", "3:cpu:%s\n", ours)
+		require.NoError(t, os.Symlink("99", filepath.Join(m.root, "proc/self")))
+		m.write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "50000\n")
+		m.write("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n")
+		m.run(loader, 11)
+		o := m.run(loader, 11)
+		assert.Equal(t, holds, o.Sample.Has(gpu.HostQuota), ours)
+	}
+}
+
 func TestAProcessOnAnotherNodeIsMarked(t *testing.T) {
 	for core, far := range map[int]float64{3: 0, 8: 0, 5: 1} {
 		m, tasks := newMachine(t, 0), []task{{pid: 11, core: core}}

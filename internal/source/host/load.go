@@ -46,7 +46,7 @@ func (l *load) addThreads(p *process) {
 		if !t.measured || !t.readAt.Equal(p.readAt) {
 			continue
 		}
-		if l.addWaits(t); t.feedsGPU(p.PID) {
+		if l.addWaits(t); t.feedsGPU(p.id) {
 			feeding += t.rates.cpu
 		} else if t.rates.cpu >= idleBelow {
 			others = append(others, t.rates.cpu)

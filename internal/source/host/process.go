@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -29,9 +30,9 @@ func (c counts) since(before counts, seconds float64) counts {
 
 // task is a process or a thread.
 type task struct {
-	procfs.Proc
-	name          string
-	started       uint64
+	id     int
+	folder string
+	taskStat
 	totals, rates counts
 	// measured says that there are rates. blocked: it is in a wait that only I/O and paging cause for long.
 	measured, blocked bool
@@ -39,53 +40,41 @@ type task struct {
 }
 
 // update reads a task. One that is new since the last reading did all its work in that time.
-func (t *task) update(r *Reader, isNew, withIO bool) (stat procfs.ProcStat, ok bool) {
-	stat, err := t.Stat()
-	if err != nil || stat.State == "Z" {
-		return stat, false
+func (t *task) update(r *Reader, isNew, withIO bool) bool {
+	stat, ok := readStat(t.folder)
+	if !ok || stat.state == "Z" {
+		return false
 	}
 	before, since := t.totals, t.readAt
-	if t.readAt.IsZero() || stat.Starttime != t.started {
+	if t.readAt.IsZero() || stat.started != t.started {
 		before, since = counts{}, time.Time{}
 		if isNew {
 			since = r.before
 		}
 	}
-	t.totals.cpu, t.totals.ioDelay, t.totals.majorFaults = float64(stat.UTime+stat.STime)/ticks, float64(stat.DelayAcctBlkIOTicks)/ticks, float64(stat.MajFlt)
-	t.name, t.started, t.blocked, t.readAt = stat.Comm, stat.Starttime, stat.State == "D", r.now
+	t.totals.cpu, t.totals.ioDelay, t.totals.majorFaults = stat.cpu, stat.ioDelay, stat.majorFaults
+	t.taskStat, t.blocked, t.readAt = stat, stat.state == "D", r.now
 	// What has slept all the time has nothing new in its other files.
-	if !t.measured || t.totals.cpu != before.cpu || stat.State != "S" {
-		t.readWaitsAndIO(withIO)
+	if !t.measured || t.totals.cpu != before.cpu || stat.state != "S" {
+		t.totals.runQueue = readRunQueue(t.folder)
+		if withIO {
+			t.totals.read, t.totals.written = readIO(t.folder)
+		}
 	}
 	if t.measured = r.now.After(since) && !since.IsZero(); t.measured {
 		t.rates = t.totals.since(before, r.now.Sub(since).Seconds())
 	}
-	return stat, true
-}
-
-func (t *task) readWaitsAndIO(withIO bool) {
-	t.totals.runQueue, t.totals.read, t.totals.written = absent, absent, absent
-	if schedstat, err := t.Schedstat(); err == nil {
-		t.totals.runQueue = float64(schedstat.WaitingNanoseconds) / 1e9
-	}
-	if !withIO {
-		return
-	}
-	if io, err := t.IO(); err == nil {
-		t.totals.read, t.totals.written = float64(io.ReadBytes), float64(io.WriteBytes)
-	}
+	return true
 }
 
 // process is a task whose CPU time, faults and bytes are those of all its threads. Its waits are its main thread's.
 type process struct {
 	task
-	parent, pages, threadCount int
-	core                       uint
 
-	// threads is kept for a process that feeds a GPU. turn is where the reading of its idle threads goes on.
+	// threads is kept for a process that feeds a GPU. unread holds those whose turn is yet to come.
 	threads   map[int]*task
 	threadsAt time.Time
-	turn      int
+	unread    procfs.Procs
 	place     *placement
 }
 
@@ -96,19 +85,16 @@ func (r *Reader) process(pid int) *process {
 		return p
 	}
 	if p == nil {
-		proc, err := r.fs.Proc(pid)
-		if err != nil {
-			return nil
-		}
-		p = &process{task: task{Proc: proc}}
+		p = &process{task: task{id: pid, folder: r.folderOf(pid)}}
 	}
-	stat, ok := p.update(r, r.family.has(pid) && r.family.members[pid].firstSeen.Equal(r.now), true)
-	if !ok {
+	if !p.update(r, r.family.has(pid) && r.family.members[pid].firstSeen.Equal(r.now), true) {
 		return nil
 	}
-	p.parent, p.pages, p.threadCount, p.core, r.processes[pid] = stat.PPID, stat.RSS, stat.NumThreads, stat.Processor, p
+	r.processes[pid] = p
 	return p
 }
+
+func (r *Reader) folderOf(pid int) string { return r.ProcRoot + "/" + strconv.Itoa(pid) }
 
 // readThreads reads the main thread and those that were at work, and takes the others in turns.
 func (p *process) readThreads(r *Reader) {
@@ -126,41 +112,44 @@ func (p *process) readThreads(r *Reader) {
 	read := func(tid int) {
 		t := p.threads[tid]
 		if t == nil {
-			proc, err := r.fs.Thread(p.PID, tid)
-			if err != nil {
-				return
-			}
-			t = &task{Proc: proc}
+			t = &task{id: tid, folder: p.folder + "/task/" + strconv.Itoa(tid)}
 		}
 		if left--; t.readAt.Equal(r.now) {
 			return
 		}
-		if _, ok := t.update(r, false, false); ok {
+		if t.update(r, false, false) {
 			p.threads[tid], explained = t, explained+t.rates.cpu
 		} else {
 			delete(p.threads, tid)
 		}
 	}
-	read(p.PID)
+	read(p.id)
 	for _, tid := range slices.Sorted(maps.Keys(p.threads)) {
 		if t := p.threads[tid]; left > mostThreads/4 && (!t.measured || t.blocked || t.rates.cpu >= idleBelow) {
 			read(tid)
 		}
 	}
-	if p.measured && p.rates.cpu-explained < idleBelow && !(p.rates.read+p.rates.written > 0) {
-		return
+	// With the CPU time accounted for, the search is only for a thread that waits for I/O.
+	if bytes := p.rates.read + p.rates.written; p.measured && p.rates.cpu-explained < idleBelow {
+		const logBytes = 1e5 // a second; nearly every job writes a log
+		if bytes == 0 || math.IsNaN(bytes) {
+			return
+		} else if bytes < logBytes {
+			left = min(left, mostThreads/4)
+		}
 	}
-	all, _ := r.fs.AllThreads(p.PID) // if it has ended, there are none
-	for range min(left, len(all)) {
-		p.turn = (p.turn + 1) % len(all)
-		read(all[p.turn].PID)
+	if len(p.unread) == 0 {
+		p.unread, _ = r.fs.AllThreads(p.id) // if it has ended, there are none
+	}
+	for ; left > 0 && len(p.unread) > 0; p.unread = p.unread[1:] {
+		read(p.unread[0].PID)
 	}
 	maps.DeleteFunc(p.threads, func(_ int, t *task) bool { return r.now.Sub(t.readAt) > time.Minute })
 }
 
 // feedsGPU is true of the main thread, and of PyTorch's for the backward pass, which takes turns with it.
 func (t *task) feedsGPU(pid int) bool {
-	return t.PID == pid || strings.HasPrefix(t.name, "pt_autograd")
+	return t.id == pid || strings.HasPrefix(t.name, "pt_autograd")
 }
 
 // placement is where a process may run, and as whom. It seldom changes.
@@ -177,10 +166,14 @@ func (p *process) placement(r *Reader) *placement {
 		return p.place
 	}
 	p.place = &placement{readAt: r.now}
-	if status, err := p.NewStatus(); err == nil {
+	proc, err := r.fs.Proc(p.id)
+	if err != nil {
+		return p.place
+	}
+	if status, err := proc.NewStatus(); err == nil {
 		p.place.cores, p.place.uid = status.CpusAllowedList, new(int(status.UIDs[0]))
 	}
-	p.place.cgroups, _ = p.Cgroups() // without them, there is no quota to tell of
+	p.place.cgroups, _ = proc.Cgroups() // without them, there is no quota to tell of
 	slices.SortFunc(p.place.cgroups, func(a, b procfs.Cgroup) int { return cmp.Compare(b.HierarchyID, a.HierarchyID) })
 	return p.place
 }

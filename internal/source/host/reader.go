@@ -117,7 +117,7 @@ func (r *Reader) jobOf(o *gpu.Observation) (feeders, members []*process) {
 			members = append(members, p)
 		}
 	}
-	if feeders = slices.DeleteFunc(slices.Clone(members), func(p *process) bool { return !slices.Contains(listed, p.PID) }); len(feeders) == 0 {
+	if feeders = slices.DeleteFunc(slices.Clone(members), func(p *process) bool { return !slices.Contains(listed, p.id) }); len(feeders) == 0 {
 		feeders = likeliestFeeders(members)
 	}
 	for _, p := range feeders {
