@@ -56,7 +56,9 @@ func TestTheDoctorExplainsAMachineWithNothing(t *testing.T) {
 	text := gpuwhy(t, nil, doctorArgs(t)...)
 	assert.Equal(t, result{text.stdout, "Error: no GPU can be read\n", 1}, text)
 	assert.Regexp(t, "^No live GPU can be judged here.*gpuwhy report FILE", text.stdout)
-	assert.Equal(t, len(r.Sources), strings.Count(text.stdout, "Would add: "))
+	sources, host, _ := strings.Cut(text.stdout, "\nThe host")
+	assert.Equal(t, len(r.Sources), strings.Count(sources, "Would add: "))
+	assert.Regexp(t, "Processes +(works|partial)", host)
 }
 
 func TestTheDoctorGivesTheDriversReasonForRefusing(t *testing.T) {

@@ -52,6 +52,7 @@ type Report struct {
 	OK      bool    `json:"ok"`
 	Summary string  `json:"summary"`
 	Sources []Check `json:"sources"`
+	Host    []Check `json:"host"`
 	GPUs    []Group `json:"gpus"`
 
 	problems []error
@@ -78,7 +79,7 @@ func Examine(ctx context.Context, options Options) *Report {
 	}
 	checks.Wait()
 
-	r := &Report{GPUs: fold(devices)}
+	r := &Report{Host: machine.checkReadings(), GPUs: fold(devices)}
 	driver := checkDriver(devices, driverErr, machine)
 	r.sumUp(driver, servers)
 	if len(servers) == 0 {

@@ -26,13 +26,17 @@ func (r *Report) WriteJSON(w io.Writer) error {
 	return encoder.Encode(r)
 }
 
-// WriteText writes the answer, then the sources, then the GPUs.
+// WriteText writes the answer, then the sources, the host and the GPUs.
 func (r *Report) WriteText(w io.Writer) error {
 	p := page{explained: map[[2]string]bool{}}
 	p.wrapped("", r.Summary)
 	p.WriteString("\nSources\n")
 	for _, source := range r.Sources {
 		p.check(source)
+	}
+	p.WriteString("\nThe host, which tells why a GPU waits\n")
+	for _, reading := range r.Host {
+		p.check(reading)
 	}
 	for _, g := range r.GPUs {
 		p.group(g)
