@@ -147,11 +147,12 @@ func processesBlock(processes []Process) Block {
 	return Block{
 		Label: "Processes",
 		Lines: each(processes, func(p Process) string {
-			return fmt.Sprintf("%d %s%s", p.PID, p.Name, filled(", %s MiB", numeral(p.MemoryMiB)))
+			return fmt.Sprintf("%d %s", p.PID, p.Name) +
+				filled(", %s MiB", numeral(p.MemoryMiB)) + filled(", %s%% CPU", numeral(p.CPU)) + filled(", uid %s", numeral(p.UID))
 		}),
-		Figure: tableFigure("Processes", "processes", append([]Column{{"Name", NameColumn}}, numberColumns("PID", "Memory", "Busy")...),
+		Figure: tableFigure("Processes", "processes", append([]Column{{"Name", NameColumn}}, numberColumns("PID", "Memory", "Busy", "CPU", "User id")...),
 			each(processes, func(p Process) Row {
-				return rowOf(p.Name, strconv.Itoa(p.PID), cell("%d MiB", p.MemoryMiB), cell("%d%%", p.Utilization))
+				return rowOf(p.Name, strconv.Itoa(p.PID), cell("%d MiB", p.MemoryMiB), cell("%d%%", p.Utilization), cell("%d%%", p.CPU), cell("%d", p.UID))
 			})),
 	}
 }

@@ -72,6 +72,9 @@ type Process struct {
 	Name        string `json:"name"`
 	MemoryMiB   *int   `json:"used_memory_mb"`
 	Utilization *int   `json:"gpu_utilization"`
+	// CPU is in % of one core.
+	CPU *int `json:"cpu_utilization"`
+	UID *int `json:"uid"`
 }
 
 // New reports on the track of one GPU.
@@ -99,7 +102,7 @@ func New(source Source, track gpu.Track, a diagnose.Assessment, processes []gpu.
 		g.processCount = new(len(processes))
 	}
 	g.Processes = each(processes, func(p gpu.Process) Process {
-		process := Process{PID: p.PID, Name: p.Name}
+		process := Process{PID: p.PID, Name: p.Name, UID: p.UID}
 		if p.Name == "" {
 			process.Name = "unknown"
 		}
@@ -108,6 +111,9 @@ func New(source Source, track gpu.Track, a diagnose.Assessment, processes []gpu.
 		}
 		if p.Busy != nil {
 			process.Utilization = whole(*p.Busy)
+		}
+		if p.CPU != nil {
+			process.CPU = whole(*p.CPU)
 		}
 		return process
 	})

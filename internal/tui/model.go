@@ -39,6 +39,8 @@ type model struct {
 
 	history    job
 	benchmarks map[int]*job
+
+	users userNames
 }
 
 func newModel(ctx context.Context, config Config, b *board) *model {

@@ -126,12 +126,18 @@ func (m *model) processes(all []report.Process) (lines []string) {
 		if i == listedProcesses && !m.zoomed {
 			return append(lines, label+faint.Render(fmt.Sprintf("and %d more; Enter lists them", len(all)-i)))
 		}
-		line := faint.Render(label) + fit(processName(p), 26)
+		line := faint.Render(label) + fit(processName(p), 23)
 		if p.MemoryMiB != nil {
 			line += fmt.Sprintf("%7d MiB", *p.MemoryMiB)
 		}
 		if p.Utilization != nil {
 			line += fmt.Sprintf("%5d%% busy", *p.Utilization)
+		}
+		if p.CPU != nil {
+			line += fmt.Sprintf("%5d%% CPU", *p.CPU)
+		}
+		if p.UID != nil {
+			line += "  " + clean(m.users.of(*p.UID))
 		}
 		lines, label = append(lines, line), spaces(len(label))
 	}

@@ -32,7 +32,14 @@ func eitherThermal(s *gpu.Sample) float64 {
 	return max(s.Value(gpu.EventSoftThermal, gpu.EventHardThermal), s.Value(gpu.EventHardThermal, gpu.EventSoftThermal))
 }
 
+func allowedCores(s *gpu.Sample) float64 {
+	return min(s.Value(gpu.HostCores, gpu.HostQuota), s.Value(gpu.HostQuota, gpu.HostCores))
+}
+
 const busyName = "busy"
+
+// A smaller value reads as 0 in a caption.
+const leastDrawn = 0.05
 
 var chartSpecs = []chartSpec{
 	{title: "Utilisation", unit: "%", first: named(busyName, gpu.Busy), second: named("memory busy", gpu.MemoryBusy)},
@@ -41,6 +48,11 @@ var chartSpecs = []chartSpec{
 	{title: "Floating point", unit: "%", quiet: true, first: named("FP32", gpu.FP32Active), second: named("FP64", gpu.FP64Active)},
 	{title: "Memory bandwidth", unit: "%", first: named("DRAM", gpu.DRAMActive)},
 	{title: "Waiting", unit: "%", quiet: true, first: named("for copies", gpu.CopyWait), second: named("for collectives", gpu.CollectiveWait)},
+	{title: "Host CPU", unit: "cores", first: named("the job", gpu.HostCPU), second: named("its workers", gpu.HostWorkerCPU), limit: series{"allowed", allowedCores}},
+	{title: "Main thread", unit: "%", first: named("of a core", gpu.HostMainThread)},
+	{title: "Host waits", unit: "tasks", quiet: true, first: named("for a core", gpu.HostRunQueue), second: named("for I/O", gpu.HostBlocked)},
+	{title: "Host limits", unit: "%", quiet: true, first: named("throttled by the CPU quota", gpu.HostThrottled), second: named("memory pressure", gpu.HostMemoryPressure)},
+	{title: "Storage", unit: "MB/s", size: 1e6, quiet: true, first: named("read", gpu.HostRead), second: named("written", gpu.HostWrite)},
 	{title: "PCIe load", unit: "%", quiet: true, first: named("in", gpu.PCIeReceiveLoad), second: named("out", gpu.PCIeTransmitLoad)},
 	{title: "PCIe traffic", unit: "GB/s", size: 1e9, quiet: true, first: named("in", gpu.PCIeReceive), second: named("out", gpu.PCIeTransmit)},
 	{title: "NVLink load", unit: "%", quiet: true, first: named("busier direction", gpu.NVLinkLoad)},
@@ -103,7 +115,7 @@ func (spec chartSpec) draw(samples []gpu.Sample, extents []extent, axis timeAxis
 			drawn, top = append(drawn, columns), max(top, whole.high)
 		}
 	}
-	if len(c.Lines) == 0 || c.Lines[0].Role == "limit" || (spec.quiet && top == 0) {
+	if len(c.Lines) == 0 || c.Lines[0].Role == "limit" || (spec.quiet && top < leastDrawn) {
 		return c, false
 	}
 	if spec.unit == "%" || top == 0 {
