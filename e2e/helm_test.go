@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -72,6 +73,14 @@ func overlays(tb testing.TB) (files []string) {
 	return files
 }
 
+// completed adds the file that two overlays with volumes need.
+func completed(files ...string) []string {
+	if slices.Contains(files, "overlays/owners.yaml") && slices.Contains(files, "overlays/host.yaml") {
+		return append(files, "owners-and-host.yaml")
+	}
+	return files
+}
+
 func (r release) list(key string) []any {
 	items, _ := r.Get(key).([]any)
 	return items
@@ -129,7 +138,7 @@ func TestEachOverlayAndAllTogetherValidateAndServeTheNodesGPUs(t *testing.T) {
 	for name, chosen := range choices {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			files := append([]string{"values.yaml"}, chosen...)
+			files := completed(append([]string{"values.yaml"}, chosen...)...)
 			args, variables := shippedValues(t, files...).command()
 			validate := exec.Command(inRepo(t, "bin/otelcol-gpuwhy"), append([]string{"validate"}, args...)...)
 			validate.Env = environment(t, variables...)
@@ -173,15 +182,25 @@ func TestOverlaysCombineInAnyOrderAndLoseNothing(t *testing.T) {
 	for i, file := range files {
 		overlay := shippedValues(t, file)
 		for _, other := range files[:i] {
-			assert.Equal(t, shippedValues(t, file, other).ToStringMap(), shippedValues(t, other, file).ToStringMap(), "%s and %s", file, other)
+			assert.Equal(t, shippedValues(t, completed(file, other)...).ToStringMap(), shippedValues(t, completed(other, file)...).ToStringMap(), "%s and %s", file, other)
 		}
 		for _, key := range []string{"extraVolumes", "extraVolumeMounts", "tolerations", "command::extraArgs"} {
 			if overlay.IsSet(key) {
 				assert.Subset(t, overlay.list(key), base.list(key), "%s of %s", key, file)
+				assert.Subset(t, shippedValues(t, completed(files...)...).list(key), overlay.list(key), "%s of %s among all", key, file)
 			}
 		}
 		assert.Contains(t, shippedValues(t, "values.yaml", file).list("extraEnvs"), map[string]any{"name": "NVIDIA_VISIBLE_DEVICES", "value": "all"}, file)
 	}
+}
+
+func TestTheHostOverlayOnlyLetsThePodLook(t *testing.T) {
+	t.Parallel()
+	values := shippedValues(t, "values.yaml", "overlays/host.yaml")
+	assert.Equal(t, true, values.Get("hostPID"))
+	assert.Equal(t, shippedValues(t, "values.yaml").Get("securityContext"), values.Get("securityContext"))
+	assert.Contains(t, values.list("extraVolumeMounts"),
+		map[string]any{"name": "sys", "mountPath": values.Get("alternateConfig::receivers::nvidia_gpu::host::sys_root"), "readOnly": true})
 }
 
 func TestTheValuesNameThisRelease(t *testing.T) {

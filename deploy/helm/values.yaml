@@ -1,8 +1,8 @@
 # gpuwhy on every GPU node, for the opentelemetry-collector chart.
 # docs/kubernetes.md has the commands and explains the overlays.
 #
-# Helm merges maps but replaces lists. So each list here belongs to at most one
-# overlay, which repeats its items.
+# Helm merges maps but replaces lists. So an overlay that sets a list repeats its
+# items, and owners-and-host.yaml joins the only two that set the same one.
 mode: daemonset
 fullnameOverride: gpuwhy
 
@@ -75,7 +75,7 @@ securityContext:
   capabilities: {drop: [ALL]}
   seccompProfile: {type: RuntimeDefault}
 
-# Only nsys writes here. It is not in that overlay, as the volumes belong to owners.yaml.
+# Only nsys writes here. It is not in that overlay, as other overlays set the volumes.
 extraVolumes:
   - {name: tmp, emptyDir: {sizeLimit: 2Gi}}
 extraVolumeMounts:

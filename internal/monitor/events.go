@@ -15,7 +15,7 @@ type Event struct {
 	Device gpu.Device
 	Owners []gpu.Owner
 
-	// Diagnosis is a new verdict; Previous is empty for a GPU's first.
+	// Diagnosis is a new verdict or cause; Previous is empty for a GPU's first.
 	Diagnosis *diagnose.Diagnosis
 	Previous  diagnose.Verdict
 
@@ -45,7 +45,7 @@ func changes(source SourceName, before, now GPU) []Event {
 	for _, xid := range now.XIDs {
 		add(xidEvent(now, xid))
 	}
-	if previous := before.announced(); now.announced() != previous && now.announced() != "" {
+	if previous := before.announced(); (now.announced() != previous || now.Cause != before.Cause) && now.announced() != "" {
 		add(Event{Diagnosis: new(now.Diagnosis), Previous: previous, Advice: now.Advice})
 	}
 	had := slices.Concat(before.Faults, before.Patterns)

@@ -88,6 +88,21 @@ func TestALastingFailureIsLoggedOnce(t *testing.T) {
 	assert.Equal(t, []int{2, 1}, []int{logs.FilterLevelExact(zap.WarnLevel).Len(), logs.FilterMessage("The source is up").Len()})
 }
 
+func TestAChangeOfCauseIsAnEvent(t *testing.T) {
+	f, _ := testFeed()
+	for _, cause := range []diagnose.Cause{"", diagnose.Storage, diagnose.Storage, diagnose.CPUQuota} {
+		a := verdictOf(diagnose.DataStarved)
+		a.Cause = cause
+		f.oneSecond(a)
+	}
+	events, _ := f.monitor.TakeEvents()
+	var got []diagnose.Cause
+	for _, e := range events {
+		got = append(got, e.Diagnosis.Cause)
+	}
+	assert.Equal(t, []diagnose.Cause{"", diagnose.Storage, diagnose.CPUQuota}, got)
+}
+
 func TestOnlyChangesAreEvents(t *testing.T) {
 	f, _ := testFeed()
 	leaking := verdictOf(diagnose.Idle)

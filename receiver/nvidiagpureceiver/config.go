@@ -38,6 +38,7 @@ type Config struct {
 	Nsys   NsysConfig   `mapstructure:"nsys"`
 	Triton TritonConfig `mapstructure:"triton"`
 
+	Host    HostConfig    `mapstructure:"host"`
 	Owners  OwnersConfig  `mapstructure:"owners"`
 	History HistoryConfig `mapstructure:"history"`
 }
@@ -116,13 +117,14 @@ func (c *NVMLConfig) Validate() error {
 	return nil
 }
 
-func (c *NVMLConfig) sources(owners OwnersConfig, profiler *live.Profiler) []monitor.Source {
+func (c *NVMLConfig) sources(owners OwnersConfig, host HostConfig, profiler *live.Profiler) []monitor.Source {
 	if !c.Enabled {
 		return nil
 	}
 	gpus := &live.NVML{
 		Options:  nvml.Options{LibraryPath: c.LibraryPath, Timeout: c.Timeout, KernelLog: c.KernelLog},
 		Interval: c.SampleInterval, GPUs: c.GPUs, Slurm: owners.Slurm, ProcRoot: owners.ProcRoot, Profiler: profiler,
+		Host: host.reader(owners.ProcRoot),
 	}
 	if owners.KubeletSocket == "" {
 		return []monitor.Source{gpus}
@@ -158,7 +160,7 @@ func (c *ReplayConfig) sources() []monitor.Source {
 func (c *Config) sources(client *http.Client) []monitor.Source {
 	profiler := c.Nsys.profiler()
 	return slices.Concat(
-		c.NVML.sources(c.Owners, profiler),
+		c.NVML.sources(c.Owners, c.Host, profiler),
 		c.Replay.sources(),
 		c.Nsys.sources(profiler),
 		c.Triton.sources(client),

@@ -32,6 +32,7 @@ func createDefaultConfig() component.Config {
 		NVML:                 NVMLConfig{Enabled: true, SampleInterval: time.Second, Timeout: 2 * time.Second, KernelLog: "/dev/kmsg"},
 		Nsys:                 defaultNsysConfig(),
 		Triton:               defaultTritonConfig(),
+		Host:                 HostConfig{Enabled: true, SysRoot: "/sys"},
 		Owners:               defaultOwnersConfig(),
 		History:              defaultHistoryConfig(),
 	}

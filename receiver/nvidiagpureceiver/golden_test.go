@@ -52,6 +52,7 @@ func everything(t *testing.T) []monitor.State {
 		for reading := range gpu.Readings {
 			g.Sample.Set(gpu.Reading(reading), 50)
 		}
+		g.Readings = g.Sample
 		driver.GPUs = append(driver.GPUs, g)
 	}
 

@@ -85,6 +85,9 @@ func newRecord(e monitor.Event) plog.LogRecord {
 		record.Body().SetStr(fmt.Sprintf("%s is %s. %s", e.Device.Label(), d.Verdict, d.Detail))
 		attributes.PutStr("verdict", string(d.Verdict))
 		attributes.PutDouble("confidence", d.Confidence)
+		if d.Cause != "" {
+			attributes.PutStr("cause", string(d.Cause))
+		}
 		if e.Previous != "" {
 			attributes.PutStr("previous_verdict", string(e.Previous))
 		}

@@ -33,7 +33,7 @@ resource_attributes:
 attributes:
   bottleneck.cause:
     name_override: cause
-    description: Why the GPU waits, such as `slow_peer` or `takes_turns`.
+    description: Why the GPU waits, such as `workers_cpu`, `cpu_quota`, `offload` or `slow_peer`.
     type: string
   bus:
     description: The kind of link.
@@ -226,6 +226,10 @@ attributes:
   version:
     description: The model's version.
     type: string
+  waits_for:
+    description: What a task waits for.
+    type: string
+    enum: [cpu, io]
   xid:
     description: The XID's number.
     type: string
@@ -380,6 +384,46 @@ metrics:
     unit: ""
     gauge:
       value_type: int
+  gpuwhy.host.cpu.limit:
+    enabled: true
+    stability: alpha
+    description: Cores that the GPU's job may use, by its affinity and its quota. It is the mean over the window, and absent unless the host is read.
+    unit: "{cpu}"
+    gauge:
+      value_type: double
+    attributes: [gpu, hw.id, hw.name, source]
+  gpuwhy.host.cpu.throttled:
+    enabled: true
+    stability: alpha
+    description: Share of its quota's periods in which the job's cgroup was throttled. It is the mean over the window, and absent unless the host is read.
+    unit: "1"
+    gauge:
+      value_type: double
+    attributes: [gpu, hw.id, hw.name, source]
+  gpuwhy.host.cpu.usage:
+    enabled: true
+    stability: alpha
+    description: Cores that the GPU's processes and their descendants use. It is the mean over the window, and absent unless the host is read.
+    unit: "{cpu}"
+    gauge:
+      value_type: double
+    attributes: [gpu, hw.id, hw.name, source]
+  gpuwhy.host.main_thread.utilization:
+    enabled: true
+    stability: alpha
+    description: Share of a core that the thread which feeds the GPU uses. It is the mean over the window, and absent unless the host is read.
+    unit: "1"
+    gauge:
+      value_type: double
+    attributes: [gpu, hw.id, hw.name, source]
+  gpuwhy.host.waiting_tasks:
+    enabled: true
+    stability: alpha
+    description: The job's tasks that wait for a core or for I/O. It is the mean over the window, and absent unless the host is read.
+    unit: "{task}"
+    gauge:
+      value_type: double
+    attributes: [gpu, hw.id, hw.name, source, waits_for]
   gpuwhy.impossible_readings:
     enabled: true
     stability: alpha

@@ -33,6 +33,7 @@ func (r *gpuRecorder) recordReadings(g *monitor.GPU, means *gpu.Sample) {
 	r.recordClocks(&g.Sample)
 	r.recordLinks(&g.Sample)
 	r.recordProcesses(g.Processes)
+	r.recordHost(g)
 	put(r, r.RecordGpuwhyRecoveryActionDataPoint, g.Sample.Value(gpu.RecoveryAction))
 	for code, count := range g.XIDCounts {
 		put1(r, r.RecordGpuwhyXidErrorsDataPoint, float64(count), strconv.Itoa(code))

@@ -926,6 +926,262 @@ func (ms *GpuwhyHistoryUpMetricConfig) Unmarshal(parser *confmap.Conf) error {
 	return nil
 }
 
+// GpuwhyHostCPULimitMetricAttributeKey specifies the key of an attribute for the gpuwhy.host.cpu.limit metric.
+type GpuwhyHostCPULimitMetricAttributeKey string
+
+const (
+	GpuwhyHostCPULimitMetricAttributeKeyGpu    GpuwhyHostCPULimitMetricAttributeKey = "gpu"
+	GpuwhyHostCPULimitMetricAttributeKeyHwID   GpuwhyHostCPULimitMetricAttributeKey = "hw.id"
+	GpuwhyHostCPULimitMetricAttributeKeyHwName GpuwhyHostCPULimitMetricAttributeKey = "hw.name"
+	GpuwhyHostCPULimitMetricAttributeKeySource GpuwhyHostCPULimitMetricAttributeKey = "source"
+)
+
+// GpuwhyHostCPULimitMetricConfig provides config for the gpuwhy.host.cpu.limit metric.
+type GpuwhyHostCPULimitMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                 `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyHostCPULimitMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyHostCPULimitMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyHostCPULimitMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyHostCPULimitMetricAttributeKeyGpu, GpuwhyHostCPULimitMetricAttributeKeyHwID, GpuwhyHostCPULimitMetricAttributeKeyHwName, GpuwhyHostCPULimitMetricAttributeKeySource:
+		default:
+			return fmt.Errorf("metric gpuwhy.host.cpu.limit doesn't have an attribute %v, valid attributes: [gpu, hw.id, hw.name, source]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyHostCPUThrottledMetricAttributeKey specifies the key of an attribute for the gpuwhy.host.cpu.throttled metric.
+type GpuwhyHostCPUThrottledMetricAttributeKey string
+
+const (
+	GpuwhyHostCPUThrottledMetricAttributeKeyGpu    GpuwhyHostCPUThrottledMetricAttributeKey = "gpu"
+	GpuwhyHostCPUThrottledMetricAttributeKeyHwID   GpuwhyHostCPUThrottledMetricAttributeKey = "hw.id"
+	GpuwhyHostCPUThrottledMetricAttributeKeyHwName GpuwhyHostCPUThrottledMetricAttributeKey = "hw.name"
+	GpuwhyHostCPUThrottledMetricAttributeKeySource GpuwhyHostCPUThrottledMetricAttributeKey = "source"
+)
+
+// GpuwhyHostCPUThrottledMetricConfig provides config for the gpuwhy.host.cpu.throttled metric.
+type GpuwhyHostCPUThrottledMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                     `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyHostCPUThrottledMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyHostCPUThrottledMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyHostCPUThrottledMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyHostCPUThrottledMetricAttributeKeyGpu, GpuwhyHostCPUThrottledMetricAttributeKeyHwID, GpuwhyHostCPUThrottledMetricAttributeKeyHwName, GpuwhyHostCPUThrottledMetricAttributeKeySource:
+		default:
+			return fmt.Errorf("metric gpuwhy.host.cpu.throttled doesn't have an attribute %v, valid attributes: [gpu, hw.id, hw.name, source]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyHostCPUUsageMetricAttributeKey specifies the key of an attribute for the gpuwhy.host.cpu.usage metric.
+type GpuwhyHostCPUUsageMetricAttributeKey string
+
+const (
+	GpuwhyHostCPUUsageMetricAttributeKeyGpu    GpuwhyHostCPUUsageMetricAttributeKey = "gpu"
+	GpuwhyHostCPUUsageMetricAttributeKeyHwID   GpuwhyHostCPUUsageMetricAttributeKey = "hw.id"
+	GpuwhyHostCPUUsageMetricAttributeKeyHwName GpuwhyHostCPUUsageMetricAttributeKey = "hw.name"
+	GpuwhyHostCPUUsageMetricAttributeKeySource GpuwhyHostCPUUsageMetricAttributeKey = "source"
+)
+
+// GpuwhyHostCPUUsageMetricConfig provides config for the gpuwhy.host.cpu.usage metric.
+type GpuwhyHostCPUUsageMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                 `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyHostCPUUsageMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyHostCPUUsageMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyHostCPUUsageMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyHostCPUUsageMetricAttributeKeyGpu, GpuwhyHostCPUUsageMetricAttributeKeyHwID, GpuwhyHostCPUUsageMetricAttributeKeyHwName, GpuwhyHostCPUUsageMetricAttributeKeySource:
+		default:
+			return fmt.Errorf("metric gpuwhy.host.cpu.usage doesn't have an attribute %v, valid attributes: [gpu, hw.id, hw.name, source]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyHostMainThreadUtilizationMetricAttributeKey specifies the key of an attribute for the gpuwhy.host.main_thread.utilization metric.
+type GpuwhyHostMainThreadUtilizationMetricAttributeKey string
+
+const (
+	GpuwhyHostMainThreadUtilizationMetricAttributeKeyGpu    GpuwhyHostMainThreadUtilizationMetricAttributeKey = "gpu"
+	GpuwhyHostMainThreadUtilizationMetricAttributeKeyHwID   GpuwhyHostMainThreadUtilizationMetricAttributeKey = "hw.id"
+	GpuwhyHostMainThreadUtilizationMetricAttributeKeyHwName GpuwhyHostMainThreadUtilizationMetricAttributeKey = "hw.name"
+	GpuwhyHostMainThreadUtilizationMetricAttributeKeySource GpuwhyHostMainThreadUtilizationMetricAttributeKey = "source"
+)
+
+// GpuwhyHostMainThreadUtilizationMetricConfig provides config for the gpuwhy.host.main_thread.utilization metric.
+type GpuwhyHostMainThreadUtilizationMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                              `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyHostMainThreadUtilizationMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyHostMainThreadUtilizationMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyHostMainThreadUtilizationMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyHostMainThreadUtilizationMetricAttributeKeyGpu, GpuwhyHostMainThreadUtilizationMetricAttributeKeyHwID, GpuwhyHostMainThreadUtilizationMetricAttributeKeyHwName, GpuwhyHostMainThreadUtilizationMetricAttributeKeySource:
+		default:
+			return fmt.Errorf("metric gpuwhy.host.main_thread.utilization doesn't have an attribute %v, valid attributes: [gpu, hw.id, hw.name, source]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyHostWaitingTasksMetricAttributeKey specifies the key of an attribute for the gpuwhy.host.waiting_tasks metric.
+type GpuwhyHostWaitingTasksMetricAttributeKey string
+
+const (
+	GpuwhyHostWaitingTasksMetricAttributeKeyGpu      GpuwhyHostWaitingTasksMetricAttributeKey = "gpu"
+	GpuwhyHostWaitingTasksMetricAttributeKeyHwID     GpuwhyHostWaitingTasksMetricAttributeKey = "hw.id"
+	GpuwhyHostWaitingTasksMetricAttributeKeyHwName   GpuwhyHostWaitingTasksMetricAttributeKey = "hw.name"
+	GpuwhyHostWaitingTasksMetricAttributeKeySource   GpuwhyHostWaitingTasksMetricAttributeKey = "source"
+	GpuwhyHostWaitingTasksMetricAttributeKeyWaitsFor GpuwhyHostWaitingTasksMetricAttributeKey = "waits_for"
+)
+
+// GpuwhyHostWaitingTasksMetricConfig provides config for the gpuwhy.host.waiting_tasks metric.
+type GpuwhyHostWaitingTasksMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                     `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyHostWaitingTasksMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyHostWaitingTasksMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyHostWaitingTasksMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyHostWaitingTasksMetricAttributeKeyGpu, GpuwhyHostWaitingTasksMetricAttributeKeyHwID, GpuwhyHostWaitingTasksMetricAttributeKeyHwName, GpuwhyHostWaitingTasksMetricAttributeKeySource, GpuwhyHostWaitingTasksMetricAttributeKeyWaitsFor:
+		default:
+			return fmt.Errorf("metric gpuwhy.host.waiting_tasks doesn't have an attribute %v, valid attributes: [gpu, hw.id, hw.name, source, waits_for]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
 // GpuwhyImpossibleReadingsMetricAttributeKey specifies the key of an attribute for the gpuwhy.impossible_readings metric.
 type GpuwhyImpossibleReadingsMetricAttributeKey string
 
@@ -5210,6 +5466,11 @@ type MetricsConfig struct {
 	GpuwhyHealthDeduction             GpuwhyHealthDeductionMetricConfig             `mapstructure:"gpuwhy.health.deduction"`
 	GpuwhyHealthScore                 GpuwhyHealthScoreMetricConfig                 `mapstructure:"gpuwhy.health.score"`
 	GpuwhyHistoryUp                   GpuwhyHistoryUpMetricConfig                   `mapstructure:"gpuwhy.history.up"`
+	GpuwhyHostCPULimit                GpuwhyHostCPULimitMetricConfig                `mapstructure:"gpuwhy.host.cpu.limit"`
+	GpuwhyHostCPUThrottled            GpuwhyHostCPUThrottledMetricConfig            `mapstructure:"gpuwhy.host.cpu.throttled"`
+	GpuwhyHostCPUUsage                GpuwhyHostCPUUsageMetricConfig                `mapstructure:"gpuwhy.host.cpu.usage"`
+	GpuwhyHostMainThreadUtilization   GpuwhyHostMainThreadUtilizationMetricConfig   `mapstructure:"gpuwhy.host.main_thread.utilization"`
+	GpuwhyHostWaitingTasks            GpuwhyHostWaitingTasksMetricConfig            `mapstructure:"gpuwhy.host.waiting_tasks"`
 	GpuwhyImpossibleReadings          GpuwhyImpossibleReadingsMetricConfig          `mapstructure:"gpuwhy.impossible_readings"`
 	GpuwhyKernelLogUp                 GpuwhyKernelLogUpMetricConfig                 `mapstructure:"gpuwhy.kernel_log.up"`
 	GpuwhyLinkThroughput              GpuwhyLinkThroughputMetricConfig              `mapstructure:"gpuwhy.link.throughput"`
@@ -5390,6 +5651,31 @@ func DefaultMetricsConfig() MetricsConfig {
 		},
 		GpuwhyHistoryUp: GpuwhyHistoryUpMetricConfig{
 			Enabled: true,
+		},
+		GpuwhyHostCPULimit: GpuwhyHostCPULimitMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyHostCPULimitMetricAttributeKey{GpuwhyHostCPULimitMetricAttributeKeyGpu, GpuwhyHostCPULimitMetricAttributeKeyHwID, GpuwhyHostCPULimitMetricAttributeKeyHwName, GpuwhyHostCPULimitMetricAttributeKeySource},
+		},
+		GpuwhyHostCPUThrottled: GpuwhyHostCPUThrottledMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyHostCPUThrottledMetricAttributeKey{GpuwhyHostCPUThrottledMetricAttributeKeyGpu, GpuwhyHostCPUThrottledMetricAttributeKeyHwID, GpuwhyHostCPUThrottledMetricAttributeKeyHwName, GpuwhyHostCPUThrottledMetricAttributeKeySource},
+		},
+		GpuwhyHostCPUUsage: GpuwhyHostCPUUsageMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyHostCPUUsageMetricAttributeKey{GpuwhyHostCPUUsageMetricAttributeKeyGpu, GpuwhyHostCPUUsageMetricAttributeKeyHwID, GpuwhyHostCPUUsageMetricAttributeKeyHwName, GpuwhyHostCPUUsageMetricAttributeKeySource},
+		},
+		GpuwhyHostMainThreadUtilization: GpuwhyHostMainThreadUtilizationMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyHostMainThreadUtilizationMetricAttributeKey{GpuwhyHostMainThreadUtilizationMetricAttributeKeyGpu, GpuwhyHostMainThreadUtilizationMetricAttributeKeyHwID, GpuwhyHostMainThreadUtilizationMetricAttributeKeyHwName, GpuwhyHostMainThreadUtilizationMetricAttributeKeySource},
+		},
+		GpuwhyHostWaitingTasks: GpuwhyHostWaitingTasksMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyHostWaitingTasksMetricAttributeKey{GpuwhyHostWaitingTasksMetricAttributeKeyGpu, GpuwhyHostWaitingTasksMetricAttributeKeyHwID, GpuwhyHostWaitingTasksMetricAttributeKeyHwName, GpuwhyHostWaitingTasksMetricAttributeKeySource, GpuwhyHostWaitingTasksMetricAttributeKeyWaitsFor},
 		},
 		GpuwhyImpossibleReadings: GpuwhyImpossibleReadingsMetricConfig{
 			Enabled:             true,

@@ -114,6 +114,31 @@ func TestMetricsBuilderConfig(t *testing.T) {
 					GpuwhyHistoryUp: GpuwhyHistoryUpMetricConfig{
 						Enabled: true,
 					},
+					GpuwhyHostCPULimit: GpuwhyHostCPULimitMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyHostCPULimitMetricAttributeKey{GpuwhyHostCPULimitMetricAttributeKeyGpu, GpuwhyHostCPULimitMetricAttributeKeyHwID, GpuwhyHostCPULimitMetricAttributeKeyHwName, GpuwhyHostCPULimitMetricAttributeKeySource},
+					},
+					GpuwhyHostCPUThrottled: GpuwhyHostCPUThrottledMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyHostCPUThrottledMetricAttributeKey{GpuwhyHostCPUThrottledMetricAttributeKeyGpu, GpuwhyHostCPUThrottledMetricAttributeKeyHwID, GpuwhyHostCPUThrottledMetricAttributeKeyHwName, GpuwhyHostCPUThrottledMetricAttributeKeySource},
+					},
+					GpuwhyHostCPUUsage: GpuwhyHostCPUUsageMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyHostCPUUsageMetricAttributeKey{GpuwhyHostCPUUsageMetricAttributeKeyGpu, GpuwhyHostCPUUsageMetricAttributeKeyHwID, GpuwhyHostCPUUsageMetricAttributeKeyHwName, GpuwhyHostCPUUsageMetricAttributeKeySource},
+					},
+					GpuwhyHostMainThreadUtilization: GpuwhyHostMainThreadUtilizationMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyHostMainThreadUtilizationMetricAttributeKey{GpuwhyHostMainThreadUtilizationMetricAttributeKeyGpu, GpuwhyHostMainThreadUtilizationMetricAttributeKeyHwID, GpuwhyHostMainThreadUtilizationMetricAttributeKeyHwName, GpuwhyHostMainThreadUtilizationMetricAttributeKeySource},
+					},
+					GpuwhyHostWaitingTasks: GpuwhyHostWaitingTasksMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyHostWaitingTasksMetricAttributeKey{GpuwhyHostWaitingTasksMetricAttributeKeyGpu, GpuwhyHostWaitingTasksMetricAttributeKeyHwID, GpuwhyHostWaitingTasksMetricAttributeKeyHwName, GpuwhyHostWaitingTasksMetricAttributeKeySource, GpuwhyHostWaitingTasksMetricAttributeKeyWaitsFor},
+					},
 					GpuwhyImpossibleReadings: GpuwhyImpossibleReadingsMetricConfig{
 						Enabled:             true,
 						AggregationStrategy: AggregationStrategySum,
@@ -639,6 +664,31 @@ func TestMetricsBuilderConfig(t *testing.T) {
 					GpuwhyHistoryUp: GpuwhyHistoryUpMetricConfig{
 						Enabled: false,
 					},
+					GpuwhyHostCPULimit: GpuwhyHostCPULimitMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyHostCPULimitMetricAttributeKey{GpuwhyHostCPULimitMetricAttributeKeyGpu, GpuwhyHostCPULimitMetricAttributeKeyHwID, GpuwhyHostCPULimitMetricAttributeKeyHwName, GpuwhyHostCPULimitMetricAttributeKeySource},
+					},
+					GpuwhyHostCPUThrottled: GpuwhyHostCPUThrottledMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyHostCPUThrottledMetricAttributeKey{GpuwhyHostCPUThrottledMetricAttributeKeyGpu, GpuwhyHostCPUThrottledMetricAttributeKeyHwID, GpuwhyHostCPUThrottledMetricAttributeKeyHwName, GpuwhyHostCPUThrottledMetricAttributeKeySource},
+					},
+					GpuwhyHostCPUUsage: GpuwhyHostCPUUsageMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyHostCPUUsageMetricAttributeKey{GpuwhyHostCPUUsageMetricAttributeKeyGpu, GpuwhyHostCPUUsageMetricAttributeKeyHwID, GpuwhyHostCPUUsageMetricAttributeKeyHwName, GpuwhyHostCPUUsageMetricAttributeKeySource},
+					},
+					GpuwhyHostMainThreadUtilization: GpuwhyHostMainThreadUtilizationMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyHostMainThreadUtilizationMetricAttributeKey{GpuwhyHostMainThreadUtilizationMetricAttributeKeyGpu, GpuwhyHostMainThreadUtilizationMetricAttributeKeyHwID, GpuwhyHostMainThreadUtilizationMetricAttributeKeyHwName, GpuwhyHostMainThreadUtilizationMetricAttributeKeySource},
+					},
+					GpuwhyHostWaitingTasks: GpuwhyHostWaitingTasksMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyHostWaitingTasksMetricAttributeKey{GpuwhyHostWaitingTasksMetricAttributeKeyGpu, GpuwhyHostWaitingTasksMetricAttributeKeyHwID, GpuwhyHostWaitingTasksMetricAttributeKeyHwName, GpuwhyHostWaitingTasksMetricAttributeKeySource, GpuwhyHostWaitingTasksMetricAttributeKeyWaitsFor},
+					},
 					GpuwhyImpossibleReadings: GpuwhyImpossibleReadingsMetricConfig{
 						Enabled:             false,
 						AggregationStrategy: AggregationStrategySum,
@@ -1076,7 +1126,7 @@ func TestMetricsBuilderConfig(t *testing.T) {
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
 			cfg := loadMetricsBuilderConfig(t, tt.name)
-			diff := cmp.Diff(tt.want, cfg, cmpopts.IgnoreUnexported(GpuwhyBottleneckMetricConfig{}, GpuwhyBottleneckCauseMetricConfig{}, GpuwhyBottleneckConfidenceMetricConfig{}, GpuwhyBottleneckSecondaryMetricConfig{}, GpuwhyBottleneckTimeMetricConfig{}, GpuwhyClockFrequencyMetricConfig{}, GpuwhyClockLimitMetricConfig{}, GpuwhyClockEventActivityMetricConfig{}, GpuwhyClockEventTimeMetricConfig{}, GpuwhyFindingMetricConfig{}, GpuwhyFindingPeriodMetricConfig{}, GpuwhyFindingTimeLeftMetricConfig{}, GpuwhyGpuInfoMetricConfig{}, GpuwhyGpuOwnerMetricConfig{}, GpuwhyGpuTimeMetricConfig{}, GpuwhyHealthDeductionMetricConfig{}, GpuwhyHealthScoreMetricConfig{}, GpuwhyHistoryUpMetricConfig{}, GpuwhyImpossibleReadingsMetricConfig{}, GpuwhyKernelLogUpMetricConfig{}, GpuwhyLinkThroughputMetricConfig{}, GpuwhyLossMetricConfig{}, GpuwhyMemoryActivityMetricConfig{}, GpuwhyMemoryRemappedRowsMetricConfig{}, GpuwhyMemoryRetiredPagesMetricConfig{}, GpuwhyModelBatchSizeMetricConfig{}, GpuwhyModelBottleneckMetricConfig{}, GpuwhyModelBottleneckConfidenceMetricConfig{}, GpuwhyModelCacheHitsMetricConfig{}, GpuwhyModelFailuresMetricConfig{}, GpuwhyModelFindingMetricConfig{}, GpuwhyModelGpuMetricConfig{}, GpuwhyModelLatencyMetricConfig{}, GpuwhyModelRequestsMetricConfig{}, GpuwhyNsysCopyPageableMetricConfig{}, GpuwhyNsysCopySizeMetricConfig{}, GpuwhyNsysFrequencyMetricConfig{}, GpuwhyNsysKernelTimeMetricConfig{}, GpuwhyNsysLaunchGapsMetricConfig{}, GpuwhyNsysLevelMetricConfig{}, GpuwhyNsysRangeTimeMetricConfig{}, GpuwhyNsysTimeMetricConfig{}, GpuwhyNsysUtilizationMetricConfig{}, GpuwhyNvlinkErrorsMetricConfig{}, GpuwhyNvlinkLinksMetricConfig{}, GpuwhyPcieGenerationMetricConfig{}, GpuwhyPcieReplaysMetricConfig{}, GpuwhyPcieWidthMetricConfig{}, GpuwhyPerformanceStateMetricConfig{}, GpuwhyPowerLimitMetricConfig{}, GpuwhyProcessMemoryMetricConfig{}, GpuwhyProcessUtilizationMetricConfig{}, GpuwhyProcessesMetricConfig{}, GpuwhyRecoveryActionMetricConfig{}, GpuwhyReplaySkippedLinesMetricConfig{}, GpuwhySourceErrorsMetricConfig{}, GpuwhySourcePollDurationMetricConfig{}, GpuwhySourceReleasedMetricConfig{}, GpuwhySourceUpMetricConfig{}, GpuwhyStragglerMetricConfig{}, GpuwhyTritonCacheHitDurationMetricConfig{}, GpuwhyTritonCacheHitTimeMetricConfig{}, GpuwhyTritonCacheHitsMetricConfig{}, GpuwhyTritonCacheMissDurationMetricConfig{}, GpuwhyTritonCacheMissTimeMetricConfig{}, GpuwhyTritonCacheMissesMetricConfig{}, GpuwhyTritonCPUMemoryLimitMetricConfig{}, GpuwhyTritonCPUMemoryUsageMetricConfig{}, GpuwhyTritonCPUUtilizationMetricConfig{}, GpuwhyTritonExecutionsMetricConfig{}, GpuwhyTritonFirstResponseDurationMetricConfig{}, GpuwhyTritonGpuEnergyMetricConfig{}, GpuwhyTritonGpuMemoryLimitMetricConfig{}, GpuwhyTritonGpuMemoryUsageMetricConfig{}, GpuwhyTritonGpuPowerMetricConfig{}, GpuwhyTritonGpuPowerLimitMetricConfig{}, GpuwhyTritonGpuUtilizationMetricConfig{}, GpuwhyTritonInferDurationMetricConfig{}, GpuwhyTritonInferTimeMetricConfig{}, GpuwhyTritonInferencesMetricConfig{}, GpuwhyTritonInputDurationMetricConfig{}, GpuwhyTritonInputTimeMetricConfig{}, GpuwhyTritonLoadDurationMetricConfig{}, GpuwhyTritonOutputDurationMetricConfig{}, GpuwhyTritonOutputTimeMetricConfig{}, GpuwhyTritonPinnedMemoryLimitMetricConfig{}, GpuwhyTritonPinnedMemoryUsageMetricConfig{}, GpuwhyTritonQueueDurationMetricConfig{}, GpuwhyTritonQueueTimeMetricConfig{}, GpuwhyTritonRequestDurationMetricConfig{}, GpuwhyTritonRequestTimeMetricConfig{}, GpuwhyTritonRequestsFailedMetricConfig{}, GpuwhyTritonRequestsPendingMetricConfig{}, GpuwhyTritonRequestsSucceededMetricConfig{}, GpuwhyUnitActivityMetricConfig{}, GpuwhyXidErrorsMetricConfig{}, HwEnergyMetricConfig{}, HwErrorsMetricConfig{}, HwFanSpeedRatioMetricConfig{}, HwGpuMemoryLimitMetricConfig{}, HwGpuMemoryUsageMetricConfig{}, HwGpuMemoryUtilizationMetricConfig{}, HwGpuUtilizationMetricConfig{}, HwPowerMetricConfig{}, HwStatusMetricConfig{}, HwTemperatureMetricConfig{}, HwTemperatureLimitMetricConfig{}, ResourceAttributeConfig{}))
+			diff := cmp.Diff(tt.want, cfg, cmpopts.IgnoreUnexported(GpuwhyBottleneckMetricConfig{}, GpuwhyBottleneckCauseMetricConfig{}, GpuwhyBottleneckConfidenceMetricConfig{}, GpuwhyBottleneckSecondaryMetricConfig{}, GpuwhyBottleneckTimeMetricConfig{}, GpuwhyClockFrequencyMetricConfig{}, GpuwhyClockLimitMetricConfig{}, GpuwhyClockEventActivityMetricConfig{}, GpuwhyClockEventTimeMetricConfig{}, GpuwhyFindingMetricConfig{}, GpuwhyFindingPeriodMetricConfig{}, GpuwhyFindingTimeLeftMetricConfig{}, GpuwhyGpuInfoMetricConfig{}, GpuwhyGpuOwnerMetricConfig{}, GpuwhyGpuTimeMetricConfig{}, GpuwhyHealthDeductionMetricConfig{}, GpuwhyHealthScoreMetricConfig{}, GpuwhyHistoryUpMetricConfig{}, GpuwhyHostCPULimitMetricConfig{}, GpuwhyHostCPUThrottledMetricConfig{}, GpuwhyHostCPUUsageMetricConfig{}, GpuwhyHostMainThreadUtilizationMetricConfig{}, GpuwhyHostWaitingTasksMetricConfig{}, GpuwhyImpossibleReadingsMetricConfig{}, GpuwhyKernelLogUpMetricConfig{}, GpuwhyLinkThroughputMetricConfig{}, GpuwhyLossMetricConfig{}, GpuwhyMemoryActivityMetricConfig{}, GpuwhyMemoryRemappedRowsMetricConfig{}, GpuwhyMemoryRetiredPagesMetricConfig{}, GpuwhyModelBatchSizeMetricConfig{}, GpuwhyModelBottleneckMetricConfig{}, GpuwhyModelBottleneckConfidenceMetricConfig{}, GpuwhyModelCacheHitsMetricConfig{}, GpuwhyModelFailuresMetricConfig{}, GpuwhyModelFindingMetricConfig{}, GpuwhyModelGpuMetricConfig{}, GpuwhyModelLatencyMetricConfig{}, GpuwhyModelRequestsMetricConfig{}, GpuwhyNsysCopyPageableMetricConfig{}, GpuwhyNsysCopySizeMetricConfig{}, GpuwhyNsysFrequencyMetricConfig{}, GpuwhyNsysKernelTimeMetricConfig{}, GpuwhyNsysLaunchGapsMetricConfig{}, GpuwhyNsysLevelMetricConfig{}, GpuwhyNsysRangeTimeMetricConfig{}, GpuwhyNsysTimeMetricConfig{}, GpuwhyNsysUtilizationMetricConfig{}, GpuwhyNvlinkErrorsMetricConfig{}, GpuwhyNvlinkLinksMetricConfig{}, GpuwhyPcieGenerationMetricConfig{}, GpuwhyPcieReplaysMetricConfig{}, GpuwhyPcieWidthMetricConfig{}, GpuwhyPerformanceStateMetricConfig{}, GpuwhyPowerLimitMetricConfig{}, GpuwhyProcessMemoryMetricConfig{}, GpuwhyProcessUtilizationMetricConfig{}, GpuwhyProcessesMetricConfig{}, GpuwhyRecoveryActionMetricConfig{}, GpuwhyReplaySkippedLinesMetricConfig{}, GpuwhySourceErrorsMetricConfig{}, GpuwhySourcePollDurationMetricConfig{}, GpuwhySourceReleasedMetricConfig{}, GpuwhySourceUpMetricConfig{}, GpuwhyStragglerMetricConfig{}, GpuwhyTritonCacheHitDurationMetricConfig{}, GpuwhyTritonCacheHitTimeMetricConfig{}, GpuwhyTritonCacheHitsMetricConfig{}, GpuwhyTritonCacheMissDurationMetricConfig{}, GpuwhyTritonCacheMissTimeMetricConfig{}, GpuwhyTritonCacheMissesMetricConfig{}, GpuwhyTritonCPUMemoryLimitMetricConfig{}, GpuwhyTritonCPUMemoryUsageMetricConfig{}, GpuwhyTritonCPUUtilizationMetricConfig{}, GpuwhyTritonExecutionsMetricConfig{}, GpuwhyTritonFirstResponseDurationMetricConfig{}, GpuwhyTritonGpuEnergyMetricConfig{}, GpuwhyTritonGpuMemoryLimitMetricConfig{}, GpuwhyTritonGpuMemoryUsageMetricConfig{}, GpuwhyTritonGpuPowerMetricConfig{}, GpuwhyTritonGpuPowerLimitMetricConfig{}, GpuwhyTritonGpuUtilizationMetricConfig{}, GpuwhyTritonInferDurationMetricConfig{}, GpuwhyTritonInferTimeMetricConfig{}, GpuwhyTritonInferencesMetricConfig{}, GpuwhyTritonInputDurationMetricConfig{}, GpuwhyTritonInputTimeMetricConfig{}, GpuwhyTritonLoadDurationMetricConfig{}, GpuwhyTritonOutputDurationMetricConfig{}, GpuwhyTritonOutputTimeMetricConfig{}, GpuwhyTritonPinnedMemoryLimitMetricConfig{}, GpuwhyTritonPinnedMemoryUsageMetricConfig{}, GpuwhyTritonQueueDurationMetricConfig{}, GpuwhyTritonQueueTimeMetricConfig{}, GpuwhyTritonRequestDurationMetricConfig{}, GpuwhyTritonRequestTimeMetricConfig{}, GpuwhyTritonRequestsFailedMetricConfig{}, GpuwhyTritonRequestsPendingMetricConfig{}, GpuwhyTritonRequestsSucceededMetricConfig{}, GpuwhyUnitActivityMetricConfig{}, GpuwhyXidErrorsMetricConfig{}, HwEnergyMetricConfig{}, HwErrorsMetricConfig{}, HwFanSpeedRatioMetricConfig{}, HwGpuMemoryLimitMetricConfig{}, HwGpuMemoryUsageMetricConfig{}, HwGpuMemoryUtilizationMetricConfig{}, HwGpuUtilizationMetricConfig{}, HwPowerMetricConfig{}, HwStatusMetricConfig{}, HwTemperatureMetricConfig{}, HwTemperatureLimitMetricConfig{}, ResourceAttributeConfig{}))
 			require.Emptyf(t, diff, "Config mismatch (-expected +actual):\n%s", diff)
 		})
 	}
@@ -1281,6 +1331,66 @@ func TestGpuwhyHealthScoreMetricsConfig_Validate(t *testing.T) {
 	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.health.score doesn't have an attribute invalid, valid attributes: [gpu, hw.id, hw.name, source]")
 
 	cfg = DefaultMetricsConfig().GpuwhyHealthScore
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyHostCPULimitMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyHostCPULimit
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyHostCPULimitMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.host.cpu.limit doesn't have an attribute invalid, valid attributes: [gpu, hw.id, hw.name, source]")
+
+	cfg = DefaultMetricsConfig().GpuwhyHostCPULimit
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyHostCPUThrottledMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyHostCPUThrottled
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyHostCPUThrottledMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.host.cpu.throttled doesn't have an attribute invalid, valid attributes: [gpu, hw.id, hw.name, source]")
+
+	cfg = DefaultMetricsConfig().GpuwhyHostCPUThrottled
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyHostCPUUsageMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyHostCPUUsage
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyHostCPUUsageMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.host.cpu.usage doesn't have an attribute invalid, valid attributes: [gpu, hw.id, hw.name, source]")
+
+	cfg = DefaultMetricsConfig().GpuwhyHostCPUUsage
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyHostMainThreadUtilizationMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyHostMainThreadUtilization
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyHostMainThreadUtilizationMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.host.main_thread.utilization doesn't have an attribute invalid, valid attributes: [gpu, hw.id, hw.name, source]")
+
+	cfg = DefaultMetricsConfig().GpuwhyHostMainThreadUtilization
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyHostWaitingTasksMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyHostWaitingTasks
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyHostWaitingTasksMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.host.waiting_tasks doesn't have an attribute invalid, valid attributes: [gpu, hw.id, hw.name, source, waits_for]")
+
+	cfg = DefaultMetricsConfig().GpuwhyHostWaitingTasks
 	cfg.AggregationStrategy = "invalid"
 	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
 }

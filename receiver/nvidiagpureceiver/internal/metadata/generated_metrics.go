@@ -521,6 +521,32 @@ var MapAttributeUnit = map[string]AttributeUnit{
 	"dram":      AttributeUnitDram,
 }
 
+// AttributeWaitsFor specifies the value waits_for attribute.
+type AttributeWaitsFor int
+
+const (
+	_ AttributeWaitsFor = iota
+	AttributeWaitsForCPU
+	AttributeWaitsForIo
+)
+
+// String returns the string representation of the AttributeWaitsFor.
+func (av AttributeWaitsFor) String() string {
+	switch av {
+	case AttributeWaitsForCPU:
+		return "cpu"
+	case AttributeWaitsForIo:
+		return "io"
+	}
+	return ""
+}
+
+// MapAttributeWaitsFor is a helper map of string to AttributeWaitsFor attribute value.
+var MapAttributeWaitsFor = map[string]AttributeWaitsFor{
+	"cpu": AttributeWaitsForCPU,
+	"io":  AttributeWaitsForIo,
+}
+
 var MetricsInfo = metricsInfo{
 	GpuwhyBottleneck: metricInfo{
 		Name:       "gpuwhy.bottleneck",
@@ -592,6 +618,26 @@ var MetricsInfo = metricsInfo{
 	},
 	GpuwhyHistoryUp: metricInfo{
 		Name: "gpuwhy.history.up",
+	},
+	GpuwhyHostCPULimit: metricInfo{
+		Name:       "gpuwhy.host.cpu.limit",
+		Attributes: []string{"gpu", "hw.id", "hw.name", "source"},
+	},
+	GpuwhyHostCPUThrottled: metricInfo{
+		Name:       "gpuwhy.host.cpu.throttled",
+		Attributes: []string{"gpu", "hw.id", "hw.name", "source"},
+	},
+	GpuwhyHostCPUUsage: metricInfo{
+		Name:       "gpuwhy.host.cpu.usage",
+		Attributes: []string{"gpu", "hw.id", "hw.name", "source"},
+	},
+	GpuwhyHostMainThreadUtilization: metricInfo{
+		Name:       "gpuwhy.host.main_thread.utilization",
+		Attributes: []string{"gpu", "hw.id", "hw.name", "source"},
+	},
+	GpuwhyHostWaitingTasks: metricInfo{
+		Name:       "gpuwhy.host.waiting_tasks",
+		Attributes: []string{"gpu", "hw.id", "hw.name", "source", "waits_for"},
 	},
 	GpuwhyImpossibleReadings: metricInfo{
 		Name:       "gpuwhy.impossible_readings",
@@ -968,6 +1014,11 @@ type metricsInfo struct {
 	GpuwhyHealthDeduction             metricInfo
 	GpuwhyHealthScore                 metricInfo
 	GpuwhyHistoryUp                   metricInfo
+	GpuwhyHostCPULimit                metricInfo
+	GpuwhyHostCPUThrottled            metricInfo
+	GpuwhyHostCPUUsage                metricInfo
+	GpuwhyHostMainThreadUtilization   metricInfo
+	GpuwhyHostWaitingTasks            metricInfo
 	GpuwhyImpossibleReadings          metricInfo
 	GpuwhyKernelLogUp                 metricInfo
 	GpuwhyLinkThroughput              metricInfo
@@ -2945,6 +2996,509 @@ func (m *metricGpuwhyHistoryUp) emit(metrics pmetric.MetricSlice) {
 
 func newMetricGpuwhyHistoryUp(cfg GpuwhyHistoryUpMetricConfig) metricGpuwhyHistoryUp {
 	m := metricGpuwhyHistoryUp{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyHostCPULimit struct {
+	data          pmetric.Metric                 // data buffer for generated metric.
+	config        GpuwhyHostCPULimitMetricConfig // metric config provided by user.
+	capacity      int                            // max observed number of data points added to the metric.
+	aggDataPoints []float64                      // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                 // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.host.cpu.limit metric with initial data.
+func (m *metricGpuwhyHostCPULimit) init() {
+	m.data.SetName("gpuwhy.host.cpu.limit")
+	m.data.SetDescription("Cores that the GPU's job may use, by its affinity and its quota. It is the mean over the window, and absent unless the host is read.")
+	m.data.SetUnit("{cpu}")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyHostCPULimit) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyHostCPULimitMetricAttributeKeyGpu) {
+		dp.Attributes().PutStr("gpu", gpuAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyHostCPULimitMetricAttributeKeyHwID) {
+		dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyHostCPULimitMetricAttributeKeyHwName) {
+		dp.Attributes().PutStr("hw.name", hwNameAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyHostCPULimitMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyHostCPULimit) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyHostCPULimit) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetDoubleValue(m.data.Gauge().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyHostCPULimit(cfg GpuwhyHostCPULimitMetricConfig) metricGpuwhyHostCPULimit {
+	m := metricGpuwhyHostCPULimit{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyHostCPUThrottled struct {
+	data          pmetric.Metric                     // data buffer for generated metric.
+	config        GpuwhyHostCPUThrottledMetricConfig // metric config provided by user.
+	capacity      int                                // max observed number of data points added to the metric.
+	aggDataPoints []float64                          // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                     // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.host.cpu.throttled metric with initial data.
+func (m *metricGpuwhyHostCPUThrottled) init() {
+	m.data.SetName("gpuwhy.host.cpu.throttled")
+	m.data.SetDescription("Share of its quota's periods in which the job's cgroup was throttled. It is the mean over the window, and absent unless the host is read.")
+	m.data.SetUnit("1")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyHostCPUThrottled) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyHostCPUThrottledMetricAttributeKeyGpu) {
+		dp.Attributes().PutStr("gpu", gpuAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyHostCPUThrottledMetricAttributeKeyHwID) {
+		dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyHostCPUThrottledMetricAttributeKeyHwName) {
+		dp.Attributes().PutStr("hw.name", hwNameAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyHostCPUThrottledMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyHostCPUThrottled) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyHostCPUThrottled) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetDoubleValue(m.data.Gauge().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyHostCPUThrottled(cfg GpuwhyHostCPUThrottledMetricConfig) metricGpuwhyHostCPUThrottled {
+	m := metricGpuwhyHostCPUThrottled{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyHostCPUUsage struct {
+	data          pmetric.Metric                 // data buffer for generated metric.
+	config        GpuwhyHostCPUUsageMetricConfig // metric config provided by user.
+	capacity      int                            // max observed number of data points added to the metric.
+	aggDataPoints []float64                      // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                 // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.host.cpu.usage metric with initial data.
+func (m *metricGpuwhyHostCPUUsage) init() {
+	m.data.SetName("gpuwhy.host.cpu.usage")
+	m.data.SetDescription("Cores that the GPU's processes and their descendants use. It is the mean over the window, and absent unless the host is read.")
+	m.data.SetUnit("{cpu}")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyHostCPUUsage) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyHostCPUUsageMetricAttributeKeyGpu) {
+		dp.Attributes().PutStr("gpu", gpuAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyHostCPUUsageMetricAttributeKeyHwID) {
+		dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyHostCPUUsageMetricAttributeKeyHwName) {
+		dp.Attributes().PutStr("hw.name", hwNameAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyHostCPUUsageMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyHostCPUUsage) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyHostCPUUsage) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetDoubleValue(m.data.Gauge().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyHostCPUUsage(cfg GpuwhyHostCPUUsageMetricConfig) metricGpuwhyHostCPUUsage {
+	m := metricGpuwhyHostCPUUsage{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyHostMainThreadUtilization struct {
+	data          pmetric.Metric                              // data buffer for generated metric.
+	config        GpuwhyHostMainThreadUtilizationMetricConfig // metric config provided by user.
+	capacity      int                                         // max observed number of data points added to the metric.
+	aggDataPoints []float64                                   // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                              // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.host.main_thread.utilization metric with initial data.
+func (m *metricGpuwhyHostMainThreadUtilization) init() {
+	m.data.SetName("gpuwhy.host.main_thread.utilization")
+	m.data.SetDescription("Share of a core that the thread which feeds the GPU uses. It is the mean over the window, and absent unless the host is read.")
+	m.data.SetUnit("1")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyHostMainThreadUtilization) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyHostMainThreadUtilizationMetricAttributeKeyGpu) {
+		dp.Attributes().PutStr("gpu", gpuAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyHostMainThreadUtilizationMetricAttributeKeyHwID) {
+		dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyHostMainThreadUtilizationMetricAttributeKeyHwName) {
+		dp.Attributes().PutStr("hw.name", hwNameAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyHostMainThreadUtilizationMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyHostMainThreadUtilization) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyHostMainThreadUtilization) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetDoubleValue(m.data.Gauge().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyHostMainThreadUtilization(cfg GpuwhyHostMainThreadUtilizationMetricConfig) metricGpuwhyHostMainThreadUtilization {
+	m := metricGpuwhyHostMainThreadUtilization{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyHostWaitingTasks struct {
+	data          pmetric.Metric                     // data buffer for generated metric.
+	config        GpuwhyHostWaitingTasksMetricConfig // metric config provided by user.
+	capacity      int                                // max observed number of data points added to the metric.
+	aggDataPoints []float64                          // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                     // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.host.waiting_tasks metric with initial data.
+func (m *metricGpuwhyHostWaitingTasks) init() {
+	m.data.SetName("gpuwhy.host.waiting_tasks")
+	m.data.SetDescription("The job's tasks that wait for a core or for I/O. It is the mean over the window, and absent unless the host is read.")
+	m.data.SetUnit("{task}")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyHostWaitingTasks) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string, waitsForAttributeValue string) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyHostWaitingTasksMetricAttributeKeyGpu) {
+		dp.Attributes().PutStr("gpu", gpuAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyHostWaitingTasksMetricAttributeKeyHwID) {
+		dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyHostWaitingTasksMetricAttributeKeyHwName) {
+		dp.Attributes().PutStr("hw.name", hwNameAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyHostWaitingTasksMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyHostWaitingTasksMetricAttributeKeyWaitsFor) {
+		dp.Attributes().PutStr("waits_for", waitsForAttributeValue)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyHostWaitingTasks) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyHostWaitingTasks) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetDoubleValue(m.data.Gauge().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyHostWaitingTasks(cfg GpuwhyHostWaitingTasksMetricConfig) metricGpuwhyHostWaitingTasks {
+	m := metricGpuwhyHostWaitingTasks{config: cfg}
 
 	if cfg.Enabled {
 		m.data = pmetric.NewMetric()
@@ -11534,6 +12088,11 @@ type MetricsBuilder struct {
 	metricGpuwhyHealthDeduction             metricGpuwhyHealthDeduction
 	metricGpuwhyHealthScore                 metricGpuwhyHealthScore
 	metricGpuwhyHistoryUp                   metricGpuwhyHistoryUp
+	metricGpuwhyHostCPULimit                metricGpuwhyHostCPULimit
+	metricGpuwhyHostCPUThrottled            metricGpuwhyHostCPUThrottled
+	metricGpuwhyHostCPUUsage                metricGpuwhyHostCPUUsage
+	metricGpuwhyHostMainThreadUtilization   metricGpuwhyHostMainThreadUtilization
+	metricGpuwhyHostWaitingTasks            metricGpuwhyHostWaitingTasks
 	metricGpuwhyImpossibleReadings          metricGpuwhyImpossibleReadings
 	metricGpuwhyKernelLogUp                 metricGpuwhyKernelLogUp
 	metricGpuwhyLinkThroughput              metricGpuwhyLinkThroughput
@@ -11666,6 +12225,11 @@ func NewMetricsBuilder(mbc MetricsBuilderConfig, settings receiver.Settings, opt
 		metricGpuwhyHealthDeduction:             newMetricGpuwhyHealthDeduction(mbc.Metrics.GpuwhyHealthDeduction),
 		metricGpuwhyHealthScore:                 newMetricGpuwhyHealthScore(mbc.Metrics.GpuwhyHealthScore),
 		metricGpuwhyHistoryUp:                   newMetricGpuwhyHistoryUp(mbc.Metrics.GpuwhyHistoryUp),
+		metricGpuwhyHostCPULimit:                newMetricGpuwhyHostCPULimit(mbc.Metrics.GpuwhyHostCPULimit),
+		metricGpuwhyHostCPUThrottled:            newMetricGpuwhyHostCPUThrottled(mbc.Metrics.GpuwhyHostCPUThrottled),
+		metricGpuwhyHostCPUUsage:                newMetricGpuwhyHostCPUUsage(mbc.Metrics.GpuwhyHostCPUUsage),
+		metricGpuwhyHostMainThreadUtilization:   newMetricGpuwhyHostMainThreadUtilization(mbc.Metrics.GpuwhyHostMainThreadUtilization),
+		metricGpuwhyHostWaitingTasks:            newMetricGpuwhyHostWaitingTasks(mbc.Metrics.GpuwhyHostWaitingTasks),
 		metricGpuwhyImpossibleReadings:          newMetricGpuwhyImpossibleReadings(mbc.Metrics.GpuwhyImpossibleReadings),
 		metricGpuwhyKernelLogUp:                 newMetricGpuwhyKernelLogUp(mbc.Metrics.GpuwhyKernelLogUp),
 		metricGpuwhyLinkThroughput:              newMetricGpuwhyLinkThroughput(mbc.Metrics.GpuwhyLinkThroughput),
@@ -11863,6 +12427,11 @@ func (mb *MetricsBuilder) EmitForResource(options ...ResourceMetricsOption) {
 	mb.metricGpuwhyHealthDeduction.emit(ils.Metrics())
 	mb.metricGpuwhyHealthScore.emit(ils.Metrics())
 	mb.metricGpuwhyHistoryUp.emit(ils.Metrics())
+	mb.metricGpuwhyHostCPULimit.emit(ils.Metrics())
+	mb.metricGpuwhyHostCPUThrottled.emit(ils.Metrics())
+	mb.metricGpuwhyHostCPUUsage.emit(ils.Metrics())
+	mb.metricGpuwhyHostMainThreadUtilization.emit(ils.Metrics())
+	mb.metricGpuwhyHostWaitingTasks.emit(ils.Metrics())
 	mb.metricGpuwhyImpossibleReadings.emit(ils.Metrics())
 	mb.metricGpuwhyKernelLogUp.emit(ils.Metrics())
 	mb.metricGpuwhyLinkThroughput.emit(ils.Metrics())
@@ -12071,6 +12640,31 @@ func (mb *MetricsBuilder) RecordGpuwhyHealthScoreDataPoint(ts pcommon.Timestamp,
 // RecordGpuwhyHistoryUpDataPoint adds a data point to gpuwhy.history.up metric.
 func (mb *MetricsBuilder) RecordGpuwhyHistoryUpDataPoint(ts pcommon.Timestamp, val int64) {
 	mb.metricGpuwhyHistoryUp.recordDataPoint(mb.startTime, ts, val)
+}
+
+// RecordGpuwhyHostCPULimitDataPoint adds a data point to gpuwhy.host.cpu.limit metric.
+func (mb *MetricsBuilder) RecordGpuwhyHostCPULimitDataPoint(ts pcommon.Timestamp, val float64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string) {
+	mb.metricGpuwhyHostCPULimit.recordDataPoint(mb.startTime, ts, val, gpuAttributeValue, hwIDAttributeValue, hwNameAttributeValue, sourceAttributeValue)
+}
+
+// RecordGpuwhyHostCPUThrottledDataPoint adds a data point to gpuwhy.host.cpu.throttled metric.
+func (mb *MetricsBuilder) RecordGpuwhyHostCPUThrottledDataPoint(ts pcommon.Timestamp, val float64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string) {
+	mb.metricGpuwhyHostCPUThrottled.recordDataPoint(mb.startTime, ts, val, gpuAttributeValue, hwIDAttributeValue, hwNameAttributeValue, sourceAttributeValue)
+}
+
+// RecordGpuwhyHostCPUUsageDataPoint adds a data point to gpuwhy.host.cpu.usage metric.
+func (mb *MetricsBuilder) RecordGpuwhyHostCPUUsageDataPoint(ts pcommon.Timestamp, val float64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string) {
+	mb.metricGpuwhyHostCPUUsage.recordDataPoint(mb.startTime, ts, val, gpuAttributeValue, hwIDAttributeValue, hwNameAttributeValue, sourceAttributeValue)
+}
+
+// RecordGpuwhyHostMainThreadUtilizationDataPoint adds a data point to gpuwhy.host.main_thread.utilization metric.
+func (mb *MetricsBuilder) RecordGpuwhyHostMainThreadUtilizationDataPoint(ts pcommon.Timestamp, val float64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string) {
+	mb.metricGpuwhyHostMainThreadUtilization.recordDataPoint(mb.startTime, ts, val, gpuAttributeValue, hwIDAttributeValue, hwNameAttributeValue, sourceAttributeValue)
+}
+
+// RecordGpuwhyHostWaitingTasksDataPoint adds a data point to gpuwhy.host.waiting_tasks metric.
+func (mb *MetricsBuilder) RecordGpuwhyHostWaitingTasksDataPoint(ts pcommon.Timestamp, val float64, gpuAttributeValue string, hwIDAttributeValue string, hwNameAttributeValue string, sourceAttributeValue string, waitsForAttributeValue AttributeWaitsFor) {
+	mb.metricGpuwhyHostWaitingTasks.recordDataPoint(mb.startTime, ts, val, gpuAttributeValue, hwIDAttributeValue, hwNameAttributeValue, sourceAttributeValue, waitsForAttributeValue.String())
 }
 
 // RecordGpuwhyImpossibleReadingsDataPoint adds a data point to gpuwhy.impossible_readings metric.

@@ -84,6 +84,11 @@ func TestMetricsBuilder(t *testing.T) {
 			aggMap["gpuwhy.gpu.time"] = mb.metricGpuwhyGpuTime.config.AggregationStrategy
 			aggMap["gpuwhy.health.deduction"] = mb.metricGpuwhyHealthDeduction.config.AggregationStrategy
 			aggMap["gpuwhy.health.score"] = mb.metricGpuwhyHealthScore.config.AggregationStrategy
+			aggMap["gpuwhy.host.cpu.limit"] = mb.metricGpuwhyHostCPULimit.config.AggregationStrategy
+			aggMap["gpuwhy.host.cpu.throttled"] = mb.metricGpuwhyHostCPUThrottled.config.AggregationStrategy
+			aggMap["gpuwhy.host.cpu.usage"] = mb.metricGpuwhyHostCPUUsage.config.AggregationStrategy
+			aggMap["gpuwhy.host.main_thread.utilization"] = mb.metricGpuwhyHostMainThreadUtilization.config.AggregationStrategy
+			aggMap["gpuwhy.host.waiting_tasks"] = mb.metricGpuwhyHostWaitingTasks.config.AggregationStrategy
 			aggMap["gpuwhy.impossible_readings"] = mb.metricGpuwhyImpossibleReadings.config.AggregationStrategy
 			aggMap["gpuwhy.link.throughput"] = mb.metricGpuwhyLinkThroughput.config.AggregationStrategy
 			aggMap["gpuwhy.loss"] = mb.metricGpuwhyLoss.config.AggregationStrategy
@@ -327,6 +332,51 @@ func TestMetricsBuilder(t *testing.T) {
 			defaultMetricsCount++
 			allMetricsCount++
 			mb.RecordGpuwhyHistoryUpDataPoint(ts, 1)
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyHostCPULimitDataPoint(ts, 1, "gpu-val", "hw.id-val", "hw.name-val", "source-val")
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyHostCPULimitDataPoint(ts, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2")
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyHostCPULimitDataPoint(ts+1, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2")
+				assert.Equal(t, 2, mb.metricGpuwhyHostCPULimit.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyHostCPUThrottledDataPoint(ts, 1, "gpu-val", "hw.id-val", "hw.name-val", "source-val")
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyHostCPUThrottledDataPoint(ts, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2")
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyHostCPUThrottledDataPoint(ts+1, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2")
+				assert.Equal(t, 2, mb.metricGpuwhyHostCPUThrottled.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyHostCPUUsageDataPoint(ts, 1, "gpu-val", "hw.id-val", "hw.name-val", "source-val")
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyHostCPUUsageDataPoint(ts, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2")
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyHostCPUUsageDataPoint(ts+1, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2")
+				assert.Equal(t, 2, mb.metricGpuwhyHostCPUUsage.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyHostMainThreadUtilizationDataPoint(ts, 1, "gpu-val", "hw.id-val", "hw.name-val", "source-val")
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyHostMainThreadUtilizationDataPoint(ts, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2")
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyHostMainThreadUtilizationDataPoint(ts+1, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2")
+				assert.Equal(t, 2, mb.metricGpuwhyHostMainThreadUtilization.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyHostWaitingTasksDataPoint(ts, 1, "gpu-val", "hw.id-val", "hw.name-val", "source-val", AttributeWaitsForCPU)
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyHostWaitingTasksDataPoint(ts, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", AttributeWaitsForIo)
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyHostWaitingTasksDataPoint(ts+1, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", AttributeWaitsForIo)
+				assert.Equal(t, 2, mb.metricGpuwhyHostWaitingTasks.data.Gauge().DataPoints().Len())
+			}
 			defaultMetricsCount++
 			allMetricsCount++
 			mb.RecordGpuwhyImpossibleReadingsDataPoint(ts, 1, "gpu-val", "hw.id-val", "hw.name-val", "source-val", "reading-val")
@@ -1093,6 +1143,11 @@ func TestMetricsBuilder(t *testing.T) {
 				assert.Empty(t, mb.metricGpuwhyGpuTime.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyHealthDeduction.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyHealthScore.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyHostCPULimit.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyHostCPUThrottled.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyHostCPUUsage.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyHostMainThreadUtilization.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyHostWaitingTasks.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyImpossibleReadings.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyLinkThroughput.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyLoss.aggDataPoints)
@@ -2354,6 +2409,296 @@ func TestMetricsBuilder(t *testing.T) {
 					assert.Equal(t, ts, dp.Timestamp())
 					assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
 					assert.Equal(t, int64(1), dp.IntValue())
+				case "gpuwhy.host.cpu.limit":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.host.cpu.limit"], "Found a duplicate in the metrics slice: gpuwhy.host.cpu.limit")
+						validatedMetrics["gpuwhy.host.cpu.limit"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "Cores that the GPU's job may use, by its affinity and its quota. It is the mean over the window, and absent unless the host is read.", mi.Description())
+						assert.Equal(t, "{cpu}", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						gpuAttrVal, ok := dp.Attributes().Get("gpu")
+						assert.True(t, ok)
+						assert.Equal(t, "gpu-val", gpuAttrVal.Str())
+						hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+						hwNameAttrVal, ok := dp.Attributes().Get("hw.name")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.name-val", hwNameAttrVal.Str())
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.host.cpu.limit"], "Found a duplicate in the metrics slice: gpuwhy.host.cpu.limit")
+						validatedMetrics["gpuwhy.host.cpu.limit"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Cores that the GPU's job may use, by its affinity and its quota. It is the mean over the window, and absent unless the host is read.", mi.Description())
+						assert.Equal(t, "{cpu}", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.host.cpu.limit"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("gpu")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.id")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.name")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("source")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.host.cpu.throttled":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.host.cpu.throttled"], "Found a duplicate in the metrics slice: gpuwhy.host.cpu.throttled")
+						validatedMetrics["gpuwhy.host.cpu.throttled"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "Share of its quota's periods in which the job's cgroup was throttled. It is the mean over the window, and absent unless the host is read.", mi.Description())
+						assert.Equal(t, "1", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						gpuAttrVal, ok := dp.Attributes().Get("gpu")
+						assert.True(t, ok)
+						assert.Equal(t, "gpu-val", gpuAttrVal.Str())
+						hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+						hwNameAttrVal, ok := dp.Attributes().Get("hw.name")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.name-val", hwNameAttrVal.Str())
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.host.cpu.throttled"], "Found a duplicate in the metrics slice: gpuwhy.host.cpu.throttled")
+						validatedMetrics["gpuwhy.host.cpu.throttled"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Share of its quota's periods in which the job's cgroup was throttled. It is the mean over the window, and absent unless the host is read.", mi.Description())
+						assert.Equal(t, "1", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.host.cpu.throttled"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("gpu")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.id")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.name")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("source")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.host.cpu.usage":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.host.cpu.usage"], "Found a duplicate in the metrics slice: gpuwhy.host.cpu.usage")
+						validatedMetrics["gpuwhy.host.cpu.usage"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "Cores that the GPU's processes and their descendants use. It is the mean over the window, and absent unless the host is read.", mi.Description())
+						assert.Equal(t, "{cpu}", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						gpuAttrVal, ok := dp.Attributes().Get("gpu")
+						assert.True(t, ok)
+						assert.Equal(t, "gpu-val", gpuAttrVal.Str())
+						hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+						hwNameAttrVal, ok := dp.Attributes().Get("hw.name")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.name-val", hwNameAttrVal.Str())
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.host.cpu.usage"], "Found a duplicate in the metrics slice: gpuwhy.host.cpu.usage")
+						validatedMetrics["gpuwhy.host.cpu.usage"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Cores that the GPU's processes and their descendants use. It is the mean over the window, and absent unless the host is read.", mi.Description())
+						assert.Equal(t, "{cpu}", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.host.cpu.usage"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("gpu")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.id")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.name")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("source")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.host.main_thread.utilization":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.host.main_thread.utilization"], "Found a duplicate in the metrics slice: gpuwhy.host.main_thread.utilization")
+						validatedMetrics["gpuwhy.host.main_thread.utilization"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "Share of a core that the thread which feeds the GPU uses. It is the mean over the window, and absent unless the host is read.", mi.Description())
+						assert.Equal(t, "1", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						gpuAttrVal, ok := dp.Attributes().Get("gpu")
+						assert.True(t, ok)
+						assert.Equal(t, "gpu-val", gpuAttrVal.Str())
+						hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+						hwNameAttrVal, ok := dp.Attributes().Get("hw.name")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.name-val", hwNameAttrVal.Str())
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.host.main_thread.utilization"], "Found a duplicate in the metrics slice: gpuwhy.host.main_thread.utilization")
+						validatedMetrics["gpuwhy.host.main_thread.utilization"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Share of a core that the thread which feeds the GPU uses. It is the mean over the window, and absent unless the host is read.", mi.Description())
+						assert.Equal(t, "1", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.host.main_thread.utilization"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("gpu")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.id")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.name")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("source")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.host.waiting_tasks":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.host.waiting_tasks"], "Found a duplicate in the metrics slice: gpuwhy.host.waiting_tasks")
+						validatedMetrics["gpuwhy.host.waiting_tasks"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "The job's tasks that wait for a core or for I/O. It is the mean over the window, and absent unless the host is read.", mi.Description())
+						assert.Equal(t, "{task}", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						gpuAttrVal, ok := dp.Attributes().Get("gpu")
+						assert.True(t, ok)
+						assert.Equal(t, "gpu-val", gpuAttrVal.Str())
+						hwIDAttrVal, ok := dp.Attributes().Get("hw.id")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.id-val", hwIDAttrVal.Str())
+						hwNameAttrVal, ok := dp.Attributes().Get("hw.name")
+						assert.True(t, ok)
+						assert.Equal(t, "hw.name-val", hwNameAttrVal.Str())
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+						waitsForAttrVal, ok := dp.Attributes().Get("waits_for")
+						assert.True(t, ok)
+						assert.Equal(t, "cpu", waitsForAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.host.waiting_tasks"], "Found a duplicate in the metrics slice: gpuwhy.host.waiting_tasks")
+						validatedMetrics["gpuwhy.host.waiting_tasks"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "The job's tasks that wait for a core or for I/O. It is the mean over the window, and absent unless the host is read.", mi.Description())
+						assert.Equal(t, "{task}", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.host.waiting_tasks"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("gpu")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.id")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("hw.name")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("source")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("waits_for")
+						assert.False(t, ok)
+					}
 				case "gpuwhy.impossible_readings":
 					if tt.name != "reaggregate_set" {
 						assert.False(t, validatedMetrics["gpuwhy.impossible_readings"], "Found a duplicate in the metrics slice: gpuwhy.impossible_readings")

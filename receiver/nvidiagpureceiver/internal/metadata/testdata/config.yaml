@@ -54,6 +54,21 @@ all_set:
       attributes: ["gpu","hw.id","hw.name","source"]
     gpuwhy.history.up:
       enabled: true
+    gpuwhy.host.cpu.limit:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source"]
+    gpuwhy.host.cpu.throttled:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source"]
+    gpuwhy.host.cpu.usage:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source"]
+    gpuwhy.host.main_thread.utilization:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source"]
+    gpuwhy.host.waiting_tasks:
+      enabled: true
+      attributes: ["gpu","hw.id","hw.name","source","waits_for"]
     gpuwhy.impossible_readings:
       enabled: true
       attributes: ["gpu","hw.id","hw.name","source","reading"]
@@ -373,6 +388,21 @@ reaggregate_set:
       attributes: []
     gpuwhy.history.up:
       enabled: true
+    gpuwhy.host.cpu.limit:
+      enabled: true
+      attributes: []
+    gpuwhy.host.cpu.throttled:
+      enabled: true
+      attributes: []
+    gpuwhy.host.cpu.usage:
+      enabled: true
+      attributes: []
+    gpuwhy.host.main_thread.utilization:
+      enabled: true
+      attributes: []
+    gpuwhy.host.waiting_tasks:
+      enabled: true
+      attributes: []
     gpuwhy.impossible_readings:
       enabled: true
       attributes: []
@@ -692,6 +722,21 @@ none_set:
       attributes: ["gpu","hw.id","hw.name","source"]
     gpuwhy.history.up:
       enabled: false
+    gpuwhy.host.cpu.limit:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source"]
+    gpuwhy.host.cpu.throttled:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source"]
+    gpuwhy.host.cpu.usage:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source"]
+    gpuwhy.host.main_thread.utilization:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source"]
+    gpuwhy.host.waiting_tasks:
+      enabled: false
+      attributes: ["gpu","hw.id","hw.name","source","waits_for"]
     gpuwhy.impossible_readings:
       enabled: false
       attributes: ["gpu","hw.id","hw.name","source","reading"]
