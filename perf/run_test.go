@@ -18,7 +18,7 @@ import (
 const cpuBoundJob = `
 import time
 start = time.perf_counter()
-sum(i * i for i in range(30_000_000))
+sum(i * i for i in range(20_000_000))
 print("took", time.perf_counter() - start, flush=True)`
 
 // BenchmarkJobUnderRun takes turns between the job alone and under gpuwhy run, whatever -benchtime says.
