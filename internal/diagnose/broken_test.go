@@ -63,7 +63,7 @@ func TestAnOutageStaysInTheReportAndTheAccount(t *testing.T) {
 }
 
 func TestALogThatEndsOnTheDriversErrorEndsInALoss(t *testing.T) {
-	report, _ := judgeChanged(logOf(60, steady(sound)), failing(59, 60, errors.New("GPU is lost")))
+	report, _ := judgeChanged(logOf(60, steady(sound)), failing(59, 60, errors.New("Unknown Error")))
 	assert.Zero(t, report[0].Health.Score)
 }
 

@@ -60,6 +60,13 @@ var (
 	driverWords = regexp.MustCompile(`(?i)mismatch|differ in version|communicate with|not loaded`)
 )
 
+// end takes the driver's last word for final, as nvidia-smi exits on it.
+func (l *outageLog) end() {
+	if l.failures > 0 && !errors.Is(l.cause, errNoReadings) && !errors.Is(l.cause, gpu.ErrNoAnswer) {
+		l.failures = max(l.failures, failuresToUnreadable)
+	}
+}
+
 func (l *outageLog) unreadable() bool {
 	switch {
 	case l.failures == 0:

@@ -57,6 +57,7 @@ func (g *followed) addToPhases() {
 }
 
 func (g *followed) formOpinion() {
+	g.outages.end()
 	g.opinion.totals = new(totals)
 	g.guard(func() {
 		g.opinion.totals = g.phases.sum()

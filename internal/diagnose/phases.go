@@ -151,7 +151,7 @@ func (l *phaseList) absorb(i int) {
 // isPieceOf is true of a phase too short to tell, and of the work between two of a job's waits.
 func (l *phaseList) isPieceOf(inner, outer *phase) bool {
 	longest := l.window / blocksPerWindow
-	if inner.lead(inner.verdict).rule.isKindOfWork() {
+	if inner.lead(inner.verdict).rule.isKindOfWork() && outer.verdict != Stalled {
 		longest = max(2*longest, takeIf(outer.lead(outer.verdict).rule.from == gaps)*(workPerWait-1)*outer.wait)
 	}
 	return inner.length() == 0 || (inner.section == outer.section && inner.length() < longest)
