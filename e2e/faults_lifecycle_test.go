@@ -137,7 +137,7 @@ func TestFaultSIGTERMWithEverythingStuck(t *testing.T) {
 			temporary, history := t.TempDir(), filepath.Join(t.TempDir(), "history.sqlite")
 			p := cluster.values("values.yaml", "overlays/otlp.yaml").run(append(n.variables, "TMPDIR="+temporary), tool.overlay("duration: 1s"),
 				withHistory(history, "1h"), `{service: {pipelines: {metrics: {exporters: [prometheus, otlp_grpc]}}}}`)
-			p.await(0, "gpuwhy_health_score", "gpu=1")
+			p.awaitLog("A GPU cannot be read") // while the first export still waits
 			p.goesOn(2, "nvml", 0)
 			nsys := tool.awaitHung(1)
 

@@ -55,6 +55,9 @@ func anyLineEnd(data []byte, atEOF bool) (advance int, line []byte) {
 			advance, line, start = end+1, start[:end], start[:end]
 		}
 	}
+	if advance == 0 && !atEOF { // so that endless zeros run into the limit on a line
+		return 0, nil
+	}
 	return zeros + advance, line
 }
 
