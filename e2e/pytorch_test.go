@@ -134,10 +134,10 @@ func TestAloneFollowingTheAdviceSpeedsTheJobUp(t *testing.T) {
 	_, again := train(t, "--steps=30")
 
 	speed := func(a, b string) report.Speed {
-		var items []struct{ Speed report.Speed }
+		var item struct{ Speed report.Speed }
 		r := gpuwhy(t, nil, "compare", "--json", a, b)
-		require.NoError(t, json.Unmarshal([]byte(r.stdout), &items), r.stderr)
-		return items[0].Speed
+		require.NoError(t, json.Unmarshal([]byte(r.stdout), &item), r.stderr)
+		return item.Speed
 	}
 	gain := speed(before, after)
 	require.Equal(t, "faster", gain.Change)

@@ -55,11 +55,15 @@ class Batches(Dataset):
         return torch.randn(32, 64)
 
 
-if args.core is not None:
-    os.sched_setaffinity(0, {args.core})
+def pin(_worker=None):  # in each worker too, as OpenMP undoes it at a fork
+    if args.core is not None:
+        os.sched_setaffinity(0, {args.core})
+
+
+pin()
 torch.set_num_threads(1)
 model = torch.nn.Linear(64, 1)
-for batch in DataLoader(Batches(), batch_size=None, num_workers=args.workers):
+for batch in DataLoader(Batches(), batch_size=None, num_workers=args.workers, worker_init_fn=pin):
     tell_driver(100)
     done = time.monotonic() + args.kernel_seconds
     model(batch).sum().backward()

@@ -25,8 +25,20 @@ type lineSource struct {
 	joined int   // rows with a line break inside quotes
 }
 
+// filling fills the scanner's buffer. With a decoder's small reads, a long line would be searched again for each.
+type filling struct{ io.Reader }
+
+func (f filling) Read(p []byte) (n int, err error) {
+	for n < len(p) && err == nil {
+		var more int
+		more, err = f.Reader.Read(p[n:])
+		n += more
+	}
+	return n, err
+}
+
 func newLineSource(input io.Reader) *lineSource {
-	s := &lineSource{scanner: bufio.NewScanner(input)}
+	s := &lineSource{scanner: bufio.NewScanner(filling{input})}
 	s.scanner.Buffer(make([]byte, 64<<10), maxLineBytes)
 	s.scanner.Split(s.splitRow)
 	labelled, filled := 0, 0
