@@ -7,10 +7,9 @@ import random
 import time
 from pathlib import Path
 
+import gpuwhy
 import torch
 from torch.utils.data import DataLoader, Dataset
-
-import gpuwhy
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--workers", type=int, default=1)

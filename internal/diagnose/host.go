@@ -47,8 +47,9 @@ func (h host) waitsForStorage() bool {
 }
 
 func (h host) waitsForCores() bool {
-	// Tasks that wake each other queue for a moment even beside free cores.
-	return h.Value(gpu.HostRunQueue) >= tasksHeldUp*max(1, 1.5*h.Value(gpu.HostCPU)) && notOver(h.Value(gpu.HostFreeCores), h.Value(gpu.HostRunQueue))
+	queue, used := h.Value(gpu.HostRunQueue), h.Value(gpu.HostCPU)
+	// Tasks that wake each other queue for a moment even beside free cores, but not for as long as they run.
+	return queue >= tasksHeldUp*max(1, 1.5*used) && (queue >= used || notOver(h.Value(gpu.HostFreeCores), queue))
 }
 
 func (h host) workersAreFull() bool {

@@ -154,18 +154,22 @@ func (t *task) feedsGPU(pid int) bool {
 
 // placement is where a process may run, and as whom. It seldom changes.
 type placement struct {
-	cores   []uint64
-	uid     *int
-	cgroups []procfs.Cgroup
-	readAt  time.Time
+	cores           []uint64
+	uid             *int
+	cgroups         []procfs.Cgroup
+	firstAt, readAt time.Time
 }
 
 func (p *process) placement(r *Reader) *placement {
-	const lasts = 10 * time.Second
-	if p.place != nil && r.now.Sub(p.place.readAt) < lasts {
-		return p.place
+	// A job pins itself to its cores as it starts, so the first readings go stale sooner.
+	const shortest, longest = time.Second, 10 * time.Second
+	first := r.now
+	if p.place != nil {
+		if first = p.place.firstAt; r.now.Sub(p.place.readAt) < min(longest, max(shortest, p.place.readAt.Sub(first)/4)) {
+			return p.place
+		}
 	}
-	p.place = &placement{readAt: r.now}
+	p.place = &placement{readAt: r.now, firstAt: first}
 	proc, err := r.fs.Proc(p.id)
 	if err != nil {
 		return p.place
