@@ -8,11 +8,6 @@ nvmlReturn_t nvmlInitWithFlags(unsigned int flags) {
 
 const char *nvmlErrorString(nvmlReturn_t result) { return result == NVML_SUCCESS ? "Success" : "Failure"; }
 
-nvmlReturn_t nvmlDeviceGetPowerManagementLimit(nvmlDevice_t asked, unsigned int *limit) {
-    ENTER_DEVICE(asked);
-    return read_uint(device, "power_limit", 1000, limit);
-}
-
 nvmlReturn_t nvmlSystemGetProcessName(unsigned int pid, char *name, unsigned int length) {
     ENTER(NULL);
     snprintf(name, length, "process-%u", pid);
