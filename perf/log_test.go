@@ -21,10 +21,10 @@ func syntheticLog(b *testing.B, path string, rows, gpus int, seed uint64) string
 	out, random := bufio.NewWriter(file), rand.New(rand.NewPCG(seed, 2))
 	_, _ = fmt.Fprintln(out, smilog.Query) // Flush reports any error
 	for i := range rows {
-		_, _ = fmt.Fprintf(out, "%s, %d, GPU-5fd4f087-86f3-7a43-b711-%012[2]d, NVIDIA H100 80GB HBM3, %d %%, %d %%, 41225 MiB, 81559 MiB, "+
+		_, _ = fmt.Fprintf(out, "%s, %d, GPU-%08d-86f3-7a43-b711-%012d, NVIDIA H100 80GB HBM3, %d %%, %d %%, 41225 MiB, 81559 MiB, "+
 			"%.2f W, 700.00 W, 700.00 W, %d, 1980 MHz, 1980 MHz, 0x0000000000000000\n",
 			time.Unix(1.79e9+int64(i/gpus), 0).UTC().Format("2006/01/02 15:04:05.000"),
-			i%gpus, 90+random.IntN(10), 30+random.IntN(10), 520+60*random.Float64(), 60+random.IntN(3))
+			i%gpus, seed, i%gpus, 90+random.IntN(10), 30+random.IntN(10), 520+60*random.Float64(), 60+random.IntN(3))
 	}
 	require.NoError(b, out.Flush())
 	require.NoError(b, file.Close())
