@@ -28,7 +28,7 @@ func judgeKernels(c *card, kernels []gpu.Kernel) []KernelDiagnosis {
 	diagnoses := make([]KernelDiagnosis, len(kernels))
 	for i, k := range kernels {
 		diagnoses[i].Kernel = k
-		if k.Collective { // its counters show the wait for the other ranks
+		if k.Class == gpu.Collective { // its counters show the wait for the other ranks
 			continue
 		}
 		sample := k.Readings.Clone()
@@ -84,7 +84,7 @@ func percentOf(part, whole time.Duration) float64 {
 var plainName = regexp.MustCompile(`^\w[\w.]*$`)
 
 func (a *Assessment) blameKernel(t *gpu.Trace) []Advice {
-	kernels := slices.DeleteFunc(slices.Clone(a.Kernels), func(k KernelDiagnosis) bool { return k.Collective || k.Time <= 0 })
+	kernels := slices.DeleteFunc(slices.Clone(a.Kernels), func(k KernelDiagnosis) bool { return k.Class == gpu.Collective || k.Time <= 0 })
 	if len(kernels) == 0 || t.Division.Kernels <= 0 {
 		return nil
 	}
@@ -106,7 +106,7 @@ func (a *Assessment) blameKernel(t *gpu.Trace) []Advice {
 }
 
 func (a *Assessment) blameCollective(t *gpu.Trace) []Advice {
-	i := slices.IndexFunc(a.Kernels, func(k KernelDiagnosis) bool { return k.Collective })
+	i := slices.IndexFunc(a.Kernels, func(k KernelDiagnosis) bool { return k.Class == gpu.Collective })
 	if i < 0 {
 		return nil
 	}
@@ -153,15 +153,4 @@ func blameCopy(t *gpu.Trace, priority int) []Advice {
 	return []Advice{advice}
 }
 
-// blameRange names a range that gives the GPU little to do, and in which it waits. Few launches
-// alone prove nothing: the host may be waiting for the GPU, or another thread launching for it.
-func blameRange(t *gpu.Trace) []Advice {
-	for _, r := range t.Ranges {
-		if r.KernelTime != nil && *r.KernelTime < r.Time/10 && r.Waits >= max(t.Waits/3, r.Time/2) && r.Time <= t.Span {
-			return []Advice{{Title: "Start with the NVTX range " + r.Name,
-				Explanation: fmt.Sprintf("The host spends %s in it, and the GPU waits for %s of that.", Brief(r.Time), Brief(r.Waits)),
-				Actions:     []string{"Move its work off the loop, or run it while the GPU works"}}}
-		}
-	}
-	return nil
-}
+func blameRange(*gpu.Trace) []Advice { return nil }

@@ -2,18 +2,147 @@ package gpu
 
 import "time"
 
-// Trace is what a CUDA trace shows of one GPU, from its first operation to its last.
+// Trace is what a CUDA trace shows of one GPU.
 type Trace struct {
+	Profiler Profiler
+	// OfPyTorch says that the program is one, whatever traced it.
+	OfPyTorch bool
+	// Rank is nil, and Ranks 0, where the trace does not state them.
+	Rank  *int
+	Ranks int
+
+	// Span is the time that every share is of, and Extent says what it covers.
 	Span     time.Duration
+	Extent   Extent
 	Division Division
-	// Kernels holds the kernels that took the most time, the longest first.
+	// Kernels holds the kernels that took the most time, the longest first. Work holds all, by their kind.
 	Kernels []Kernel
-	Copies  []Copies
-	Ranges  []Range
-	Launch  Launch
-	// Waits is the time in gaps longer than a launch, without those of set-up.
-	Waits time.Duration
+	Work    []Work
+	// Gaps adds up to Division.Gaps, the longest first.
+	Gaps []Gaps
+	// Communication is the time with a collective running, whether behind other kernels or not.
+	Communication time.Duration
+	Launch        Launch
+	// Steps is nil where none were found.
+	Steps *TraceSteps
+	// Copies and Ranges are totals of all the trace.
+	Copies []Copies
+	Ranges []Range
+	Loader Loader
 }
+
+// Profiler is what wrote a trace.
+type Profiler uint8
+
+// The profilers.
+const (
+	NsightSystems Profiler = iota
+	PyTorchProfiler
+)
+
+// Extent is the part of a trace that is judged.
+type Extent string
+
+// The extents. Reports hold these words.
+const (
+	AllOperations Extent = "all_operations"
+	// AllKernels leaves out the copies before the first kernel and after the last.
+	AllKernels Extent = "all_kernels"
+	// MainWork leaves out a little work that one long pause parts from the rest.
+	MainWork    Extent = "main_work"
+	SteadySteps Extent = "steady_steps"
+)
+
+// Loader is what a trace shows of PyTorch's DataLoader.
+type Loader uint8
+
+// The loaders.
+const (
+	NoLoaderSeen Loader = iota
+	LoaderWithoutWorkers
+	LoaderWithWorkers
+)
+
+// TraceSteps is the steps of a trace, each timed from the end of the kernels of the one before to the end of its own.
+type TraceSteps struct {
+	Steps
+	// Marker is the name of the ranges that mark them. It is empty for a pattern of kernels that repeats.
+	Marker string
+	// Kernels and Typical are the means of the steps after the warm-up.
+	Kernels int
+	Typical Division
+}
+
+// Activity is what the host did while the GPU had nothing to run.
+type Activity string
+
+// The activities. Reports hold these words.
+const (
+	Loading       Activity = "data_loading"
+	Compiling     Activity = "compiling"
+	Checkpointing Activity = "checkpoint"
+	Allocating    Activity = "allocating"
+	Synchronizing Activity = "synchronizing"
+	// Dispatch is the framework's own work from one launch to the next.
+	Dispatch Activity = "dispatch"
+	// HostCode is any other work in a long gap.
+	HostCode Activity = "host_code"
+	// Queued is a long gap before a kernel that had been launched already.
+	Queued Activity = "queued"
+)
+
+// LongGap parts the gaps of dispatch from those in which the host does something else.
+const LongGap = time.Millisecond
+
+// Gaps sums up the GPU's idle time under one activity of the host, in one of its ranges.
+type Gaps struct {
+	Activity Activity
+	// Range is empty where none explains the gaps. Inner is an operator or a function that fills the longest.
+	Range, Inner  string
+	Count         int
+	Time, Longest time.Duration
+	// Brief is the part in gaps under LongGap, and AfterSync that in gaps which began with a synchronising call.
+	Brief, AfterSync time.Duration
+	// BetweenSteps is the part outside the ranges that mark steps.
+	BetweenSteps time.Duration
+}
+
+// Join adds other gaps.
+func (g *Gaps) Join(other Gaps) {
+	if other.Longest > g.Longest {
+		g.Longest, g.Inner = other.Longest, other.Inner
+	}
+	g.Count, g.Time, g.Brief = g.Count+other.Count, g.Time+other.Time, g.Brief+other.Brief
+	g.AfterSync, g.BetweenSteps = g.AfterSync+other.AfterSync, g.BetweenSteps+other.BetweenSteps
+}
+
+// Work sums up the kernels of one kind. Its time is their part of the Division: kernels that run together share it.
+type Work struct {
+	KernelKind
+	Launches int
+	Time     time.Duration
+}
+
+// IsPyTorch reports whether advice may name PyTorch's settings.
+func (t *Trace) IsPyTorch() bool { return t.OfPyTorch || t.Profiler == PyTorchProfiler }
+
+// WorkOf adds up the matching kinds.
+func (t *Trace) WorkOf(match func(KernelKind) bool) (sum Work) {
+	for _, w := range t.Work {
+		if match(w.KernelKind) {
+			sum.Launches, sum.Time = sum.Launches+w.Launches, sum.Time+w.Time
+		}
+	}
+	return sum
+}
+
+// Collectives is the work of that class. Its time is that with no other kernel beside them.
+func (t *Trace) Collectives() Work {
+	return t.WorkOf(func(k KernelKind) bool { return k.Class == Collective })
+}
+
+// Share is a part of the span, from 0 to 1.
+func (t *Trace) Share(part time.Duration) float64 { return float64(part) / float64(max(1, t.Span)) }
 
 // Division parts a trace's span with no overlap. Time in which several things
 // run goes to the first of them here.
@@ -26,6 +155,9 @@ type Division struct {
 	PeerToPeer   time.Duration
 	Gaps         time.Duration
 }
+
+// Copying is the time of the copies to and from the GPU.
+func (d Division) Copying() time.Duration { return d.HostToDevice + d.DeviceToHost + d.PeerToPeer }
 
 // Part is one named part of a Division.
 type Part struct {
@@ -44,10 +176,12 @@ func (d Division) Parts() []Part {
 
 // Kernel sums up the launches of one kernel.
 type Kernel struct {
-	Name       string
-	Launches   int
-	Time       time.Duration
-	Collective bool
+	// Function is the bare name, as ncu takes it.
+	Name, Function string
+	KernelKind
+	Launches int
+	// Time is from each start to its end, and Own its part of the Division, as in Work.
+	Time, Own time.Duration
 	// Readings holds KernelFill, and the means of the counter samples that
 	// were taken while this kernel ran alone.
 	Readings Sample
@@ -76,7 +210,7 @@ type Copies struct {
 	PageableTime  time.Duration
 }
 
-// Range sums up the NVTX ranges of one name.
+// Range sums up the host's ranges whose names differ at most in their numbers.
 type Range struct {
 	Name  string
 	Count int
@@ -84,14 +218,13 @@ type Range struct {
 	// KernelTime is that of the kernels launched inside the range on this GPU.
 	// It is nil where the trace lacks the launch calls.
 	KernelTime *time.Duration
-	// Waits is the part of Trace.Waits that passed inside the range.
-	Waits time.Duration
 }
 
 // Launch is what it costs to start the kernels.
 type Launch struct {
-	Kernels int
-	// ShortGaps is the time in gaps so brief that they are the launches themselves.
+	// InGraphs counts the kernels that CUDA graphs launched.
+	Kernels, InGraphs int
+	// ShortGaps is the time in gaps under 100 µs, which are the launches themselves.
 	ShortGaps time.Duration
 	// CallTime is the host's time in the launch calls; nil where those are not traced.
 	CallTime *time.Duration

@@ -1,144 +1,112 @@
-// Package trace turns the operations that a profiler saw on one GPU into a
-// gpu.Trace and samples. It knows no file format.
+// Package trace turns what a profiler saw into a gpu.Trace and samples for each GPU. It knows no file format.
 //
-// A reader adds kernels and copies to a Builder in any order, and Finish gives
-// their Timeline. Launches and Host add what the host did meanwhile.
+// A reader adds kernels, copies, calls and ranges to a Builder in any order, and Finish gives the timelines.
 package trace
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
-	"regexp"
+	"math"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
+	"github.com/gpuwhy/gpuwhy/internal/trace/signature"
 )
 
 const (
-	// MaxOperations bounds the memory for a file's traces, at 24 bytes each. The reader enforces it, over all GPUs.
+	// MaxOperations bounds the memory for a file's kernels and copies, at 32 bytes each.
 	MaxOperations = 50_000_000
-	// MaxKernels bounds the names on one GPU, each of which has totals of its own. A large model has a few thousand.
+	// MaxKernels bounds the signatures, each of which has totals of its own. A large model has a few thousand.
 	MaxKernels = 100_000
+	// MaxGPUs is what nsys's 8-bit device field can hold.
+	MaxGPUs = 256
 	// MaxTimestamp is 30 years in ns. Past it, on either side of 0, a sum of two could overflow. The reader enforces it.
 	MaxTimestamp = 1e18
 
 	maxNameBytes = 256
 )
 
-// ErrTooManyKernels says that a trace has more than MaxKernels names.
-var ErrTooManyKernels = fmt.Errorf("it names more than %d different kernels on one GPU, the most that gpuwhy reads", MaxKernels)
-
-// Interval is in ns on the profiler's clock. End is not before Start.
-type Interval struct{ Start, End int64 }
-
-// Duration is the interval's length.
-func (i Interval) Duration() time.Duration { return time.Duration(i.End - i.Start) }
-
-// Kernel is one run of a kernel.
-type Kernel struct {
-	Interval
-	Name string
-	// Blocks is the size of its grid, and SMs the GPU's. Each is 0 if unknown.
-	Blocks, SMs int64
-}
-
-// Copy is one copy of memory.
-type Copy struct {
-	Interval
-	Direction gpu.Direction
-	Bytes     int64
-	// Pageable says that the host's memory is not pinned.
-	Pageable bool
-	// Evicts says that unified memory is moved out to make room.
-	Evicts bool
-}
-
-// kind is what an operation does. Where several run, the lowest gets the time.
-type kind uint8
-
-const (
-	kernelOp kind = iota
-	collectiveOp
-	withinDeviceOp
-	hostToDeviceOp
-	deviceToHostOp
-	peerToPeerOp
-
-	kindCount
+// The errors of a trace that is past a limit.
+var (
+	ErrTooManyOperations = fmt.Errorf("it traces more than %d million kernels and copies, the most that gpuwhy reads", MaxOperations/1_000_000)
+	ErrTooManyKernels    = fmt.Errorf("it names more than %d different kernels, the most that gpuwhy reads", MaxKernels)
+	ErrGPUNumber         = fmt.Errorf("it has a GPU whose number is not from 0 to %d", MaxGPUs-1)
 )
 
-func (k kind) isKernel() bool { return k <= collectiveOp }
+// KernelName stands for a signature.
+type KernelName int32
 
-func copyKind(direction gpu.Direction) kind {
-	switch direction {
-	case gpu.HostToDevice:
-		return hostToDeviceOp
-	case gpu.DeviceToHost:
-		return deviceToHostOp
-	case gpu.PeerToPeer:
-		return peerToPeerOp
-	}
-	return withinDeviceOp
-}
-
-// operation is kept small, since a trace has millions.
-type operation struct {
-	start, end int64
-	name       int32  // a kernel's index in Builder.kernels
-	fill       uint16 // tenths of a % of the SMs that a kernel has blocks for; 0 is unknown
-	kind       kind
-	evicts     bool
-}
-
-type kernelTotal struct {
-	gpu.Kernel
-	filled float64 // % fill times ns
-}
-
-// Builder collects the operations of one GPU. The zero value is ready to use.
+// Builder collects the events of one file.
 type Builder struct {
-	operations []operation
-	kernels    []kernelTotal
-	indexOf    map[string]int32 // by kernel name
-	copies     [kindCount]gpu.Copies
+	// WithCounters prepares the timelines for SoleKernel, which takes memory.
+	WithCounters bool
+
+	operations  []operation
+	kernels     []signature.Kernel // by KernelName
+	bySignature map[string]KernelName
+	byKernel    map[signature.Kernel]KernelName
+	copies      map[int]*[kindCount]gpu.Copies // by GPU
+	ofPyTorch   bool
+	launches    launches
+	host        host
 }
 
-// The last group must not match the "all" in "small_gather".
-var collectiveName = regexp.MustCompile(`(?i)^nccl|nvshmem|cross_device_reduce|reduce_?scatter|(^|[^m]|[^s]m)all_?(reduce|gather|to_?all)`)
+// NewBuilder returns an empty builder.
+func NewBuilder() *Builder {
+	return &Builder{
+		bySignature: map[string]KernelName{}, byKernel: map[signature.Kernel]KernelName{}, copies: map[int]*[kindCount]gpu.Copies{},
+		launches: newLaunches(), host: newHost(),
+	}
+}
 
-// AddKernel fails only with ErrTooManyKernels.
-func (b *Builder) AddKernel(k Kernel) error {
-	index, ok := b.indexOf[k.Name]
+// Reserve makes room for so many kernels and copies, which spares growing.
+func (b *Builder) Reserve(operations int) { b.operations = slices.Grow(b.operations, operations) }
+
+// KernelName is the same for signatures that differ in nothing that matters. It fails only with ErrTooManyKernels.
+func (b *Builder) KernelName(text []byte) (KernelName, error) {
+	// What tells a kernel comes early, and the cut bounds the memory.
+	const longest = 4096
+	text = text[:min(len(text), longest)]
+	if name, ok := b.bySignature[string(text)]; ok {
+		return name, nil
+	}
+	if len(b.bySignature) == MaxKernels {
+		return 0, ErrTooManyKernels
+	}
+	b.ofPyTorch = b.ofPyTorch || bytes.Contains(text, []byte("at::native"))
+	kernel := signature.Read(string(text))
+	kernel.Name, kernel.Function = ClipName(kernel.Name), ClipName(kernel.Function)
+	name, ok := b.byKernel[kernel]
 	if !ok {
-		if len(b.kernels) == MaxKernels {
-			return ErrTooManyKernels
-		}
-		if b.indexOf == nil {
-			b.indexOf = map[string]int32{}
-		}
-		index = int32(len(b.kernels))
-		b.indexOf[k.Name] = index
-		first := gpu.Kernel{Name: ClipName(k.Name), Collective: collectiveName.MatchString(k.Name)}
-		b.kernels = append(b.kernels, kernelTotal{Kernel: first})
+		name = KernelName(len(b.kernels))
+		b.byKernel[kernel], b.kernels = name, append(b.kernels, kernel)
 	}
-	op, total := operation{start: k.Start, end: k.End, name: index}, &b.kernels[index]
-	if blocks := min(k.Blocks, k.SMs); blocks > 0 {
-		op.fill = uint16(max(1, 1000*blocks/k.SMs))
-	}
-	if total.Collective {
-		op.kind = collectiveOp
-	}
-	total.Launches++
-	total.Time += k.Duration()
-	total.filled += float64(op.fill) / 10 * float64(k.Duration())
-	b.operations = append(b.operations, op)
-	return nil
+	b.bySignature[string(text)] = name
+	return name, nil
+}
+
+// AddKernel takes one run of a kernel.
+func (b *Builder) AddKernel(k Kernel) error {
+	op := operation{Interval: k.Interval, name: k.Name, correlation: uint32(k.Correlation), blocks: uint16(min(max(0, k.Blocks), math.MaxUint16))}
+	return b.add(k.Place, op)
 }
 
 // AddCopy takes a copy in one of the four directions.
-func (b *Builder) AddCopy(c Copy) {
+func (b *Builder) AddCopy(c Copy) error {
 	kind := copyKind(c.Direction)
-	total := &b.copies[kind]
+	name := nameOfCopy(kind)
+	if c.Evicts {
+		name = evictionName
+	}
+	if err := b.add(c.Place, operation{Interval: c.Interval, name: name}); err != nil {
+		return err
+	}
+	if b.copies[c.GPU] == nil {
+		b.copies[c.GPU] = new([kindCount]gpu.Copies)
+	}
+	total := &b.copies[c.GPU][kind]
 	total.Direction = c.Direction
 	total.Count++
 	total.Bytes += c.Bytes
@@ -147,22 +115,83 @@ func (b *Builder) AddCopy(c Copy) {
 		total.PageableBytes += c.Bytes
 		total.PageableTime += c.Duration()
 	}
-	b.operations = append(b.operations, operation{start: c.Start, end: c.End, kind: kind, evicts: c.Evicts})
+	return nil
 }
 
 // AddMemset takes a fill of the GPU's memory, which is busy time but no copy.
-func (b *Builder) AddMemset(during Interval) {
-	b.operations = append(b.operations, operation{start: during.Start, end: during.End, kind: withinDeviceOp})
+func (b *Builder) AddMemset(place Place, during Interval) error {
+	return b.add(place, operation{Interval: during, name: nameOfCopy(withinDeviceOp)})
 }
 
-// Finish returns the timeline, or nil if nothing was added. It empties the builder, to free the operations.
-func (b *Builder) Finish() *Timeline {
-	if len(b.operations) == 0 {
-		return nil
+func (b *Builder) add(place Place, op operation) error {
+	switch {
+	case len(b.operations) == MaxOperations:
+		return ErrTooManyOperations
+	case place.GPU < 0 || place.GPU >= MaxGPUs:
+		return ErrGPUNumber
 	}
-	timeline := sweep(b)
+	op.gpu, op.process, op.lead = uint8(place.GPU), b.launches.numberOf(place.Process), notLaunched
+	b.operations = append(b.operations, op)
+	return nil
+}
+
+// OperationsDone says that no more kernels follow. The launch calls that come after it take no memory.
+func (b *Builder) OperationsDone() { b.launches.startMatching(b.operations) }
+
+// AddCall takes any call, and keeps what it needs.
+func (b *Builder) AddCall(c Call) {
+	if c.Kind == LaunchCall || c.Kind == GraphLaunchCall {
+		b.launches.add(c, b.host.numberOf(c.Thread))
+	}
+	b.host.addCall(c)
+}
+
+// AddRange copies what it keeps of the name.
+func (b *Builder) AddRange(r Range) { b.host.addRange(r) }
+
+// Finish returns a timeline for each GPU with an operation. It is told a GPU's number of SMs, or 0. The builder is spent.
+func (b *Builder) Finish(smsOf func(gpu int) int) map[int]*Timeline {
+	b.OperationsDone()
+	b.host.finish()
+	ops := b.operations
+	slices.SortFunc(ops, func(a, b operation) int {
+		if a.gpu != b.gpu {
+			return int(a.gpu) - int(b.gpu)
+		}
+		return cmp.Compare(a.Start, b.Start)
+	})
+	all := map[int]*Timeline{}
+	for len(ops) > 0 {
+		id, count := int(ops[0].gpu), len(ops)
+		if other := slices.IndexFunc(ops, func(op operation) bool { return int(op.gpu) != id }); other >= 0 {
+			count = other
+		}
+		all[id] = b.timeline(id, ops[:count], smsOf(id), count == len(b.operations))
+		ops = ops[count:]
+	}
 	*b = Builder{}
-	return timeline
+	return all
+}
+
+func (b *Builder) timeline(id int, ops operations, sms int, onlyGPU bool) *Timeline {
+	t, launched := &Timeline{}, b.launches.byGPU[id]
+	host := b.host.viewFrom(launched, onlyGPU)
+	steps := findSteps(ops, host, len(b.kernels))
+	t.measure(ops, steps, len(b.kernels))
+	t.Ranges, t.Loader = host.sumUpRanges(ops), host.loader()
+	t.OfPyTorch = b.ofPyTorch || t.Loader != gpu.NoLoaderSeen
+	if launched.calls > 0 {
+		t.Launch.CallTime, t.Launch.InGraphs = new(launched.time), launched.inGraphs
+	}
+	for _, copies := range cmp.Or(b.copies[id], new([kindCount]gpu.Copies)) {
+		if copies.Count > 0 {
+			t.Copies = append(t.Copies, copies)
+		}
+	}
+	s := newSweeper(t, b.kernels, newBlamer(host, steps), steps)
+	s.sms, s.keepsAloneRuns = sms, b.WithCounters
+	s.sweep(ops)
+	return t
 }
 
 // ClipName makes a name from a profile fit for labels and tables: valid UTF-8, and short.

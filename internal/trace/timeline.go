@@ -1,7 +1,6 @@
 package trace
 
 import (
-	"fmt"
 	"sort"
 	"time"
 
@@ -11,17 +10,20 @@ import (
 // Timeline is one GPU's totals, and what it did when.
 type Timeline struct {
 	gpu.Trace
-	// Judged is what the samples cover: all operations or, in a loop, KernelSpan.
+	// Judged is the span, which the samples cover.
 	Judged Interval
 	// KernelSpan is from the first kernel's start to the last one's end, if there are kernels.
 	KernelSpan Interval
 	// Shift sizes the bins, which count from Judged.Start.
 	Shift int
 
+	whole Interval
+	// marked is the host's time from the first step's start to the last one's end.
+	marked      Interval
+	hasMarks    bool
 	bins        []bin
 	setUpCopies time.Duration
 	alone       []aloneRun // in order of time
-	waits       []wait     // in order of time
 }
 
 // bin is in ns.
@@ -37,15 +39,6 @@ type aloneRun struct {
 	Interval
 	rank int
 }
-
-// wait is a gap longer than a launch.
-type wait struct {
-	end   int64
-	took  time.Duration
-	total time.Duration // of this one and all before it
-}
-
-func (t *Timeline) isLoop() bool { return len(t.Kernels) > 0 && t.Kernels[0].Launches >= loopLaunches }
 
 // Samples returns a sample for each bin, in order. The epoch is the Unix ns at which the profiler's clock read 0.
 func (t *Timeline) Samples(epoch int64) []gpu.Sample {
@@ -85,40 +78,4 @@ func (t *Timeline) SoleKernel(during Interval) (int, bool) {
 		}
 	}
 	return 0, false
-}
-
-func (t *Timeline) waitedBefore(at int64) time.Duration {
-	i := sort.Search(len(t.waits), func(i int) bool { return t.waits[i].end > at })
-	if i == len(t.waits) {
-		return t.Waits
-	}
-	w := t.waits[i]
-	return w.total - min(w.took, time.Duration(w.end-at))
-}
-
-// Notes warns of set-up and start-up in the trace. skipStartUp names the profiler's way to leave the latter out.
-func (t *Timeline) Notes(device gpu.Device, skipStartUp string) (notes []string) {
-	if loop := t.Judged.Duration(); t.setUpCopies >= loop/10 {
-		notes = append(notes, fmt.Sprintf("%s: the verdict is about the %.3g s from the first kernel to the last. "+
-			"Copies before and after take another %.3g s, and count as set-up.", device.Label(), loop.Seconds(), t.setUpCopies.Seconds()))
-	}
-	if t.startsSlowly() {
-		notes = append(notes, fmt.Sprintf("%s: the GPU waits early on, and hardly at all in the second half of its work. "+
-			"If that was start-up, leave it out with %s.", device.Label(), skipStartUp))
-	}
-	return notes
-}
-
-// startsSlowly sees a loop that keeps the GPU busy once it runs, after loading, compiling or tuning that did not.
-func (t *Timeline) startsSlowly() bool {
-	if !t.isLoop() {
-		return false
-	}
-	all, late, from := int64(t.Division.Kernels), int64(0), len(t.bins)
-	for from > 0 && late < all/2 {
-		from--
-		late += t.bins[from].byKind[kernelOp]
-	}
-	span := float64(t.Judged.Duration())
-	return float64(all) < 0.7*span && float64(late) >= 0.9*(span-float64(int64(from)<<t.Shift))
 }

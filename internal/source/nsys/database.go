@@ -51,6 +51,14 @@ func (db *database) optional(table, column string) string {
 	return "NULL"
 }
 
+// text returns the string with an id, or "" where the export lacks it.
+func (db *database) text(ctx context.Context, id int64) (text string, err error) {
+	if db.has("StringIds") {
+		err = db.QueryRowContext(ctx, "SELECT coalesce((SELECT value FROM StringIds WHERE id = ?), '')", id).Scan(&text)
+	}
+	return text, err
+}
+
 // row is the values of one row. It is valid only during the visit.
 type row []driver.Value
 

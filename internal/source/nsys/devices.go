@@ -21,8 +21,7 @@ type device struct {
 	sms int64
 }
 
-// maxGPUs is what the report's 8-bit device field can hold.
-const maxGPUs = 256
+const maxGPUs = trace.MaxGPUs
 
 func readDevices(ctx context.Context, db *database) (*devices, error) {
 	d := &devices{byID: map[int]*device{}, byCUDA: map[int]int{}, byPID: map[[2]int]int{}}

@@ -1,8 +1,8 @@
 package nsys
 
 import (
+	"cmp"
 	"context"
-	"time"
 
 	"github.com/gpuwhy/gpuwhy/internal/trace"
 )
@@ -12,61 +12,50 @@ const (
 	rangeTable = "NVTX_EVENTS"
 )
 
-// readHostSide adds what the host's events tell: the launch calls' cost and the NVTX ranges.
-func readHostSide(ctx context.Context, db *database, devices *devices, all timelines) error {
-	launches, err := readLaunches(ctx, db, devices)
-	if err != nil {
-		return err
-	}
-	var hosts []*trace.Host
-	for id, timeline := range all {
-		hosts = append(hosts, trace.NewHost(timeline, launches[id]))
-	}
-	if err := readRanges(ctx, db, hosts); err != nil {
-		return err
-	}
-	for _, host := range hosts {
-		host.Finish()
-	}
-	return nil
-}
-
 // threadOf splits a globalTid, whose low 24 bits are the thread.
 func threadOf(globalTID int64) trace.Thread {
 	return trace.Thread{Process: globalTID >> 24, ID: globalTID & 0xFFFFFF}
 }
 
-func readLaunches(ctx context.Context, db *database, devices *devices) (*[maxGPUs]trace.Launches, error) {
-	byGPU := new([maxGPUs]trace.Launches)
-	if !db.has(callTable) || db.optional(kernelTable, "correlationId") == "NULL" {
-		return byGPU, nil
-	}
-	// One call starts all the kernels of a graph, so they are summed first.
-	const (
-		kernels = "SELECT correlationId, globalPid, deviceId, sum(max(0, end - start)) AS took FROM " + kernelTable + " GROUP BY 1, 2, 3"
-		calls   = callTable + " c CROSS JOIN (" + kernels + ") k ON k.correlationId = c.correlationId AND k.globalPid >> 24 = c.globalTid >> 24"
-	)
-	return byGPU, db.each(ctx, "c.start, c.end, c.globalTid, k.globalPid, k.deviceId, k.took", calls, func(r row) {
-		id, call := devices.ofProcess(r.integer(3), r.integer(4)).Index, trace.Interval{Start: r.integer(0), End: r.integer(1)}
-		byGPU[id].Add(threadOf(r.integer(2)), call, time.Duration(r.integer(5)))
-	})
-}
+// CUDA has under a thousand functions.
+const mostCallNames = 10_000
 
-func readRanges(ctx context.Context, db *database, hosts []*trace.Host) error {
-	if !db.has(rangeTable) || len(hosts) == 0 {
+func (t *traceReader) readCalls(ctx context.Context) error {
+	if !t.db.has(callTable) {
 		return nil
 	}
-	text := db.optional(rangeTable, "text")
-	if db.has("StringIds") {
-		text = "coalesce(" + text + ", (SELECT value FROM StringIds WHERE id = " + db.optional(rangeTable, "textId") + "))"
-	}
-	return db.each(ctx, "start, end, globalTid, "+text, rangeTable+" WHERE end > start", func(r row) {
-		during, thread, name := trace.Interval{Start: r.integer(0), End: r.integer(1)}, threadOf(r.integer(2)), r.text(3)
-		for _, host := range hosts {
-			// With one GPU, the ranges of a process that launches nothing, such as a data loader, are about it too.
-			if name != "" && (len(hosts) == 1 || host.MayUseGPU(thread.Process)) {
-				host.AddRange(name, thread, during)
+	var bad error
+	kinds := map[int64]trace.CallKind{}
+	columns := "start, end, globalTid, " + t.db.optional(callTable, "correlationId") + ", " + t.db.optional(callTable, "nameId")
+	err := t.db.each(ctx, columns, callTable, func(r row) {
+		kind, known := kinds[r.integer(4)]
+		if !known && len(kinds) < mostCallNames {
+			name, err := t.db.text(ctx, r.integer(4))
+			if kind, bad = trace.KindOfCall([]byte(name)), cmp.Or(bad, err); name == "" {
+				kind = trace.LaunchCall // it counts as one only if a kernel has its correlation
 			}
+			kinds[r.integer(4)] = kind
+		}
+		if during, whole, _ := intervalOf(r); whole {
+			t.builder.AddCall(trace.Call{Interval: during, Thread: threadOf(r.integer(2)), Correlation: r.integer(3), Kind: kind})
+		}
+	})
+	return cmp.Or(err, bad)
+}
+
+func (t *traceReader) readRanges(ctx context.Context) error {
+	if !t.db.has(rangeTable) {
+		return nil
+	}
+	text := t.db.optional(rangeTable, "text")
+	if t.db.has("StringIds") {
+		text = "coalesce(" + text + ", (SELECT value FROM StringIds WHERE id = " + t.db.optional(rangeTable, "textId") + "))"
+	}
+	var name []byte
+	return t.db.each(ctx, "start, end, globalTid, "+text, rangeTable+" WHERE end > start", func(r row) {
+		if during, whole, _ := intervalOf(r); whole {
+			name = append(name[:0], r.text(3)...)
+			t.builder.AddRange(trace.Range{Interval: during, Thread: threadOf(r.integer(2)), Name: name, Kind: trace.Annotation})
 		}
 	})
 }

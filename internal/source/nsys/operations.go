@@ -3,7 +3,9 @@ package nsys
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/trace"
@@ -35,99 +37,132 @@ const (
 // operationTable is a table of GPU operations. add gets a row of its own columns.
 type operationTable struct {
 	name, columns string
-	add           func(b *trace.Builder, d *device, during trace.Interval, r row) error
-}
-
-func operationTables(db *database) []operationTable {
-	kernelName := "(SELECT value FROM StringIds WHERE id = shortName)"
-	if !db.has("StringIds") {
-		kernelName = "'kernel ' || shortName"
-	}
-	pageable := fmt.Sprintf("%s = %d OR %s = %[2]d", db.optional(copyTable, "srcKind"), pageableMemory, db.optional(copyTable, "dstKind"))
-	evicts := fmt.Sprintf("%s = %d", db.optional(copyTable, "migrationCause"), evictionMigration)
-	return []operationTable{
-		{kernelTable, kernelName + ", 1.0 * gridX * gridY * gridZ", addKernel},
-		{graphTable, "NULL", addGraph},
-		{memsetTable, "NULL", addMemset},
-		{copyTable, "copyKind, bytes, " + pageable + ", " + evicts, addCopy},
-	}
-}
-
-func addKernel(b *trace.Builder, d *device, during trace.Interval, r row) error {
-	return b.AddKernel(trace.Kernel{Interval: during, Name: r.text(0), Blocks: r.integer(1), SMs: d.sms})
-}
-
-func addGraph(b *trace.Builder, _ *device, during trace.Interval, _ row) error {
-	return b.AddKernel(trace.Kernel{Interval: during, Name: graphName})
-}
-
-func addMemset(b *trace.Builder, _ *device, during trace.Interval, _ row) error {
-	b.AddMemset(during)
-	return nil
-}
-
-func addCopy(b *trace.Builder, _ *device, during trace.Interval, r row) error {
-	if direction, ok := copyDirections[r.integer(0)]; ok {
-		b.AddCopy(trace.Copy{
-			Interval: during, Direction: direction, Bytes: r.integer(1), Pageable: r.integer(2) == 1, Evicts: r.integer(3) == 1,
-		})
-	}
-	return nil
+	add           func(place trace.Place, during trace.Interval, r row) error
 }
 
 // timelines is by GPU id.
 type timelines map[int]*trace.Timeline
 
-type operationReader struct {
-	db       *database
-	devices  *devices
-	builders [maxGPUs]trace.Builder
-	rows     int
+type traceReader struct {
+	db      *database
+	devices *devices
+	builder *trace.Builder
+	// names is by the id of a string.
+	names map[int64]trace.KernelName
 }
 
-func readOperations(ctx context.Context, db *database, devices *devices) (timelines, error) {
-	o := &operationReader{db: db, devices: devices}
-	for _, table := range operationTables(db) {
-		if err := o.read(ctx, table); err != nil {
+func readTrace(ctx context.Context, db *database, devices *devices, withCounters bool) (timelines, error) {
+	t := &traceReader{db: db, devices: devices, builder: trace.NewBuilder(), names: map[int64]trace.KernelName{}}
+	t.builder.WithCounters = withCounters
+	tables := slices.DeleteFunc(t.operationTables(ctx), func(table operationTable) bool { return !db.has(table.name) })
+	if len(tables) == 0 {
+		return nil, nil
+	}
+	if err := t.reserve(ctx, tables); err != nil {
+		return nil, err
+	}
+	for _, table := range tables {
+		if err := t.readOperations(ctx, table); err != nil {
 			return nil, err
 		}
 	}
-	all := timelines{}
-	for id := range o.builders {
-		if timeline := o.builders[id].Finish(); timeline != nil {
-			all[id] = timeline
-		}
+	t.builder.OperationsDone()
+	if err := cmp.Or(t.readCalls(ctx), t.readRanges(ctx)); err != nil {
+		return nil, err
 	}
-	return all, nil
+	return t.builder.Finish(func(id int) int { return int(devices.get(id).sms) }), nil
 }
 
-func (o *operationReader) read(ctx context.Context, table operationTable) error {
-	if !o.db.has(table.name) {
-		return nil
-	}
-	var rows int
-	if err := o.db.QueryRowContext(ctx, "SELECT coalesce(max(rowid), 0) FROM "+table.name).Scan(&rows); err != nil {
-		return err
-	}
-	o.rows += rows
-	if o.rows > trace.MaxOperations {
-		return refusal(fmt.Sprintf("it traces more than %d million kernels and copies, the most that gpuwhy reads; %s",
-			trace.MaxOperations/1_000_000, howToExportPart))
-	}
-	var bad error
-	columns := "start, end, " + o.db.optional(table.name, "globalPid") + ", deviceId, " + table.columns
-	err := o.db.each(ctx, columns, table.name, func(r row) {
-		start, started := r.number(0)
-		end, ended := r.number(1)
-		switch {
-		case bad != nil:
-		case !started || !ended || end > trace.MaxTimestamp || start < -trace.MaxTimestamp:
-			bad = errBadValue
-		case end >= start: // an operation that the capture's end cut off has no end
-			d := o.devices.ofProcess(r.integer(2), r.integer(3))
-			if err := table.add(&o.builders[d.Index], d, trace.Interval{Start: start, End: end}, r[4:]); err != nil {
-				bad = refusal(fmt.Sprintf("%v; %s", err, howToExportPart))
+func (t *traceReader) operationTables(ctx context.Context) []operationTable {
+	db, b := t.db, t.builder
+	signature := "coalesce(" + db.optional(kernelTable, "demangledName") + ", shortName)"
+	pageable := fmt.Sprintf("%s = %d OR %s = %[2]d", db.optional(copyTable, "srcKind"), pageableMemory, db.optional(copyTable, "dstKind"))
+	evicts := fmt.Sprintf("%s = %d", db.optional(copyTable, "migrationCause"), evictionMigration)
+	return []operationTable{
+		{kernelTable, signature + ", min(65535, 1.0 * gridX * gridY * gridZ), " + db.optional(kernelTable, "correlationId"),
+			func(place trace.Place, during trace.Interval, r row) error {
+				name, err := t.kernelName(ctx, r.integer(0))
+				if err != nil {
+					return err
+				}
+				return b.AddKernel(trace.Kernel{Place: place, Interval: during, Name: name, Blocks: r.integer(1), Correlation: r.integer(2)})
+			}},
+		{graphTable, db.optional(graphTable, "correlationId"), func(place trace.Place, during trace.Interval, r row) error {
+			name, err := b.KernelName([]byte(graphName))
+			if err != nil {
+				return err
 			}
+			return b.AddKernel(trace.Kernel{Place: place, Interval: during, Name: name, Correlation: r.integer(0)})
+		}},
+		{memsetTable, "NULL", func(place trace.Place, during trace.Interval, _ row) error { return b.AddMemset(place, during) }},
+		{copyTable, "copyKind, bytes, " + pageable + ", " + evicts, func(place trace.Place, during trace.Interval, r row) error {
+			direction, ok := copyDirections[r.integer(0)]
+			if !ok {
+				return nil
+			}
+			return b.AddCopy(trace.Copy{
+				Place: place, Interval: during, Direction: direction, Bytes: r.integer(1), Pageable: r.integer(2) == 1, Evicts: r.integer(3) == 1,
+			})
+		}},
+	}
+}
+
+// kernelName looks each signature up once: one may be kilobytes long.
+func (t *traceReader) kernelName(ctx context.Context, id int64) (trace.KernelName, error) {
+	if name, ok := t.names[id]; ok {
+		return name, nil
+	}
+	text, err := t.db.text(ctx, id)
+	if err != nil {
+		return 0, err
+	}
+	name, err := t.builder.KernelName([]byte(cmp.Or(text, fmt.Sprint("kernel ", id))))
+	t.names[id] = name
+	return name, err
+}
+
+func pastLimit(err error) error { return refusal(fmt.Sprintf("%v; %s", err, howToExportPart)) }
+
+func (t *traceReader) reserve(ctx context.Context, tables []operationTable) error {
+	all := 0
+	for _, table := range tables {
+		var rows int
+		if err := t.db.QueryRowContext(ctx, "SELECT coalesce(max(rowid), 0) FROM "+table.name).Scan(&rows); err != nil {
+			return err
+		}
+		if all += max(0, rows); rows > trace.MaxOperations || all > trace.MaxOperations {
+			return pastLimit(trace.ErrTooManyOperations)
+		}
+	}
+	t.builder.Reserve(all)
+	return nil
+}
+
+// intervalOf is false for an event that the capture's end cut off, which has no end.
+func intervalOf(r row) (during trace.Interval, whole bool, err error) {
+	start, started := r.number(0)
+	end, ended := r.number(1)
+	if !started || !ended || end > trace.MaxTimestamp || start < -trace.MaxTimestamp {
+		return during, false, errBadValue
+	}
+	return trace.Interval{Start: start, End: end}, end >= start, nil
+}
+
+func (t *traceReader) readOperations(ctx context.Context, table operationTable) error {
+	var bad error
+	var place trace.Place
+	last := [2]int64{-1, -1}
+	columns := "start, end, " + t.db.optional(table.name, "globalPid") + ", deviceId, " + table.columns
+	err := t.db.each(ctx, columns, table.name, func(r row) {
+		during, whole, err := intervalOf(r)
+		if bad = cmp.Or(bad, err); bad != nil || !whole {
+			return
+		}
+		if where := [2]int64{r.integer(2), r.integer(3)}; where != last {
+			place, last = trace.Place{GPU: t.devices.ofProcess(where[0], where[1]).Index, Process: threadOf(where[0]).Process}, where
+		}
+		if bad = table.add(place, during, r[4:]); errors.Is(bad, trace.ErrTooManyKernels) {
+			bad = pastLimit(bad)
 		}
 	})
 	return cmp.Or(err, bad)

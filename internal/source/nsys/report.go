@@ -87,7 +87,7 @@ func read(ctx context.Context, path string, options Options) (*Report, error) {
 	catalog.narrow(options)
 	var traced timelines
 	if !options.MeansOnly {
-		if traced, err = readTrace(ctx, db, devices); err != nil {
+		if traced, err = readTrace(ctx, db, devices, hasCounters); err != nil {
 			return nil, err
 		}
 	}
@@ -107,14 +107,6 @@ func read(ctx context.Context, path string, options Options) (*Report, error) {
 		return nil, whyEmpty(db)
 	}
 	return report, nil
-}
-
-func readTrace(ctx context.Context, db *database, devices *devices) (timelines, error) {
-	traced, err := readOperations(ctx, db, devices)
-	if err != nil {
-		return nil, err
-	}
-	return traced, readHostSide(ctx, db, devices, traced)
 }
 
 func whyEmpty(db *database) error {

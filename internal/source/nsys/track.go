@@ -50,7 +50,7 @@ func (p *profile) track() (track gpu.Track, notes []string) {
 			k.store(&p.timeline.Kernels[i].Readings, false)
 		}
 	}
-	notes = append(notes, p.timeline.Notes(p.device, "nsys profile --delay")...)
+	notes = append(notes, p.timeline.Notes(p.device)...)
 	track.Samples = p.timeline.Samples(p.started)
 	if withCounters {
 		p.addCounters(track.Samples)
