@@ -14,6 +14,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/gpuwhy/gpuwhy/internal/source/kineto"
 )
 
 // headBytes is what a format is told by. A table may come after a job's own output.
@@ -23,6 +25,8 @@ const headBytes = 64 << 10
 type content struct {
 	io.Reader
 	head []byte
+	// wasPacked marks the unpacked bytes of a gzip file.
+	wasPacked bool
 }
 
 func contentOf(r io.Reader) (content, error) {
@@ -31,7 +35,7 @@ func contentOf(r io.Reader) (content, error) {
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}
-	return content{buffered, head}, err
+	return content{Reader: buffered, head: head}, err
 }
 
 func (c content) isGzip() bool { return bytes.HasPrefix(c.head, []byte("\x1f\x8b")) }
@@ -41,12 +45,26 @@ func (c content) unpacked() (content, error) {
 	if err != nil {
 		return content{}, explainGzip(err)
 	}
-	return contentOf(gzipReader{r})
+	c, err = contentOf(gzipReader{r})
+	c.wasPacked = true
+	return c, err
 }
 
-var errBinary = ForeignError{errors.New("it is binary data, and no nsys report; give a log or a capture as text, plain or gzipped")}
+var (
+	errBinary = ForeignError{errors.New("it is binary data, and no nsys report; give a log, a PyTorch trace or a capture as text, plain or gzipped")}
+	errPickle = ForeignError{errors.New("it is a Python pickle, such as PyTorch's snapshot of memory, which holds no times; " +
+		"for a trace of PyTorch's profiler, " + kineto.HowToRecord)}
+)
+
+// isPickle knows protocols 4 and 5, which start with a frame.
+func (c content) isPickle() bool {
+	return bytes.HasPrefix(c.head, []byte("\x80\x04\x95")) || bytes.HasPrefix(c.head, []byte("\x80\x05\x95"))
+}
 
 func (c content) decoded() (content, error) {
+	if c.isPickle() {
+		return c, errPickle
+	}
 	text, err := contentOf(transform.NewReader(c.Reader, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
 	if err == nil && isBinary(text.head) {
 		err = errBinary
@@ -77,14 +95,17 @@ func (r gzipReader) Read(p []byte) (int, error) {
 	return n, explainGzip(err)
 }
 
-var errGzip = errors.New("its gzip data")
+var (
+	errGzip    = errors.New("its gzip data")
+	errGzipCut = fmt.Errorf("%w is cut off; copy it whole, or judge the start of a log with: gzip -dc FILE | gpuwhy report -", errGzip)
+)
 
 func explainGzip(err error) error {
 	switch {
 	case err == nil, errors.Is(err, io.EOF), isReadError(err):
 		return err
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		return fmt.Errorf("%w is cut off; copy it whole, or judge the start of a log with: gzip -dc FILE | gpuwhy report -", errGzip)
+		return errGzipCut
 	}
 	return fmt.Errorf("%w is damaged (%w); copy it again", errGzip, err)
 }

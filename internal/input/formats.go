@@ -3,7 +3,9 @@ package input
 // formats is tried in order. The last takes any file, and says what is wrong with it.
 var formats = []Format{
 	nsysReport{},
+	pytorchTrace{},
 	unread{},
+	otherJSON{},
 	tritonCapture{},
 	smiText{otherwise: smiLog{}},
 }

@@ -4,6 +4,7 @@ package input
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -32,6 +33,8 @@ type unplayable interface{ refusal() error }
 
 // ForeignError refuses a file in which no format finds readings.
 type ForeignError struct{ error }
+
+func (e ForeignError) Unwrap() error { return e.error }
 
 // File is an open file. It holds either the readings of GPUs or a server's capture.
 type File struct {
@@ -101,19 +104,11 @@ func open(ctx context.Context, path string, options Options, onlyLog bool) (*Fil
 }
 
 func openContent(ctx context.Context, path string, raw io.Reader, options Options, onlyLog bool) (*File, error) {
-	c, err := contentOf(raw)
-	options.plainFile = Rereadable(path) && !c.isGzip()
-	if err == nil && c.isGzip() {
-		c, err = c.unpacked()
-	}
-	format := formatOf(c.head, true)
-	if err == nil && format == nil {
-		c, err = c.decoded()
-		format = formatOf(c.head, false)
-	}
+	c, format, err := identify(raw)
 	if err != nil {
 		return nil, err
 	}
+	options.plainFile = Rereadable(path) && !c.wasPacked
 	if other, ok := format.(unplayable); ok && onlyLog {
 		return nil, other.refusal()
 	}
@@ -122,6 +117,26 @@ func openContent(ctx context.Context, path string, raw io.Reader, options Option
 		err = ForeignError{err}
 	}
 	return file, err
+}
+
+// identify returns a file's format, and the content as that format takes it.
+func identify(raw io.Reader) (content, Format, error) {
+	c, err := contentOf(raw)
+	if err == nil && c.isGzip() {
+		c, err = c.unpacked()
+	}
+	format := formatOf(c.head, true)
+	if format == (pytorchTrace{}) && errors.Is(err, errGzipCut) {
+		err = nil // its reader says where it is cut off
+	}
+	if err == nil && format == nil {
+		c, err = c.decoded()
+		format = formatOf(c.head, false)
+	}
+	if err != nil {
+		return c, nil, err
+	}
+	return c, format, nil
 }
 
 func formatOf(head []byte, ofBytes bool) Format {

@@ -109,7 +109,7 @@ func TestAGzippedExportIsReadFromABoundedCopy(t *testing.T) {
 	got, err := read(t, string(packed), Options{})
 	require.NoError(t, err)
 	assert.NotEmpty(t, got)
-	files, _, err := nsys.List(filepath.Dir(paths[0]))
+	files, _, err := ListProfiles(filepath.Dir(paths[0]))
 	require.NoError(t, err)
 	assert.Len(t, files, len(paths))
 	report, err := ReadProfile(t.Context(), paths[0], nsys.Tool{}, nsys.Options{})

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
-	"sync/atomic"
 
 	"github.com/gpuwhy/gpuwhy/internal/source/nsys"
 )
@@ -31,20 +29,4 @@ func (nsysReport) Open(ctx context.Context, path string, content io.Reader, opti
 
 func (nsysReport) refusal() error {
 	return errors.New("it is an nsys report, not an nvidia-smi log; give it as SQLITE (nsys.path in the config)")
-}
-
-// ReadProfile is for where only an nsys report will do, gzipped or not. Its errors leave naming the file to the caller.
-func ReadProfile(ctx context.Context, path string, tool nsys.Tool, options nsys.Options) (*nsys.Report, error) {
-	if Rereadable(path) {
-		if file, err := os.Open(path); err == nil {
-			defer file.Close()
-			if c, err := contentOf(interruptible{ctx, file, new(atomic.Int64)}); err == nil && c.isGzip() {
-				if c, err = c.unpacked(); err != nil {
-					return nil, err
-				}
-				return tool.ReadCopy(ctx, path, c.Reader, options)
-			}
-		}
-	}
-	return tool.Read(ctx, path, options) // which says what is wrong with any other path
 }

@@ -5,14 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/gpuwhy/gpuwhy/internal/input"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
+	"github.com/gpuwhy/gpuwhy/internal/source/kineto"
 	"github.com/gpuwhy/gpuwhy/internal/source/nsys"
 )
 
-// SavedReports follows nsys reports on disk, and reads each version of a file once.
+// SavedReports follows nsys reports and PyTorch traces on disk, and reads each version of a file once.
 type SavedReports struct {
 	Nsys
 	// Path names a report, a folder or a glob.
@@ -23,7 +25,7 @@ type SavedReports struct {
 }
 
 type savedReport struct {
-	nsys.File
+	input.Profile
 	summary
 	err error
 	// A failure of nsys itself is tried again, less and less often.
@@ -37,7 +39,7 @@ const settlePoll = 500 * time.Millisecond
 // Run implements monitor.Source.
 func (s *SavedReports) Run(ctx context.Context, feed *monitor.Feed) error {
 	for {
-		files, single, err := nsys.List(s.Path)
+		files, single, err := input.ListProfiles(s.Path)
 		if err != nil {
 			return input.Named(s.Path, err)
 		}
@@ -56,9 +58,14 @@ func (s *SavedReports) Run(ctx context.Context, feed *monitor.Feed) error {
 			if report == nil {
 				continue
 			}
-			current[file.Path], err = report, cmp.Or(report.err, err)
-			if report.err == nil {
+			current[file.Path] = report
+			switch {
+			case report.err == nil:
 				good = append(good, report.summary)
+			case single || !report.isOtherJSON():
+				err = report.err
+			case err == nil:
+				err = input.Named(s.Path, input.ErrNoProfileYet)
 			}
 		}
 		s.forget(feed, current)
@@ -69,7 +76,7 @@ func (s *SavedReports) Run(ctx context.Context, feed *monitor.Feed) error {
 			publishLatest(feed, good...)
 		}
 		for path, report := range current {
-			if !single {
+			if !single && !report.isOtherJSON() {
 				feed.Warn(path, "A report cannot be read", report.err)
 			}
 		}
@@ -79,8 +86,14 @@ func (s *SavedReports) Run(ctx context.Context, feed *monitor.Feed) error {
 	}
 }
 
-func (r *savedReport) outdated(file nsys.File) bool {
+func (r *savedReport) outdated(file input.Profile) bool {
 	return r == nil || !nsys.Unchanged(r.FileInfo, file.FileInfo) || (r.failures > 0 && time.Now().After(r.retryAt))
+}
+
+// isOtherJSON finds a file that only its name made a candidate, such as a job's config.json.
+func (r *savedReport) isOtherJSON() bool {
+	refusal, ok := errors.AsType[kineto.Refusal](r.err)
+	return ok && !refusal.IsTrace
 }
 
 func (s *SavedReports) forget(feed *monitor.Feed, current map[string]*savedReport) {
@@ -93,11 +106,11 @@ func (s *SavedReports) forget(feed *monitor.Feed, current map[string]*savedRepor
 }
 
 // The recordings that are remembered as counted, before all are forgotten.
-const maxCounted = 100 * nsys.MaxFiles
+const maxCounted = 100 * input.MaxProfiles
 
-func (s *SavedReports) readFile(ctx context.Context, feed *monitor.Feed, file nsys.File, before *savedReport) *savedReport {
+func (s *SavedReports) readFile(ctx context.Context, feed *monitor.Feed, file input.Profile, before *savedReport) *savedReport {
 	report, err := input.ReadProfile(ctx, file.Path, s.Tool, s.Options)
-	result := &savedReport{File: file, err: input.Named(file.Path, err)}
+	result := &savedReport{Profile: file, err: input.Named(file.Path, err)}
 	if errors.Is(err, nsys.ErrTool) {
 		result.failures = cmp.Or(before, result).failures + 1
 		result.retryAt = time.Now().Add(nsysBackoff.After(result.failures))
@@ -105,6 +118,7 @@ func (s *SavedReports) readFile(ctx context.Context, feed *monitor.Feed, file ns
 	if err != nil {
 		return result
 	}
+	nameByRank(report)
 	summary, bookings := summarise(feed, report)
 	result.summary = summary
 	if id := recordingID(report); !s.counted[id] {
@@ -115,6 +129,17 @@ func (s *SavedReports) readFile(ctx context.Context, feed *monitor.Feed, file ns
 		feed.Book(bookings)
 	}
 	return result
+}
+
+// nameByRank keeps apart the GPUs of one job that have no UUID. Each node has a GPU 0,
+// and so has each rank that is shown only its own GPU.
+func nameByRank(report *nsys.Report) {
+	for i := range report.Tracks {
+		track := &report.Tracks[i]
+		if t := track.Trace; track.Device.UUID == "" && t != nil && t.Rank != nil && t.Ranks != 1 {
+			track.Device.Host = strings.TrimPrefix(fmt.Sprint(track.Device.Host, "/rank-", *t.Rank), "/")
+		}
+	}
 }
 
 // recordingID is the same for a copy of a report, and for its export.

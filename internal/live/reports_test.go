@@ -13,8 +13,10 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
+	"github.com/gpuwhy/gpuwhy/internal/input"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	"github.com/gpuwhy/gpuwhy/internal/source/nsys"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/kinetotest"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/nsystest"
 )
 
@@ -57,7 +59,7 @@ func TestAFolderShowsItsNewestReportAndCountsEachOnce(t *testing.T) {
 	}
 	m, logs := watching(t, dir)
 	require.Eventually(t, func() bool { return len(m.Snapshot()) == 1 }, time.Minute, 20*time.Millisecond)
-	require.ErrorContains(t, m.Snapshot()[0].Err, "no nsys report is there yet")
+	require.ErrorContains(t, m.Snapshot()[0].Err, "no nsys report or PyTorch trace is there yet")
 
 	first, second := reportFrom(t, 0, "91"), reportFrom(t, 1, "92")
 	write("notes.txt", []byte("not a report"))
@@ -110,7 +112,7 @@ func TestOnlyAWholeAndLaterExportStandsInForItsReport(t *testing.T) {
 		}
 		write("run.nsys-rep", []byte("NVIDIA Tegra Profiler Report"), recorded)
 		write("run.sqlite", export, exported)
-		files, _, err := nsys.List(dir)
+		files, _, err := input.ListProfiles(dir)
 		require.NoError(t, err)
 		for _, file := range files {
 			names = append(names, file.Name())
@@ -120,4 +122,43 @@ func TestOnlyAWholeAndLaterExportStandsInForItsReport(t *testing.T) {
 	assert.Equal(t, []string{"run.sqlite"}, listed(export, recorded.Add(time.Minute)))
 	assert.Equal(t, []string{"run.sqlite", "run.nsys-rep"}, listed(export, recorded.Add(-time.Minute)))
 	assert.Equal(t, []string{"run.nsys-rep", "run.sqlite"}, listed(export[:len(export)/2], recorded.Add(time.Minute)))
+}
+
+func TestRanksWithTheSameIndexStayApartAndATraceIsReadOnceWhole(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	traceOf := func(process kinetotest.Process) []byte {
+		content, err := os.ReadFile(kinetotest.New(t, process).Train(kinetotest.Training{Steps: 5, Kernels: 10}).Done())
+		require.NoError(t, err)
+		return content
+	}
+	write := func(name string, content []byte) {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), content, 0o600))
+	}
+	write("config.json", []byte(`{"lr": 0.1}`))
+	m, logs := watching(t, dir)
+	awaitIDs := func(want ...string) {
+		require.EventuallyWithT(t, func(c *assert.CollectT) {
+			var ids []string
+			for _, source := range m.Snapshot() {
+				for _, g := range source.GPUs {
+					ids = append(ids, g.Device.ID())
+				}
+			}
+			assert.ElementsMatch(c, want, ids)
+		}, time.Minute, 20*time.Millisecond)
+	}
+	require.Eventually(t, func() bool { return len(m.Snapshot()) == 1 }, time.Minute, 20*time.Millisecond)
+
+	late := traceOf(kinetotest.Process{Rank: 1, Ranks: 16, Host: "node1"})
+	write("late.json.tmp", late[:len(late)/2])
+	write("alone.json", traceOf(kinetotest.Process{Ranks: 1}))
+	write("rank0.json", traceOf(kinetotest.Process{Ranks: 16}))
+	write("rank8.json", traceOf(kinetotest.Process{Rank: 8, Ranks: 16}))
+	awaitIDs("gpu-0", "rank-0/gpu-0", "rank-8/gpu-0")
+
+	write("late.json.tmp", late)
+	require.NoError(t, os.Rename(filepath.Join(dir, "late.json.tmp"), filepath.Join(dir, "late.json")))
+	awaitIDs("gpu-0", "rank-0/gpu-0", "rank-8/gpu-0", "node1/rank-1/gpu-0")
+	assert.Zero(t, logs.FilterMessage("A report cannot be read").Len())
 }

@@ -38,6 +38,9 @@ const (
 	howToProfile = "record one with: nsys profile --trace=cuda,nvtx --gpu-metrics-devices=all --export=sqlite COMMAND"
 )
 
+// WholeExport returns what is known of an export on disk, unless it is cut off or being written.
+func WholeExport(path string) (os.FileInfo, error) { return checkExport(path) }
+
 // checkExport refuses a file that SQLite would read a part of without complaint.
 func checkExport(path string) (os.FileInfo, error) {
 	info, head, err := readHead(path)

@@ -51,6 +51,6 @@ func (r *lineReader) whyNoRows() error {
 		return fmt.Errorf("it has no header that names a reading of a GPU's (it starts %.100q); if it is a GPU log, %s",
 			first, howToName)
 	}
-	return fmt.Errorf("it is neither an nvidia-smi log (--query-gpu CSV or dmon) nor an nsys report or Triton capture (it starts %.60q); %s",
-		first, howToRecord)
+	return fmt.Errorf("it is neither an nvidia-smi log (--query-gpu CSV or dmon) nor a PyTorch trace, nsys report or Triton capture "+
+		"(it starts %.60q); %s", first, howToRecord)
 }

@@ -1,9 +1,10 @@
-package nsys
+package input
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -12,28 +13,31 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/gpuwhy/gpuwhy/internal/source/kineto"
+	"github.com/gpuwhy/gpuwhy/internal/source/nsys"
 )
 
-// File is a report on disk.
-type File struct {
+// Profile is an nsys report or a PyTorch trace on disk.
+type Profile struct {
 	Path string
 	os.FileInfo
 }
 
-// MaxFiles is how many of the newest reports of a folder or a glob are followed.
-const MaxFiles = 1000
+// MaxProfiles is how many of the newest profiles of a folder or a glob are followed.
+const MaxProfiles = 1000
 
-// A folder is listed often, so a gzipped report in it is told by its name.
-var gzippedReport = regexp.MustCompile(`\.(sqlite|nsys-rep|qdrep)\.gz$`)
+// A folder is listed often, so a gzipped profile in it is told by its name. So is JSON, whose first bytes may not tell.
+var profileName = regexp.MustCompile(`\.((sqlite|nsys-rep|qdrep)\.gz|json(\.gz)?)$`)
 
-// List returns the reports that a path, a folder or a glob names, oldest first.
+// ListProfiles returns the profiles that a path, a folder or a glob names, oldest first.
 // Single says that it is the path of one file, which then may hold anything.
-func List(pattern string) (files []File, single bool, err error) {
+func ListProfiles(pattern string) (files []Profile, single bool, err error) {
 	var paths []string
 	info, err := os.Stat(pattern)
 	switch {
 	case err == nil && !info.IsDir():
-		return []File{{pattern, info}}, true, nil
+		return []Profile{{pattern, info}}, true, nil
 	case err == nil:
 		entries, err := os.ReadDir(pattern)
 		if err != nil {
@@ -52,26 +56,45 @@ func List(pattern string) (files []File, single bool, err error) {
 		}
 	}
 	for _, path := range paths {
-		info, head, err := readHead(path)
-		if err == nil && (FormOf(head) == Export || gzippedReport.MatchString(path) || (FormOf(head) == Native && !(File{path, info}).exportedIn(paths))) {
-			files = append(files, File{path, info})
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && (Profile{path, info}).isListed(paths) {
+			files = append(files, Profile{path, info})
 		}
 	}
 	if len(files) == 0 {
-		return nil, false, errors.New("no nsys report is there yet; " + howToProfile)
+		return nil, false, ErrNoProfileYet
 	}
-	slices.SortFunc(files, func(a, b File) int { return cmp.Or(a.ModTime().Compare(b.ModTime()), cmp.Compare(a.Path, b.Path)) })
-	return files[max(0, len(files)-MaxFiles):], false, nil
+	slices.SortFunc(files, func(a, b Profile) int { return cmp.Or(a.ModTime().Compare(b.ModTime()), cmp.Compare(a.Path, b.Path)) })
+	return files[max(0, len(files)-MaxProfiles):], false, nil
+}
+
+// ErrNoProfileYet is for a folder or a glob with nothing to read.
+var ErrNoProfileYet = errors.New("no nsys report or PyTorch trace is there yet; " + howToProfile)
+
+func (f Profile) isListed(paths []string) bool {
+	file, err := os.Open(f.Path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	head, _ := io.ReadAll(io.LimitReader(file, nsys.HeadBytes))
+	switch form := nsys.FormOf(head); {
+	case form == nsys.Native:
+		return !f.exportedIn(paths)
+	case form == nsys.Export, profileName.MatchString(f.Path):
+		return true
+	}
+	// PyTorch writes NAME.tmp, and renames it.
+	return kineto.LooksLike(head) && !strings.HasSuffix(f.Path, ".tmp")
 }
 
 // exportedIn reports whether one of the paths is the report's export, which says
 // the same and needs no nsys. An older one is left from an earlier run of that name.
-func (f File) exportedIn(paths []string) bool {
-	path := strings.TrimSuffix(f.Path, filepath.Ext(f.Path)) + exportSuffix
+func (f Profile) exportedIn(paths []string) bool {
+	path := strings.TrimSuffix(f.Path, filepath.Ext(f.Path)) + ".sqlite"
 	if _, listed := slices.BinarySearch(paths, path); !listed {
 		return false
 	}
-	export, err := checkExport(path)
+	export, err := nsys.WholeExport(path)
 	return err == nil && !export.ModTime().Before(f.ModTime())
 }
 
@@ -83,7 +106,7 @@ const (
 
 // Settled reports whether the file's writer is done. Between two of its
 // transactions an export looks whole, so its content cannot tell.
-func (f File) Settled() bool {
+func (f Profile) Settled() bool {
 	age := time.Since(f.ModTime()).Abs()
 	return !f.Mode().IsRegular() || age > writerPatience || (age > settleTime && !openForWriting(f.Path))
 }
