@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ type compareFlags struct {
 	fileFlags
 	json   bool
 	failOn string
+	html   htmlFile
 }
 
 func init() { commands = append(commands, newCompareCommand) }
@@ -26,14 +28,16 @@ func newCompareCommand() *cobra.Command {
 	var f compareFlags
 	command := &cobra.Command{
 		Use:   "compare BEFORE AFTER",
-		Short: "Say what changed between two recorded runs, nsys reports or nvidia-smi logs",
+		Short: "Say what changed between two recorded runs, traces or nvidia-smi logs",
 		Example: `  gpuwhy compare --fail-on slower before.csv after.csv
   gpuwhy compare baseline.nsys-rep tuned.nsys-rep
+  gpuwhy compare --html change.html eager.pt.trace.json compiled.pt.trace.json
   gpuwhy compare --json monday.csv tuesday.csv`,
 		Args: cobra.ExactArgs(2),
 		RunE: func(c *cobra.Command, paths []string) error { return f.run(c.Context(), c.OutOrStdout(), paths) },
 	}
 	f.register(command.Flags())
+	f.html.register(command.Flags())
 	command.Flags().BoolVar(&f.json, "json", false, "print JSON: an object for one GPU, an array for several")
 	command.Flags().StringVar(&f.failOn, "fail-on", "", "exit with 3 if this `condition` holds: slower")
 	_ = command.RegisterFlagCompletionFunc("fail-on", cobra.FixedCompletions([]string{report.Slower}, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
@@ -41,7 +45,7 @@ func newCompareCommand() *cobra.Command {
 }
 
 func (f *compareFlags) run(ctx context.Context, out io.Writer, paths []string) error {
-	if err := f.validate(paths...); err != nil {
+	if err := cmp.Or(f.validate(paths...), f.html.validate(paths)); err != nil {
 		return err
 	}
 	if f.failOn != "" && !strings.EqualFold(f.failOn, report.Slower) {
@@ -56,7 +60,7 @@ func (f *compareFlags) run(ctx context.Context, out io.Writer, paths []string) e
 		return errors.New("these are Triton captures; gpuwhy report BEFORE AFTER judges the time between them")
 	}
 	if before.recording.Profiled != after.recording.Profiled || before.Capture != nil || after.Capture != nil {
-		return fmt.Errorf("%s (%s) and %s (%s) hold different evidence; compare two nsys reports or two nvidia-smi logs", paths[0], before.Kind, paths[1], after.Kind)
+		return fmt.Errorf("%s (%s) and %s (%s) hold different evidence; compare two nsys reports or two PyTorch traces, or two nvidia-smi logs", paths[0], before.Kind, paths[1], after.Kind)
 	}
 	comparisons, err := report.Compare(before.gpus, after.gpus)
 	if err != nil {
@@ -66,7 +70,8 @@ func (f *compareFlags) run(ctx context.Context, out io.Writer, paths []string) e
 	if f.json {
 		write = render.JSON
 	}
-	return errors.Join(write(out, report.OfComparisons(comparisons)), f.check(comparisons[0].Speed))
+	document := report.OfComparisons(comparisons)
+	return errors.Join(write(out, document), f.html.write(document), f.check(comparisons[0].Speed))
 }
 
 // check does not pass a speed that is unknown.

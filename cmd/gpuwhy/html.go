@@ -18,7 +18,7 @@ import (
 type htmlFile string
 
 func (h *htmlFile) register(flags *pflag.FlagSet) {
-	flags.StringVar((*string)(h), "html", "", "also write the report, with timelines, to this `file` as one self-contained page")
+	flags.StringVar((*string)(h), "html", "", "also write the report to this `file` as one self-contained page")
 }
 
 var pageKind = outputKind{"--html", "page", "report.html", func(head []byte) bool {

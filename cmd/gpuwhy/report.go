@@ -31,12 +31,13 @@ func newReportCommand() *cobra.Command {
 	var f reportFlags
 	command := &cobra.Command{
 		Use:   "report [FILE|FOLDER...]",
-		Short: "Judge the live GPUs, an nvidia-smi log, an nsys report or Triton's models",
+		Short: "Judge the live GPUs, an nvidia-smi log, an nsys or PyTorch trace, or Triton's models",
 		Example: `  gpuwhy report
   gpuwhy report --gpu 0,1 --duration 30s --html ticket.html
   gpuwhy report --fail-on critical,health-below-75
   gpuwhy report --columns timestamp,power.draw,utilization.gpu --power-limit 300 bare.csv
   gpuwhy report --json profile.nsys-rep
+  gpuwhy report traces-of-all-ranks/
   gpuwhy report logs-of-all-nodes/
   gpuwhy report before.prom after.prom
   gpuwhy report --triton localhost:8002`,

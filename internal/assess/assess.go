@@ -40,13 +40,11 @@ func Stream(stream gpu.Stream, window time.Duration) (*Result, error) {
 func Recording(recording *gpu.Recording, window time.Duration) []diagnose.Assessment {
 	rounds := recording.Rounds()
 	judge := previewed(rounds, diagnose.Options{Window: window, Profiled: recording.Profiled})
+	for _, track := range recording.Tracks {
+		judge.Inform(diagnose.Profile{Track: track})
+	}
 	for round := range rounds {
 		judge.Observe(round)
-	}
-	for _, track := range recording.Tracks {
-		if track.Trace != nil || track.Counters != nil {
-			judge.Inform(diagnose.Profile{Track: track})
-		}
 	}
 	return InOrder(judge.Finish(), recording.Tracks)
 }

@@ -12,7 +12,7 @@ import (
 
 // Advice is only ever text: gpuwhy runs none of it.
 
-const titleSendMore = "Send it more work"
+const titleSendMore, titleLessArithmetic = "Send it more work", "Do less arithmetic"
 
 var plainAddress = regexp.MustCompile(`^(GPU-[0-9a-f-]{36}|[0-9A-Fa-f:.]{12,16})$`)
 
@@ -58,6 +58,14 @@ func twoDigits(x float64) string {
 		return fmt.Sprintf("%.0f", x)
 	}
 	return fmt.Sprintf("%g", math.Round(10*x)/10)
+}
+
+// twoDigitsUp is for a ceiling, which rounding must not lower.
+func twoDigitsUp(x float64) string {
+	if x >= 10 {
+		return twoDigits(math.Ceil(x))
+	}
+	return twoDigits(math.Ceil(10*x) / 10)
 }
 
 func adviseRelease(c *card, held string) Advice {
@@ -182,6 +190,9 @@ func batchAction(e *evidence, why string) string {
 }
 
 func adviseUnderutilized(e *evidence) Advice {
+	if e.traced() != nil {
+		return adviseLaunches(e)
+	}
 	advice := Advice{1, "Give each launch more work", "The kernels are too small or too short to fill the chip.", []string{
 		batchAction(e, ", or batch the requests"),
 		`Fuse kernels and replay their launches: torch.compile(model, mode="reduce-overhead"), or CUDA graphs`,
@@ -207,11 +218,12 @@ func adviseLatency(e *evidence) Advice {
 }
 
 func adviseCopies(e *evidence) Advice {
+	if t := e.traced(); t != nil {
+		return adviseOnCopies(t)
+	}
 	explanation := "Copies between host and GPU take the time."
 	if rate := e.all.Value(gpu.PCIeReceive) + e.all.Value(gpu.PCIeTransmit); known(rate) {
 		explanation = fmt.Sprintf("Copies between host and GPU take the time, at %.1f GB/s.", rate/1e9)
-	} else if e.all.Has(gpu.CopyWait) {
-		explanation = fmt.Sprintf("Kernels wait for copies %.0f%% of the time.", e.percent(Copying))
 	}
 	return Advice{1, "Copy less, or behind the kernels", explanation, []string{
 		"Keep data on the GPU between steps, and send it in its smallest type (uint8, fp16)",
@@ -219,7 +231,10 @@ func adviseCopies(e *evidence) Advice {
 	}}
 }
 
-func adviseCollectives() Advice {
+func adviseCollectives(e *evidence) Advice {
+	if t := e.traced(); t != nil {
+		return adviseOnCollectives(t)
+	}
 	return Advice{1, "Exchange less between GPUs", "Traffic between GPUs takes the time.", []string{
 		"Do more work for each exchange: gradient accumulation under no_sync()",
 		"Check that the ranks use the fastest path: nvidia-smi topo -m, and NCCL_DEBUG=INFO",
@@ -245,7 +260,8 @@ func (c *card) lowerPrecision() []string {
 }
 
 func adviseCompute(e *evidence) Advice {
-	if e.counters.tensor < 10 && e.card.generation != pascal {
+	// Where the kernels are known, they have advice of their own.
+	if e.counters.tensor < 10 && e.card.generation != pascal && !known(e.arithmeticShare()) {
 		advice := Advice{2, "Use the tensor cores", fmt.Sprintf("Compute is the limit, and the tensor cores are %.0f%% active.", e.counters.tensor), []string{
 			`Run matrix work in half precision: torch.autocast("cuda", dtype=torch.float16)`,
 		}}
@@ -254,8 +270,11 @@ func adviseCompute(e *evidence) Advice {
 		}
 		return advice
 	}
-	advice := Advice{3, "Do less arithmetic", "While kernels run, arithmetic is what limits them.",
+	advice := Advice{3, titleLessArithmetic, "While kernels run, arithmetic is what limits them.",
 		append(e.card.lowerPrecision(), "Use fused kernels: torch.compile, scaled_dot_product_attention, TensorRT")}
+	if known(e.arithmeticShare()) {
+		advice.Actions = []string{lowerPrecisionThan(e.traced(), e.card)}
+	}
 	if c := e.counters; e.provesGoodUse(c.tensor, c.pipes, c.issue) && e.sharers == nil {
 		advice.Explanation = "The GPU is well used; only cheaper arithmetic or a faster card will help."
 	} else if !e.counters.present() {
@@ -274,19 +293,22 @@ func (c *card) checkCounters() []string {
 
 // provesGoodUse needs counters near a unit's peak, and little of the time lost or left out.
 func (e *evidence) provesGoodUse(loads ...float64) bool {
-	counted := e.time.Job()
-	if !e.all.Has(gpu.CopyWait) { // a trace's time outside the job is its set-up
-		counted += e.time[Held]
-	}
-	return greatest(loads...) >= saturated && e.time[Working] >= (1-notableLoss*lossesMatter)*counted
+	return greatest(loads...) >= saturated && e.time[Working] >= (1-notableLoss*lossesMatter)*(e.time.Job()+e.time[Held])
 }
 
 func adviseBandwidth(e *evidence) Advice {
-	return Advice{2, "Move fewer bytes for each result", "More compute or a higher SM clock will not help.", []string{
+	advice := Advice{2, "Move fewer bytes for each result", "More compute or a higher SM clock will not help.", []string{
 		batchAction(e, ", so that each read of the weights serves more work"),
 		"Quantise the weights, and a KV cache, to 8 or 4 bits",
 		"Fuse elementwise kernels: torch.compile",
 	}}
+	if t := e.traced(); known(e.arithmeticShare()) {
+		// Kernels that only stream have advice of their own.
+		if advice.Actions = advice.Actions[:2]; 2*t.WorkOf(isProduct).Time < t.Division.Kernels {
+			advice.Actions = []string{"Store the data in a smaller type, and read it once for several results"}
+		}
+	}
+	return advice
 }
 
 func adviseBalanced(e *evidence) Advice {

@@ -12,6 +12,7 @@ type card struct {
 	gpu.Device
 	model
 	owners []gpu.Owner
+	trace  *gpu.Trace
 
 	highestClock, highestPower, highestMemoryBusy highest
 	// freeClock is the highest clock seen while power was off its limit: one that the cap did not set.

@@ -102,7 +102,8 @@ func (g *followed) followLoad(m *moment, now float64) {
 	if m.run != nil {
 		return
 	}
-	proven := g.witness.holdsUp || (g.witness.turns != nil && m.active > 0) || (m.active > 0 && m.Has(gpu.CopyWait)) ||
+	// All of a trace is its job's: the reader has left out the set-up.
+	proven := g.witness.holdsUp || (g.witness.turns != nil && m.active > 0) || m.Has(gpu.CopyWait) ||
 		(m.active >= quietBelow && g.recentBusy.value >= quietBelow && hostFallsBehind(&g.block.all.Sample))
 	// A faint sample beside a burst is no steady work, but a part of the gap.
 	if proven || m.peak >= burstFrom || (g.steady && m.active >= edgeShare*g.block.level.value) {

@@ -49,7 +49,7 @@ func (c counters) present() bool { return known(c.sm) && known(c.dram) }
 type trace struct {
 	pagingWait, collectiveWait float64 // % of the time
 	fill                       float64 // % of the SMs
-	kernelSeconds, gapSeconds  float64 // means for each launch
+	kernelSeconds              float64 // mean for each launch
 }
 
 func (t trace) present() bool { return known(t.kernelSeconds) }
@@ -93,9 +93,9 @@ func countersOf(s *gpu.Sample, busy float64) counters {
 }
 
 func traceOf(s *sums) trace {
-	t := trace{s.all.Value(gpu.PagingWait), s.all.Value(gpu.CollectiveWait), s.fill.get(), absent, absent}
+	t := trace{s.all.Value(gpu.PagingWait), s.all.Value(gpu.CollectiveWait), s.fill.get(), absent}
 	if rate := s.all.Value(gpu.KernelRate); rate > 0 {
-		t.kernelSeconds, t.gapSeconds = s.busy.get()/100/rate, (1-s.active.get()/100)/rate
+		t.kernelSeconds = s.busy.get() / 100 / rate
 	}
 	return t
 }

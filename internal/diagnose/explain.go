@@ -71,7 +71,7 @@ func twoDecimals(x float64) float64 { return math.Round(x*100) / 100 }
 // qualify says what a claim about a job assumes and leaves open.
 func (t *totals) qualify(c *claim, lead *share, e *evidence, profiled bool) {
 	r := lead.rule
-	if r.verdict == Unknown && known(kernelBusy(e.all)) && r != &loadWithoutProcess {
+	if r.verdict == Unknown && known(kernelBusy(e.all)) && r != &loadWithoutProcess && !slices.Contains(c.missing, needKernels) {
 		c.adding("%s", lossesPhrase(e))
 	}
 	if r.use == Throttled && e.fullClockSure && r != &restingState {

@@ -88,7 +88,6 @@ type job struct {
 	memory             mean
 	peakMemory         float64
 	releasedSamples    int // in a row
-	traced             bool
 }
 
 // habits are a process's, and outlast its pauses.
@@ -125,7 +124,7 @@ func (t *jobTracker) works(m *moment, proven bool) *run {
 	t.work.seconds, t.work.samples = t.work.seconds+m.seconds, t.work.samples+1
 	t.workSamples, t.releasedSamples = t.workSamples+1, 0
 	t.memory.follow(memory, m.seconds)
-	t.peakMemory, t.traced = greatest(t.peakMemory, memory), m.Has(gpu.CopyWait)
+	t.peakMemory = greatest(t.peakMemory, memory)
 
 	b := &t.burst
 	falls := t.edge == nil && t.work.standing == inJob && m.active < edgeShare*b.latest && !proven
@@ -218,12 +217,10 @@ func (t *jobTracker) pause() {
 
 func (t *jobTracker) isPause(gap *run) bool {
 	limit := float64(longestWait)
-	if !t.traced {
-		if !known(t.memory.get()) || t.usualWork() < requestSeconds {
-			limit = longestUnprovenWait
-		}
-		limit = min(limit, t.usualWork()/leastDuty)
+	if !known(t.memory.get()) || t.usualWork() < requestSeconds {
+		limit = longestUnprovenWait
 	}
+	limit = min(limit, t.usualWork()/leastDuty)
 	if gap.seconds <= limit || gap.seconds < requestSeconds*float64(gap.samples) {
 		return gap.seconds > limit
 	}

@@ -217,14 +217,14 @@ func (j *Judge) forgetAbsentGPUs() {
 }
 
 // Inform lets a profile's counters judge the live GPU of the same id, until they expire and for as long as
-// its work looks the same. Without Options.Live, it follows the rounds of a profile and gives its trace.
+// its work looks the same. Without Options.Live, it comes between the preview of a profile and its rounds, and gives its trace.
 func (j *Judge) Inform(p Profile) {
 	switch g := j.byID[p.Track.Device.ID()]; {
 	case g == nil:
 	case j.options.Live:
 		j.informed = g.borrow(&p) || j.informed
 	default:
-		g.trace = p.Track.Trace
+		g.card.trace = p.Track.Trace
 	}
 }
 

@@ -40,7 +40,8 @@ var (
 	needCounters    = other("hardware counters", "run nsys profile --gpu-metrics-devices=all on the job and judge the report")
 	needMIGCounters = other("hardware counters of each MIG instance",
 		"from Hopper on, gpuwhy reads them on the machine itself; on an A100 or A30, run nsys profile --trace=cuda on the job and judge the report")
-	needTrace = other("a CUDA trace", "run nsys profile --trace=cuda,nvtx on the job and judge the report")
+	needTrace   = other("a CUDA trace", "run nsys profile --trace=cuda,nvtx on the job, or torch.profiler in it, and judge the file")
+	needKernels = other("a trace of the job's kernels", "see that the profiler covers the steps, and that the program got as far as running one")
 	// Nothing on the GPU shows whether more work was waiting to be sent.
 	needHostView = other("the host's side", "look at the job's CPU use or request queue, or profile it with nsys profile --trace=cuda,osrt")
 )

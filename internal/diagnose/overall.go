@@ -10,7 +10,6 @@ import (
 // overallState is what a GPU has without Options.Live.
 type overallState struct {
 	phases phaseList
-	trace  *gpu.Trace
 	stalls stallLog
 }
 
@@ -110,8 +109,10 @@ func (g *followed) explainOverall(a *Assessment, whole *totals, lead *share) {
 	if g.outages.unreadable() {
 		a.Detail, a.Missing = "The GPU was lost before the end. Until then: "+a.Detail, nil
 	}
-	if g.trace != nil {
-		a.Kernels = judgeKernels(g.card, g.trace.Kernels)
-		a.blame(g.trace)
+	if t := g.card.trace; t != nil {
+		a.Kernels = judgeKernels(g.card, t.Kernels)
+		if whole.job.all.Has(gpu.CopyWait) { // or else the verdict is about another process's work
+			a.adviseOnKernels(g.card, lead.rule)
+		}
 	}
 }

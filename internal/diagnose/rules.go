@@ -39,7 +39,8 @@ var rules = []*rule{
 	&needsReset, &oneGap, &memoryHeld, &nothingHeld,
 	&videoWork, &briefBursts, &trickle, &blips,
 
-	&takesTurns, &lateRank, &allocatorRetries, &waitsForVideo, &launchGaps, &idleSMs, &gapsBetweenSmallKernels, &hostWaits,
+	&gapsWithoutKernels, &copiesWithoutKernels, &fillsWithoutKernels,
+	&takesTurns, &launchGaps, &tracedWaits, &lateRank, &allocatorRetries, &waitsForVideo, &idleSMs, &gapsBetweenSmallKernels, &hostWaits,
 	&evictions, &exposedCopies,
 
 	// Kernels that only wait,
@@ -48,8 +49,9 @@ var rules = []*rule{
 	&powerBrake, &heatFlagged, &heatInferred, &powerCap, &hardwareSlowdown, &restingState, &clockSetting, &lowClock,
 	// a low clock whose price the readings do not show,
 	&slowdownUnpriced, &heatUnpriced, &powerCapUnpriced,
-	// and the kind of work, by counters and then by the driver's figures.
-	&mixedWithSpin, &fewBlocks, &pipesUnread, &fewSMsActive, &waitingWarps, &bothByCounters, &memoryByCounters, &computeByCounters, &traceAlone,
+	// and the kind of work, by counters, by the kernels of a trace, and then by the driver's figures.
+	&mixedWithSpin, &fewBlocks, &pipesUnread, &fewSMsActive, &waitingWarps, &bothByCounters, &memoryByCounters, &computeByCounters,
+	&shortKernels, &computeByClasses, &memoryByClasses, &bothByClasses, &traceAlone,
 	&lowPowerAlone, &memoryUnread, &memoryAlwaysZero, &memoryAlwaysBusy, &mixedSamples, &bothByDriver, &memoryAtLowPower, &computeByDriver,
 	&neverFreeAtLowPower, &smallKernels, &nothingNearItsLimit,
 }

@@ -79,12 +79,6 @@ var computeByCounters = kind("compute_by_counters", ComputeBound,
 		return c
 	})
 
-var traceAlone = kind("trace_alone", Unknown,
-	func(e *evidence) bool { return e.trace.present() },
-	func(*evidence) *claim {
-		return claimOf(unsure, "A trace alone cannot tell whether compute or memory limits the kernels.").lacking(needCounters)
-	})
-
 func (e *evidence) limitedBy(unit string) *claim {
 	if e.higherLoad() < saturated {
 		return claimOf(0.55, "%s is the busier part, though far from its peak: %s.", unit, e.loadsPhrase())

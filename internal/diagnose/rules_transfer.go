@@ -28,7 +28,7 @@ var exposedCollectives = rule{
 	name: "exposed_collectives", from: kernels, use: Peers, verdict: TransferBound,
 	take: func(e *evidence) float64 { return e.trace.collectiveWait / e.sums.busy.value },
 	explain: func(e *evidence) *claim {
-		return claimOf(0.75, "For %.0f%% of the time only collectives run, with no other kernel beside them.", e.percent(Peers)).advising(adviseCollectives())
+		return claimOf(0.75, "For %.0f%% of the time only collectives run, with no other kernel beside them.", e.percent(Peers)).advising(adviseCollectives(e))
 	},
 }
 
@@ -61,7 +61,7 @@ func (e *evidence) waitsOnLink(load float64) float64 {
 func explainLink(e *evidence, use Use) *claim {
 	link, load, advice := "PCIe", e.card.pcieLoad(e.all), adviseCopies(e)
 	if nvlink := e.card.nvlinkLoad(e.all); nvlink > firstKnown(load, 0) {
-		link, load, advice = "NVLink", nvlink, adviseCollectives()
+		link, load, advice = "NVLink", nvlink, adviseCollectives(e)
 	}
 	return claimOf(0.6, "%s carries %.0f%% of its nominal rate, which takes about %.0f%% of the time.", link, load, e.percent(use)).
 		backedBy(e.counters.present(), 0.2, needTrace).advising(advice)

@@ -35,24 +35,6 @@ var lateRank = rule{
 	},
 }
 
-const (
-	// A launch costs the host 5 to 10 µs, so kernels this short cannot be queued fast enough.
-	shortKernel = 20e-6
-	// Gaps this short are the launches themselves; longer ones are other host work.
-	launchGap = 100e-6
-)
-
-var launchGaps = rule{
-	name: "launch_gaps", from: gaps, use: Waiting, verdict: Underutilized,
-	take: func(e *evidence) float64 {
-		return takeIf(e.trace.kernelSeconds < shortKernel && e.trace.gapSeconds < launchGap)
-	},
-	explain: func(e *evidence) *claim {
-		return claimOf(0.85, "Launch-bound: kernels last %s on average, and the GPU waits %s for each next one.",
-			Brief(duration(e.trace.kernelSeconds)), Brief(duration(e.trace.gapSeconds))).advising(adviseUnderutilized(e))
-	},
-}
-
 // isEven is true of work that reads about the same in every sample.
 func (e *evidence) isEven() bool {
 	const within = 0.2
@@ -94,10 +76,6 @@ var hostWaits = rule{
 		c := claimOf(0.55, "The GPU waits for the host %.0f%% of the time.", e.percent(Waiting))
 		if e.rhythm.explains(e.time.Share(Waiting)) {
 			c = claimOf(0.65, "The GPU waits for the host %.0f%% of the time, in gaps that come about every %s.", e.percent(Waiting), Brief(duration(e.rhythm.period)))
-		}
-		if e.trace.present() {
-			c.confidence = 0.8
-			return c.advising(adviseFeeding(1, waitingPhrase(e)))
 		}
 		if c.withHostCause(e) {
 			return c

@@ -60,6 +60,9 @@ const (
 // Has reports whether any of the traits is there.
 func (t Traits) Has(wanted Traits) bool { return t&wanted != 0 }
 
+// GraphKernel names the kernels of a CUDA graph that was traced as one.
+const GraphKernel = "(CUDA graph)"
+
 // KernelKind is what a kernel's signature tells of its work.
 type KernelKind struct {
 	Class     KernelClass

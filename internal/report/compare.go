@@ -3,6 +3,8 @@ package report
 import (
 	"cmp"
 	"slices"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
 // Comparison is what changed on one GPU between two recordings.
@@ -13,7 +15,10 @@ type Comparison struct {
 	After          Side  `json:"after"`
 	VerdictChanged bool  `json:"verdict_changed"`
 	// Division is in shares of the trace's time or, where either has no trace, of the time under each verdict.
-	Division []Change       `json:"time_division"`
+	Division []Change `json:"time_division"`
+	// Uses and Classes are empty unless both are traces. They are in ms for each step, where the speed is by steps, or else in all.
+	Uses     []Change       `json:"uses"`
+	Classes  []Change       `json:"kernel_classes"`
 	Evidence []Change       `json:"evidence"`
 	Kernels  []KernelChange `json:"kernels"`
 }
@@ -43,21 +48,29 @@ type KernelChange struct {
 	After  *Kernel `json:"after"`
 }
 
-func (g GPU) side() Side { return Side{g.Source, g.Identity, g.Analysis, g.Steps, g.run} }
+func (g GPU) side() Side {
+	side := Side{g.Source, g.Identity, g.Analysis, g.Steps, g.run}
+	if g.traced != nil && g.Profile.Steps != nil {
+		side.Steps = &g.Profile.Steps.Steps
+	}
+	return side
+}
 
 func compare(before, after GPU, speed Speed) Comparison {
 	c := Comparison{
 		Speed: speed, Before: before.side(), After: after.side(),
 		VerdictChanged: before.Analysis.Bottleneck != after.Analysis.Bottleneck,
 		Evidence:       changes(before.Analysis.Evidence, after.Analysis.Evidence), Kernels: []KernelChange{},
+		Uses: []Change{}, Classes: []Change{},
 	}
-	if before.trace() == nil || after.trace() == nil {
-		c.Division = changes(before.timeByVerdict(), after.timeByVerdict())
-		for i := range c.Division { // a verdict that never held had none of the time
-			c.Division[i].Before, c.Division[i].After = cmp.Or(c.Division[i].Before, new(0.0)), cmp.Or(c.Division[i].After, new(0.0))
-		}
+	if before.traced == nil || after.traced == nil {
+		c.Division = changesOfTime(before.timeByVerdict(), after.timeByVerdict())
 		return c
 	}
+	perStep := speed.Basis != nil && *speed.Basis == "steps" && before.Profile.Steps != nil && after.Profile.Steps != nil
+	usesBefore, classesBefore := before.timeByUseAndClass(perStep)
+	usesAfter, classesAfter := after.timeByUseAndClass(perStep)
+	c.Uses, c.Classes = changesOfTime(usesBefore, usesAfter), changesOfTime(classesBefore, classesAfter)
 	shares := func(p Part) Fact { return Fact{p.Name, round(100*p.Share, 2), "%"} }
 	c.Division = changes(each(before.trace().Division, shares), each(after.trace().Division, shares))
 	for _, k := range before.trace().Kernels {
@@ -92,6 +105,35 @@ func (g GPU) timeByVerdict() (facts []Fact) {
 		facts[i].Value = round(100*facts[i].Value/max(total, 1e-9), 2)
 	}
 	return facts
+}
+
+func (g GPU) timeByUseAndClass(perStep bool) (uses, classes []Fact) {
+	t, unit := g.traced.trace, "ms"
+	division := t.Division
+	if perStep {
+		division, unit = t.Steps.Typical, "ms a step"
+	}
+	account := accountOf(division)
+	for _, use := range usesToTell(account) {
+		uses = append(uses, Fact{use.String(), round(1000*account[use], 4), unit})
+	}
+	// A step has the classes in the same proportions as all of the trace.
+	scale := 1000 * float64(division.Kernels) / float64(max(1, t.Division.Kernels))
+	for _, c := range g.trace().Classes {
+		if c.Name != string(gpu.Collective) { // that is the use "peers"
+			classes = append(classes, Fact{c.Name, round(scale*c.Seconds, 4), unit})
+		}
+	}
+	return uses, classes
+}
+
+// changesOfTime knows that what one side does not list took none of its time.
+func changesOfTime(before, after []Fact) []Change {
+	all := changes(before, after)
+	for i := range all {
+		all[i].Before, all[i].After = cmp.Or(all[i].Before, new(0.0)), cmp.Or(all[i].After, new(0.0))
+	}
+	return all
 }
 
 func changes(before, after []Fact) []Change {

@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 )
 
 // OfComparisons says what changed: the speed of two runs, and then each verdict. Its data is an object for one GPU, and an array for several.
 func OfComparisons(comparisons []Comparison) *Document {
 	before, after, speed := comparisons[0].Before, comparisons[0].After, comparisons[0].Speed
 	sections := []Section{before.section("Before: "), after.section("After:  ")}
-	if before.run.recorded || after.run.recorded {
+	if before.run.recorded || after.run.recorded || slices.ContainsFunc(comparisons, func(c Comparison) bool { return len(c.Uses) > 0 }) {
 		sections = slices.Insert(sections, 0, Section{Heading: "Speed:  " + speed.Detail, Notes: speed.Notes})
 	}
 	return &Document{
@@ -42,36 +43,52 @@ func (c Comparison) section() Section {
 	}
 	return Section{Heading: heading, Blocks: present(
 		prose("Before", c.Before.Analysis.Detail), prose("After", c.After.Analysis.Detail), prose("Note", moved), prose("Note", otherCard),
-		Block{Label: "Time", Lines: changeLines(c.Division)}, Block{Label: "Evidence", Lines: changeLines(c.Evidence)},
-		Block{Label: "Kernels", Lines: each(firstRows(c.Kernels, 2*listedRows), KernelChange.line)},
+		changesBlock("Uses", c.Uses), changesBlock("Classes", c.Classes), changesBlock("Time", c.Division), changesBlock("Evidence", c.Evidence),
+		kernelChangesBlock(c.Kernels),
 	)}
 }
 
-func changeLines(all []Change) (lines []string) {
+func changesBlock(label string, all []Change) Block {
 	text := func(value *float64) string {
-		if value == nil {
+		switch {
+		case value == nil:
 			return absent
+		case *value < 1:
+			return fmt.Sprint(round(*value, 2))
 		}
-		return fmt.Sprint(round(*value, 1))
+		return strconv.FormatFloat(round(*value, 1), 'f', -1, 64)
 	}
+	var lines []string
+	var rows []Row
 	for _, c := range all {
-		if text(c.Before) != "0" || text(c.After) != "0" {
-			lines = append(lines, fmt.Sprintf("%-24s %8s -> %-8s %s", c.Name, text(c.Before), text(c.After), c.Unit))
+		if before, after := text(c.Before), text(c.After); before != "0" || after != "0" {
+			lines = append(lines, fmt.Sprintf("%-24s %8s -> %-8s %s", c.Name, before, after, c.Unit))
+			rows = append(rows, rowOf(c.Name, before, after, c.Unit))
 		}
 	}
-	return lines
+	columns := slices.Concat([]Column{{"", KeyColumn}}, numberColumns("Before", "After"), []Column{{"", WordColumn}})
+	return Block{Label: label, Lines: lines, Figure: tableFigure(label, "changes", columns, rows)}
 }
 
-func (c KernelChange) line() string {
+func kernelChangesBlock(all []KernelChange) Block {
 	text := func(k *Kernel) string {
 		if k == nil {
 			return "not in the top"
 		}
 		return fmt.Sprintf("%d x %s", k.Launches, Brief(k.Seconds/float64(k.Launches)))
 	}
-	change := ""
-	if c.Before != nil && c.After != nil && c.Before.Seconds > 0 {
-		change = fmt.Sprintf("%+.0f%%", 100*(c.After.Seconds/c.Before.Seconds-1))
+	var lines []string
+	var rows []Row
+	for _, c := range firstRows(all, 2*listedRows) {
+		change := ""
+		if c.Before != nil && c.After != nil && c.Before.Seconds > 0 {
+			// Of one launch, since the traces may hold different numbers of steps. Adding 0 keeps -0 out.
+			ratio := c.After.Seconds / float64(c.After.Launches) / (c.Before.Seconds / float64(c.Before.Launches))
+			change = fmt.Sprintf("%+.0f%%", round(100*(ratio-1), 0)+0)
+		}
+		lines = append(lines, fmt.Sprintf("%16s -> %-16s %6s  %.60s", text(c.Before), text(c.After), change, c.Name))
+		rows = append(rows, rowOf(c.Name, text(c.Before), text(c.After), change))
 	}
-	return fmt.Sprintf("%16s -> %-16s %6s  %.60s", text(c.Before), text(c.After), change, c.Name)
+	columns := append([]Column{{"Name", NameColumn}}, numberColumns("Before", "After", "One launch")...)
+	return Block{Label: "Kernels", Lines: lines, Figure: tableFigure("Kernels", "kernels", columns, rows)}
 }

@@ -14,15 +14,26 @@ import (
 
 // OfGPUs is the report on GPUs, with a section for each source. Its data is an object for one GPU, and an array for several.
 func OfGPUs(gpus []GPU) *Document {
+	jobs := joinRanks(gpus)
 	d := &Document{Data: oneOrAll(gpus), Records: gpuRecords(gpus), Outcomes: each(gpus, GPU.outcome)}
 	sources := bySource(gpus)
 	d.Sections = each(sources, gpuSection)
-	if len(sources) >= manyFiles {
-		overview := overviewOf(sources, d.Sections)
-		d.Title, d.Sections = overview.Heading, slices.Insert(d.Sections, 0, overview)
-		return d
-	}
 	d.Title = strings.Join(each(sources, func(gpus []GPU) string { return filepath.Base(cmp.Or(gpus[0].Source.Path, gpus[0].Source.Kind)) }), ", ")
+	first, alone := each(jobs, rankedJob.section), 0
+	for i, source := range sources {
+		if source[0].ranks() == nil {
+			alone++
+		} else {
+			d.Sections[i].Repeats = !slices.ContainsFunc(source, func(g GPU) bool { return g.ranks() == nil || g.ranks().told })
+		}
+	}
+	if len(sources) >= manyFiles {
+		if alone > 0 {
+			first = slices.Insert(first, 0, overviewOf(sources, d.Sections))
+		}
+		d.Title = first[0].Heading
+	}
+	d.Sections = append(first, d.Sections...)
 	return d
 }
 

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
 // A terminal gets this many kernels and ranges; a figure and the JSON have more.
@@ -19,43 +21,76 @@ func profileBlocks(p *Profile) (blocks []Block) {
 		return nil
 	}
 	if t := p.Trace; t != nil {
-		blocks = []Block{traceBlock(t)}
+		blocks = []Block{traceBlock(t), p.Steps.block(), gapsBlock(t.Gaps), communicationBlock(t.Communication)}
 		if len(t.Kernels) > 0 {
-			blocks = append(blocks, kernelsBlock(t.Kernels), launchesBlock(t.Launch))
+			blocks = append(blocks, classesBlock(t.Classes), kernelsBlock(t.Kernels), launchesBlock(t.Launch))
 		}
 		blocks = append(blocks, copiesBlock(t.Copies), rangesBlock(t.Ranges))
 	}
 	return append(blocks, countersBlock(p.Counters))
 }
 
+var extents = map[gpu.Extent]string{
+	gpu.AllOperations: "from the first operation to the last", gpu.AllKernels: "from the first kernel to the last",
+	gpu.MainWork: "of the main work", gpu.SteadySteps: "of the steps after the warm-up",
+}
+
+// A smaller share would read as 0%.
+const leastShare = 0.005
+
 func traceBlock(t *Trace) Block {
 	var notable []string
-	figure := &Figure{Title: "Time in the trace", Aside: Brief(t.Seconds)}
+	span := Brief(t.Seconds) + " " + extents[t.Extent]
+	figure := &Figure{Title: "Time in the trace", Aside: "All shares are of the " + span}
 	for _, part := range t.Division {
 		figure.Division = withShare(figure.Division, part.Name, Brief(part.Seconds), part.Share)
-		if part.Share >= 0.005 {
+		if part.Share >= leastShare {
 			notable = append(notable, part.Name+" "+percent(part.Share))
 		}
 	}
-	block := prose("Trace", "of "+Brief(t.Seconds)+": "+strings.Join(notable, ", "))
+	block := prose("Trace", "All shares are of the "+span+": "+strings.Join(notable, ", ")+".")
 	block.Figure = figure
 	return block
 }
 
-func kernelsBlock(kernels []Kernel) Block {
-	const line = "%4s %9s %4s %6s %4s  %-22s %.60s"
-	lines := []string{fmt.Sprintf(line, "time", "launches", "SMs", "tensor", "DRAM", "verdict", "name")}
+func gapsBlock(all []Gaps) Block {
 	var rows []Row
-	for _, k := range kernels {
-		share, launches, verdict := percent(k.Share), strconv.Itoa(k.Launches), cell("%s", k.Bottleneck)
-		sms, tensor, dram := k.counter("sm_active"), k.counter("tensor_active"), k.counter("dram_active")
-		row := rowOf(k.Name, share, Brief(k.Seconds), launches, sms, tensor, dram)
-		row.Cells = append(row.Cells, Cell{Text: verdict, Hint: k.Detail})
-		rows, lines = append(rows, row), append(lines, fmt.Sprintf(line, share, launches, sms, tensor, dram, verdict, k.Name))
+	for _, g := range all {
+		if g.Share >= leastShare {
+			rows = append(rows, rowOf(percent(g.Share), string(g.Activity), strconv.Itoa(g.Count), Brief(g.LongestSeconds), cell("%s", g.Range)))
+		}
 	}
-	columns := slices.Concat(
-		[]Column{{"Name", NameColumn}}, numberColumns("Share", "Time", "Launches", "SMs", "Tensor", "DRAM"), []Column{{"Verdict", KeyColumn}})
-	return Block{Label: "Kernels", Lines: firstRows(lines, 1+listedRows), Figure: tableFigure("Kernels", "kernels", columns, rows)}
+	return tableBlock("Gaps", "gaps", slices.Concat(
+		numberColumns("Share"), []Column{{"The host", WordColumn}}, numberColumns("Count", "Longest"), []Column{{"Range", NameColumn}}), rows)
+}
+
+func communicationBlock(c *Communication) Block {
+	if c == nil {
+		return Block{}
+	}
+	return prose("Collectives", "exposed "+percent(c.Exposed)+", overlapped by other kernels "+percent(c.Overlapped))
+}
+
+func classesBlock(classes []Class) Block {
+	var parts []string
+	for i, c := range classes {
+		if i > 0 && c.Share < leastShare {
+			break
+		}
+		precisions := slices.DeleteFunc(slices.Clone(c.Precisions), func(p Part) bool { return p.Seconds < c.Seconds/10 })
+		parts = append(parts, c.Name+" "+percent(c.Share)+filled(" (%s)", strings.Join(each(precisions, func(p Part) string { return p.Name }), ", ")))
+	}
+	return prose("Classes", strings.Join(parts, ", "))
+}
+
+func kernelsBlock(kernels []Kernel) Block {
+	columns := slices.Concat([]Column{{"Name", NameColumn}}, numberColumns("Share", "Launches", "Each", "SMs", "Tensor", "DRAM"), []Column{{"Verdict", KeyColumn}})
+	return tableBlock("Kernels", "kernels", columns, each(kernels, func(k Kernel) Row {
+		row := rowOf(k.Name, percent(k.Share), strconv.Itoa(k.Launches), Brief(k.Seconds/float64(k.Launches)),
+			k.counter("sm_active"), k.counter("tensor_active"), k.counter("dram_active"))
+		row.Cells = append(row.Cells, Cell{Text: cell("%s", k.Bottleneck), Hint: k.Detail})
+		return row
+	}))
 }
 
 func (k Kernel) counter(name string) string {
@@ -67,6 +102,9 @@ func (k Kernel) counter(name string) string {
 
 func launchesBlock(l Launch) Block {
 	text := fmt.Sprintf("%d, with %s in gaps under 100 us", l.Kernels, Brief(l.ShortGapSeconds))
+	if l.InGraphs > 0 {
+		text += fmt.Sprintf("; %d are in CUDA graphs", l.InGraphs)
+	}
 	if l.CallSeconds != nil {
 		text += "; the calls take the host " + Brief(*l.CallSeconds)
 	}
@@ -76,33 +114,25 @@ func launchesBlock(l Launch) Block {
 }
 
 func copiesBlock(copies []Copies) Block {
-	var lines []string
-	var rows []Row
-	for _, c := range copies {
-		size, pageable := humanize.Bytes(uint64(c.Bytes)), humanize.Bytes(uint64(c.PageableBytes))
-		line := fmt.Sprintf("%s: %d, %s in %s", c.Direction, c.Count, size, Brief(c.Seconds))
-		if c.PageableBytes > 0 {
-			line += ", of which " + pageable + " pageable"
-		}
-		lines, rows = append(lines, line), append(rows, rowOf(c.Direction, strconv.Itoa(c.Count), size, pageable, Brief(c.Seconds)))
-	}
 	columns := append([]Column{{"Direction", KeyColumn}}, numberColumns("Count", "Size", "Pageable", "Time")...)
-	return Block{Label: "Copies", Lines: lines, Figure: tableFigure("Copies", "copies", columns, rows)}
+	return tableBlock("Copies", "copies", columns, each(copies, func(c Copies) Row {
+		pageable := absent
+		if c.PageableBytes > 0 {
+			pageable = humanize.Bytes(uint64(c.PageableBytes))
+		}
+		return rowOf(c.Direction, strconv.Itoa(c.Count), humanize.Bytes(uint64(c.Bytes)), pageable, Brief(c.Seconds))
+	}))
 }
 
 func rangesBlock(ranges []Range) Block {
-	var lines []string
-	var rows []Row
-	for _, r := range ranges {
-		line, launched := fmt.Sprintf("%.60s: %d, %s", r.Name, r.Count, Brief(r.Seconds)), absent
+	columns := append([]Column{{"Name", NameColumn}}, numberColumns("Count", "On the host", "Kernels launched")...)
+	return tableBlock("Ranges", "ranges", columns, each(ranges, func(r Range) Row {
+		launched := absent
 		if r.KernelSeconds != nil {
 			launched = Brief(*r.KernelSeconds)
-			line += ", launching " + launched + " of kernels"
 		}
-		lines, rows = append(lines, line), append(rows, rowOf(r.Name, strconv.Itoa(r.Count), Brief(r.Seconds), launched))
-	}
-	columns := append([]Column{{"Name", NameColumn}}, numberColumns("Count", "On the host", "Kernels launched")...)
-	return Block{Label: "NVTX ranges", Lines: firstRows(lines, listedRows), Figure: tableFigure("NVTX ranges", "ranges", columns, rows)}
+		return rowOf(r.Name, strconv.Itoa(r.Count), Brief(r.Seconds), launched)
+	}))
 }
 
 // countersBlock has too many rows for a terminal.

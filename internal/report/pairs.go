@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 )
@@ -18,6 +19,13 @@ func Compare(before, after []GPU) ([]Comparison, error) {
 	noteUnpaired(was, before)
 	noteUnpaired(is, after)
 	comparisons, speed := make([]Comparison, len(was)), newSpeed(was[0].run, is[0].run)
+	// Of several GPUs, the one that works most sets the pace.
+	most := time.Duration(-1)
+	for i, g := range was {
+		if g.traced != nil && is[i].traced != nil && g.traced.trace.Division.Kernels > most {
+			speed, most = speedOfTraces(g.traced.trace, is[i].traced.trace), g.traced.trace.Division.Kernels
+		}
+	}
 	for i := range was {
 		comparisons[i] = compare(was[i], is[i], speed)
 	}

@@ -39,6 +39,8 @@ type GPU struct {
 	processCount *int
 	endsInStall  bool
 	run          run
+	// traced is nil without a trace.
+	traced *traced
 }
 
 // Source says where the readings came from.
@@ -91,12 +93,15 @@ func New(source Source, track gpu.Track, a diagnose.Assessment, processes []gpu.
 	g := GPU{
 		Source:   source,
 		Identity: Identity{d.Index, d.Name, d.UUID, d.Driver, d.CUDA, d.BusID, d.Host, d.Instance, d.Parent},
-		Analysis: newAnalysis(a), Health: newHealth(a.Health),
-		Metrics: newMetrics(means, samples), Throttle: newThrottle(means), PCIe: newPCIe(samples, a), ECC: newECC(track.Samples),
+		Health:   newHealth(a.Health),
+		Metrics:  newMetrics(means, samples), Throttle: newThrottle(means), PCIe: newPCIe(samples, a), ECC: newECC(track.Samples),
 		Phases: newPhases(a.Phases), Patterns: each(a.Patterns, newFinding), Faults: each(a.Faults, newFinding),
-		Outliers: each(a.Outliers, newOutlier), Recommendations: each(a.Recommendations, newRecommendation),
-		Profile: newProfile(track, a.Kernels), Lags: slices.ContainsFunc(a.Outliers, diagnose.Outlier.Lags), samples: track.Samples,
-		endsInStall: a.EndsInStall,
+		Profile: newProfile(track, a.Kernels), samples: track.Samples, endsInStall: a.EndsInStall,
+	}
+	g.conclude(a)
+	if track.Trace != nil && len(track.Samples) > 0 {
+		trace := *track.Trace // a pointer into the reader's timeline would keep all of that
+		g.traced = &traced{trace: &trace, start: track.Samples[0].Time, assessment: a}
 	}
 	if processes != nil {
 		g.processCount = new(len(processes))
@@ -118,6 +123,12 @@ func New(source Source, track gpu.Track, a diagnose.Assessment, processes []gpu.
 		return process
 	})
 	return g
+}
+
+// conclude takes what other GPUs may still change.
+func (g *GPU) conclude(a diagnose.Assessment) {
+	g.Analysis, g.Recommendations = newAnalysis(a), each(a.Recommendations, newRecommendation)
+	g.Outliers, g.Lags = each(a.Outliers, newOutlier), slices.ContainsFunc(a.Outliers, diagnose.Outlier.Lags)
 }
 
 // OfRecording reports on each GPU of a recording. The assessments are in the order of its tracks.

@@ -70,10 +70,57 @@ func newSpeed(before, after run) Speed {
 	} else if before.finished() && after.finished() {
 		s = speedOf(steps.CompareDurations(before.duration, after.duration), "duration", "the job's duration")
 	} else {
-		s = Speed{Change: UnknownSpeed, Detail: "unknown: it takes two runs of gpuwhy run --record that count steps or that finish"}
+		s = Speed{Change: UnknownSpeed, Detail: "unknown: it takes two traces, or two runs of gpuwhy run --record that count steps or that finish"}
 	}
 	s.Notes = list(append(s.Notes, nonEmpty(before.endNote("first"), after.endNote("second"))...))
 	return s
+}
+
+// speedOfTraces goes by the steps or, where those cannot be compared, by the time for the same kernels.
+func speedOfTraces(before, after *gpu.Trace) (s Speed) {
+	same := runSameKernels(before, after)
+	var ratio steps.Ratio
+	switch {
+	case before.Steps != nil && after.Steps != nil && (areLikeSteps(before.Steps, after.Steps) || !same):
+		was, is := steps.Summarize(before.Steps.Steps), steps.Summarize(after.Steps.Steps)
+		var enough bool
+		if ratio, enough = steps.Compare(was, is); !enough {
+			ratio = steps.CompareFew(was, is)
+		}
+		s = speedOf(ratio, "steps", "step time")
+		if s.Notes = nonEmpty(unevenNote(s.Change, ratio)); !enough {
+			s.Notes = []string{"With so few steps the range is a guess; trace five or more."}
+		}
+		if !areLikeSteps(before.Steps, after.Steps) {
+			s.Notes = append(s.Notes, fmt.Sprintf("A step may not be the same in both: it has %d kernels before and %d after, and no range marks it alike in both.",
+				before.Steps.Kernels, after.Steps.Kernels))
+		}
+	case same:
+		s = speedOf(steps.CompareOnce(before.Span, after.Span), "kernels", "the time for the same kernels")
+	default:
+		s = Speed{Change: UnknownSpeed, Detail: "unknown: the traces run different kernels, and steps were not found in both; " +
+			"mark them with prof.step() or with numbered NVTX ranges"}
+	}
+	if before.Profiler != after.Profiler {
+		s.Notes = append(s.Notes, "The traces are from different profilers, which slow the host by different amounts.")
+	}
+	s.Notes = list(s.Notes)
+	return s
+}
+
+// areLikeSteps allows for a change that fuses or splits kernels. A pattern that is far shorter may be a layer.
+func areLikeSteps(a, b *gpu.TraceSteps) bool {
+	return (a.Marker != "" && b.Marker != "") || (a.Kernels <= 3*b.Kernels && b.Kernels <= 3*a.Kernels)
+}
+
+func runSameKernels(a, b *gpu.Trace) bool {
+	near := func(x, y int) bool { return 50*max(x-y, y-x) <= max(x, y) }
+	topIsIn := func(t, other *gpu.Trace) bool {
+		return len(t.Kernels) > 0 && slices.ContainsFunc(other.Kernels, func(k gpu.Kernel) bool {
+			return k.Name == t.Kernels[0].Name && near(k.Launches, t.Kernels[0].Launches)
+		})
+	}
+	return near(a.Launch.Kernels, b.Launch.Kernels) && topIsIn(a, b) && topIsIn(b, a)
 }
 
 func (r run) endNote(which string) string {

@@ -7,6 +7,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/gpuwhy/gpuwhy/internal/diagnose"
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/steps"
 )
 
@@ -35,6 +37,48 @@ func newSteps(s steps.Summary) *Steps {
 	}
 }
 
+// TraceSteps is about the steps of a trace, as the GPU ran them.
+type TraceSteps struct {
+	Steps
+	// Marker names the ranges that mark them. It is null for a pattern of kernels.
+	Marker  *string `json:"marker"`
+	Kernels int     `json:"kernels_per_step"`
+	// Time is the account of the mean step, in seconds.
+	Time Time `json:"time"`
+
+	account diagnose.Account
+}
+
+func newTraceSteps(s *gpu.TraceSteps) *TraceSteps {
+	if s == nil {
+		return nil
+	}
+	account := accountOf(s.Typical)
+	return &TraceSteps{*newSteps(steps.Summarize(s.Steps)), orNil(s.Marker), s.Kernels, *newTime(account), account}
+}
+
+func accountOf(d gpu.Division) diagnose.Account {
+	return diagnose.Account{
+		diagnose.Working: (d.Kernels + d.WithinDevice).Seconds(), diagnose.Peers: d.Collectives.Seconds(),
+		diagnose.Copying: d.Copying().Seconds(), diagnose.Waiting: d.Gaps.Seconds(),
+	}
+}
+
+func (s *TraceSteps) block() Block {
+	if s == nil {
+		return Block{}
+	}
+	found := fmt.Sprintf("They are repeats of a pattern of %s, which may be a step or a part of one.", english.Plural(s.Kernels, "kernel", ""))
+	if s.Marker != nil {
+		found = `The ranges "` + *s.Marker + `" mark them.`
+	}
+	uses := each(usesToTell(s.account), func(use diagnose.Use) string { return use.String() + " " + stepTime(new(1000*s.account[use])) })
+	if s.Count == 1 {
+		return prose("Steps", fmt.Sprintf(`1 step of %s, "%s": %s.`, stepTime(s.Mean), *s.Marker, strings.Join(uses, ", ")))
+	}
+	return Block{Label: "Steps", Items: []Item{{Text: s.text() + " " + found}, {Text: "A typical step: " + strings.Join(uses, ", ") + "."}}}
+}
+
 // blocks says after the throughput whose it is.
 func (s *Steps) blocks(whose string) []Block {
 	if s == nil {
@@ -61,6 +105,9 @@ func (s *Steps) throughputText() string {
 func stepTime(ms *float64) string {
 	if ms != nil && *ms >= 1000 {
 		return figure(new(*ms/1000)) + " s"
+	}
+	if ms != nil && *ms < 0.1 {
+		return figure(new(*ms*1000)) + " us"
 	}
 	return after(figure(ms), " ms")
 }

@@ -33,6 +33,22 @@ func CompareDurations(before, after time.Duration) Ratio {
 	return ratioOf(before.Seconds()/after.Seconds(), math.Log1p(betweenDurations+betweenStarts.Seconds()/min(before, after).Seconds()))
 }
 
+// CompareFew is for runs with too few steps for Compare. What spread they show widens the range of a single measurement.
+func CompareFew(before, after Summary) Ratio {
+	spread := func(s Summary) (most float64) {
+		for _, g := range s.steady {
+			most = max(most, math.Abs(math.Log(mean(g)/s.Mean)))
+		}
+		return most
+	}
+	return ratioOf(before.Mean/after.Mean, math.Hypot(betweenDurations, math.Hypot(spread(before), spread(after))))
+}
+
+// CompareOnce gives the ratio of two single measurements of the same work, without its start.
+func CompareOnce(before, after time.Duration) Ratio {
+	return ratioOf(before.Seconds()/after.Seconds(), betweenDurations)
+}
+
 func ratioOf(value, margin float64) Ratio {
 	return Ratio{value, value * math.Exp(-margin), value * math.Exp(margin)}
 }

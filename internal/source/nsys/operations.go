@@ -28,9 +28,6 @@ const (
 	pageableMemory    = 0 // of ENUM_CUDA_MEM_KIND
 	evictionMigration = 4 // of ENUM_CUDA_UNIF_MEM_MIGRATION
 
-	// graphName stands for the kernels of a CUDA graph, which nsys traces as one.
-	graphName = "(CUDA graph)"
-
 	howToExportPart = "export a part of it with nsys export --times"
 )
 
@@ -88,7 +85,7 @@ func (t *traceReader) operationTables(ctx context.Context) []operationTable {
 				return b.AddKernel(trace.Kernel{Place: place, Interval: during, Name: name, Blocks: r.integer(1), Correlation: r.integer(2)})
 			}},
 		{graphTable, db.optional(graphTable, "correlationId"), func(place trace.Place, during trace.Interval, r row) error {
-			name, err := b.KernelName([]byte(graphName))
+			name, err := b.KernelName([]byte(gpu.GraphKernel))
 			if err != nil {
 				return err
 			}
