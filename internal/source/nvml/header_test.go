@@ -21,8 +21,10 @@ func TestAStandInBuiltOnNVIDIAsOwnHeaderIsRead(t *testing.T) {
 	const more = "hard_thermal_time 3\nrecovery_action 2\nlicensing 1\nlicensed 1\nprocess 5100009 8 1\nat 1 xid 48\n"
 	play(t, standin.Scenario(t, "h100")+more, func(r *rig) {
 		r.driver.RecompileAgainst(include)
-		r.poll(0)
-		o := r.poll(1)[0]
+		f := r.follow()
+		f.pollAll(0, 1, 1)
+		f.samples()
+		o := f.rounds[1][0]
 
 		assertReadings(t, readings{
 			gpu.MemoryUsed: 62464 * gpu.MiB, gpu.Temperature: 64, gpu.TemperatureSlowdown: 89, gpu.Occupancy: 31,

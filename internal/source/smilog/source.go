@@ -12,6 +12,9 @@ import (
 // No more is held of the lines that are still to come.
 const maxPeekedBytes = 4 << 20
 
+// A crash leaves zeros in a log, and a rotation as many as the log was long. More than this are no log.
+const maxZeros = 256 << 20
+
 // lineSource gives a log's lines, without the label that srun -l, pdsh or mpirun puts before each.
 type lineSource struct {
 	scanner  *bufio.Scanner
@@ -22,6 +25,7 @@ type lineSource struct {
 
 	number int   // of the last line given out
 	bytes  int64 // given out
+	zeros  int   // skipped since the last line
 	joined int   // rows with a line break inside quotes
 }
 
@@ -67,9 +71,6 @@ func anyLineEnd(data []byte, atEOF bool) (advance int, line []byte) {
 			advance, line, start = end+1, start[:end], start[:end]
 		}
 	}
-	if advance == 0 && !atEOF { // so that endless zeros run into the limit on a line
-		return 0, nil
-	}
 	return zeros + advance, line
 }
 
@@ -84,6 +85,11 @@ var (
 // splitRow keeps a line break that is inside quotes, if they soon close.
 func (s *lineSource) splitRow(data []byte, atEOF bool) (int, []byte, error) {
 	advance, line := anyLineEnd(data, atEOF)
+	if s.zeros += advance; line != nil {
+		s.zeros = 0
+	} else if s.zeros > maxZeros {
+		return 0, nil, bufio.ErrTooLong
+	}
 	if bytes.Count(line, []byte(`"`))%2 == 0 || !opensQuote.Match(line) {
 		return advance, line, nil
 	}
