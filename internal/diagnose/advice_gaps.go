@@ -76,13 +76,16 @@ func hostCodeActions(t *gpu.Trace, g gpu.Gaps) (actions []string) {
 		actions = append(actions, pinAction(t)...)
 	}
 	if g.Range != "" {
-		actions = append(actions, "Make that range's work shorter or rarer, move it to the GPU, or run it in another thread or process")
+		actions = append(actions, "Make the work in "+quoted(g.Range)+" shorter or rarer, move it to the GPU, or run it in another thread or process")
 	}
 	if 2*g.AfterSync > g.Time {
 		actions = append(actions, "These gaps start as a synchronising call returns, so no kernels are queued to hide them. "+syncAction(t))
 	}
-	return append(actions, inPyTorch(t, "See what the host runs then", "py-spy record --pid <PID>, or more ranges with torch.profiler.record_function or torch.cuda.nvtx.range")+
-		takeText(!t.IsPyTorch(), ": perf record -g --pid <PID>, or more NVTX ranges"))
+	look := "perf record -g --pid <PID>, or more NVTX ranges"
+	if t.IsPyTorch() {
+		look = "py-spy record --pid <PID>, or more ranges with torch.profiler.record_function or torch.cuda.nvtx.range"
+	}
+	return append(actions, "See what the host runs then: "+look)
 }
 
 func takeText(condition bool, text string) string {
@@ -138,6 +141,18 @@ func adviseLaunches(e *evidence) Advice {
 	return advice
 }
 
+// adviseOnTransfers is for those that are worth a change, whatever the verdict.
+func adviseOnTransfers(t *gpu.Trace) (all []Advice) {
+	const leastShare = 0.1
+	if t.Share(t.Division.Copying()) >= leastShare {
+		all = append(all, adviseOnCopies(t))
+	}
+	if t.Share(t.Division.Collectives) >= leastShare {
+		all = append(all, adviseOnCollectives(t))
+	}
+	return all
+}
+
 var directionPhrases = map[gpu.Direction]string{
 	gpu.HostToDevice: "from host to device", gpu.DeviceToHost: "from device to host", gpu.PeerToPeer: "between GPUs",
 }
@@ -161,7 +176,7 @@ func adviseOnCopies(t *gpu.Trace) Advice {
 	size, unit := humanize.ComputeSI(float64(c.Bytes))
 	advice := Advice{Priority: 1, Title: "Start with the copies " + directionPhrases[c.Direction], Explanation: fmt.Sprintf(
 		"They move %.1f %sB at %.1f GB/s, in %s, and keep kernels off the GPU for %s of the time.",
-		size, unit, float64(c.Bytes)/c.Time.Seconds()/1e9, english.Plural(c.Count, "copy", ""), percentOf(t, exposed[c.Direction]))}
+		size, unit, float64(c.Bytes)/c.Time.Seconds()/1e9, english.Plural(c.Count, "copy", "copies"), percentOf(t, exposed[c.Direction]))}
 	if 4*c.PageableTime >= c.Time {
 		advice.Explanation += fmt.Sprintf(" Of their %s, %s go to pageable host memory, which is slower and blocks the host.", Brief(c.Time), Brief(c.PageableTime))
 		advice.Actions = []string{"Pin the host buffers: cudaMallocHost, tensor.pin_memory() or DataLoader(pin_memory=True)"}

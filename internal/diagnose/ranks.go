@@ -139,17 +139,17 @@ func (c RankComparison) Revise(place int, a *Assessment) {
 	for i := range a.Advice {
 		a.Advice[i].Actions = slices.DeleteFunc(slices.Clone(a.Advice[i].Actions), func(action string) bool { return action == compareRanksAction })
 	}
-	priority, severity := 1, Warning
+	severity, doubt := Warning, ""
 	if c.Doubtful {
-		priority, severity = 2, Info
+		severity, doubt = Info, " More steps would show whether that is so in every one."
 	}
 	switch waits := min(c.Waits[place], t.Division.Collectives); {
 	case c.Last == place:
-		a.Outliers = append(slices.Clip(a.Outliers), Outlier{Metric: lastRankMetric, Severity: severity, ZScore: standsOut, Detail: "The other ranks wait for this one in their collectives."})
+		a.Outliers = append(slices.Clip(a.Outliers), Outlier{Metric: lastRankMetric, Severity: severity, ZScore: standsOut, Detail: "The other ranks wait for this one in their collectives." + doubt})
 	case c.Last >= 0 && t.Share(waits) >= notableWait:
 		last := c.ranks[c.Last].Label
-		a.Advice = slices.Insert(a.Advice, 0, Advice{priority, "Look at " + last + " first",
-			fmt.Sprintf("This rank waits for it in collectives, up to %s of the time.", percentOf(t, waits)),
+		a.Advice = slices.Insert(a.Advice, 0, Advice{1, "Look at " + last + " first",
+			fmt.Sprintf("This rank waits for it in collectives, up to %s of the time.", percentOf(t, waits)) + doubt,
 			[]string{"See what makes " + last + " late: its gaps, larger inputs, or a slower GPU. A faster link will not shorten this wait"}})
 		if (a.Verdict == TransferBound || a.Verdict == Stalled) && 2*waits >= t.Division.Collectives && !c.Doubtful {
 			a.Cause = SlowPeer

@@ -129,6 +129,9 @@ var tracedWaits = rule{
 		if 4*lead.Longest >= 3*lead.Time {
 			c.adding("Nearly all of that is one gap, and the trace does not show whether it recurs.").atMost(mixed)
 		}
+		if steps := t.Steps; steps != nil && stepCount(t) > 2 && 2*float64(steps.Typical.Gaps)/float64(steps.Typical.Total()) < t.Share(t.Division.Gaps) {
+			c.adding("Most of the waits are before or after the usual steps, of which each waits only %s in %s.", Brief(steps.Typical.Gaps), Brief(steps.Typical.Total()))
+		}
 		for i, g := range all {
 			if g.Activity != gpu.Dispatch && (i == 0 || t.Share(g.Time) >= notableGaps) {
 				advice := adviseOnGaps(t, g)

@@ -51,12 +51,16 @@ func judgeKernels(c *card, kernels []gpu.Kernel) []KernelDiagnosis {
 // plainName can stand in a command with no quoting.
 var plainName = regexp.MustCompile(`^\w[\w.]*$`)
 
+// plainWord can too, and is long enough to tell a kernel.
+var plainWord = regexp.MustCompile(`[\w:]{12,}`)
+
 // adviseOnKernels adds what the kernels' names and counters show, as urgent as the rule that leads makes it.
 func (a *Assessment) adviseOnKernels(c *card, lead *rule) {
 	t := c.trace
 	if t.Division.Kernels <= 0 || lead.verdict == Stalled {
 		return
 	}
+	a.Advice = append(a.Advice, lessUrgent(adviseOnTransfers(t))...)
 	kernelsLimit := lead.from == kernels && !lead.isLoss() || lead.use == Throttled
 	byClass := adviseOnClasses(t, c, kernelsLimit && lead.verdict != Underutilized)
 	if !kernelsLimit {
@@ -83,9 +87,11 @@ func (a *Assessment) adviseOnKernels(c *card, lead *rule) {
 }
 
 func adviseOnKernel(t *gpu.Trace, k KernelDiagnosis) Advice {
-	explanation := fmt.Sprintf("It takes %s of the time, in %s of %s.", percentOf(t, k.Own), english.Plural(k.Launches, "launch", ""), Brief(k.Time/time.Duration(k.Launches)))
+	explanation := fmt.Sprintf("It takes %s of the time, in %s of %s.", percentOf(t, k.Own), english.Plural(k.Launches, "launch", "launches"), Brief(k.Time/time.Duration(k.Launches)))
 	name := "<name>"
-	if plainName.MatchString(k.Function) {
+	if word := plainWord.FindString(k.Name); !strings.Contains(k.Name, k.Function) && word != "" {
+		name = "regex:" + word + " --kernel-name-base demangled" // many kernels share a wrapper's name
+	} else if plainName.MatchString(k.Function) {
 		name = k.Function
 	}
 	action := "See inside it: ncu --set full --launch-count 1 --kernel-name " + name + " <command>"

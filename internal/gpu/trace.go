@@ -159,6 +159,11 @@ type Division struct {
 // Copying is the time of the copies to and from the GPU.
 func (d Division) Copying() time.Duration { return d.HostToDevice + d.DeviceToHost + d.PeerToPeer }
 
+// Total is all of the time.
+func (d Division) Total() time.Duration {
+	return d.Kernels + d.Collectives + d.WithinDevice + d.Copying() + d.Gaps
+}
+
 // Part is one named part of a Division.
 type Part struct {
 	Name string

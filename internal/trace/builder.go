@@ -178,6 +178,7 @@ func (b *Builder) timeline(id int, ops operations, sms int, onlyGPU bool) *Timel
 	host := b.host.viewFrom(launched, onlyGPU)
 	steps := findSteps(ops, host, len(b.kernels))
 	t.measure(ops, steps, len(b.kernels))
+	t.setUpActivity = host.activityOutside(t.Judged, t.whole)
 	t.Ranges, t.Loader = host.sumUpRanges(ops), host.loader()
 	t.OfPyTorch = b.ofPyTorch || t.Loader != gpu.NoLoaderSeen
 	if launched.calls > 0 {

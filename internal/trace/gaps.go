@@ -73,6 +73,10 @@ var shownActivities = []gpu.Activity{gpu.Loading, gpu.Checkpointing, gpu.Compili
 func (b *blamer) add(gap Interval, queued bool) {
 	b.moveTo(gap)
 	long, left := gap.Duration() >= gpu.LongGap, gap.Duration()
+	if queued && !long { // the GPU's own time from one kernel to the next
+		b.book(gap, gpu.Dispatch, nil, left, false)
+		return
+	}
 	// The call that finds the GPU done returns just after its last kernel, or after the copy of a result.
 	afterSync := slices.ContainsFunc(b.open, func(s openStretch) bool {
 		return s.activity == gpu.Synchronizing && s.Start < gap.Start+int64(blockingCall) && s.End <= gap.End

@@ -136,3 +136,20 @@ func (v *hostView) activityOf(s *stretch, step time.Duration) gpu.Activity {
 	}
 	return ""
 }
+
+// activityOutside returns one whose ranges fill a third of the time around a span.
+func (v *hostView) activityOutside(span, whole Interval) gpu.Activity {
+	covered := map[gpu.Activity][]Interval{}
+	for _, s := range v.all {
+		for _, side := range []Interval{{whole.Start, span.Start}, {span.End, whole.End}} {
+			if s.group != nil && s.group.activity != "" && s.overlap(side) > 0 {
+				covered[s.group.activity] = append(covered[s.group.activity], Interval{max(s.Start, side.Start), min(s.End, side.End)})
+			}
+		}
+	}
+	most := slices.MaxFunc(shownActivities, func(a, b gpu.Activity) int { return cmp.Compare(lengthOf(covered[a]), lengthOf(covered[b])) })
+	if 3*lengthOf(covered[most]) <= whole.Duration()-span.Duration() {
+		return ""
+	}
+	return most
+}

@@ -67,7 +67,9 @@ func (t *Timeline) leaveOutSetUp(ops operations, steps *stepList) {
 		return
 	}
 	inSteps, all := float64(ops.kernelTime(steady)), float64(ops.kernelTime(t.Judged))
-	if 2*inSteps >= all && inSteps/float64(steady.Duration()) >= all/float64(t.Judged.Duration())+slowStart {
+	// A trace that is nearly all start-up is about that.
+	fairPart := steady.Duration() >= min(time.Second, t.Judged.Duration()/4)
+	if fairPart && 2*inSteps >= all && inSteps/float64(steady.Duration()) >= all/float64(t.Judged.Duration())+slowStart {
 		narrow(steady, gpu.SteadySteps)
 	}
 }
@@ -106,6 +108,10 @@ func mainWork(ops operations, within Interval) Interval {
 	return main
 }
 
+var setUpPhrases = map[gpu.Activity]string{
+	gpu.Loading: ", much of it loading data", gpu.Compiling: ", much of it compiling", gpu.Checkpointing: ", much of it for a checkpoint",
+}
+
 var skipStartUp = map[gpu.Profiler]string{
 	gpu.NsightSystems:   "nsys profile --delay",
 	gpu.PyTorchProfiler: "the wait and warmup of torch.profiler.schedule",
@@ -117,11 +123,12 @@ func (t *Timeline) Notes(device gpu.Device) (notes []string) {
 		notes = append(notes, device.Label()+": "+fmt.Sprintf(format, args...))
 	}
 	span, outside := t.Span.Seconds(), (t.whole.Duration() - t.Span).Seconds()
+	setUp := setUpPhrases[t.setUpActivity]
 	switch {
 	case t.Extent == gpu.SteadySteps:
-		note("the report is about the %.3g s of the steps after the warm-up. Another %.3g s before and after count as set-up.", span, outside)
+		note("the report is about the %.3g s of the steps after the warm-up. Another %.3g s before and after count as set-up%s.", span, outside, setUp)
 	case t.Extent == gpu.MainWork:
-		note("the report is about the %.3g s of the main work. Another %.3g s, a long pause and a little work beyond it, count as set-up.", span, outside)
+		note("the report is about the %.3g s of the main work. Another %.3g s, a long pause and a little work beyond it, count as set-up%s.", span, outside, setUp)
 	case t.Extent == gpu.AllKernels && t.setUpCopies >= t.Span/10:
 		note("the report is about the %.3g s from the first kernel to the last. Copies before and after take another %.3g s, and count as set-up.",
 			span, t.setUpCopies.Seconds())

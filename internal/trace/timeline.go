@@ -23,7 +23,9 @@ type Timeline struct {
 	hasMarks    bool
 	bins        []bin
 	setUpCopies time.Duration
-	alone       []aloneRun // in order of time
+	// setUpActivity fills much of the time outside the span, if any does.
+	setUpActivity gpu.Activity
+	alone         []aloneRun // in order of time
 }
 
 // bin is in ns.
