@@ -146,7 +146,7 @@ func (b *Builder) AddCall(c Call) {
 	b.host.addCall(c)
 }
 
-// AddRange copies what it keeps of the name.
+// AddRange copies what it keeps of the name. One goroutine may add ranges while another adds kernels and copies.
 func (b *Builder) AddRange(r Range) { b.host.addRange(r) }
 
 // Finish returns a timeline for each GPU with an operation. It is told a GPU's number of SMs, or 0. The builder is spent.

@@ -15,7 +15,7 @@ const (
 	// KeptRanges is how many of the longest annotations, calls, and operators or functions are sure to be kept, of each.
 	KeptRanges = 1 << 17
 	// MaxMarks is over all the ranges that may mark steps.
-	MaxMarks = 1 << 19
+	MaxMarks = 1 << 18
 
 	maxThreads = 1 << 16
 )

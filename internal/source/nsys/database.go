@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
 )
 
 // database is an export, opened so that nothing is written beside it either.
@@ -39,6 +40,12 @@ func openDatabase(ctx context.Context, path string) (*database, error) {
 		return nil, errors.Join(err, handle.Close())
 	}
 	return db, nil
+}
+
+// lacksTemporarySpace knows that the export is only read, so a write that fails is of SQLite's temporary files.
+func lacksTemporarySpace(err error) bool {
+	failure, ok := errors.AsType[*sqlite.Error](err)
+	return ok && slices.Contains([]int{sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_GETTEMPPATH}, failure.Code())
 }
 
 func (db *database) has(table string) bool { return db.columns[table] != nil }

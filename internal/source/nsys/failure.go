@@ -34,7 +34,7 @@ var causes = []struct {
 
 var noPrivilege = regexp.MustCompile(`ERR_NVGPUCTRPERM|(?i)insufficient privilege`)
 
-const diskFull = "the disk is full; free space in the temporary folder, or set TMPDIR to another"
+const diskFull = "it ran out of temporary space: the disk is full; free space in the temporary folder, or set TMPDIR to another"
 
 // unreadable is nsys's words for a report that is cut off, damaged or too new.
 var unreadable = regexp.MustCompile(`(?i)magic number|version number is invalid|ProtobufParse|Exportation error`)

@@ -27,7 +27,7 @@ func (t *traceReader) readCalls(ctx context.Context) error {
 	var bad error
 	kinds := map[int64]trace.CallKind{}
 	columns := "start, end, globalTid, " + t.db.optional(callTable, "correlationId") + ", " + t.db.optional(callTable, "nameId")
-	err := t.db.each(ctx, columns, callTable, func(r row) {
+	err := t.each(ctx, columns, callTable, func(r row) {
 		kind, known := kinds[r.integer(4)]
 		if !known && len(kinds) < mostCallNames {
 			name, err := t.db.text(ctx, r.integer(4))
@@ -52,7 +52,7 @@ func (t *traceReader) readRanges(ctx context.Context) error {
 		text = "coalesce(" + text + ", (SELECT value FROM StringIds WHERE id = " + t.db.optional(rangeTable, "textId") + "))"
 	}
 	var name []byte
-	return t.db.each(ctx, "start, end, globalTid, "+text, rangeTable+" WHERE end > start", func(r row) {
+	return t.each(ctx, "start, end, globalTid, "+text, rangeTable+" WHERE end > start", func(r row) {
 		if during, whole, _ := intervalOf(r); whole {
 			name = append(name[:0], r.text(3)...)
 			t.builder.AddRange(trace.Range{Interval: during, Thread: threadOf(r.integer(2)), Name: name, Kind: trace.Annotation})

@@ -5,7 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/trace"
@@ -58,13 +61,21 @@ func readTrace(ctx context.Context, db *database, devices *devices, withCounters
 	if err := t.reserve(ctx, tables); err != nil {
 		return nil, err
 	}
-	for _, table := range tables {
-		if err := t.readOperations(ctx, table); err != nil {
-			return nil, err
+	var group errgroup.Group
+	group.Go(func() error { return t.readRanges(ctx) })
+	group.Go(func() error {
+		for _, table := range tables {
+			if err := t.readOperations(ctx, table); err != nil {
+				return err
+			}
 		}
+		t.builder.OperationsDone()
+		return nil
+	})
+	if err := group.Wait(); err != nil {
+		return nil, err
 	}
-	t.builder.OperationsDone()
-	if err := cmp.Or(t.readCalls(ctx), t.readRanges(ctx)); err != nil {
+	if err := t.readCalls(ctx); err != nil {
 		return nil, err
 	}
 	return t.builder.Finish(func(id int) int { return int(devices.get(id).sms) }), nil
@@ -102,6 +113,19 @@ func (t *traceReader) operationTables(ctx context.Context) []operationTable {
 			})
 		}},
 	}
+}
+
+// each is the database's, but it collects the garbage that the driver makes of each row. Left alone, that would
+// grow as large as all the kernels together.
+func (t *traceReader) each(ctx context.Context, columns, source string, visit func(row)) error {
+	const rowsPerCollection = 150_000
+	rows := 0
+	return t.db.each(ctx, columns, source, func(r row) {
+		if rows++; rows%rowsPerCollection == 0 {
+			runtime.GC()
+		}
+		visit(r)
+	})
 }
 
 // kernelName looks each signature up once: one may be kilobytes long.
@@ -150,7 +174,7 @@ func (t *traceReader) readOperations(ctx context.Context, table operationTable) 
 	var place trace.Place
 	last := [2]int64{-1, -1}
 	columns := "start, end, " + t.db.optional(table.name, "globalPid") + ", deviceId, " + table.columns
-	err := t.db.each(ctx, columns, table.name, func(r row) {
+	err := t.each(ctx, columns, table.name, func(r row) {
 		during, whole, err := intervalOf(r)
 		if bad = cmp.Or(bad, err); bad != nil || !whole {
 			return

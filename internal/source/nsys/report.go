@@ -63,6 +63,8 @@ func ReadExport(ctx context.Context, path string, options Options) (*Report, err
 	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
+	case lacksTemporarySpace(err):
+		return nil, fmt.Errorf("%w: %s", ErrTool, diskFull)
 	case err != nil && !errors.As(err, new(refusal)):
 		return nil, fmt.Errorf("it is damaged, or laid out in a way that gpuwhy does not know (%w); %s", err, howToExport)
 	}

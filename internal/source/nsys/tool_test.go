@@ -192,14 +192,10 @@ func TestANativeReportIsConvertedWithItsNVTXRanges(t *testing.T) {
 	defer r.end()
 	export, err := r.export(recorded, "--tables", tablesRead)
 	require.NoError(t, err)
-	db, err := openDatabase(t.Context(), export)
-	require.NoError(t, err)
-	defer db.Close()
-	traced := timelines{0: {}}
-	require.NoError(t, readHostSide(t.Context(), db, &devices{}, traced))
-	require.Len(t, traced[0].Ranges, 1)
-	assert.Equal(t, []any{"load batch", 3}, []any{traced[0].Ranges[0].Name, traced[0].Ranges[0].Count})
-	assert.GreaterOrEqual(t, traced[0].Ranges[0].Time, 6*ms)
+	traced := readAll(t, nsystest.Open(t, export).Kernels("gemm", 1, nsystest.Repeat{Took: ms}).Done()).Tracks
+	require.Len(t, traced[0].Trace.Ranges, 1)
+	assert.Equal(t, []any{"load batch", 3}, []any{traced[0].Trace.Ranges[0].Name, traced[0].Trace.Ranges[0].Count})
+	assert.GreaterOrEqual(t, traced[0].Trace.Ranges[0].Time, 6*ms)
 }
 
 func TestANativeReportIsReadByItsContentAndLeftAlone(t *testing.T) {

@@ -1,6 +1,7 @@
 package nsys
 
 import (
+	"database/sql"
 	"strings"
 	"testing"
 	"time"
@@ -35,10 +36,10 @@ func TestTimeIsDividedWithNoOverlap(t *testing.T) {
 	}, trace.Copies)
 	assert.Equal(t, gpu.Launch{Kernels: 20, ShortGaps: 500 * us, CallTime: new(80 * us)}, trace.Launch)
 	assert.Equal(t, []gpu.Range{
-		{Name: "step", Count: 10, Time: 90 * ms, KernelTime: new(70 * ms), Waits: 9 * ms}, {Name: "forward", Count: 10, Time: 20 * ms, KernelTime: new(40 * ms)},
+		{Name: "step", Count: 10, Time: 90 * ms, KernelTime: new(70 * ms)}, {Name: "forward", Count: 10, Time: 20 * ms, KernelTime: new(40 * ms)},
 	}, trace.Ranges)
 	require.Len(t, trace.Kernels, 2)
-	assert.Equal(t, []bool{false, true}, []bool{trace.Kernels[0].Collective, trace.Kernels[1].Collective})
+	assert.Equal(t, []gpu.KernelClass{gpu.MatrixProduct, gpu.Collective}, []gpu.KernelClass{trace.Kernels[0].Class, trace.Kernels[1].Class})
 	assert.InDelta(t, 8, trace.Kernels[1].Readings.Value(gpu.KernelFill), 1e-9)
 }
 
@@ -79,17 +80,17 @@ func TestVerdictsOfSyntheticProfiles(t *testing.T) {
 		}, diagnose.TransferBound, ""},
 		"a name that only sounds like a collective's": {func(e *export) *export {
 			return e.Kernels("small_gather", 500, everyStep(0, 9900*us))
-		}, diagnose.Unknown, ""},
+		}, diagnose.MemoryBandwidthBound, ""},
 		"a slow start": {func(e *export) *export {
 			return e.Kernels("gemm", 500, nsystest.Repeat{Took: ms, Period: 60 * ms, Count: 3}).Kernels("gemm", 500, everyStep(200*ms, 9900*us))
-		}, diagnose.DataStarved, "nsys profile --delay"},
+		}, diagnose.ComputeBound, "count as set-up"},
 		"a hung collective": {func(e *export) *export {
 			return e.Kernels("ncclKernel_AllReduce", 8, nsystest.Repeat{Took: 20 * time.Second})
 		}, diagnose.Stalled, ""},
 		"evictions": {func(e *export) *export {
 			return e.Kernels("gemm", 500, everyStep(0, 10*ms)).Copies(12, 0, 1<<21, everyStep(0, 4*ms)).Exec("UPDATE " + copyTable + " SET migrationCause = 4")
 		}, diagnose.MemoryCapacityBound, ""},
-		"busy, with no counters": {func(e *export) *export { return e.Kernels("gemm", 500, everyStep(0, 9900*us)) }, diagnose.Unknown, ""},
+		"busy, with no counters and a name that tells nothing": {func(e *export) *export { return e.Kernels("solve", 500, everyStep(0, 9900*us)) }, diagnose.Unknown, ""},
 		"weights loaded before the loop": {func(e *export) *export {
 			return e.Copies(nsystest.HostToDevice, nsystest.Pinned, 1<<34, nsystest.Repeat{Took: 500 * ms}).Kernels("gemm", 500, everyStep(500*ms, 10*ms)).
 				Counters(0, 0, 100*us, 6000, nsystest.Work("iif(i < 5000, 0, 99)", "iif(i < 5000, 0, 85)", "10")...)
@@ -99,7 +100,7 @@ func TestVerdictsOfSyntheticProfiles(t *testing.T) {
 		}, diagnose.MemoryBandwidthBound, ""},
 		"work shorter than a sample": {func(e *export) *export {
 			return e.Kernels("gemm", 500, nsystest.Repeat{Start: 50 * ms, Took: 2 * ms}).Counters(0, 0, 10*ms, 20, nsystest.Work("iif(i = 5, 20, 0)", "0", "0")...)
-		}, diagnose.Unknown, "raise --gpu-metrics-frequency"},
+		}, diagnose.ComputeBound, "raise --gpu-metrics-frequency"},
 		"another process": {func(e *export) *export {
 			return e.Kernels("tiny", 1, everyStep(0, 5*us)).Counters(0, 0, 100*us, 1000, nsystest.Work("99", "85", "10")...)
 		}, diagnose.ComputeBound, "another process shares"},
@@ -120,11 +121,21 @@ func TestTheRangeToBlameIsOneInWhichTheGPUWaits(t *testing.T) {
 		return nsystest.New(t, 1).Kernels("gemm", 500, everyStep(6*ms, 4*ms)).
 			Ranges("load model", nsystest.Repeat{Start: -80 * ms, Took: 70 * ms}).Ranges("synchronize", everyStep(6*ms, 4*ms))
 	}
-	firstAdvice := func(e *nsystest.Export) string {
+	detail := func(e *nsystest.Export) string {
 		a := assess.Recording(&readAll(t, e.Done()).Recording, diagnose.DefaultWindow)[0]
 		require.Equal(t, diagnose.DataStarved, a.Verdict)
-		return a.Advice[0].Title
+		return a.Detail
 	}
-	assert.NotContains(t, firstAdvice(loop()), "NVTX")
-	assert.Equal(t, "Start with the NVTX range load batch", firstAdvice(loop().Ranges("load batch", everyStep(0, 3*ms))))
+	assert.NotContains(t, detail(loop()), `"`)
+	assert.Contains(t, detail(loop().Ranges("load batch", everyStep(0, 4*ms))), `the host loads data, in "load batch"`)
+}
+
+func TestRunningOutOfTemporarySpaceIsNoDamage(t *testing.T) {
+	db, err := sql.Open("sqlite", ":memory:")
+	require.NoError(t, err)
+	defer db.Close()
+	_, err = db.Exec("PRAGMA max_page_count = 2; CREATE TABLE t AS SELECT zeroblob(100000)")
+	assert.True(t, lacksTemporarySpace(err), err)
+	_, err = db.Exec("SELECT missing")
+	assert.False(t, lacksTemporarySpace(err), err)
 }

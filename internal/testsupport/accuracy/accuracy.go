@@ -62,7 +62,10 @@ func (r *Result) Take(assessments []diagnose.Assessment) {
 
 // Under returns the results whose names start with one of the folders.
 func Under(results []Result, folders ...string) []Result {
-	return slices.DeleteFunc(slices.Clone(results), func(r Result) bool { return !slices.Contains(folders, filepath.Dir(r.Name)) })
+	return slices.DeleteFunc(slices.Clone(results), func(r Result) bool {
+		folder, _, _ := strings.Cut(r.Name, "/")
+		return !slices.Contains(folders, folder)
+	})
 }
 
 // Totals counts results.
@@ -93,7 +96,7 @@ type Score struct {
 }
 
 // Folders are those of the corpus that are scored.
-var Folders = []string{"smi", "telemetry", "nsys"}
+var Folders = []string{"smi", "telemetry", "nsys", "traces"}
 
 // Corpus judges every file of the Folders.
 func Corpus(ctx context.Context, root string) (Score, error) {

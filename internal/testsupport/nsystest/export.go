@@ -30,7 +30,7 @@ func Open(tb testing.TB, path string) *Export {
 	tb.Helper()
 	db, err := sql.Open("sqlite", path+"?_pragma=journal_mode(off)&_pragma=synchronous(off)")
 	require.NoError(tb, err)
-	return &Export{Path: path, tb: tb, db: db}
+	return &Export{Path: path, tb: tb, db: db, launches: 1}
 }
 
 // New starts an export of a machine with that many GPUs, each with 100 SMs.
