@@ -63,7 +63,7 @@ func TestAGzippedTraceThatIsCutOffSaysWhere(t *testing.T) {
 func TestWhatIsNoTraceIsToldHowToRecordOne(t *testing.T) {
 	for cause, text := range map[string]string{
 		"it is JSON":      `{"lr": 0.1}`,
-		"execution trace": `{"schema": "1.1.1-chakra.0.0.4", "nodes": [` + strings.Repeat(`{"id": 1},`, headBytes) + `{}]}`,
+		"execution trace": `{"schema": "1.1.1-chakra.0.0.4", "nodes": [{"name": "unescaped "quotes""}]}`,
 		"Python pickle":   "\x80\x04\x95\x10\x00\x00\x00\x00\x00\x00\x00}\x94\x8c\x08segments",
 	} {
 		_, err := read(t, text, Options{})

@@ -20,7 +20,7 @@ func TestPyTorchsInvalidJSONLosesNoEvent(t *testing.T) {
 		{"_call_impl", "two\nlines", "800"},
 		{"ProfilerStep#7\"", "ProfilerStep#7\", \"note\": \"a\\b\\q\"", "1"},
 		{`occupancy %": 31`, `occupancy %": N/A`, "400"},
-		{`"queued": 0`, `"queued": inf`, "400"},
+		{`"queued": 0`, `"list": [{"a": 1}, {"b": 2}], "queued": inf`, "400"},
 		{`"Concrete Inputs": ["",`, `"Concrete Inputs": ["{"a": 1}",`, "400"},
 		{`"tid": "", "ts"`, `"tid": N/A, "ts"`, "1"},
 	} {
@@ -79,6 +79,7 @@ func TestOtherDamageIsAnErrorWithItsPlace(t *testing.T) {
 		`invalid JSON at line 2 .*Traceback`:                           traceOf(kernel("5", "9"), "Traceback", kernel("5", "9"), kernel("5", "9")),
 		`invalid JSON at line 1 `:                                      traceOf(kernel("5", "9")[:40], kernel("5", "9"), kernel("5", "9")),
 		`cut off`:                                                      text[:half] + strings.Repeat("\x00", 4096),
+		`invalid JSON at line 10\d `:                                   `{"schemaVersion": 1, ` + strings.Repeat("\"traceEvents\": ?,\n", 1000),
 		`more follows the trace`:                                       text + text,
 		`event at line 1 .* is over 16 MiB`:                            traceOf(span("cpu_op", strings.Repeat("x", 2*maxValueBytes), "5", "9", "")),
 		`invalid JSON|cut off`:                                         `{"traceEvents": [{"args": ` + strings.Repeat("[", 1<<20),
@@ -135,7 +136,7 @@ func FuzzRead(f *testing.F) {
 				require.GreaterOrEqual(t, part.Time.Nanoseconds(), int64(0))
 				left -= part.Time
 			}
-			require.Zero(t, left)
+			require.LessOrEqual(t, left.Abs().Nanoseconds(), int64(1)) // work of no length has a span of 1 ns
 		}
 	})
 }

@@ -7,13 +7,15 @@ import (
 
 var eventsStart = regexp.MustCompile(`"traceEvents"\s*:\s*\[`)
 
-// LooksLike tells a trace by the start of its file. It is false for one whose first key has a value longer than that.
+// LooksLike tells a trace by the start of its file, unless other values fill that start.
+// It also takes an execution trace, which is often invalid JSON, so that Read can name it.
 func LooksLike(head []byte) bool {
 	var d decoder
 	found := false
 	err := d.start(head).object(func(key []byte) error {
-		found = found || string(key) == "traceEvents" || string(key) == "deviceProperties"
-		return d.into(nil)
+		value, err := d.ReadValue()
+		found = found || string(key) == "traceEvents" || string(key) == "deviceProperties" || (string(key) == "schema" && isExecutionSchema(value))
+		return err
 	})
 	invalidBeforeEvents := err != nil && !ranOut(err) && bytes.HasPrefix(bytes.TrimSpace(head), []byte("{")) && eventsStart.Match(head)
 	return found || invalidBeforeEvents
@@ -29,5 +31,7 @@ func IsJSON(head []byte) bool {
 	_, err := d.ReadValue()
 	return ranOut(err) || (err == nil && isBlank(head[d.InputOffset():]))
 }
+
+func isExecutionSchema(value []byte) bool { return bytes.Contains(value, []byte("chakra")) }
 
 func isBlank(text []byte) bool { return len(bytes.TrimSpace(text)) == 0 }

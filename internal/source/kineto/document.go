@@ -4,12 +4,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
-
-	"github.com/go-json-experiment/json/jsontext"
+	"slices"
 )
 
-// maxBytesBeforeEvents keeps a large file of other JSON from being read to its end.
-const maxBytesBeforeEvents = 256 << 20
+const (
+	// maxBytesBeforeEvents keeps a large file of other JSON from being read to its end.
+	maxBytesBeforeEvents = 256 << 20
+	// maxSeeks bounds the searches for a key, as each may be followed by a long value that is read in vain.
+	maxSeeks = 100
+)
 
 // document walks a trace's outer object and its list of events. The values in them are the decoder's to read.
 type document struct {
@@ -52,11 +55,16 @@ func (d *document) readList() error {
 func (d *document) readMembers() error {
 	d.advance(1)
 	// After a value that is invalid or too long, there is no telling how deep a key lies.
-	lost := false
+	lost, seeks, sought := false, 0, slices.Clone(usedKeys)
 	for !d.isExecutionTrace && (d.hasEvents || d.offset() < maxBytesBeforeEvents) {
-		if lost && !d.seekKey() {
-			d.advance(len(d.unread()))
-			return nil
+		if lost {
+			if seeks++; seeks > maxSeeks {
+				return d.invalid(0)
+			}
+			if !d.seekKey(sought) {
+				d.advance(len(d.unread()))
+				return nil
+			}
 		}
 		c, ok := d.next()
 		if !ok {
@@ -75,6 +83,7 @@ func (d *document) readMembers() error {
 			continue
 		}
 		if err == nil {
+			sought = slices.DeleteFunc(sought, func(quoted string) bool { return quoted == `"`+key+`"` && key != "traceEvents" })
 			err = d.readValue(func(values *decoder) error { return d.metadata.read(values, key) })
 		}
 		switch {
@@ -91,11 +100,11 @@ func (d *document) readMembers() error {
 	return nil
 }
 
-func (d *document) seekKey() bool {
+func (d *document) seekKey(keys []string) bool {
 	if d.hasEvents {
-		return d.seek(d.limit, usedKeys...)
+		return d.seek(d.limit, keys...)
 	}
-	return d.seek(maxBytesBeforeEvents, usedKeys...)
+	return d.seek(maxBytesBeforeEvents, keys...)
 }
 
 func (d *document) readValue(read func(*decoder) error) error {
@@ -139,57 +148,8 @@ func (d *document) endsOutsideEvents() error {
 	return nil
 }
 
-func (d *document) readEvents() error {
-	if d.hasEvents {
-		return d.secondTrace()
-	}
-	d.hasEvents = true
-	var e event
-	read := e.read
-	for {
-		switch c, ok := d.next(); {
-		case !ok:
-			return d.cutOff()
-		case c == ']':
-			d.advance(1)
-			return nil
-		}
-		n, err := d.decoder.decode(&d.window, read)
-		if err != nil {
-			if n, err = d.salvage(&e, err); err != nil {
-				return err
-			}
-		}
-		if err := d.take(&e); err != nil {
-			return err
-		}
-		d.advance(n)
-	}
-}
-
-// salvage reads an event that the decoder refused, and returns its length.
-func (d *document) salvage(e *event, cause error) (int, error) {
-	at := 0
-	if syntax, ok := errors.AsType[*jsontext.SyntacticError](cause); ok {
-		at = int(syntax.ByteOffset)
-	}
-	var text []byte
-	if !ranOut(cause) {
-		text = brokenEvent(&d.window)
-	}
-	switch {
-	case text == nil && d.ended:
-		return 0, d.cutOff()
-	case ranOut(cause):
-		return 0, fmt.Errorf("the event at %s is over %d MiB, the most that gpuwhy reads; record without record_shapes", d.place(0), maxValueBytes>>20)
-	case text == nil || !e.salvage(&d.decoder, text):
-		return 0, fmt.Errorf("it is invalid JSON at %s, where it reads %.40q; events may be lost there, so copy or export it again",
-			d.place(at), d.unread()[at:])
-	}
-	if d.salvaged++; d.salvaged == 1 {
-		d.firstSalvaged = d.place(at)
-	}
-	return len(text), nil
+func (d *document) invalid(at int) error {
+	return fmt.Errorf("it is invalid JSON at %s, where it reads %.40q; events may be lost there, so copy or export it again", d.place(at), d.unread()[at:])
 }
 
 // cutOff gives no partial answer: a trace is not in order of time, so the kernels that are lost would pass for gaps.

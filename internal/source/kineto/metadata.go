@@ -1,7 +1,6 @@
 package kineto
 
 import (
-	"bytes"
 	"encoding/json"
 
 	"github.com/gpuwhy/gpuwhy/internal/trace"
@@ -47,7 +46,7 @@ func (m *metadata) read(d *decoder, key string) error {
 			m.host = string(textOf(value))
 		}
 	case "schema":
-		m.isExecutionTrace = bytes.Contains(value, []byte("chakra"))
+		m.isExecutionTrace = isExecutionSchema(value)
 	}
 	return err
 }

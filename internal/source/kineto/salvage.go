@@ -15,12 +15,12 @@ var (
 	nameEnd = regexp.MustCompile(`",\s*"\w+":`)
 )
 
-// brokenEvent returns the text of the invalid event at the window's start, or nil if it has no end.
-func brokenEvent(w *window) []byte {
+// brokenEvent returns the text of the invalid event at the window's start, which ends after its fault. It is nil if there is no end.
+func brokenEvent(w *window, fault int) []byte {
 	for {
-		end := eventEnd.FindIndex(w.unread())
-		if end != nil && (end[1] < len(w.unread()) || w.ended) {
-			return w.unread()[:end[0]+1]
+		end := eventEnd.FindIndex(w.unread()[fault:])
+		if end != nil && (fault+end[1] < len(w.unread()) || w.ended) {
+			return w.unread()[:fault+end[0]+1]
 		}
 		if !w.more() {
 			return nil

@@ -80,9 +80,13 @@ func (w *window) next() (c byte, ok bool) {
 
 // seek goes to the first of some short texts. It gives up at the end, or past an offset.
 func (w *window) seek(until int64, texts ...string) bool {
-	const overlap = 64
-	for {
-		ahead, found := w.unread(), -1
+	// A stretch at a time, so that a text which is absent is not sought far past one that is near.
+	const stretch, overlap = 4096, 64
+	for w.offset() <= until {
+		if len(w.unread()) < stretch {
+			w.more()
+		}
+		ahead, found := w.unread()[:min(stretch, len(w.unread()))], -1
 		for _, text := range texts {
 			if i := bytes.Index(ahead, []byte(text)); i >= 0 {
 				ahead, found = ahead[:i], i
@@ -92,9 +96,10 @@ func (w *window) seek(until int64, texts ...string) bool {
 			w.advance(found)
 			return true
 		}
-		w.advance(max(0, len(ahead)-overlap))
-		if w.offset() > until || !w.more() {
-			return false
+		if len(ahead) < stretch {
+			break
 		}
+		w.advance(stretch - overlap)
 	}
+	return false
 }
