@@ -19,7 +19,7 @@ func BenchmarkPyTorchTrace(b *testing.B) {
 		name          string
 		steps, frames int
 		gzipped       bool
-	}{{"250MB", 160, 0, false}, {"250MB.gz", 160, 0, true}, {"500MB", 320, 0, false}, {"250MB-of-stacks", 22, 40, false}} {
+	}{{"250MB", 177, 0, false}, {"250MB.gz", 177, 0, true}, {"500MB", 354, 0, false}, {"250MB-of-stacks", 21, 40, false}} {
 		b.Run(c.name, func(b *testing.B) {
 			loop := kinetotest.Training{Steps: c.steps, Loading: 150 * time.Millisecond, Kernels: kernelsInStep, Frames: c.frames}
 			plain := kinetotest.New(b, kinetotest.Process{}).Train(loop).Done()
