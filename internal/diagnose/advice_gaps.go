@@ -111,33 +111,29 @@ func pinAction(t *gpu.Trace) []string {
 	return []string{inPyTorch(t, "Pin the host's buffers, since a copy from pageable memory blocks the host", "pin_memory=True, and .to(device, non_blocking=True)")}
 }
 
-// adviseOnShortGaps has nothing for plain dispatch, which adviseLaunches is about.
-func adviseOnShortGaps(e *evidence, g gpu.Gaps) (Advice, bool) {
-	if g.Activity != gpu.Synchronizing {
-		return Advice{}, false
-	}
-	return Advice{1, titleSync, fmt.Sprintf("%s follow a call that waits for the GPU and so leaves it nothing queued. They take %s of the time.",
-		english.Plural(g.Count, "gap", ""), percentOf(e.traced(), g.Time)), []string{syncAction(e.traced())}}, true
+func adviseOnSyncs(priority int, t *gpu.Trace, g gpu.Gaps) Advice {
+	return Advice{priority, titleSync, fmt.Sprintf("A call that waits for the GPU leaves it nothing queued. The gaps after such calls take %s of the time.",
+		percentOf(t, g.Time)), []string{syncAction(t)}}
 }
 
 func adviseLaunches(e *evidence) Advice {
 	t := e.traced()
-	advice := Advice{1, "Give each launch more work", "The kernels are too small or too short to fill the chip.", nil}
-	if _, gaps := gapsBy(t, launchTime); t.Share(gaps) >= notableGaps {
+	advice := Advice{1, "Give each launch more work", "The kernels are too small or too short to fill the chip.", []string{batchAction(e, ", or batch the requests")}}
+	graphs, fuse := `torch.compile(model, mode="reduce-overhead"), or torch.cuda.graph`, []string{inPyTorch(t, "Fuse small kernels into larger ones", "torch.compile")}
+	if t.IsPyTorch() && e.card.generation == pascal { // torch.compile needs Volta
+		graphs, fuse = "torch.cuda.graph", nil
+	} else if isCompiled(t) {
+		fuse = nil
+	}
+	switch _, gaps := gapsBy(t, launchTime); {
+	case t.Share(gaps) < notableGaps:
+	case 2*t.Launch.InGraphs >= t.Launch.Kernels:
+		advice.Explanation = "CUDA graphs launch most kernels already, and these are too short to hide the time from one to the next."
+	default:
 		advice.Explanation = strings.TrimSpace("The host launches kernels more slowly than the GPU runs them. " + ceilingPhrase(t))
-		if 2*t.Launch.InGraphs < t.Launch.Kernels {
-			const replay = "Replay the launches with CUDA graphs"
-			if advice.Actions = []string{inPyTorch(t, replay, `torch.compile(model, mode="reduce-overhead"), or torch.cuda.graph; in a server, turn off its eager mode`)}; e.card.generation == pascal {
-				advice.Actions[0] = inPyTorch(t, replay, "torch.cuda.graph") // torch.compile needs Volta
-			}
-		} else {
-			advice.Explanation = "CUDA graphs launch most kernels already, and these are too short to hide the time from one to the next."
-		}
+		advice.Actions = slices.Insert(advice.Actions, 0, inPyTorch(t, "Replay the launches with CUDA graphs", graphs))
 	}
-	advice.Actions = append(advice.Actions, batchAction(e, ", or batch the requests"))
-	if !isCompiled(t) && e.card.generation != pascal {
-		advice.Actions = append(advice.Actions, inPyTorch(t, "Fuse small kernels into larger ones", "torch.compile"))
-	}
+	advice.Actions = append(advice.Actions, fuse...)
 	return advice
 }
 

@@ -95,12 +95,15 @@ var launchGaps = rule{
 		if t.Profiler == gpu.PyTorchProfiler {
 			c.adding("The profiler itself lengthens such gaps, most of all with with_stack=True.").confidence = 0.75
 		}
-		for _, g := range all {
-			if advice, has := adviseOnShortGaps(e, g); has && (g.Time == all[0].Time || t.Share(g.Time) >= notableGaps) {
-				c.advising(advice)
+		c.advising(adviseLaunches(e))
+		for i, g := range all {
+			if g.Activity == gpu.Synchronizing && i == 0 {
+				c.advice = slices.Insert(c.advice, 0, adviseOnSyncs(1, t, g))
+			} else if g.Activity == gpu.Synchronizing && t.Share(g.Time) >= notableGaps {
+				c.advising(adviseOnSyncs(2, t, g))
 			}
 		}
-		return c.advising(adviseLaunches(e))
+		return c
 	},
 }
 
@@ -177,7 +180,11 @@ func ceilingPhrase(t *gpu.Trace) string {
 	if gain > mostTold {
 		return ""
 	}
-	return fmt.Sprintf("With every wait and copy gone, the same kernels would run up to %s times as fast.", twoDigitsUp(gain))
+	gone := "wait and copy"
+	if t.Division.Collectives > 0 {
+		gone = "wait, copy and exposed collective"
+	}
+	return fmt.Sprintf("With every %s gone, the same kernels would run up to %s times as fast.", gone, twoDigitsUp(gain))
 }
 
 func isComputing(k gpu.KernelKind) bool { return k.Class != gpu.Collective }

@@ -51,6 +51,8 @@ type Steps struct {
 	Groups []StepGroup
 	// Untimed counts the steps besides, which have no time: the first of each process.
 	Untimed int
+	// MayStartWarm says that the record may have begun after the job did, so that its first step can be like any other.
+	MayStartWarm bool
 	// groupSize is the count at which the last group is full.
 	groupSize int
 	// random picks steps in no rhythm that a job could share.

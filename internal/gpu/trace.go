@@ -103,7 +103,7 @@ type Gaps struct {
 	Time, Longest time.Duration
 	// Brief is the part in gaps under LongGap, and AfterSync that in gaps which began with a synchronising call.
 	Brief, AfterSync time.Duration
-	// BetweenSteps is the part outside the ranges that mark steps.
+	// BetweenSteps is the part between the ranges that mark steps.
 	BetweenSteps time.Duration
 }
 

@@ -51,6 +51,9 @@ func bySource(gpus []GPU) (groups [][]GPU) {
 func gpuSection(gpus []GPU) Section {
 	source := gpus[0].Source
 	s := Section{Heading: filled("%s: ", source.Path) + source.Kind + ", " + Brief(source.Seconds), Notes: source.Notes, Blocks: gpus[0].Steps.blocks("")}
+	if t := gpus[0].trace(); t != nil && t.Rank != nil {
+		s.Heading += fmt.Sprintf(", rank %d", *t.Rank)
+	}
 	if source.Seconds == 0 && gpus[0].Analysis.account.Total() == 0 {
 		s.Heading = filled("%s: ", source.Path) + source.Kind + ", one instant"
 	}

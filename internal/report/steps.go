@@ -93,7 +93,10 @@ func (s *Steps) text() string {
 		return count + ", too few to time."
 	}
 	spread := nonEmpty(filled("median %s", stepTime(s.Median)), filled("95%% within %s", stepTime(s.P95)), filled("standard deviation %s", stepTime(s.Deviation)))
-	return fmt.Sprintf("%s; after %d of warm-up, %s each (%s).", count, s.WarmUp, stepTime(s.Mean), strings.Join(spread, ", "))
+	if s.WarmUp > 0 {
+		count += fmt.Sprintf("; after %d of warm-up", s.WarmUp)
+	}
+	return fmt.Sprintf("%s, %s each (%s).", count, stepTime(s.Mean), strings.Join(spread, ", "))
 }
 
 func (s *Steps) throughputText() string {

@@ -21,7 +21,7 @@ type Summary struct {
 
 // Summarize takes the steps of one run.
 func Summarize(all gpu.Steps) Summary {
-	warmUp := warmUpGroups(all.Groups)
+	warmUp := warmUpGroups(all.Groups, all.MayStartWarm)
 	s := Summary{WarmUp: all.Untimed + sum(all.Groups[:warmUp]).Count, steady: all.Groups[warmUp:]}
 	total := sum(s.steady)
 	s.Count, s.Mean = s.WarmUp+total.Count, mean(total)
@@ -43,7 +43,7 @@ const warmUpExcess = 1.25
 
 // warmUpGroups counts the first group and the slow ones that follow it. A compiler may also start
 // some steps in, so it goes on to any in the first tenth that is slower than all of the second half.
-func warmUpGroups(groups []gpu.StepGroup) int {
+func warmUpGroups(groups []gpu.StepGroup, mayStartWarm bool) int {
 	half := len(groups) / 2
 	if half == 0 {
 		return 0
@@ -55,6 +55,9 @@ func warmUpGroups(groups []gpu.StepGroup) int {
 	slices.Sort(later)
 	slow, slowest := later[len(later)*9/10], later[len(later)-1]
 	count := 1
+	if first := mean(groups[0]); mayStartWarm && first <= warmUpExcess*slow && warmUpExcess*first >= later[0] {
+		count = 0
+	}
 	for i, g := range groups[:half] {
 		if (i == count && mean(g) > warmUpExcess*slow) || (i < len(groups)/10 && mean(g) > warmUpExcess*slowest) {
 			count = i + 1

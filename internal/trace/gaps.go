@@ -73,6 +73,8 @@ var shownActivities = []gpu.Activity{gpu.Loading, gpu.Checkpointing, gpu.Compili
 func (b *blamer) add(gap Interval, queued bool) {
 	b.moveTo(gap)
 	long, left := gap.Duration() >= gpu.LongGap, gap.Duration()
+	// A host that is still waiting when the next kernel starts had launched it.
+	queued = queued || slices.ContainsFunc(b.open, func(s openStretch) bool { return s.call == SyncCall && s.Start < gap.Start && s.End > gap.End })
 	if queued && !long { // the GPU's own time from one kernel to the next
 		b.book(gap, gpu.Dispatch, nil, left, false)
 		return
@@ -173,7 +175,8 @@ func (b *blamer) book(gap Interval, activity gpu.Activity, outer *stretch, took 
 	if afterSync {
 		total.AfterSync += took
 	}
-	if len(b.marks) > 0 && !b.marks[0].holds((gap.Start+gap.End)/2) {
+	middle := (gap.Start + gap.End) / 2
+	if all, marked := b.steps.marked(); marked && all.holds(middle) && !b.marks[0].holds(middle) {
 		total.BetweenSteps += took
 	}
 }

@@ -30,6 +30,7 @@ func findSteps(ops operations, host *hostView, names int) *stepList {
 	if list == nil {
 		return nil
 	}
+	list.steps.MayStartWarm = true
 	for i, end := range list.ends[1:] {
 		took := time.Duration(max(1, end-list.ends[i]))
 		list.steps.Add(gpu.StepGroup{Count: 1, Time: took, Picked: took}, gpu.MaxStepGroups)

@@ -26,7 +26,7 @@ func TestTheCorpusIsJudgedRight(t *testing.T) {
 	assert.Zero(t, totals.FalseComfort)
 	for _, r := range results {
 		assert.Contains(t, diagnose.Rules(), r.Rule, r.Name)
-		if strings.HasPrefix(r.Name, "nsys/") {
+		if strings.HasPrefix(r.Name, "nsys/") || strings.HasPrefix(r.Name, "traces/") {
 			assert.Equal(t, r.Label, r.Verdict, r.Name)
 		}
 	}
