@@ -44,7 +44,7 @@ func adviseOnGaps(t *gpu.Trace, g gpu.Gaps) Advice {
 	case gpu.Queued:
 		advice.Title, advice.Actions = "Find what the stream waits for", []string{
 			"See whether another process shares the GPU: nvidia-smi --query-compute-apps=gpu_uuid,pid,name --format=csv",
-			"If none does, the stream waits for an event of another GPU, or for a callback on the host",
+			"If none does, the stream waits for an event of another GPU or a callback on the host, or the profiler dropped kernels",
 		}
 	default:
 		advice.Title, advice.Actions = "Take the host's work out of the loop", hostCodeActions(t, g)

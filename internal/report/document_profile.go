@@ -84,9 +84,9 @@ func classesBlock(classes []Class) Block {
 }
 
 func kernelsBlock(kernels []Kernel) Block {
-	columns := slices.Concat([]Column{{"Name", NameColumn}}, numberColumns("Share", "Launches", "Each", "SMs", "Tensor", "DRAM"), []Column{{"Verdict", KeyColumn}})
+	columns := slices.Concat([]Column{{"Name", NameColumn}}, numberColumns("Share", "Time", "Launches", "SMs", "Tensor", "DRAM"), []Column{{"Verdict", KeyColumn}})
 	return tableBlock("Kernels", "kernels", columns, each(kernels, func(k Kernel) Row {
-		row := rowOf(k.Name, percent(k.Share), strconv.Itoa(k.Launches), Brief(k.Seconds/float64(k.Launches)),
+		row := rowOf(k.Name, percent(k.Share), Brief(k.Seconds), strconv.Itoa(k.Launches),
 			k.counter("sm_active"), k.counter("tensor_active"), k.counter("dram_active"))
 		row.Cells = append(row.Cells, Cell{Text: cell("%s", k.Bottleneck), Hint: k.Detail})
 		return row

@@ -3,6 +3,7 @@ package trace
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
@@ -58,6 +59,7 @@ func (s *sweeper) sweep(ops operations) {
 	}
 	s.advance(s.whole.End, nil)
 
+	tellApart(top)
 	for _, k := range top {
 		if k.Own = time.Duration(k.own); k.filled > 0 {
 			k.Readings.Set(gpu.KernelFill, k.filled/float64(k.Time))
@@ -65,6 +67,23 @@ func (s *sweeper) sweep(ops operations) {
 		s.Kernels = append(s.Kernels, k.Kernel)
 	}
 	s.Work, s.Gaps, s.Steps = s.workByKind(), s.blamer.finish(), s.typicalStep()
+}
+
+// tellApart gives kernels that share a name their precision, and then a number, since a name is also a metric's label.
+func tellApart(kernels []*kernelTotal) {
+	uses := map[string]int{}
+	for _, k := range kernels {
+		uses[k.Name]++
+	}
+	taken := map[string]int{}
+	for _, k := range kernels {
+		if uses[k.Name] > 1 && k.Precision != "" {
+			k.Name += " (" + string(k.Precision) + ")"
+		}
+		if taken[k.Name]++; taken[k.Name] > 1 {
+			k.Name += " #" + strconv.Itoa(taken[k.Name])
+		}
+	}
 }
 
 func (s *sweeper) isJudged(op *operation) bool {

@@ -185,6 +185,14 @@ func TestKernelsThatRunTogetherShareTheTime(t *testing.T) {
 	assert.Equal(t, []time.Duration{5 * ms, 4 * ms}, []time.Duration{timeline.Communication, timeline.Collectives().Time})
 }
 
+func TestKernelsOfOneNameAreToldApart(t *testing.T) {
+	b := newScript(t)
+	b.kernel("void layer_norm<float>(float*)", 0, 2*ms)
+	b.kernel("void layer_norm<__half>(__half*)", 2*ms, 3*ms)
+	kernels := b.finish().Kernels
+	assert.Equal(t, []string{"layer_norm (fp32)", "layer_norm (fp16)"}, []string{kernels[0].Name, kernels[1].Name})
+}
+
 func TestARangeGetsTheKernelsThatTheLoopLaunchedWithinIt(t *testing.T) {
 	b := newScript(t)
 	b.launchFrom(mainThread, -ms, "gemm", 0, 2*ms)

@@ -2,6 +2,7 @@
 package signature
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
@@ -12,6 +13,9 @@ const (
 	maxSignature = 16 << 10
 	maxName      = 256
 )
+
+// isCode is false of a name that someone gave a kernel in free text, which stays as it is.
+var isCode = regexp.MustCompile(`^(void |[\w.$]+$|[\w *&]+(::|\(|<.*>\(|<.*::)|\(anonymous|<unnamed)`)
 
 // Kernel is what a signature tells.
 type Kernel struct {
@@ -39,7 +43,11 @@ func Read(signature string) Kernel {
 	if kind.Class == gpu.MatrixProduct {
 		kind.Traits |= k.shapeTraits(kind.Precision)
 	}
-	return Kernel{clip(k.displayName(kind.Class), maxName), clip(function.name, maxName), kind}
+	name := signature
+	if isCode.MatchString(signature) {
+		name = k.displayName(kind.Class)
+	}
+	return Kernel{clip(name, maxName), clip(function.name, maxName), kind}
 }
 
 // kernel is the symbol that does the work, with the forms of it that the rules match.
