@@ -39,7 +39,7 @@ func (t *Timeline) measure(ops operations, steps *stepList, names int) {
 	if isLoop {
 		t.leaveOutSetUp(ops, steps)
 	}
-	t.Judged.End = max(t.Judged.End, t.Judged.Start+1)
+	t.Judged.End = max(t.Judged.End, t.Judged.Start+1) // a sample needs a length
 	t.Span = t.Judged.Duration()
 	t.Shift = shiftFor(int64(t.Span))
 	t.bins = make([]bin, int64(t.Span)>>t.Shift+1)
