@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gpuwhy/gpuwhy/internal/source/inference"
 	"github.com/gpuwhy/gpuwhy/internal/source/smilog"
-	"github.com/gpuwhy/gpuwhy/internal/source/triton"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/nsystest"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/tritontest"
 	"github.com/gpuwhy/gpuwhy/internal/trace"
@@ -98,8 +98,8 @@ func TestInputPastALimitIsRefusedUnderACapOnMemory(t *testing.T) {
 		"labels of a series":  {repeated("", 1, "nv_x{"+manyLabels(65)+"} 1\n"), "more than 64 labels"},
 		"labels in all":       {repeated("", 60_000, "nv_x{"+manyLabels(64)+"} 1\n"), "labels in all"},
 		"long label":          {repeated("", 1, `nv_x{model="`+strings.Repeat("x", 1025)+"\"} 1\n"), "longer than 1024 bytes"},
-		"models":              {numbered("", triton.MaxModels+1, "nv_inference_count{model=\"%d\"} 1\n"), "more than 10000 models"},
-		"unloaded models":     {numbered("", 50_001, triton.FailureFamily+"{model=\"%d\"} 1\n"), "more than 50000 models"},
+		"models":              {numbered("", inference.MaxModels+1, "nv_inference_count{model=\"%d\"} 1\n"), "more than 10000 models"},
+		"unloaded models":     {numbered("", 50_001, inference.FailureFamily+"{model=\"%d\"} 1\n"), "more than 50000 models"},
 		"GPUs of a server":    {numbered("", 257, "nv_gpu_utilization{gpu_uuid=\"%d\"} 1\n"), "more than 256 GPUs"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -128,9 +128,9 @@ func TestInputJustBelowALimitIsJudgedUnderACapOnMemory(t *testing.T) {
 		"long rows":       {repeated("index, name, utilization.gpu\n", 2000, "0, "+strings.Repeat("x", 64<<10-10)+", 5\n"), 320, 1},
 		"one huge line":   {repeated(shortLog+"0, T4, 99\n", 1<<20-2, "x"), 256, 1},
 		"a leap of years": {strings.NewReader("timestamp,utilization.gpu\n0001/01/01 00:00:00,99\n0001/01/01 00:00:01,99\n9999/01/01 00:00:00,99\n"), 256, 1},
-		"models": {&generated{count: triton.MaxModels, piece: func(i int) string {
+		"models": {&generated{count: inference.MaxModels, piece: func(i int) string {
 			return tritontest.Model{Name: fmt.Sprint(i), Queue: 9, Infer: 1}.After(100)
-		}}, 512, triton.MaxModels},
+		}}, 512, inference.MaxModels},
 		"lines and labels of a capture": {numbered(shortCapture, 460_000, "nv_x%d{a=\"a label of some length\",b=\"and another\",c=\"\"} 1\n"), 1024, 1},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpuwhy/gpuwhy/internal/doctor"
+	"github.com/gpuwhy/gpuwhy/internal/source/inference"
 	"github.com/gpuwhy/gpuwhy/internal/source/nvml"
-	"github.com/gpuwhy/gpuwhy/internal/source/triton"
 )
 
 type doctorFlags struct {
@@ -44,7 +44,7 @@ func newDoctorCommand() *cobra.Command {
 
 func (f *doctorFlags) run(ctx context.Context, out io.Writer) (err error) {
 	f.NVML = f.driver
-	if f.Triton, err = triton.ParseEndpoints(strings.Split(strings.Join(f.triton, ","), ",")); err != nil {
+	if f.Triton, err = inference.ParseEndpoints(strings.Split(strings.Join(f.triton, ","), ",")); err != nil {
 		return usageError{err}
 	}
 	if len(f.triton) > 0 && len(f.Triton) == 0 {

@@ -23,7 +23,7 @@ const (
 	Unknown              Verdict = "unknown"
 )
 
-// The verdicts on a model, besides Idle and Unknown. docs/triton.md explains each.
+// The verdicts on a model, besides Idle and Unknown. docs/triton.md and docs/llm.md explain each.
 const (
 	QueueBound    Verdict = "queue_bound"
 	InputBound    Verdict = "input_bound"
@@ -31,6 +31,8 @@ const (
 	OutputBound   Verdict = "output_bound"
 	OverheadBound Verdict = "overhead_bound"
 	KVCacheBound  Verdict = "kv_cache_bound"
+	PrefillBound  Verdict = "prefill_bound"
+	DecodeBound   Verdict = "decode_bound"
 	Failing       Verdict = "failing"
 )
 
@@ -94,6 +96,8 @@ var verdictTable = []VerdictInfo{
 	{OutputBound, "Returning outputs", Fair, "purple", "rising", "blue", "", onModel},
 	{OverheadBound, "Server overhead", Fair, "yellow", "dotted", "light-purple", "", onModel},
 	{KVCacheBound, "Short of KV cache", Bad, "blue", "falling", "dark-purple", "", onModel},
+	{PrefillBound, "Reading prompts", Fair, "sky", "dotted", "light-blue", "", onModel},
+	{DecodeBound, "Generating tokens", Good, "green", "dotted", "dark-green", "", onModel},
 	{Failing, "Requests fail", Bad, "red", "crossed", "dark-red", "", onModel},
 
 	{Unknown, "Cannot tell", Neutral, "grey", "falling", "#55555f", Unknown, onGPU | onModel},

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/gpuwhy/gpuwhy/internal/source/inference"
 	"github.com/gpuwhy/gpuwhy/internal/source/nvml"
-	"github.com/gpuwhy/gpuwhy/internal/source/triton"
 )
 
 // Options says where to look.
@@ -20,7 +20,7 @@ type Options struct {
 	// Nsys and CUDALibrary are empty for the system's.
 	Nsys, CUDALibrary string
 	// Triton holds the servers to ask. With none, no connection is made.
-	Triton []triton.Endpoint
+	Triton []inference.Endpoint
 }
 
 // Statuses that the driver does not give.

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gpuwhy/gpuwhy/internal/source/inference"
 	"github.com/gpuwhy/gpuwhy/internal/source/nsys"
 	"github.com/gpuwhy/gpuwhy/internal/source/nvml"
-	"github.com/gpuwhy/gpuwhy/internal/source/triton"
 )
 
 var (
@@ -153,8 +153,8 @@ func checkCounters(access nsys.CounterAccess) Check {
 	return countersSource.is(nvml.Failed, cause, remedy)
 }
 
-func checkTriton(ctx context.Context, endpoint triton.Endpoint) Check {
-	capture, err := endpoint.Scrape(ctx, &http.Client{Timeout: tritonTimeout}, triton.DefaultMaxBytes)
+func checkTriton(ctx context.Context, endpoint inference.Endpoint) Check {
+	capture, err := endpoint.Scrape(ctx, &http.Client{Timeout: tritonTimeout}, inference.DefaultMaxBytes)
 	if err != nil {
 		cause, remedy := splitToolError(err)
 		return tritonSource.is(nvml.Failed, cause, remedy)

@@ -136,6 +136,8 @@ type Observation struct {
 	// Owners holds several for a shared GPU, in a fixed order.
 	Owners []Owner
 	XIDs   []XID
+	// Demand is nil unless the GPU's server is known.
+	Demand *Demand
 	// Impossible holds the readings that were given and dropped.
 	Impossible ReadingSet
 	// Err says why the device gave no readings.

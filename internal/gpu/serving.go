@@ -5,6 +5,8 @@ import "math"
 // ModelID names one version of a model on an inference server.
 type ModelID struct {
 	Namespace, Name, Version string
+	// Replica tells apart the engines that serve one model in one server.
+	Replica string
 }
 
 // Tally is one thing that a server counts for a model.
@@ -93,7 +95,18 @@ type ServerLoad struct {
 	Models  []ModelLoad
 	// GPUBusy holds the server's polls of each GPU, 0 to 1, by UUID. A GPU that it cannot read has none.
 	GPUBusy map[string][]float64
+	// GPUs has the ids of those that the server runs on, where its series name none. GPUsFrom is a sentence on how they were found.
+	GPUs     []string
+	GPUsFrom string
 	// CPUBusy and PinnedUsed are the latest shares, 0 to 1, or NaN.
 	CPUBusy, PinnedUsed float64
 	Notes               []string
+}
+
+// Demand is what a server shows of the work that was asked of its GPUs.
+type Demand struct {
+	// Empty is the share of the time, at least, in which it had no request at all.
+	Empty float64
+	// CacheFull says that an engine has no room for more requests at once.
+	CacheFull bool
 }

@@ -6,6 +6,6 @@ var formats = []Format{
 	pytorchTrace{},
 	unread{},
 	otherJSON{},
-	tritonCapture{},
+	serverCapture{},
 	smiText{otherwise: smiLog{}},
 }

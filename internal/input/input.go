@@ -12,9 +12,9 @@ import (
 	"sync/atomic"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
+	"github.com/gpuwhy/gpuwhy/internal/source/inference"
 	"github.com/gpuwhy/gpuwhy/internal/source/nsys"
 	"github.com/gpuwhy/gpuwhy/internal/source/smilog"
-	"github.com/gpuwhy/gpuwhy/internal/source/triton"
 )
 
 // Format is a kind of file. It gets the content unpacked and, unless it is a binaryFormat, decoded to UTF-8.
@@ -41,7 +41,7 @@ type File struct {
 	// Kind is what reports call such a file.
 	Kind string
 	gpu.Stream
-	Capture *triton.Capture
+	Capture *inference.Capture
 
 	io.Closer
 }

@@ -9,9 +9,9 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/gpuwhy/gpuwhy/internal/source/inference"
 	"github.com/gpuwhy/gpuwhy/internal/source/smilog"
 	"github.com/gpuwhy/gpuwhy/internal/source/smitext"
-	"github.com/gpuwhy/gpuwhy/internal/source/triton"
 )
 
 // markedBytes is how soon a form must show. Further down, its mark is a stray line in a log.
@@ -49,7 +49,7 @@ func unreadName(head []byte) string {
 	if smitext.LooksLike(head) { // among the output of other tools
 		return ""
 	}
-	if triton.LooksLike(head) {
+	if inference.LooksLike(head) {
 		if bytes.Contains(head, []byte("# TYPE DCGM_FI_")) && !bytes.Contains(head, []byte("nv_")) {
 			return "a scrape of dcgm-exporter"
 		}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/gpuwhy/gpuwhy/internal/live"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
-	"github.com/gpuwhy/gpuwhy/internal/source/triton"
+	"github.com/gpuwhy/gpuwhy/internal/source/inference"
 )
 
 // TritonConfig scrapes Triton Inference Servers. It is off while it has no endpoint.
@@ -29,7 +29,7 @@ type TritonConfig struct {
 func defaultTritonConfig() TritonConfig {
 	client := confighttp.NewDefaultClientConfig()
 	client.Timeout = 5 * time.Second
-	return TritonConfig{ClientConfig: client, ScrapeInterval: 5 * time.Second, MaxResponseMiB: triton.DefaultMaxBytes >> 20}
+	return TritonConfig{ClientConfig: client, ScrapeInterval: 5 * time.Second, MaxResponseMiB: inference.DefaultMaxBytes >> 20}
 }
 
 // Validate reports a setting that cannot work. It never repeats a URL, which may hold a password.
@@ -46,14 +46,14 @@ func (c *TritonConfig) Validate() error {
 	return err
 }
 
-func (c *TritonConfig) endpoints() ([]triton.Endpoint, error) {
-	return triton.ParseEndpoints(slices.Concat(c.Endpoints, []string{c.Endpoint}))
+func (c *TritonConfig) endpoints() ([]inference.Endpoint, error) {
+	return inference.ParseEndpoints(slices.Concat(c.Endpoints, []string{c.Endpoint}))
 }
 
 func (c *TritonConfig) sources(client *http.Client) (sources []monitor.Source) {
 	endpoints, _ := c.endpoints() // Validate has seen to the error
 	for _, endpoint := range endpoints {
-		sources = append(sources, &live.Triton{Endpoint: endpoint, Client: client, Interval: c.ScrapeInterval, MaxBytes: c.MaxResponseMiB << 20})
+		sources = append(sources, &live.Server{Name: live.NameTriton, Endpoint: endpoint, Client: client, Interval: c.ScrapeInterval, MaxBytes: c.MaxResponseMiB << 20})
 	}
 	return sources
 }

@@ -26,7 +26,7 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/live"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
-	"github.com/gpuwhy/gpuwhy/internal/source/triton"
+	"github.com/gpuwhy/gpuwhy/internal/source/inference"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/golden"
 )
 
@@ -42,7 +42,7 @@ func TestGoldenMetrics(t *testing.T) {
 func everything(t *testing.T) []monitor.State {
 	driver := filled[monitor.State]()
 	driver.Name, driver.GPUs, driver.Detail = live.NameNVML, nil, live.KernelLog{}
-	server := filled[live.Server]()
+	server := filled[live.ServerState]()
 	server.Capture = everyTritonFamily(t)
 	for i, device := range []gpu.Device{{Index: 0}, {Index: 1, Partitioned: true}, {Index: 1, Parent: "GPU-1", Instance: "1/0"}} {
 		g := filled[monitor.GPU]()
@@ -84,7 +84,7 @@ func fill(v reflect.Value) {
 		for _, field := range v.Fields() {
 			fill(field)
 		}
-	case !v.CanSet() || v.Type() == reflect.TypeFor[*triton.Capture]():
+	case !v.CanSet() || v.Type() == reflect.TypeFor[*inference.Capture]():
 	case v.Kind() == reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
 		fill(v.Elem())
@@ -106,7 +106,7 @@ func fill(v reflect.Value) {
 }
 
 // everyTritonFamily has those of Triton's labels that we rename or judge by. Any other passes through.
-func everyTritonFamily(t *testing.T) *triton.Capture {
+func everyTritonFamily(t *testing.T) *inference.Capture {
 	var text strings.Builder
 	for name := range tritonFamilies() {
 		labels := ""
@@ -124,7 +124,7 @@ func everyTritonFamily(t *testing.T) *triton.Capture {
 			fmt.Fprintf(&text, "%s{%s} 1\n", name, labels)
 		}
 	}
-	capture, err := triton.Parse(strings.NewReader(text.String()), triton.DefaultMaxBytes)
+	capture, err := inference.Parse(strings.NewReader(text.String()), inference.DefaultMaxBytes)
 	require.NoError(t, err)
 	return capture
 }

@@ -91,7 +91,7 @@ func (s *metricsScraper) recordSource(source monitor.State) {
 	}
 	var means live.Means
 	switch detail := source.Detail.(type) {
-	case *live.Server:
+	case *live.ServerState:
 		recordModels(s.builder, s.last, source, detail.Models)
 	case live.KernelLog:
 		s.builder.RecordGpuwhyKernelLogUpDataPoint(s.last, int64(oneIf(detail.Readable)))

@@ -12,7 +12,7 @@ import (
 
 	"github.com/gpuwhy/gpuwhy/internal/live"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
-	"github.com/gpuwhy/gpuwhy/internal/source/triton"
+	"github.com/gpuwhy/gpuwhy/internal/source/inference"
 )
 
 // recordTriton emits Triton's own families under our names, its names or both.
@@ -20,7 +20,7 @@ import (
 func recordTriton(out *dynamicMetrics, sources []monitor.State, names []string, settings map[string]metricSettings) {
 	ours, theirs := slices.Contains(names, ownNames), slices.Contains(names, tritonNames)
 	for _, source := range sources {
-		server, answered := source.Detail.(*live.Server)
+		server, answered := source.Detail.(*live.ServerState)
 		if !answered {
 			continue
 		}
@@ -74,7 +74,7 @@ func (f family) define(metric pmetric.Metric, t pmetric.MetricType) {
 // The receiver and the exporter set these labels themselves.
 var takenLabels = []string{"server", "job", "instance"}
 
-func recordFamily(out *dynamicMetrics, serverName string, server *live.Server, from *dto.MetricFamily, to family, dropUnread bool) {
+func recordFamily(out *dynamicMetrics, serverName string, server *live.ServerState, from *dto.MetricFamily, to family, dropUnread bool) {
 	t := to.typeFor(from.GetType())
 	for _, series := range from.GetMetric() {
 		if dropUnread && server.Unread(from.GetName(), series) {
@@ -100,7 +100,7 @@ func recordFamily(out *dynamicMetrics, serverName string, server *live.Server, f
 		}
 		switch p := point.(type) {
 		case pmetric.NumberDataPoint:
-			p.SetDoubleValue(triton.Value(series) * to.scale)
+			p.SetDoubleValue(inference.Value(series) * to.scale)
 		case pmetric.SummaryDataPoint:
 			fillSummary(p, series.GetSummary(), to.scale)
 		case pmetric.HistogramDataPoint:

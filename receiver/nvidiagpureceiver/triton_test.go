@@ -12,7 +12,7 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/diagnose/serving"
 	"github.com/gpuwhy/gpuwhy/internal/live"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
-	"github.com/gpuwhy/gpuwhy/internal/source/triton"
+	"github.com/gpuwhy/gpuwhy/internal/source/inference"
 )
 
 const syntheticTriton = `# TYPE nv_inference_queue_duration_us counter
@@ -39,13 +39,13 @@ gpuwhy_source_up 5
 
 func tritonSource(t *testing.T, server, text string) monitor.State {
 	t.Helper()
-	capture, err := triton.Parse(strings.NewReader(text), triton.DefaultMaxBytes)
+	capture, err := inference.Parse(strings.NewReader(text), inference.DefaultMaxBytes)
 	require.NoError(t, err)
 	capture.Time = time.Unix(100, 0)
 	load := capture.Lifetime()
 	return monitor.State{
 		SourceID: monitor.SourceID{Name: live.NameTriton, Server: server},
-		Detail:   &live.Server{Capture: capture, Starts: new(triton.Starts).Of(capture), Models: serving.Judge(&load, nil)},
+		Detail:   &live.ServerState{Capture: capture, Starts: new(inference.Starts).Of(capture), Models: serving.Judge(&load, nil)},
 	}
 }
 

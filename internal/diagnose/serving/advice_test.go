@@ -8,7 +8,7 @@ import (
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/diagnose/serving"
-	"github.com/gpuwhy/gpuwhy/internal/source/triton"
+	"github.com/gpuwhy/gpuwhy/internal/source/inference"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/tritontest"
 )
 
@@ -20,7 +20,7 @@ func TestAWaitThatMayBeTheBatchersSaysSo(t *testing.T) {
 	assert.Contains(t, timed.Advice[0].Actions[0], lowerTheDelay)
 	assert.Contains(t, timed.Findings[0].Detail, "or the batcher holds them")
 
-	var window triton.Window // as Triton writes them, captures have no time
+	var window inference.Window // as Triton writes them, captures have no time
 	window.Add(parse(t, alone.After(0)))
 	window.Add(parse(t, alone.After(60)))
 	load := window.Load()

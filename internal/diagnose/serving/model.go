@@ -16,6 +16,8 @@ type Model struct {
 	// Diagnosis holds the advice of the findings too, ranked.
 	diagnose.Diagnosis
 	Findings []diagnose.Finding
+	// Engine is nil but for an LLM.
+	Engine *EngineFigures
 	// GPUs holds the UUIDs of those that it may run on.
 	GPUs []string
 }

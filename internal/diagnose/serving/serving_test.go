@@ -12,7 +12,7 @@ import (
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/diagnose/serving"
-	"github.com/gpuwhy/gpuwhy/internal/source/triton"
+	"github.com/gpuwhy/gpuwhy/internal/source/inference"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/tritontest"
 )
 
@@ -22,9 +22,9 @@ type model = tritontest.Model
 
 var crowded = model{Name: "m", Queue: 40, Infer: 10}
 
-func parse(tb testing.TB, text string) *triton.Capture {
+func parse(tb testing.TB, text string) *inference.Capture {
 	tb.Helper()
-	capture, err := triton.Parse(strings.NewReader(text), triton.DefaultMaxBytes)
+	capture, err := inference.Parse(strings.NewReader(text), inference.DefaultMaxBytes)
 	require.NoError(tb, err)
 	return capture
 }
@@ -32,7 +32,7 @@ func parse(tb testing.TB, text string) *triton.Capture {
 // judged takes captures 10 s apart.
 func judged(t *testing.T, watched map[string]diagnose.Diagnosis, texts ...string) []serving.Model {
 	t.Helper()
-	var window triton.Window
+	var window inference.Window
 	for i, text := range texts {
 		capture := parse(t, text)
 		capture.Time = time.Unix(int64(10*i), 0)
@@ -134,7 +134,7 @@ func TestOnlyRequestsThatOverlapShouldBeBatched(t *testing.T) {
 func TestFailuresAreToldByTheirReason(t *testing.T) {
 	failing := func(share float64, reason string) serving.Model {
 		return steady(t, func(n int) string {
-			return crowded.After(n) + crowded.Series(triton.FailureFamily, share*float64(n), `reason="`+reason+`"`)
+			return crowded.After(n) + crowded.Series(inference.FailureFamily, share*float64(n), `reason="`+reason+`"`)
 		})
 	}
 	rejected := failing(0.25, "REJECTED")
@@ -203,7 +203,7 @@ func TestTrap2AModelsTwinSeriesAreAdded(t *testing.T) {
 }
 
 func TestTrap3NoFailuresIsNeverClaimedAsHealth(t *testing.T) {
-	counted := steady(t, func(n int) string { return crowded.After(n) + crowded.Series(triton.FailureFamily, 0) })
+	counted := steady(t, func(n int) string { return crowded.After(n) + crowded.Series(inference.FailureFamily, 0) })
 	assert.InDelta(t, 0, counted.FailureShare, 0)
 	assert.NotContains(t, fmt.Sprint(counted.Diagnosis), "fail")
 	assert.True(t, math.IsNaN(steady(t, crowded.After).FailureShare))
@@ -284,14 +284,14 @@ func BenchmarkThousandModels(b *testing.B) {
 			m := model{Name: fmt.Sprint("model_", i), Queue: float64(i % 20), Infer: 10, Overhead: float64(i % 7)}
 			all.WriteString(m.After(requests) + m.Series("nv_inference_pending_request_count", 2) + m.Series("nv_model_load_duration_secs", 0.4))
 			for _, reason := range []string{"OTHER", "BACKEND", "CANCELED", "REJECTED"} {
-				all.WriteString(m.Series(triton.FailureFamily, 0, `reason="`+reason+`"`))
+				all.WriteString(m.Series(inference.FailureFamily, 0, `reason="`+reason+`"`))
 			}
 		}
 		return all.String() + tritontest.GPU("GPU-a", 0.5)
 	}
 	before, after := parse(b, text(100)), text(200)
 	for b.Loop() {
-		var window triton.Window
+		var window inference.Window
 		window.Add(before)
 		window.Add(parse(b, after))
 		load := window.Load()

@@ -19,9 +19,9 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/diagnose/serving"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/report"
+	"github.com/gpuwhy/gpuwhy/internal/source/inference"
 	"github.com/gpuwhy/gpuwhy/internal/source/nsys"
 	"github.com/gpuwhy/gpuwhy/internal/source/smilog"
-	"github.com/gpuwhy/gpuwhy/internal/source/triton"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/nsystest"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/testtools"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/tritontest"
@@ -114,18 +114,18 @@ func FuzzRecording(f *testing.F) {
 
 func FuzzTritonCaptures(f *testing.F) {
 	m := tritontest.Model{Name: "<script>x\x1b", Labels: `,gpu_uuid="GPU-1"`, Queue: 5, Infer: 2}
-	f.Add(m.After(1), m.After(100)+tritontest.GPU("GPU-1", 0.9)+m.Series(triton.FailureFamily, 9, `reason="BACKEND"`))
+	f.Add(m.After(1), m.After(100)+tritontest.GPU("GPU-1", 0.9)+m.Series(inference.FailureFamily, 9, `reason="BACKEND"`))
 	f.Add("# TYPE nv_inference_request_summary_us summary\nnv_inference_request_summary_us_sum{model=\"m\"} 5 1\nnv_inference_request_summary_us_count{model=\"m\"} 1\n",
 		"# TYPE vllm:e2e_request_latency_seconds histogram\rvllm:e2e_request_latency_seconds_count{model=\"m\"} 2\rvllm:kv_cache_usage_perc{model=\"m\"} 1")
 	f.Add("# HELP vllm:x y\nnv_cpu_utilization +Inf\nnv_pinned_memory_pool_used_bytes 1\nnv_pinned_memory_pool_total_bytes 0\n"+m.After(20),
 		`nv_trt_llm_kv_cache_block_metrics{model="m",kv_cache_block_type="max"} 1e-320`+"\n"+`nv_trt_llm_kv_cache_block_metrics{model="m",kv_cache_block_type="used"} 9`+"\n"+
 			tritontest.Model{Name: "m", Queue: 9, Infer: 1}.After(50))
 	f.Fuzz(func(t *testing.T, before, after string) {
-		var window triton.Window
-		var starts triton.Starts
+		var window inference.Window
+		var starts inference.Starts
 		for _, text := range []string{before, after} {
-			triton.LooksLike([]byte(text))
-			capture, err := triton.Parse(strings.NewReader(text), triton.DefaultMaxBytes)
+			inference.LooksLike([]byte(text))
+			capture, err := inference.Parse(strings.NewReader(text), inference.DefaultMaxBytes)
 			if err != nil {
 				return
 			}

@@ -15,7 +15,7 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/diagnose/serving"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/report"
-	"github.com/gpuwhy/gpuwhy/internal/source/triton"
+	"github.com/gpuwhy/gpuwhy/internal/source/inference"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/tritontest"
 )
 
@@ -137,7 +137,7 @@ func TestAGPUWithAnotherCauseIsToldInFull(t *testing.T) {
 
 func documentOfModels(t *testing.T, text string) *report.Document {
 	t.Helper()
-	capture, err := triton.Parse(strings.NewReader(text), triton.DefaultMaxBytes)
+	capture, err := inference.Parse(strings.NewReader(text), inference.DefaultMaxBytes)
 	require.NoError(t, err)
 	load, s := capture.Lifetime(), report.NewServing("capture", "file")
 	s.Add("", &load, serving.Judge(&load, nil))

@@ -1,4 +1,4 @@
-package triton
+package inference
 
 import "github.com/gpuwhy/gpuwhy/internal/gpu"
 

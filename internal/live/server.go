@@ -11,27 +11,32 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/diagnose/serving"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
-	"github.com/gpuwhy/gpuwhy/internal/source/triton"
+	"github.com/gpuwhy/gpuwhy/internal/source/inference"
 )
 
-// NameTriton labels Triton's servers.
-const NameTriton monitor.SourceName = "triton"
+// The labels of inference servers. Either may be of any engine.
+const (
+	NameServer monitor.SourceName = "server"
+	NameTriton monitor.SourceName = "triton"
+)
 
-// Triton scrapes one inference server.
-type Triton struct {
-	Endpoint triton.Endpoint
+// Server scrapes one inference server.
+type Server struct {
+	// Name is NameServer, or NameTriton for one that was given under that older name.
+	Name     monitor.SourceName
+	Endpoint inference.Endpoint
 	Client   *http.Client
 	Interval time.Duration
 	MaxBytes int64
 
 	// The start times outlive a failure, and the window does not: what
 	// a server did while it was away cannot be placed in time.
-	starts triton.Starts
+	starts inference.Starts
 }
 
-// Server is the detail of an inference server's state.
-type Server struct {
-	*triton.Capture
+// ServerState is the detail of an inference server's state.
+type ServerState struct {
+	*inference.Capture
 	// Starts says since when each cumulative series has counted.
 	Starts map[*dto.Metric]time.Time
 	Load   gpu.ServerLoad
@@ -42,19 +47,19 @@ type Server struct {
 const stepsPerWindow = 60
 
 // ID implements monitor.Source.
-func (t *Triton) ID() monitor.SourceID {
-	return monitor.SourceID{Name: NameTriton, Server: t.Endpoint.Name}
+func (s *Server) ID() monitor.SourceID {
+	return monitor.SourceID{Name: s.Name, Server: s.Endpoint.Name}
 }
 
 // Run implements monitor.Source.
-func (t *Triton) Run(ctx context.Context, feed *monitor.Feed) error {
-	window := triton.Window{Length: feed.Window()}
-	defer t.Client.CloseIdleConnections()
-	var server Server
+func (s *Server) Run(ctx context.Context, feed *monitor.Feed) error {
+	window := inference.Window{Length: feed.Window()}
+	defer s.Client.CloseIdleConnections()
+	var server ServerState
 	var judged time.Time
 	// The second scrape comes early, as the first gives no verdict.
-	for wait := min(t.Interval, time.Second); ; wait = t.Interval {
-		capture, err := t.Endpoint.Scrape(ctx, t.Client, t.MaxBytes)
+	for wait := min(s.Interval, time.Second); ; wait = s.Interval {
+		capture, err := s.Endpoint.Scrape(ctx, s.Client, s.MaxBytes)
 		if err != nil {
 			return err
 		}
@@ -63,7 +68,7 @@ func (t *Triton) Run(ctx context.Context, feed *monitor.Feed) error {
 			server.Load, judged = window.Load(), capture.Time
 			server.Models = serving.Judge(&server.Load, localVerdicts(feed))
 		}
-		server.Capture, server.Starts = capture, t.starts.Of(capture)
+		server.Capture, server.Starts = capture, s.starts.Of(capture)
 		feed.Publish(monitor.State{Detail: new(server)})
 		if !monitor.Sleep(ctx, wait) {
 			return nil

@@ -16,14 +16,14 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/live"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
 	"github.com/gpuwhy/gpuwhy/internal/report"
-	"github.com/gpuwhy/gpuwhy/internal/source/triton"
+	"github.com/gpuwhy/gpuwhy/internal/source/inference"
 )
 
 // judgeCaptures takes one server's captures in order of time. Interval is 0 where the user gave none.
 func judgeCaptures(paths []string, files []*input.File, interval time.Duration) *report.Serving {
 	load, kind := files[0].Capture.Lifetime(), files[0].Kind
 	if len(files) > 1 {
-		var window triton.Window
+		var window inference.Window
 		for i, file := range files {
 			if interval > 0 {
 				file.Capture.Time = time.Unix(0, 0).Add(time.Duration(i) * interval)
@@ -49,7 +49,7 @@ const tritonTimeout = 5 * time.Second
 // watchTriton also watches this machine's GPUs, if it has any, in case the servers use them.
 // It reports on the servers that answered, and has an error for each of the others.
 func (f *liveFlags) watchTriton(ctx context.Context, urls []string) (*report.Serving, error) {
-	endpoints, err := triton.ParseEndpoints(urls)
+	endpoints, err := inference.ParseEndpoints(urls)
 	if err == nil && len(endpoints) == 0 {
 		err = errors.New("--triton needs a URL")
 	}
@@ -58,7 +58,7 @@ func (f *liveFlags) watchTriton(ctx context.Context, urls []string) (*report.Ser
 	}
 	sources, client := []monitor.Source{&live.NVML{Options: f.Options, Interval: f.interval()}}, &http.Client{Timeout: tritonTimeout}
 	for _, endpoint := range endpoints {
-		sources = append(sources, &live.Triton{Endpoint: endpoint, Client: client, Interval: f.interval(), MaxBytes: triton.DefaultMaxBytes})
+		sources = append(sources, &live.Server{Name: live.NameTriton, Endpoint: endpoint, Client: client, Interval: f.interval(), MaxBytes: inference.DefaultMaxBytes})
 	}
 	m := monitor.Start(monitor.Config{Window: f.duration, Sources: sources}, zap.NewNop())
 	servers := awaitServers(ctx, m, len(endpoints), f.duration)
@@ -67,7 +67,7 @@ func (f *liveFlags) watchTriton(ctx context.Context, urls []string) (*report.Ser
 	for _, server := range servers {
 		if failures = append(failures, server.Err); server.Err == nil {
 			s.Source.Names = append(s.Source.Names, server.Server)
-			detail := server.Detail.(*live.Server)
+			detail := server.Detail.(*live.ServerState)
 			s.Add(server.Server, &detail.Load, detail.Models)
 		}
 	}
@@ -82,7 +82,7 @@ func awaitServers(ctx context.Context, m *monitor.Monitor, count int, duration t
 	var done []monitor.State
 	m.Await(ctx, func(states []monitor.State) bool {
 		for _, s := range states {
-			server, answered := s.Detail.(*live.Server)
+			server, answered := s.Detail.(*live.ServerState)
 			finished := s.Err != nil || ctx.Err() != nil || (answered && server.Load.Seconds >= 0.99*duration.Seconds())
 			isDone := slices.ContainsFunc(done, func(d monitor.State) bool { return d.SourceID == s.SourceID })
 			if s.Name == live.NameTriton && finished && !isDone {

@@ -1,6 +1,6 @@
-// Package triton reads the metrics of Triton Inference Server, and works out
-// what each model did between two scrapes.
-package triton
+// Package inference reads the metrics of an inference server, Triton's or an LLM engine's,
+// and works out what each model did between two scrapes.
+package inference
 
 import (
 	"bytes"
@@ -26,6 +26,10 @@ var errNotPrometheus = errors.New("it is not Prometheus text; use Triton's metri
 
 // Capture is one scrape.
 type Capture struct {
+	// Engine names an LLM engine that serves by itself. It is empty for Triton, whatever its backends.
+	Engine string
+	// MaxRunning is the engine's cap on requests that run at once, where it states that outside its metrics. It is 0 if not.
+	MaxRunning int
 	// Time is zero where the lines have no timestamp and the caller knows none.
 	Time time.Time
 	// Families is in order of name, without the leftovers of unloaded models.
