@@ -28,6 +28,10 @@ type Server struct {
 	Client   *http.Client
 	Interval time.Duration
 	MaxBytes int64
+	// GPUs holds the indexes of this machine's GPUs that the server runs on, or none to find them.
+	GPUs []int
+	// ProcRoot is where to look for the process that listens on the endpoint's port. It defaults to /proc.
+	ProcRoot string
 
 	// The start times outlive a failure, and the window does not: what
 	// a server did while it was away cannot be placed in time.
