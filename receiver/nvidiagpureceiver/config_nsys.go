@@ -15,7 +15,7 @@ import (
 
 // NsysConfig configures Nsight Systems. It is off until Path, Command, Duration or Trigger is set.
 type NsysConfig struct {
-	// Path names a saved report, or a folder or glob of them. It turns all profiling off.
+	// Path names a saved report or a PyTorch trace, or a folder or glob of them. It turns all profiling off.
 	Path string `mapstructure:"path"`
 	// Command is profiled in each round. It is split into words as a shell would, and never given to one.
 	Command string `mapstructure:"command"`

@@ -71,7 +71,7 @@ attributes:
     type: string
     enum: [general, encoder, decoder]
   hw.id:
-    description: The GPU's UUID, or `gpu-` and its index where a recording has none, after `HOST/` in a log of several hosts.
+    description: The GPU's UUID, or `gpu-` and its index where a recording has none, after `HOST/` in a log of several hosts. A PyTorch trace's rank is `[HOST/]rank-N/gpu-I`.
     type: string
   hw.limit_type:
     description: "`max` is where the driver starts to lower the clocks, `high.degraded` where the hardware halves them, `high.critical` where it shuts down."
@@ -126,6 +126,15 @@ attributes:
   model:
     description: The model's name.
     type: string
+  model.cause:
+    name_override: cause
+    description: Why the model is slow, where its server shows more than the verdict says.
+    type: string
+  model.statistic:
+    name_override: statistic
+    description: The mean, or a percentile where the engine's buckets can place it.
+    type: string
+    enum: [mean, p50, p90, p99]
   model_namespace:
     description: The model's namespace in Triton, which is not a Kubernetes one.
     type: string
@@ -140,9 +149,9 @@ attributes:
     description: The PCI address.
     type: string
   phase:
-    description: The part of a request's time. They add up to the whole.
+    description: The part of a request's time. They add up to the whole. An LLM has `queue` and `prefill`, or `before_first_token` for both, then `decode` and `rest`.
     type: string
-    enum: [queue, input, infer, output, overhead]
+    enum: [queue, input, infer, output, overhead, prefill, before_first_token, decode, rest]
   process.executable.name:
     description: The process's name, never its command line.
     type: string
@@ -158,8 +167,17 @@ attributes:
   reason:
     description: The driver's reason for lowering the clocks, as nvidia-smi spells it.
     type: string
+  replica:
+    description: Which engine, where several serve the model in one server.
+    type: string
+    requirement_level: conditionally_required
+  request.state:
+    name_override: state
+    description: Whether the engine runs the request, or has it waiting.
+    type: string
+    enum: [running, waiting]
   server:
-    description: The Triton server's host and port, and its path unless that is /metrics.
+    description: The inference server's host and port, and its path unless that is /metrics.
     type: string
   severity:
     description: "`info`, `warning` or `critical`."
@@ -169,7 +187,7 @@ attributes:
     type: string
     requirement_level: conditionally_required
   source:
-    description: "Where the reading came from: `nvml`, `replay`, `nsys`, `triton` or `kubelet`."
+    description: "Where the reading came from: `nvml`, `replay`, `nsys`, `server`, `triton` or `kubelet`."
     type: string
   span:
     description: The whole recording, or the time that the GPU worked.
@@ -183,6 +201,11 @@ attributes:
     description: The figure taken of the counter's samples.
     type: string
     enum: [mean, p50, p90, p99, max]
+  token.kind:
+    name_override: kind
+    description: Tokens that the engine read, or that it made.
+    type: string
+    enum: [prompt, generated]
   triton.hw.id:
     name_override: hw.id
     description: The GPU's UUID, where Triton names one.
@@ -205,7 +228,7 @@ attributes:
     requirement_level: conditionally_required
   triton.server:
     name_override: server
-    description: As `server`, and only for Triton.
+    description: As `server`, and only for an inference server.
     type: string
     requirement_level: conditionally_required
   triton.version:
@@ -221,7 +244,7 @@ attributes:
     description: "What the time went to: `free`, `held`, `waiting`, `copying`, `peers`, `throttled`, `working`, `broken` or `unseen`."
     type: string
   verdict:
-    description: One of the 14 verdicts on a GPU, or of the 9 on a model.
+    description: One of the 14 verdicts on a GPU, or of the 11 on a model.
     type: string
   version:
     description: The model's version.
@@ -485,6 +508,14 @@ metrics:
       monotonic: true
       aggregation_temporality: cumulative
     attributes: [gpu, hw.id, hw.name, source, error.type]
+  gpuwhy.model.active_requests:
+    enabled: true
+    stability: alpha
+    description: Requests that an LLM engine runs or has waiting, as a mean over the window's scrapes.
+    unit: "{request}"
+    gauge:
+      value_type: double
+    attributes: [server, model_namespace, model, version, replica, source, request.state]
   gpuwhy.model.batch_size:
     enabled: true
     stability: alpha
@@ -492,7 +523,7 @@ metrics:
     unit: "{inference}"
     gauge:
       value_type: double
-    attributes: [server, model_namespace, model, version, source]
+    attributes: [server, model_namespace, model, version, replica, source]
   gpuwhy.model.bottleneck:
     enabled: true
     stability: alpha
@@ -500,7 +531,15 @@ metrics:
     unit: ""
     gauge:
       value_type: int
-    attributes: [server, model_namespace, model, version, source, verdict]
+    attributes: [server, model_namespace, model, version, replica, source, verdict]
+  gpuwhy.model.bottleneck.cause:
+    enabled: true
+    stability: alpha
+    description: 1 for the cause behind the model's verdict. Absent while no evidence shows one.
+    unit: ""
+    gauge:
+      value_type: int
+    attributes: [server, model_namespace, model, version, replica, source, model.cause]
   gpuwhy.model.bottleneck.confidence:
     enabled: true
     stability: alpha
@@ -508,7 +547,7 @@ metrics:
     unit: "1"
     gauge:
       value_type: double
-    attributes: [server, model_namespace, model, version, source]
+    attributes: [server, model_namespace, model, version, replica, source]
   gpuwhy.model.cache_hits:
     enabled: true
     stability: alpha
@@ -516,7 +555,7 @@ metrics:
     unit: "1"
     gauge:
       value_type: double
-    attributes: [server, model_namespace, model, version, source]
+    attributes: [server, model_namespace, model, version, replica, source]
   gpuwhy.model.failures:
     enabled: true
     stability: alpha
@@ -524,7 +563,7 @@ metrics:
     unit: "1"
     gauge:
       value_type: double
-    attributes: [server, model_namespace, model, version, source]
+    attributes: [server, model_namespace, model, version, replica, source]
   gpuwhy.model.finding:
     enabled: true
     stability: alpha
@@ -532,7 +571,7 @@ metrics:
     unit: ""
     gauge:
       value_type: int
-    attributes: [server, model_namespace, model, version, source, finding, severity]
+    attributes: [server, model_namespace, model, version, replica, source, finding, severity]
   gpuwhy.model.gpu:
     enabled: true
     stability: alpha
@@ -540,7 +579,15 @@ metrics:
     unit: ""
     gauge:
       value_type: int
-    attributes: [server, model_namespace, model, version, source, hw.id]
+    attributes: [server, model_namespace, model, version, replica, source, hw.id]
+  gpuwhy.model.kv_cache.utilization:
+    enabled: true
+    stability: alpha
+    description: Share of an LLM engine's KV cache in use, as a mean over the window's scrapes.
+    unit: "1"
+    gauge:
+      value_type: double
+    attributes: [server, model_namespace, model, version, replica, source]
   gpuwhy.model.latency:
     enabled: true
     stability: alpha
@@ -548,7 +595,15 @@ metrics:
     unit: "s"
     gauge:
       value_type: double
-    attributes: [server, model_namespace, model, version, source, phase]
+    attributes: [server, model_namespace, model, version, replica, source, phase]
+  gpuwhy.model.prefix_hits:
+    enabled: true
+    stability: alpha
+    description: Share of the window's prompt tokens that an LLM engine found in its prefix cache.
+    unit: "1"
+    gauge:
+      value_type: double
+    attributes: [server, model_namespace, model, version, replica, source]
   gpuwhy.model.requests:
     enabled: true
     stability: alpha
@@ -556,7 +611,31 @@ metrics:
     unit: "{request}/s"
     gauge:
       value_type: double
-    attributes: [server, model_namespace, model, version, source]
+    attributes: [server, model_namespace, model, version, replica, source]
+  gpuwhy.model.time_to_first_token:
+    enabled: true
+    stability: alpha
+    description: Time from a request's arrival at an LLM engine to its first token, over the window.
+    unit: "s"
+    gauge:
+      value_type: double
+    attributes: [server, model_namespace, model, version, replica, source, model.statistic]
+  gpuwhy.model.token_gap:
+    enabled: true
+    stability: alpha
+    description: Time between two tokens of a request, over the window.
+    unit: "s"
+    gauge:
+      value_type: double
+    attributes: [server, model_namespace, model, version, replica, source, model.statistic]
+  gpuwhy.model.tokens:
+    enabled: true
+    stability: alpha
+    description: Tokens that an LLM engine read or made, over the window.
+    unit: "{token}/s"
+    gauge:
+      value_type: double
+    attributes: [server, model_namespace, model, version, replica, source, token.kind]
   gpuwhy.nsys.copy.pageable:
     enabled: true
     stability: alpha

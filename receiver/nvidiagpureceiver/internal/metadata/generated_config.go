@@ -1514,6 +1514,60 @@ func (ms *GpuwhyMemoryRetiredPagesMetricConfig) Validate() error {
 	return nil
 }
 
+// GpuwhyModelActiveRequestsMetricAttributeKey specifies the key of an attribute for the gpuwhy.model.active_requests metric.
+type GpuwhyModelActiveRequestsMetricAttributeKey string
+
+const (
+	GpuwhyModelActiveRequestsMetricAttributeKeyServer         GpuwhyModelActiveRequestsMetricAttributeKey = "server"
+	GpuwhyModelActiveRequestsMetricAttributeKeyModelNamespace GpuwhyModelActiveRequestsMetricAttributeKey = "model_namespace"
+	GpuwhyModelActiveRequestsMetricAttributeKeyModel          GpuwhyModelActiveRequestsMetricAttributeKey = "model"
+	GpuwhyModelActiveRequestsMetricAttributeKeyVersion        GpuwhyModelActiveRequestsMetricAttributeKey = "version"
+	GpuwhyModelActiveRequestsMetricAttributeKeyReplica        GpuwhyModelActiveRequestsMetricAttributeKey = "replica"
+	GpuwhyModelActiveRequestsMetricAttributeKeySource         GpuwhyModelActiveRequestsMetricAttributeKey = "source"
+	GpuwhyModelActiveRequestsMetricAttributeKeyRequestState   GpuwhyModelActiveRequestsMetricAttributeKey = "state"
+)
+
+// GpuwhyModelActiveRequestsMetricConfig provides config for the gpuwhy.model.active_requests metric.
+type GpuwhyModelActiveRequestsMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                        `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyModelActiveRequestsMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyModelActiveRequestsMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyModelActiveRequestsMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyModelActiveRequestsMetricAttributeKeyServer, GpuwhyModelActiveRequestsMetricAttributeKeyModelNamespace, GpuwhyModelActiveRequestsMetricAttributeKeyModel, GpuwhyModelActiveRequestsMetricAttributeKeyVersion, GpuwhyModelActiveRequestsMetricAttributeKeyReplica, GpuwhyModelActiveRequestsMetricAttributeKeySource, GpuwhyModelActiveRequestsMetricAttributeKeyRequestState:
+		default:
+			return fmt.Errorf("metric gpuwhy.model.active_requests doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, replica, source, state]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
 // GpuwhyModelBatchSizeMetricAttributeKey specifies the key of an attribute for the gpuwhy.model.batch_size metric.
 type GpuwhyModelBatchSizeMetricAttributeKey string
 
@@ -1522,6 +1576,7 @@ const (
 	GpuwhyModelBatchSizeMetricAttributeKeyModelNamespace GpuwhyModelBatchSizeMetricAttributeKey = "model_namespace"
 	GpuwhyModelBatchSizeMetricAttributeKeyModel          GpuwhyModelBatchSizeMetricAttributeKey = "model"
 	GpuwhyModelBatchSizeMetricAttributeKeyVersion        GpuwhyModelBatchSizeMetricAttributeKey = "version"
+	GpuwhyModelBatchSizeMetricAttributeKeyReplica        GpuwhyModelBatchSizeMetricAttributeKey = "replica"
 	GpuwhyModelBatchSizeMetricAttributeKeySource         GpuwhyModelBatchSizeMetricAttributeKey = "source"
 )
 
@@ -1551,9 +1606,9 @@ func (ms *GpuwhyModelBatchSizeMetricConfig) Unmarshal(parser *confmap.Conf) erro
 func (ms *GpuwhyModelBatchSizeMetricConfig) Validate() error {
 	for _, val := range ms.EnabledAttributes {
 		switch val {
-		case GpuwhyModelBatchSizeMetricAttributeKeyServer, GpuwhyModelBatchSizeMetricAttributeKeyModelNamespace, GpuwhyModelBatchSizeMetricAttributeKeyModel, GpuwhyModelBatchSizeMetricAttributeKeyVersion, GpuwhyModelBatchSizeMetricAttributeKeySource:
+		case GpuwhyModelBatchSizeMetricAttributeKeyServer, GpuwhyModelBatchSizeMetricAttributeKeyModelNamespace, GpuwhyModelBatchSizeMetricAttributeKeyModel, GpuwhyModelBatchSizeMetricAttributeKeyVersion, GpuwhyModelBatchSizeMetricAttributeKeyReplica, GpuwhyModelBatchSizeMetricAttributeKeySource:
 		default:
-			return fmt.Errorf("metric gpuwhy.model.batch_size doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, source]", val)
+			return fmt.Errorf("metric gpuwhy.model.batch_size doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, replica, source]", val)
 		}
 	}
 
@@ -1574,6 +1629,7 @@ const (
 	GpuwhyModelBottleneckMetricAttributeKeyModelNamespace GpuwhyModelBottleneckMetricAttributeKey = "model_namespace"
 	GpuwhyModelBottleneckMetricAttributeKeyModel          GpuwhyModelBottleneckMetricAttributeKey = "model"
 	GpuwhyModelBottleneckMetricAttributeKeyVersion        GpuwhyModelBottleneckMetricAttributeKey = "version"
+	GpuwhyModelBottleneckMetricAttributeKeyReplica        GpuwhyModelBottleneckMetricAttributeKey = "replica"
 	GpuwhyModelBottleneckMetricAttributeKeySource         GpuwhyModelBottleneckMetricAttributeKey = "source"
 	GpuwhyModelBottleneckMetricAttributeKeyVerdict        GpuwhyModelBottleneckMetricAttributeKey = "verdict"
 )
@@ -1604,9 +1660,63 @@ func (ms *GpuwhyModelBottleneckMetricConfig) Unmarshal(parser *confmap.Conf) err
 func (ms *GpuwhyModelBottleneckMetricConfig) Validate() error {
 	for _, val := range ms.EnabledAttributes {
 		switch val {
-		case GpuwhyModelBottleneckMetricAttributeKeyServer, GpuwhyModelBottleneckMetricAttributeKeyModelNamespace, GpuwhyModelBottleneckMetricAttributeKeyModel, GpuwhyModelBottleneckMetricAttributeKeyVersion, GpuwhyModelBottleneckMetricAttributeKeySource, GpuwhyModelBottleneckMetricAttributeKeyVerdict:
+		case GpuwhyModelBottleneckMetricAttributeKeyServer, GpuwhyModelBottleneckMetricAttributeKeyModelNamespace, GpuwhyModelBottleneckMetricAttributeKeyModel, GpuwhyModelBottleneckMetricAttributeKeyVersion, GpuwhyModelBottleneckMetricAttributeKeyReplica, GpuwhyModelBottleneckMetricAttributeKeySource, GpuwhyModelBottleneckMetricAttributeKeyVerdict:
 		default:
-			return fmt.Errorf("metric gpuwhy.model.bottleneck doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, source, verdict]", val)
+			return fmt.Errorf("metric gpuwhy.model.bottleneck doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, replica, source, verdict]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyModelBottleneckCauseMetricAttributeKey specifies the key of an attribute for the gpuwhy.model.bottleneck.cause metric.
+type GpuwhyModelBottleneckCauseMetricAttributeKey string
+
+const (
+	GpuwhyModelBottleneckCauseMetricAttributeKeyServer         GpuwhyModelBottleneckCauseMetricAttributeKey = "server"
+	GpuwhyModelBottleneckCauseMetricAttributeKeyModelNamespace GpuwhyModelBottleneckCauseMetricAttributeKey = "model_namespace"
+	GpuwhyModelBottleneckCauseMetricAttributeKeyModel          GpuwhyModelBottleneckCauseMetricAttributeKey = "model"
+	GpuwhyModelBottleneckCauseMetricAttributeKeyVersion        GpuwhyModelBottleneckCauseMetricAttributeKey = "version"
+	GpuwhyModelBottleneckCauseMetricAttributeKeyReplica        GpuwhyModelBottleneckCauseMetricAttributeKey = "replica"
+	GpuwhyModelBottleneckCauseMetricAttributeKeySource         GpuwhyModelBottleneckCauseMetricAttributeKey = "source"
+	GpuwhyModelBottleneckCauseMetricAttributeKeyModelCause     GpuwhyModelBottleneckCauseMetricAttributeKey = "cause"
+)
+
+// GpuwhyModelBottleneckCauseMetricConfig provides config for the gpuwhy.model.bottleneck.cause metric.
+type GpuwhyModelBottleneckCauseMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                         `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyModelBottleneckCauseMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyModelBottleneckCauseMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyModelBottleneckCauseMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyModelBottleneckCauseMetricAttributeKeyServer, GpuwhyModelBottleneckCauseMetricAttributeKeyModelNamespace, GpuwhyModelBottleneckCauseMetricAttributeKeyModel, GpuwhyModelBottleneckCauseMetricAttributeKeyVersion, GpuwhyModelBottleneckCauseMetricAttributeKeyReplica, GpuwhyModelBottleneckCauseMetricAttributeKeySource, GpuwhyModelBottleneckCauseMetricAttributeKeyModelCause:
+		default:
+			return fmt.Errorf("metric gpuwhy.model.bottleneck.cause doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, replica, source, cause]", val)
 		}
 	}
 
@@ -1627,6 +1737,7 @@ const (
 	GpuwhyModelBottleneckConfidenceMetricAttributeKeyModelNamespace GpuwhyModelBottleneckConfidenceMetricAttributeKey = "model_namespace"
 	GpuwhyModelBottleneckConfidenceMetricAttributeKeyModel          GpuwhyModelBottleneckConfidenceMetricAttributeKey = "model"
 	GpuwhyModelBottleneckConfidenceMetricAttributeKeyVersion        GpuwhyModelBottleneckConfidenceMetricAttributeKey = "version"
+	GpuwhyModelBottleneckConfidenceMetricAttributeKeyReplica        GpuwhyModelBottleneckConfidenceMetricAttributeKey = "replica"
 	GpuwhyModelBottleneckConfidenceMetricAttributeKeySource         GpuwhyModelBottleneckConfidenceMetricAttributeKey = "source"
 )
 
@@ -1656,9 +1767,9 @@ func (ms *GpuwhyModelBottleneckConfidenceMetricConfig) Unmarshal(parser *confmap
 func (ms *GpuwhyModelBottleneckConfidenceMetricConfig) Validate() error {
 	for _, val := range ms.EnabledAttributes {
 		switch val {
-		case GpuwhyModelBottleneckConfidenceMetricAttributeKeyServer, GpuwhyModelBottleneckConfidenceMetricAttributeKeyModelNamespace, GpuwhyModelBottleneckConfidenceMetricAttributeKeyModel, GpuwhyModelBottleneckConfidenceMetricAttributeKeyVersion, GpuwhyModelBottleneckConfidenceMetricAttributeKeySource:
+		case GpuwhyModelBottleneckConfidenceMetricAttributeKeyServer, GpuwhyModelBottleneckConfidenceMetricAttributeKeyModelNamespace, GpuwhyModelBottleneckConfidenceMetricAttributeKeyModel, GpuwhyModelBottleneckConfidenceMetricAttributeKeyVersion, GpuwhyModelBottleneckConfidenceMetricAttributeKeyReplica, GpuwhyModelBottleneckConfidenceMetricAttributeKeySource:
 		default:
-			return fmt.Errorf("metric gpuwhy.model.bottleneck.confidence doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, source]", val)
+			return fmt.Errorf("metric gpuwhy.model.bottleneck.confidence doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, replica, source]", val)
 		}
 	}
 
@@ -1679,6 +1790,7 @@ const (
 	GpuwhyModelCacheHitsMetricAttributeKeyModelNamespace GpuwhyModelCacheHitsMetricAttributeKey = "model_namespace"
 	GpuwhyModelCacheHitsMetricAttributeKeyModel          GpuwhyModelCacheHitsMetricAttributeKey = "model"
 	GpuwhyModelCacheHitsMetricAttributeKeyVersion        GpuwhyModelCacheHitsMetricAttributeKey = "version"
+	GpuwhyModelCacheHitsMetricAttributeKeyReplica        GpuwhyModelCacheHitsMetricAttributeKey = "replica"
 	GpuwhyModelCacheHitsMetricAttributeKeySource         GpuwhyModelCacheHitsMetricAttributeKey = "source"
 )
 
@@ -1708,9 +1820,9 @@ func (ms *GpuwhyModelCacheHitsMetricConfig) Unmarshal(parser *confmap.Conf) erro
 func (ms *GpuwhyModelCacheHitsMetricConfig) Validate() error {
 	for _, val := range ms.EnabledAttributes {
 		switch val {
-		case GpuwhyModelCacheHitsMetricAttributeKeyServer, GpuwhyModelCacheHitsMetricAttributeKeyModelNamespace, GpuwhyModelCacheHitsMetricAttributeKeyModel, GpuwhyModelCacheHitsMetricAttributeKeyVersion, GpuwhyModelCacheHitsMetricAttributeKeySource:
+		case GpuwhyModelCacheHitsMetricAttributeKeyServer, GpuwhyModelCacheHitsMetricAttributeKeyModelNamespace, GpuwhyModelCacheHitsMetricAttributeKeyModel, GpuwhyModelCacheHitsMetricAttributeKeyVersion, GpuwhyModelCacheHitsMetricAttributeKeyReplica, GpuwhyModelCacheHitsMetricAttributeKeySource:
 		default:
-			return fmt.Errorf("metric gpuwhy.model.cache_hits doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, source]", val)
+			return fmt.Errorf("metric gpuwhy.model.cache_hits doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, replica, source]", val)
 		}
 	}
 
@@ -1731,6 +1843,7 @@ const (
 	GpuwhyModelFailuresMetricAttributeKeyModelNamespace GpuwhyModelFailuresMetricAttributeKey = "model_namespace"
 	GpuwhyModelFailuresMetricAttributeKeyModel          GpuwhyModelFailuresMetricAttributeKey = "model"
 	GpuwhyModelFailuresMetricAttributeKeyVersion        GpuwhyModelFailuresMetricAttributeKey = "version"
+	GpuwhyModelFailuresMetricAttributeKeyReplica        GpuwhyModelFailuresMetricAttributeKey = "replica"
 	GpuwhyModelFailuresMetricAttributeKeySource         GpuwhyModelFailuresMetricAttributeKey = "source"
 )
 
@@ -1760,9 +1873,9 @@ func (ms *GpuwhyModelFailuresMetricConfig) Unmarshal(parser *confmap.Conf) error
 func (ms *GpuwhyModelFailuresMetricConfig) Validate() error {
 	for _, val := range ms.EnabledAttributes {
 		switch val {
-		case GpuwhyModelFailuresMetricAttributeKeyServer, GpuwhyModelFailuresMetricAttributeKeyModelNamespace, GpuwhyModelFailuresMetricAttributeKeyModel, GpuwhyModelFailuresMetricAttributeKeyVersion, GpuwhyModelFailuresMetricAttributeKeySource:
+		case GpuwhyModelFailuresMetricAttributeKeyServer, GpuwhyModelFailuresMetricAttributeKeyModelNamespace, GpuwhyModelFailuresMetricAttributeKeyModel, GpuwhyModelFailuresMetricAttributeKeyVersion, GpuwhyModelFailuresMetricAttributeKeyReplica, GpuwhyModelFailuresMetricAttributeKeySource:
 		default:
-			return fmt.Errorf("metric gpuwhy.model.failures doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, source]", val)
+			return fmt.Errorf("metric gpuwhy.model.failures doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, replica, source]", val)
 		}
 	}
 
@@ -1783,6 +1896,7 @@ const (
 	GpuwhyModelFindingMetricAttributeKeyModelNamespace GpuwhyModelFindingMetricAttributeKey = "model_namespace"
 	GpuwhyModelFindingMetricAttributeKeyModel          GpuwhyModelFindingMetricAttributeKey = "model"
 	GpuwhyModelFindingMetricAttributeKeyVersion        GpuwhyModelFindingMetricAttributeKey = "version"
+	GpuwhyModelFindingMetricAttributeKeyReplica        GpuwhyModelFindingMetricAttributeKey = "replica"
 	GpuwhyModelFindingMetricAttributeKeySource         GpuwhyModelFindingMetricAttributeKey = "source"
 	GpuwhyModelFindingMetricAttributeKeyFinding        GpuwhyModelFindingMetricAttributeKey = "finding"
 	GpuwhyModelFindingMetricAttributeKeySeverity       GpuwhyModelFindingMetricAttributeKey = "severity"
@@ -1814,9 +1928,9 @@ func (ms *GpuwhyModelFindingMetricConfig) Unmarshal(parser *confmap.Conf) error 
 func (ms *GpuwhyModelFindingMetricConfig) Validate() error {
 	for _, val := range ms.EnabledAttributes {
 		switch val {
-		case GpuwhyModelFindingMetricAttributeKeyServer, GpuwhyModelFindingMetricAttributeKeyModelNamespace, GpuwhyModelFindingMetricAttributeKeyModel, GpuwhyModelFindingMetricAttributeKeyVersion, GpuwhyModelFindingMetricAttributeKeySource, GpuwhyModelFindingMetricAttributeKeyFinding, GpuwhyModelFindingMetricAttributeKeySeverity:
+		case GpuwhyModelFindingMetricAttributeKeyServer, GpuwhyModelFindingMetricAttributeKeyModelNamespace, GpuwhyModelFindingMetricAttributeKeyModel, GpuwhyModelFindingMetricAttributeKeyVersion, GpuwhyModelFindingMetricAttributeKeyReplica, GpuwhyModelFindingMetricAttributeKeySource, GpuwhyModelFindingMetricAttributeKeyFinding, GpuwhyModelFindingMetricAttributeKeySeverity:
 		default:
-			return fmt.Errorf("metric gpuwhy.model.finding doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, source, finding, severity]", val)
+			return fmt.Errorf("metric gpuwhy.model.finding doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, replica, source, finding, severity]", val)
 		}
 	}
 
@@ -1837,6 +1951,7 @@ const (
 	GpuwhyModelGpuMetricAttributeKeyModelNamespace GpuwhyModelGpuMetricAttributeKey = "model_namespace"
 	GpuwhyModelGpuMetricAttributeKeyModel          GpuwhyModelGpuMetricAttributeKey = "model"
 	GpuwhyModelGpuMetricAttributeKeyVersion        GpuwhyModelGpuMetricAttributeKey = "version"
+	GpuwhyModelGpuMetricAttributeKeyReplica        GpuwhyModelGpuMetricAttributeKey = "replica"
 	GpuwhyModelGpuMetricAttributeKeySource         GpuwhyModelGpuMetricAttributeKey = "source"
 	GpuwhyModelGpuMetricAttributeKeyHwID           GpuwhyModelGpuMetricAttributeKey = "hw.id"
 )
@@ -1867,9 +1982,62 @@ func (ms *GpuwhyModelGpuMetricConfig) Unmarshal(parser *confmap.Conf) error {
 func (ms *GpuwhyModelGpuMetricConfig) Validate() error {
 	for _, val := range ms.EnabledAttributes {
 		switch val {
-		case GpuwhyModelGpuMetricAttributeKeyServer, GpuwhyModelGpuMetricAttributeKeyModelNamespace, GpuwhyModelGpuMetricAttributeKeyModel, GpuwhyModelGpuMetricAttributeKeyVersion, GpuwhyModelGpuMetricAttributeKeySource, GpuwhyModelGpuMetricAttributeKeyHwID:
+		case GpuwhyModelGpuMetricAttributeKeyServer, GpuwhyModelGpuMetricAttributeKeyModelNamespace, GpuwhyModelGpuMetricAttributeKeyModel, GpuwhyModelGpuMetricAttributeKeyVersion, GpuwhyModelGpuMetricAttributeKeyReplica, GpuwhyModelGpuMetricAttributeKeySource, GpuwhyModelGpuMetricAttributeKeyHwID:
 		default:
-			return fmt.Errorf("metric gpuwhy.model.gpu doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, source, hw.id]", val)
+			return fmt.Errorf("metric gpuwhy.model.gpu doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, replica, source, hw.id]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyModelKvCacheUtilizationMetricAttributeKey specifies the key of an attribute for the gpuwhy.model.kv_cache.utilization metric.
+type GpuwhyModelKvCacheUtilizationMetricAttributeKey string
+
+const (
+	GpuwhyModelKvCacheUtilizationMetricAttributeKeyServer         GpuwhyModelKvCacheUtilizationMetricAttributeKey = "server"
+	GpuwhyModelKvCacheUtilizationMetricAttributeKeyModelNamespace GpuwhyModelKvCacheUtilizationMetricAttributeKey = "model_namespace"
+	GpuwhyModelKvCacheUtilizationMetricAttributeKeyModel          GpuwhyModelKvCacheUtilizationMetricAttributeKey = "model"
+	GpuwhyModelKvCacheUtilizationMetricAttributeKeyVersion        GpuwhyModelKvCacheUtilizationMetricAttributeKey = "version"
+	GpuwhyModelKvCacheUtilizationMetricAttributeKeyReplica        GpuwhyModelKvCacheUtilizationMetricAttributeKey = "replica"
+	GpuwhyModelKvCacheUtilizationMetricAttributeKeySource         GpuwhyModelKvCacheUtilizationMetricAttributeKey = "source"
+)
+
+// GpuwhyModelKvCacheUtilizationMetricConfig provides config for the gpuwhy.model.kv_cache.utilization metric.
+type GpuwhyModelKvCacheUtilizationMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                            `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyModelKvCacheUtilizationMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyModelKvCacheUtilizationMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyModelKvCacheUtilizationMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyModelKvCacheUtilizationMetricAttributeKeyServer, GpuwhyModelKvCacheUtilizationMetricAttributeKeyModelNamespace, GpuwhyModelKvCacheUtilizationMetricAttributeKeyModel, GpuwhyModelKvCacheUtilizationMetricAttributeKeyVersion, GpuwhyModelKvCacheUtilizationMetricAttributeKeyReplica, GpuwhyModelKvCacheUtilizationMetricAttributeKeySource:
+		default:
+			return fmt.Errorf("metric gpuwhy.model.kv_cache.utilization doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, replica, source]", val)
 		}
 	}
 
@@ -1890,6 +2058,7 @@ const (
 	GpuwhyModelLatencyMetricAttributeKeyModelNamespace GpuwhyModelLatencyMetricAttributeKey = "model_namespace"
 	GpuwhyModelLatencyMetricAttributeKeyModel          GpuwhyModelLatencyMetricAttributeKey = "model"
 	GpuwhyModelLatencyMetricAttributeKeyVersion        GpuwhyModelLatencyMetricAttributeKey = "version"
+	GpuwhyModelLatencyMetricAttributeKeyReplica        GpuwhyModelLatencyMetricAttributeKey = "replica"
 	GpuwhyModelLatencyMetricAttributeKeySource         GpuwhyModelLatencyMetricAttributeKey = "source"
 	GpuwhyModelLatencyMetricAttributeKeyPhase          GpuwhyModelLatencyMetricAttributeKey = "phase"
 )
@@ -1920,9 +2089,62 @@ func (ms *GpuwhyModelLatencyMetricConfig) Unmarshal(parser *confmap.Conf) error 
 func (ms *GpuwhyModelLatencyMetricConfig) Validate() error {
 	for _, val := range ms.EnabledAttributes {
 		switch val {
-		case GpuwhyModelLatencyMetricAttributeKeyServer, GpuwhyModelLatencyMetricAttributeKeyModelNamespace, GpuwhyModelLatencyMetricAttributeKeyModel, GpuwhyModelLatencyMetricAttributeKeyVersion, GpuwhyModelLatencyMetricAttributeKeySource, GpuwhyModelLatencyMetricAttributeKeyPhase:
+		case GpuwhyModelLatencyMetricAttributeKeyServer, GpuwhyModelLatencyMetricAttributeKeyModelNamespace, GpuwhyModelLatencyMetricAttributeKeyModel, GpuwhyModelLatencyMetricAttributeKeyVersion, GpuwhyModelLatencyMetricAttributeKeyReplica, GpuwhyModelLatencyMetricAttributeKeySource, GpuwhyModelLatencyMetricAttributeKeyPhase:
 		default:
-			return fmt.Errorf("metric gpuwhy.model.latency doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, source, phase]", val)
+			return fmt.Errorf("metric gpuwhy.model.latency doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, replica, source, phase]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyModelPrefixHitsMetricAttributeKey specifies the key of an attribute for the gpuwhy.model.prefix_hits metric.
+type GpuwhyModelPrefixHitsMetricAttributeKey string
+
+const (
+	GpuwhyModelPrefixHitsMetricAttributeKeyServer         GpuwhyModelPrefixHitsMetricAttributeKey = "server"
+	GpuwhyModelPrefixHitsMetricAttributeKeyModelNamespace GpuwhyModelPrefixHitsMetricAttributeKey = "model_namespace"
+	GpuwhyModelPrefixHitsMetricAttributeKeyModel          GpuwhyModelPrefixHitsMetricAttributeKey = "model"
+	GpuwhyModelPrefixHitsMetricAttributeKeyVersion        GpuwhyModelPrefixHitsMetricAttributeKey = "version"
+	GpuwhyModelPrefixHitsMetricAttributeKeyReplica        GpuwhyModelPrefixHitsMetricAttributeKey = "replica"
+	GpuwhyModelPrefixHitsMetricAttributeKeySource         GpuwhyModelPrefixHitsMetricAttributeKey = "source"
+)
+
+// GpuwhyModelPrefixHitsMetricConfig provides config for the gpuwhy.model.prefix_hits metric.
+type GpuwhyModelPrefixHitsMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                    `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyModelPrefixHitsMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyModelPrefixHitsMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyModelPrefixHitsMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyModelPrefixHitsMetricAttributeKeyServer, GpuwhyModelPrefixHitsMetricAttributeKeyModelNamespace, GpuwhyModelPrefixHitsMetricAttributeKeyModel, GpuwhyModelPrefixHitsMetricAttributeKeyVersion, GpuwhyModelPrefixHitsMetricAttributeKeyReplica, GpuwhyModelPrefixHitsMetricAttributeKeySource:
+		default:
+			return fmt.Errorf("metric gpuwhy.model.prefix_hits doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, replica, source]", val)
 		}
 	}
 
@@ -1943,6 +2165,7 @@ const (
 	GpuwhyModelRequestsMetricAttributeKeyModelNamespace GpuwhyModelRequestsMetricAttributeKey = "model_namespace"
 	GpuwhyModelRequestsMetricAttributeKeyModel          GpuwhyModelRequestsMetricAttributeKey = "model"
 	GpuwhyModelRequestsMetricAttributeKeyVersion        GpuwhyModelRequestsMetricAttributeKey = "version"
+	GpuwhyModelRequestsMetricAttributeKeyReplica        GpuwhyModelRequestsMetricAttributeKey = "replica"
 	GpuwhyModelRequestsMetricAttributeKeySource         GpuwhyModelRequestsMetricAttributeKey = "source"
 )
 
@@ -1972,9 +2195,171 @@ func (ms *GpuwhyModelRequestsMetricConfig) Unmarshal(parser *confmap.Conf) error
 func (ms *GpuwhyModelRequestsMetricConfig) Validate() error {
 	for _, val := range ms.EnabledAttributes {
 		switch val {
-		case GpuwhyModelRequestsMetricAttributeKeyServer, GpuwhyModelRequestsMetricAttributeKeyModelNamespace, GpuwhyModelRequestsMetricAttributeKeyModel, GpuwhyModelRequestsMetricAttributeKeyVersion, GpuwhyModelRequestsMetricAttributeKeySource:
+		case GpuwhyModelRequestsMetricAttributeKeyServer, GpuwhyModelRequestsMetricAttributeKeyModelNamespace, GpuwhyModelRequestsMetricAttributeKeyModel, GpuwhyModelRequestsMetricAttributeKeyVersion, GpuwhyModelRequestsMetricAttributeKeyReplica, GpuwhyModelRequestsMetricAttributeKeySource:
 		default:
-			return fmt.Errorf("metric gpuwhy.model.requests doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, source]", val)
+			return fmt.Errorf("metric gpuwhy.model.requests doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, replica, source]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyModelTimeToFirstTokenMetricAttributeKey specifies the key of an attribute for the gpuwhy.model.time_to_first_token metric.
+type GpuwhyModelTimeToFirstTokenMetricAttributeKey string
+
+const (
+	GpuwhyModelTimeToFirstTokenMetricAttributeKeyServer         GpuwhyModelTimeToFirstTokenMetricAttributeKey = "server"
+	GpuwhyModelTimeToFirstTokenMetricAttributeKeyModelNamespace GpuwhyModelTimeToFirstTokenMetricAttributeKey = "model_namespace"
+	GpuwhyModelTimeToFirstTokenMetricAttributeKeyModel          GpuwhyModelTimeToFirstTokenMetricAttributeKey = "model"
+	GpuwhyModelTimeToFirstTokenMetricAttributeKeyVersion        GpuwhyModelTimeToFirstTokenMetricAttributeKey = "version"
+	GpuwhyModelTimeToFirstTokenMetricAttributeKeyReplica        GpuwhyModelTimeToFirstTokenMetricAttributeKey = "replica"
+	GpuwhyModelTimeToFirstTokenMetricAttributeKeySource         GpuwhyModelTimeToFirstTokenMetricAttributeKey = "source"
+	GpuwhyModelTimeToFirstTokenMetricAttributeKeyModelStatistic GpuwhyModelTimeToFirstTokenMetricAttributeKey = "statistic"
+)
+
+// GpuwhyModelTimeToFirstTokenMetricConfig provides config for the gpuwhy.model.time_to_first_token metric.
+type GpuwhyModelTimeToFirstTokenMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                          `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyModelTimeToFirstTokenMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyModelTimeToFirstTokenMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyModelTimeToFirstTokenMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyModelTimeToFirstTokenMetricAttributeKeyServer, GpuwhyModelTimeToFirstTokenMetricAttributeKeyModelNamespace, GpuwhyModelTimeToFirstTokenMetricAttributeKeyModel, GpuwhyModelTimeToFirstTokenMetricAttributeKeyVersion, GpuwhyModelTimeToFirstTokenMetricAttributeKeyReplica, GpuwhyModelTimeToFirstTokenMetricAttributeKeySource, GpuwhyModelTimeToFirstTokenMetricAttributeKeyModelStatistic:
+		default:
+			return fmt.Errorf("metric gpuwhy.model.time_to_first_token doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, replica, source, statistic]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyModelTokenGapMetricAttributeKey specifies the key of an attribute for the gpuwhy.model.token_gap metric.
+type GpuwhyModelTokenGapMetricAttributeKey string
+
+const (
+	GpuwhyModelTokenGapMetricAttributeKeyServer         GpuwhyModelTokenGapMetricAttributeKey = "server"
+	GpuwhyModelTokenGapMetricAttributeKeyModelNamespace GpuwhyModelTokenGapMetricAttributeKey = "model_namespace"
+	GpuwhyModelTokenGapMetricAttributeKeyModel          GpuwhyModelTokenGapMetricAttributeKey = "model"
+	GpuwhyModelTokenGapMetricAttributeKeyVersion        GpuwhyModelTokenGapMetricAttributeKey = "version"
+	GpuwhyModelTokenGapMetricAttributeKeyReplica        GpuwhyModelTokenGapMetricAttributeKey = "replica"
+	GpuwhyModelTokenGapMetricAttributeKeySource         GpuwhyModelTokenGapMetricAttributeKey = "source"
+	GpuwhyModelTokenGapMetricAttributeKeyModelStatistic GpuwhyModelTokenGapMetricAttributeKey = "statistic"
+)
+
+// GpuwhyModelTokenGapMetricConfig provides config for the gpuwhy.model.token_gap metric.
+type GpuwhyModelTokenGapMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                  `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyModelTokenGapMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyModelTokenGapMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyModelTokenGapMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyModelTokenGapMetricAttributeKeyServer, GpuwhyModelTokenGapMetricAttributeKeyModelNamespace, GpuwhyModelTokenGapMetricAttributeKeyModel, GpuwhyModelTokenGapMetricAttributeKeyVersion, GpuwhyModelTokenGapMetricAttributeKeyReplica, GpuwhyModelTokenGapMetricAttributeKeySource, GpuwhyModelTokenGapMetricAttributeKeyModelStatistic:
+		default:
+			return fmt.Errorf("metric gpuwhy.model.token_gap doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, replica, source, statistic]", val)
+		}
+	}
+
+	switch ms.AggregationStrategy {
+	case AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax:
+	default:
+		return fmt.Errorf("invalid aggregation strategy %q, valid strategies: [%s, %s, %s, %s]", ms.AggregationStrategy, AggregationStrategySum, AggregationStrategyAvg, AggregationStrategyMin, AggregationStrategyMax)
+	}
+
+	return nil
+}
+
+// GpuwhyModelTokensMetricAttributeKey specifies the key of an attribute for the gpuwhy.model.tokens metric.
+type GpuwhyModelTokensMetricAttributeKey string
+
+const (
+	GpuwhyModelTokensMetricAttributeKeyServer         GpuwhyModelTokensMetricAttributeKey = "server"
+	GpuwhyModelTokensMetricAttributeKeyModelNamespace GpuwhyModelTokensMetricAttributeKey = "model_namespace"
+	GpuwhyModelTokensMetricAttributeKeyModel          GpuwhyModelTokensMetricAttributeKey = "model"
+	GpuwhyModelTokensMetricAttributeKeyVersion        GpuwhyModelTokensMetricAttributeKey = "version"
+	GpuwhyModelTokensMetricAttributeKeyReplica        GpuwhyModelTokensMetricAttributeKey = "replica"
+	GpuwhyModelTokensMetricAttributeKeySource         GpuwhyModelTokensMetricAttributeKey = "source"
+	GpuwhyModelTokensMetricAttributeKeyTokenKind      GpuwhyModelTokensMetricAttributeKey = "kind"
+)
+
+// GpuwhyModelTokensMetricConfig provides config for the gpuwhy.model.tokens metric.
+type GpuwhyModelTokensMetricConfig struct {
+	Enabled          bool `mapstructure:"enabled"`
+	enabledSetByUser bool
+
+	AggregationStrategy string                                `mapstructure:"aggregation_strategy"`
+	EnabledAttributes   []GpuwhyModelTokensMetricAttributeKey `mapstructure:"attributes"`
+}
+
+func (ms *GpuwhyModelTokensMetricConfig) Unmarshal(parser *confmap.Conf) error {
+	if parser == nil {
+		return nil
+	}
+
+	err := parser.Unmarshal(ms)
+	if err != nil {
+		return err
+	}
+
+	ms.enabledSetByUser = parser.IsSet("enabled")
+	return nil
+}
+
+func (ms *GpuwhyModelTokensMetricConfig) Validate() error {
+	for _, val := range ms.EnabledAttributes {
+		switch val {
+		case GpuwhyModelTokensMetricAttributeKeyServer, GpuwhyModelTokensMetricAttributeKeyModelNamespace, GpuwhyModelTokensMetricAttributeKeyModel, GpuwhyModelTokensMetricAttributeKeyVersion, GpuwhyModelTokensMetricAttributeKeyReplica, GpuwhyModelTokensMetricAttributeKeySource, GpuwhyModelTokensMetricAttributeKeyTokenKind:
+		default:
+			return fmt.Errorf("metric gpuwhy.model.tokens doesn't have an attribute %v, valid attributes: [server, model_namespace, model, version, replica, source, kind]", val)
 		}
 	}
 
@@ -5478,15 +5863,22 @@ type MetricsConfig struct {
 	GpuwhyMemoryActivity              GpuwhyMemoryActivityMetricConfig              `mapstructure:"gpuwhy.memory.activity"`
 	GpuwhyMemoryRemappedRows          GpuwhyMemoryRemappedRowsMetricConfig          `mapstructure:"gpuwhy.memory.remapped_rows"`
 	GpuwhyMemoryRetiredPages          GpuwhyMemoryRetiredPagesMetricConfig          `mapstructure:"gpuwhy.memory.retired_pages"`
+	GpuwhyModelActiveRequests         GpuwhyModelActiveRequestsMetricConfig         `mapstructure:"gpuwhy.model.active_requests"`
 	GpuwhyModelBatchSize              GpuwhyModelBatchSizeMetricConfig              `mapstructure:"gpuwhy.model.batch_size"`
 	GpuwhyModelBottleneck             GpuwhyModelBottleneckMetricConfig             `mapstructure:"gpuwhy.model.bottleneck"`
+	GpuwhyModelBottleneckCause        GpuwhyModelBottleneckCauseMetricConfig        `mapstructure:"gpuwhy.model.bottleneck.cause"`
 	GpuwhyModelBottleneckConfidence   GpuwhyModelBottleneckConfidenceMetricConfig   `mapstructure:"gpuwhy.model.bottleneck.confidence"`
 	GpuwhyModelCacheHits              GpuwhyModelCacheHitsMetricConfig              `mapstructure:"gpuwhy.model.cache_hits"`
 	GpuwhyModelFailures               GpuwhyModelFailuresMetricConfig               `mapstructure:"gpuwhy.model.failures"`
 	GpuwhyModelFinding                GpuwhyModelFindingMetricConfig                `mapstructure:"gpuwhy.model.finding"`
 	GpuwhyModelGpu                    GpuwhyModelGpuMetricConfig                    `mapstructure:"gpuwhy.model.gpu"`
+	GpuwhyModelKvCacheUtilization     GpuwhyModelKvCacheUtilizationMetricConfig     `mapstructure:"gpuwhy.model.kv_cache.utilization"`
 	GpuwhyModelLatency                GpuwhyModelLatencyMetricConfig                `mapstructure:"gpuwhy.model.latency"`
+	GpuwhyModelPrefixHits             GpuwhyModelPrefixHitsMetricConfig             `mapstructure:"gpuwhy.model.prefix_hits"`
 	GpuwhyModelRequests               GpuwhyModelRequestsMetricConfig               `mapstructure:"gpuwhy.model.requests"`
+	GpuwhyModelTimeToFirstToken       GpuwhyModelTimeToFirstTokenMetricConfig       `mapstructure:"gpuwhy.model.time_to_first_token"`
+	GpuwhyModelTokenGap               GpuwhyModelTokenGapMetricConfig               `mapstructure:"gpuwhy.model.token_gap"`
+	GpuwhyModelTokens                 GpuwhyModelTokensMetricConfig                 `mapstructure:"gpuwhy.model.tokens"`
 	GpuwhyNsysCopyPageable            GpuwhyNsysCopyPageableMetricConfig            `mapstructure:"gpuwhy.nsys.copy.pageable"`
 	GpuwhyNsysCopySize                GpuwhyNsysCopySizeMetricConfig                `mapstructure:"gpuwhy.nsys.copy.size"`
 	GpuwhyNsysFrequency               GpuwhyNsysFrequencyMetricConfig               `mapstructure:"gpuwhy.nsys.frequency"`
@@ -5710,50 +6102,85 @@ func DefaultMetricsConfig() MetricsConfig {
 			AggregationStrategy: AggregationStrategySum,
 			EnabledAttributes:   []GpuwhyMemoryRetiredPagesMetricAttributeKey{GpuwhyMemoryRetiredPagesMetricAttributeKeyGpu, GpuwhyMemoryRetiredPagesMetricAttributeKeyHwID, GpuwhyMemoryRetiredPagesMetricAttributeKeyHwName, GpuwhyMemoryRetiredPagesMetricAttributeKeySource, GpuwhyMemoryRetiredPagesMetricAttributeKeyErrorType},
 		},
+		GpuwhyModelActiveRequests: GpuwhyModelActiveRequestsMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyModelActiveRequestsMetricAttributeKey{GpuwhyModelActiveRequestsMetricAttributeKeyServer, GpuwhyModelActiveRequestsMetricAttributeKeyModelNamespace, GpuwhyModelActiveRequestsMetricAttributeKeyModel, GpuwhyModelActiveRequestsMetricAttributeKeyVersion, GpuwhyModelActiveRequestsMetricAttributeKeyReplica, GpuwhyModelActiveRequestsMetricAttributeKeySource, GpuwhyModelActiveRequestsMetricAttributeKeyRequestState},
+		},
 		GpuwhyModelBatchSize: GpuwhyModelBatchSizeMetricConfig{
 			Enabled:             true,
 			AggregationStrategy: AggregationStrategyAvg,
-			EnabledAttributes:   []GpuwhyModelBatchSizeMetricAttributeKey{GpuwhyModelBatchSizeMetricAttributeKeyServer, GpuwhyModelBatchSizeMetricAttributeKeyModelNamespace, GpuwhyModelBatchSizeMetricAttributeKeyModel, GpuwhyModelBatchSizeMetricAttributeKeyVersion, GpuwhyModelBatchSizeMetricAttributeKeySource},
+			EnabledAttributes:   []GpuwhyModelBatchSizeMetricAttributeKey{GpuwhyModelBatchSizeMetricAttributeKeyServer, GpuwhyModelBatchSizeMetricAttributeKeyModelNamespace, GpuwhyModelBatchSizeMetricAttributeKeyModel, GpuwhyModelBatchSizeMetricAttributeKeyVersion, GpuwhyModelBatchSizeMetricAttributeKeyReplica, GpuwhyModelBatchSizeMetricAttributeKeySource},
 		},
 		GpuwhyModelBottleneck: GpuwhyModelBottleneckMetricConfig{
 			Enabled:             true,
 			AggregationStrategy: AggregationStrategyAvg,
-			EnabledAttributes:   []GpuwhyModelBottleneckMetricAttributeKey{GpuwhyModelBottleneckMetricAttributeKeyServer, GpuwhyModelBottleneckMetricAttributeKeyModelNamespace, GpuwhyModelBottleneckMetricAttributeKeyModel, GpuwhyModelBottleneckMetricAttributeKeyVersion, GpuwhyModelBottleneckMetricAttributeKeySource, GpuwhyModelBottleneckMetricAttributeKeyVerdict},
+			EnabledAttributes:   []GpuwhyModelBottleneckMetricAttributeKey{GpuwhyModelBottleneckMetricAttributeKeyServer, GpuwhyModelBottleneckMetricAttributeKeyModelNamespace, GpuwhyModelBottleneckMetricAttributeKeyModel, GpuwhyModelBottleneckMetricAttributeKeyVersion, GpuwhyModelBottleneckMetricAttributeKeyReplica, GpuwhyModelBottleneckMetricAttributeKeySource, GpuwhyModelBottleneckMetricAttributeKeyVerdict},
+		},
+		GpuwhyModelBottleneckCause: GpuwhyModelBottleneckCauseMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyModelBottleneckCauseMetricAttributeKey{GpuwhyModelBottleneckCauseMetricAttributeKeyServer, GpuwhyModelBottleneckCauseMetricAttributeKeyModelNamespace, GpuwhyModelBottleneckCauseMetricAttributeKeyModel, GpuwhyModelBottleneckCauseMetricAttributeKeyVersion, GpuwhyModelBottleneckCauseMetricAttributeKeyReplica, GpuwhyModelBottleneckCauseMetricAttributeKeySource, GpuwhyModelBottleneckCauseMetricAttributeKeyModelCause},
 		},
 		GpuwhyModelBottleneckConfidence: GpuwhyModelBottleneckConfidenceMetricConfig{
 			Enabled:             true,
 			AggregationStrategy: AggregationStrategyAvg,
-			EnabledAttributes:   []GpuwhyModelBottleneckConfidenceMetricAttributeKey{GpuwhyModelBottleneckConfidenceMetricAttributeKeyServer, GpuwhyModelBottleneckConfidenceMetricAttributeKeyModelNamespace, GpuwhyModelBottleneckConfidenceMetricAttributeKeyModel, GpuwhyModelBottleneckConfidenceMetricAttributeKeyVersion, GpuwhyModelBottleneckConfidenceMetricAttributeKeySource},
+			EnabledAttributes:   []GpuwhyModelBottleneckConfidenceMetricAttributeKey{GpuwhyModelBottleneckConfidenceMetricAttributeKeyServer, GpuwhyModelBottleneckConfidenceMetricAttributeKeyModelNamespace, GpuwhyModelBottleneckConfidenceMetricAttributeKeyModel, GpuwhyModelBottleneckConfidenceMetricAttributeKeyVersion, GpuwhyModelBottleneckConfidenceMetricAttributeKeyReplica, GpuwhyModelBottleneckConfidenceMetricAttributeKeySource},
 		},
 		GpuwhyModelCacheHits: GpuwhyModelCacheHitsMetricConfig{
 			Enabled:             true,
 			AggregationStrategy: AggregationStrategyAvg,
-			EnabledAttributes:   []GpuwhyModelCacheHitsMetricAttributeKey{GpuwhyModelCacheHitsMetricAttributeKeyServer, GpuwhyModelCacheHitsMetricAttributeKeyModelNamespace, GpuwhyModelCacheHitsMetricAttributeKeyModel, GpuwhyModelCacheHitsMetricAttributeKeyVersion, GpuwhyModelCacheHitsMetricAttributeKeySource},
+			EnabledAttributes:   []GpuwhyModelCacheHitsMetricAttributeKey{GpuwhyModelCacheHitsMetricAttributeKeyServer, GpuwhyModelCacheHitsMetricAttributeKeyModelNamespace, GpuwhyModelCacheHitsMetricAttributeKeyModel, GpuwhyModelCacheHitsMetricAttributeKeyVersion, GpuwhyModelCacheHitsMetricAttributeKeyReplica, GpuwhyModelCacheHitsMetricAttributeKeySource},
 		},
 		GpuwhyModelFailures: GpuwhyModelFailuresMetricConfig{
 			Enabled:             true,
 			AggregationStrategy: AggregationStrategyAvg,
-			EnabledAttributes:   []GpuwhyModelFailuresMetricAttributeKey{GpuwhyModelFailuresMetricAttributeKeyServer, GpuwhyModelFailuresMetricAttributeKeyModelNamespace, GpuwhyModelFailuresMetricAttributeKeyModel, GpuwhyModelFailuresMetricAttributeKeyVersion, GpuwhyModelFailuresMetricAttributeKeySource},
+			EnabledAttributes:   []GpuwhyModelFailuresMetricAttributeKey{GpuwhyModelFailuresMetricAttributeKeyServer, GpuwhyModelFailuresMetricAttributeKeyModelNamespace, GpuwhyModelFailuresMetricAttributeKeyModel, GpuwhyModelFailuresMetricAttributeKeyVersion, GpuwhyModelFailuresMetricAttributeKeyReplica, GpuwhyModelFailuresMetricAttributeKeySource},
 		},
 		GpuwhyModelFinding: GpuwhyModelFindingMetricConfig{
 			Enabled:             true,
 			AggregationStrategy: AggregationStrategyAvg,
-			EnabledAttributes:   []GpuwhyModelFindingMetricAttributeKey{GpuwhyModelFindingMetricAttributeKeyServer, GpuwhyModelFindingMetricAttributeKeyModelNamespace, GpuwhyModelFindingMetricAttributeKeyModel, GpuwhyModelFindingMetricAttributeKeyVersion, GpuwhyModelFindingMetricAttributeKeySource, GpuwhyModelFindingMetricAttributeKeyFinding, GpuwhyModelFindingMetricAttributeKeySeverity},
+			EnabledAttributes:   []GpuwhyModelFindingMetricAttributeKey{GpuwhyModelFindingMetricAttributeKeyServer, GpuwhyModelFindingMetricAttributeKeyModelNamespace, GpuwhyModelFindingMetricAttributeKeyModel, GpuwhyModelFindingMetricAttributeKeyVersion, GpuwhyModelFindingMetricAttributeKeyReplica, GpuwhyModelFindingMetricAttributeKeySource, GpuwhyModelFindingMetricAttributeKeyFinding, GpuwhyModelFindingMetricAttributeKeySeverity},
 		},
 		GpuwhyModelGpu: GpuwhyModelGpuMetricConfig{
 			Enabled:             true,
 			AggregationStrategy: AggregationStrategyAvg,
-			EnabledAttributes:   []GpuwhyModelGpuMetricAttributeKey{GpuwhyModelGpuMetricAttributeKeyServer, GpuwhyModelGpuMetricAttributeKeyModelNamespace, GpuwhyModelGpuMetricAttributeKeyModel, GpuwhyModelGpuMetricAttributeKeyVersion, GpuwhyModelGpuMetricAttributeKeySource, GpuwhyModelGpuMetricAttributeKeyHwID},
+			EnabledAttributes:   []GpuwhyModelGpuMetricAttributeKey{GpuwhyModelGpuMetricAttributeKeyServer, GpuwhyModelGpuMetricAttributeKeyModelNamespace, GpuwhyModelGpuMetricAttributeKeyModel, GpuwhyModelGpuMetricAttributeKeyVersion, GpuwhyModelGpuMetricAttributeKeyReplica, GpuwhyModelGpuMetricAttributeKeySource, GpuwhyModelGpuMetricAttributeKeyHwID},
+		},
+		GpuwhyModelKvCacheUtilization: GpuwhyModelKvCacheUtilizationMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyModelKvCacheUtilizationMetricAttributeKey{GpuwhyModelKvCacheUtilizationMetricAttributeKeyServer, GpuwhyModelKvCacheUtilizationMetricAttributeKeyModelNamespace, GpuwhyModelKvCacheUtilizationMetricAttributeKeyModel, GpuwhyModelKvCacheUtilizationMetricAttributeKeyVersion, GpuwhyModelKvCacheUtilizationMetricAttributeKeyReplica, GpuwhyModelKvCacheUtilizationMetricAttributeKeySource},
 		},
 		GpuwhyModelLatency: GpuwhyModelLatencyMetricConfig{
 			Enabled:             true,
 			AggregationStrategy: AggregationStrategyAvg,
-			EnabledAttributes:   []GpuwhyModelLatencyMetricAttributeKey{GpuwhyModelLatencyMetricAttributeKeyServer, GpuwhyModelLatencyMetricAttributeKeyModelNamespace, GpuwhyModelLatencyMetricAttributeKeyModel, GpuwhyModelLatencyMetricAttributeKeyVersion, GpuwhyModelLatencyMetricAttributeKeySource, GpuwhyModelLatencyMetricAttributeKeyPhase},
+			EnabledAttributes:   []GpuwhyModelLatencyMetricAttributeKey{GpuwhyModelLatencyMetricAttributeKeyServer, GpuwhyModelLatencyMetricAttributeKeyModelNamespace, GpuwhyModelLatencyMetricAttributeKeyModel, GpuwhyModelLatencyMetricAttributeKeyVersion, GpuwhyModelLatencyMetricAttributeKeyReplica, GpuwhyModelLatencyMetricAttributeKeySource, GpuwhyModelLatencyMetricAttributeKeyPhase},
+		},
+		GpuwhyModelPrefixHits: GpuwhyModelPrefixHitsMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyModelPrefixHitsMetricAttributeKey{GpuwhyModelPrefixHitsMetricAttributeKeyServer, GpuwhyModelPrefixHitsMetricAttributeKeyModelNamespace, GpuwhyModelPrefixHitsMetricAttributeKeyModel, GpuwhyModelPrefixHitsMetricAttributeKeyVersion, GpuwhyModelPrefixHitsMetricAttributeKeyReplica, GpuwhyModelPrefixHitsMetricAttributeKeySource},
 		},
 		GpuwhyModelRequests: GpuwhyModelRequestsMetricConfig{
 			Enabled:             true,
 			AggregationStrategy: AggregationStrategyAvg,
-			EnabledAttributes:   []GpuwhyModelRequestsMetricAttributeKey{GpuwhyModelRequestsMetricAttributeKeyServer, GpuwhyModelRequestsMetricAttributeKeyModelNamespace, GpuwhyModelRequestsMetricAttributeKeyModel, GpuwhyModelRequestsMetricAttributeKeyVersion, GpuwhyModelRequestsMetricAttributeKeySource},
+			EnabledAttributes:   []GpuwhyModelRequestsMetricAttributeKey{GpuwhyModelRequestsMetricAttributeKeyServer, GpuwhyModelRequestsMetricAttributeKeyModelNamespace, GpuwhyModelRequestsMetricAttributeKeyModel, GpuwhyModelRequestsMetricAttributeKeyVersion, GpuwhyModelRequestsMetricAttributeKeyReplica, GpuwhyModelRequestsMetricAttributeKeySource},
+		},
+		GpuwhyModelTimeToFirstToken: GpuwhyModelTimeToFirstTokenMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyModelTimeToFirstTokenMetricAttributeKey{GpuwhyModelTimeToFirstTokenMetricAttributeKeyServer, GpuwhyModelTimeToFirstTokenMetricAttributeKeyModelNamespace, GpuwhyModelTimeToFirstTokenMetricAttributeKeyModel, GpuwhyModelTimeToFirstTokenMetricAttributeKeyVersion, GpuwhyModelTimeToFirstTokenMetricAttributeKeyReplica, GpuwhyModelTimeToFirstTokenMetricAttributeKeySource, GpuwhyModelTimeToFirstTokenMetricAttributeKeyModelStatistic},
+		},
+		GpuwhyModelTokenGap: GpuwhyModelTokenGapMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyModelTokenGapMetricAttributeKey{GpuwhyModelTokenGapMetricAttributeKeyServer, GpuwhyModelTokenGapMetricAttributeKeyModelNamespace, GpuwhyModelTokenGapMetricAttributeKeyModel, GpuwhyModelTokenGapMetricAttributeKeyVersion, GpuwhyModelTokenGapMetricAttributeKeyReplica, GpuwhyModelTokenGapMetricAttributeKeySource, GpuwhyModelTokenGapMetricAttributeKeyModelStatistic},
+		},
+		GpuwhyModelTokens: GpuwhyModelTokensMetricConfig{
+			Enabled:             true,
+			AggregationStrategy: AggregationStrategyAvg,
+			EnabledAttributes:   []GpuwhyModelTokensMetricAttributeKey{GpuwhyModelTokensMetricAttributeKeyServer, GpuwhyModelTokensMetricAttributeKeyModelNamespace, GpuwhyModelTokensMetricAttributeKeyModel, GpuwhyModelTokensMetricAttributeKeyVersion, GpuwhyModelTokensMetricAttributeKeyReplica, GpuwhyModelTokensMetricAttributeKeySource, GpuwhyModelTokensMetricAttributeKeyTokenKind},
 		},
 		GpuwhyNsysCopyPageable: GpuwhyNsysCopyPageableMetricConfig{
 			Enabled:             true,

@@ -172,50 +172,85 @@ func TestMetricsBuilderConfig(t *testing.T) {
 						AggregationStrategy: AggregationStrategySum,
 						EnabledAttributes:   []GpuwhyMemoryRetiredPagesMetricAttributeKey{GpuwhyMemoryRetiredPagesMetricAttributeKeyGpu, GpuwhyMemoryRetiredPagesMetricAttributeKeyHwID, GpuwhyMemoryRetiredPagesMetricAttributeKeyHwName, GpuwhyMemoryRetiredPagesMetricAttributeKeySource, GpuwhyMemoryRetiredPagesMetricAttributeKeyErrorType},
 					},
+					GpuwhyModelActiveRequests: GpuwhyModelActiveRequestsMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyModelActiveRequestsMetricAttributeKey{GpuwhyModelActiveRequestsMetricAttributeKeyServer, GpuwhyModelActiveRequestsMetricAttributeKeyModelNamespace, GpuwhyModelActiveRequestsMetricAttributeKeyModel, GpuwhyModelActiveRequestsMetricAttributeKeyVersion, GpuwhyModelActiveRequestsMetricAttributeKeyReplica, GpuwhyModelActiveRequestsMetricAttributeKeySource, GpuwhyModelActiveRequestsMetricAttributeKeyRequestState},
+					},
 					GpuwhyModelBatchSize: GpuwhyModelBatchSizeMetricConfig{
 						Enabled:             true,
 						AggregationStrategy: AggregationStrategyAvg,
-						EnabledAttributes:   []GpuwhyModelBatchSizeMetricAttributeKey{GpuwhyModelBatchSizeMetricAttributeKeyServer, GpuwhyModelBatchSizeMetricAttributeKeyModelNamespace, GpuwhyModelBatchSizeMetricAttributeKeyModel, GpuwhyModelBatchSizeMetricAttributeKeyVersion, GpuwhyModelBatchSizeMetricAttributeKeySource},
+						EnabledAttributes:   []GpuwhyModelBatchSizeMetricAttributeKey{GpuwhyModelBatchSizeMetricAttributeKeyServer, GpuwhyModelBatchSizeMetricAttributeKeyModelNamespace, GpuwhyModelBatchSizeMetricAttributeKeyModel, GpuwhyModelBatchSizeMetricAttributeKeyVersion, GpuwhyModelBatchSizeMetricAttributeKeyReplica, GpuwhyModelBatchSizeMetricAttributeKeySource},
 					},
 					GpuwhyModelBottleneck: GpuwhyModelBottleneckMetricConfig{
 						Enabled:             true,
 						AggregationStrategy: AggregationStrategyAvg,
-						EnabledAttributes:   []GpuwhyModelBottleneckMetricAttributeKey{GpuwhyModelBottleneckMetricAttributeKeyServer, GpuwhyModelBottleneckMetricAttributeKeyModelNamespace, GpuwhyModelBottleneckMetricAttributeKeyModel, GpuwhyModelBottleneckMetricAttributeKeyVersion, GpuwhyModelBottleneckMetricAttributeKeySource, GpuwhyModelBottleneckMetricAttributeKeyVerdict},
+						EnabledAttributes:   []GpuwhyModelBottleneckMetricAttributeKey{GpuwhyModelBottleneckMetricAttributeKeyServer, GpuwhyModelBottleneckMetricAttributeKeyModelNamespace, GpuwhyModelBottleneckMetricAttributeKeyModel, GpuwhyModelBottleneckMetricAttributeKeyVersion, GpuwhyModelBottleneckMetricAttributeKeyReplica, GpuwhyModelBottleneckMetricAttributeKeySource, GpuwhyModelBottleneckMetricAttributeKeyVerdict},
+					},
+					GpuwhyModelBottleneckCause: GpuwhyModelBottleneckCauseMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyModelBottleneckCauseMetricAttributeKey{GpuwhyModelBottleneckCauseMetricAttributeKeyServer, GpuwhyModelBottleneckCauseMetricAttributeKeyModelNamespace, GpuwhyModelBottleneckCauseMetricAttributeKeyModel, GpuwhyModelBottleneckCauseMetricAttributeKeyVersion, GpuwhyModelBottleneckCauseMetricAttributeKeyReplica, GpuwhyModelBottleneckCauseMetricAttributeKeySource, GpuwhyModelBottleneckCauseMetricAttributeKeyModelCause},
 					},
 					GpuwhyModelBottleneckConfidence: GpuwhyModelBottleneckConfidenceMetricConfig{
 						Enabled:             true,
 						AggregationStrategy: AggregationStrategyAvg,
-						EnabledAttributes:   []GpuwhyModelBottleneckConfidenceMetricAttributeKey{GpuwhyModelBottleneckConfidenceMetricAttributeKeyServer, GpuwhyModelBottleneckConfidenceMetricAttributeKeyModelNamespace, GpuwhyModelBottleneckConfidenceMetricAttributeKeyModel, GpuwhyModelBottleneckConfidenceMetricAttributeKeyVersion, GpuwhyModelBottleneckConfidenceMetricAttributeKeySource},
+						EnabledAttributes:   []GpuwhyModelBottleneckConfidenceMetricAttributeKey{GpuwhyModelBottleneckConfidenceMetricAttributeKeyServer, GpuwhyModelBottleneckConfidenceMetricAttributeKeyModelNamespace, GpuwhyModelBottleneckConfidenceMetricAttributeKeyModel, GpuwhyModelBottleneckConfidenceMetricAttributeKeyVersion, GpuwhyModelBottleneckConfidenceMetricAttributeKeyReplica, GpuwhyModelBottleneckConfidenceMetricAttributeKeySource},
 					},
 					GpuwhyModelCacheHits: GpuwhyModelCacheHitsMetricConfig{
 						Enabled:             true,
 						AggregationStrategy: AggregationStrategyAvg,
-						EnabledAttributes:   []GpuwhyModelCacheHitsMetricAttributeKey{GpuwhyModelCacheHitsMetricAttributeKeyServer, GpuwhyModelCacheHitsMetricAttributeKeyModelNamespace, GpuwhyModelCacheHitsMetricAttributeKeyModel, GpuwhyModelCacheHitsMetricAttributeKeyVersion, GpuwhyModelCacheHitsMetricAttributeKeySource},
+						EnabledAttributes:   []GpuwhyModelCacheHitsMetricAttributeKey{GpuwhyModelCacheHitsMetricAttributeKeyServer, GpuwhyModelCacheHitsMetricAttributeKeyModelNamespace, GpuwhyModelCacheHitsMetricAttributeKeyModel, GpuwhyModelCacheHitsMetricAttributeKeyVersion, GpuwhyModelCacheHitsMetricAttributeKeyReplica, GpuwhyModelCacheHitsMetricAttributeKeySource},
 					},
 					GpuwhyModelFailures: GpuwhyModelFailuresMetricConfig{
 						Enabled:             true,
 						AggregationStrategy: AggregationStrategyAvg,
-						EnabledAttributes:   []GpuwhyModelFailuresMetricAttributeKey{GpuwhyModelFailuresMetricAttributeKeyServer, GpuwhyModelFailuresMetricAttributeKeyModelNamespace, GpuwhyModelFailuresMetricAttributeKeyModel, GpuwhyModelFailuresMetricAttributeKeyVersion, GpuwhyModelFailuresMetricAttributeKeySource},
+						EnabledAttributes:   []GpuwhyModelFailuresMetricAttributeKey{GpuwhyModelFailuresMetricAttributeKeyServer, GpuwhyModelFailuresMetricAttributeKeyModelNamespace, GpuwhyModelFailuresMetricAttributeKeyModel, GpuwhyModelFailuresMetricAttributeKeyVersion, GpuwhyModelFailuresMetricAttributeKeyReplica, GpuwhyModelFailuresMetricAttributeKeySource},
 					},
 					GpuwhyModelFinding: GpuwhyModelFindingMetricConfig{
 						Enabled:             true,
 						AggregationStrategy: AggregationStrategyAvg,
-						EnabledAttributes:   []GpuwhyModelFindingMetricAttributeKey{GpuwhyModelFindingMetricAttributeKeyServer, GpuwhyModelFindingMetricAttributeKeyModelNamespace, GpuwhyModelFindingMetricAttributeKeyModel, GpuwhyModelFindingMetricAttributeKeyVersion, GpuwhyModelFindingMetricAttributeKeySource, GpuwhyModelFindingMetricAttributeKeyFinding, GpuwhyModelFindingMetricAttributeKeySeverity},
+						EnabledAttributes:   []GpuwhyModelFindingMetricAttributeKey{GpuwhyModelFindingMetricAttributeKeyServer, GpuwhyModelFindingMetricAttributeKeyModelNamespace, GpuwhyModelFindingMetricAttributeKeyModel, GpuwhyModelFindingMetricAttributeKeyVersion, GpuwhyModelFindingMetricAttributeKeyReplica, GpuwhyModelFindingMetricAttributeKeySource, GpuwhyModelFindingMetricAttributeKeyFinding, GpuwhyModelFindingMetricAttributeKeySeverity},
 					},
 					GpuwhyModelGpu: GpuwhyModelGpuMetricConfig{
 						Enabled:             true,
 						AggregationStrategy: AggregationStrategyAvg,
-						EnabledAttributes:   []GpuwhyModelGpuMetricAttributeKey{GpuwhyModelGpuMetricAttributeKeyServer, GpuwhyModelGpuMetricAttributeKeyModelNamespace, GpuwhyModelGpuMetricAttributeKeyModel, GpuwhyModelGpuMetricAttributeKeyVersion, GpuwhyModelGpuMetricAttributeKeySource, GpuwhyModelGpuMetricAttributeKeyHwID},
+						EnabledAttributes:   []GpuwhyModelGpuMetricAttributeKey{GpuwhyModelGpuMetricAttributeKeyServer, GpuwhyModelGpuMetricAttributeKeyModelNamespace, GpuwhyModelGpuMetricAttributeKeyModel, GpuwhyModelGpuMetricAttributeKeyVersion, GpuwhyModelGpuMetricAttributeKeyReplica, GpuwhyModelGpuMetricAttributeKeySource, GpuwhyModelGpuMetricAttributeKeyHwID},
+					},
+					GpuwhyModelKvCacheUtilization: GpuwhyModelKvCacheUtilizationMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyModelKvCacheUtilizationMetricAttributeKey{GpuwhyModelKvCacheUtilizationMetricAttributeKeyServer, GpuwhyModelKvCacheUtilizationMetricAttributeKeyModelNamespace, GpuwhyModelKvCacheUtilizationMetricAttributeKeyModel, GpuwhyModelKvCacheUtilizationMetricAttributeKeyVersion, GpuwhyModelKvCacheUtilizationMetricAttributeKeyReplica, GpuwhyModelKvCacheUtilizationMetricAttributeKeySource},
 					},
 					GpuwhyModelLatency: GpuwhyModelLatencyMetricConfig{
 						Enabled:             true,
 						AggregationStrategy: AggregationStrategyAvg,
-						EnabledAttributes:   []GpuwhyModelLatencyMetricAttributeKey{GpuwhyModelLatencyMetricAttributeKeyServer, GpuwhyModelLatencyMetricAttributeKeyModelNamespace, GpuwhyModelLatencyMetricAttributeKeyModel, GpuwhyModelLatencyMetricAttributeKeyVersion, GpuwhyModelLatencyMetricAttributeKeySource, GpuwhyModelLatencyMetricAttributeKeyPhase},
+						EnabledAttributes:   []GpuwhyModelLatencyMetricAttributeKey{GpuwhyModelLatencyMetricAttributeKeyServer, GpuwhyModelLatencyMetricAttributeKeyModelNamespace, GpuwhyModelLatencyMetricAttributeKeyModel, GpuwhyModelLatencyMetricAttributeKeyVersion, GpuwhyModelLatencyMetricAttributeKeyReplica, GpuwhyModelLatencyMetricAttributeKeySource, GpuwhyModelLatencyMetricAttributeKeyPhase},
+					},
+					GpuwhyModelPrefixHits: GpuwhyModelPrefixHitsMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyModelPrefixHitsMetricAttributeKey{GpuwhyModelPrefixHitsMetricAttributeKeyServer, GpuwhyModelPrefixHitsMetricAttributeKeyModelNamespace, GpuwhyModelPrefixHitsMetricAttributeKeyModel, GpuwhyModelPrefixHitsMetricAttributeKeyVersion, GpuwhyModelPrefixHitsMetricAttributeKeyReplica, GpuwhyModelPrefixHitsMetricAttributeKeySource},
 					},
 					GpuwhyModelRequests: GpuwhyModelRequestsMetricConfig{
 						Enabled:             true,
 						AggregationStrategy: AggregationStrategyAvg,
-						EnabledAttributes:   []GpuwhyModelRequestsMetricAttributeKey{GpuwhyModelRequestsMetricAttributeKeyServer, GpuwhyModelRequestsMetricAttributeKeyModelNamespace, GpuwhyModelRequestsMetricAttributeKeyModel, GpuwhyModelRequestsMetricAttributeKeyVersion, GpuwhyModelRequestsMetricAttributeKeySource},
+						EnabledAttributes:   []GpuwhyModelRequestsMetricAttributeKey{GpuwhyModelRequestsMetricAttributeKeyServer, GpuwhyModelRequestsMetricAttributeKeyModelNamespace, GpuwhyModelRequestsMetricAttributeKeyModel, GpuwhyModelRequestsMetricAttributeKeyVersion, GpuwhyModelRequestsMetricAttributeKeyReplica, GpuwhyModelRequestsMetricAttributeKeySource},
+					},
+					GpuwhyModelTimeToFirstToken: GpuwhyModelTimeToFirstTokenMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyModelTimeToFirstTokenMetricAttributeKey{GpuwhyModelTimeToFirstTokenMetricAttributeKeyServer, GpuwhyModelTimeToFirstTokenMetricAttributeKeyModelNamespace, GpuwhyModelTimeToFirstTokenMetricAttributeKeyModel, GpuwhyModelTimeToFirstTokenMetricAttributeKeyVersion, GpuwhyModelTimeToFirstTokenMetricAttributeKeyReplica, GpuwhyModelTimeToFirstTokenMetricAttributeKeySource, GpuwhyModelTimeToFirstTokenMetricAttributeKeyModelStatistic},
+					},
+					GpuwhyModelTokenGap: GpuwhyModelTokenGapMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyModelTokenGapMetricAttributeKey{GpuwhyModelTokenGapMetricAttributeKeyServer, GpuwhyModelTokenGapMetricAttributeKeyModelNamespace, GpuwhyModelTokenGapMetricAttributeKeyModel, GpuwhyModelTokenGapMetricAttributeKeyVersion, GpuwhyModelTokenGapMetricAttributeKeyReplica, GpuwhyModelTokenGapMetricAttributeKeySource, GpuwhyModelTokenGapMetricAttributeKeyModelStatistic},
+					},
+					GpuwhyModelTokens: GpuwhyModelTokensMetricConfig{
+						Enabled:             true,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyModelTokensMetricAttributeKey{GpuwhyModelTokensMetricAttributeKeyServer, GpuwhyModelTokensMetricAttributeKeyModelNamespace, GpuwhyModelTokensMetricAttributeKeyModel, GpuwhyModelTokensMetricAttributeKeyVersion, GpuwhyModelTokensMetricAttributeKeyReplica, GpuwhyModelTokensMetricAttributeKeySource, GpuwhyModelTokensMetricAttributeKeyTokenKind},
 					},
 					GpuwhyNsysCopyPageable: GpuwhyNsysCopyPageableMetricConfig{
 						Enabled:             true,
@@ -722,50 +757,85 @@ func TestMetricsBuilderConfig(t *testing.T) {
 						AggregationStrategy: AggregationStrategySum,
 						EnabledAttributes:   []GpuwhyMemoryRetiredPagesMetricAttributeKey{GpuwhyMemoryRetiredPagesMetricAttributeKeyGpu, GpuwhyMemoryRetiredPagesMetricAttributeKeyHwID, GpuwhyMemoryRetiredPagesMetricAttributeKeyHwName, GpuwhyMemoryRetiredPagesMetricAttributeKeySource, GpuwhyMemoryRetiredPagesMetricAttributeKeyErrorType},
 					},
+					GpuwhyModelActiveRequests: GpuwhyModelActiveRequestsMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyModelActiveRequestsMetricAttributeKey{GpuwhyModelActiveRequestsMetricAttributeKeyServer, GpuwhyModelActiveRequestsMetricAttributeKeyModelNamespace, GpuwhyModelActiveRequestsMetricAttributeKeyModel, GpuwhyModelActiveRequestsMetricAttributeKeyVersion, GpuwhyModelActiveRequestsMetricAttributeKeyReplica, GpuwhyModelActiveRequestsMetricAttributeKeySource, GpuwhyModelActiveRequestsMetricAttributeKeyRequestState},
+					},
 					GpuwhyModelBatchSize: GpuwhyModelBatchSizeMetricConfig{
 						Enabled:             false,
 						AggregationStrategy: AggregationStrategyAvg,
-						EnabledAttributes:   []GpuwhyModelBatchSizeMetricAttributeKey{GpuwhyModelBatchSizeMetricAttributeKeyServer, GpuwhyModelBatchSizeMetricAttributeKeyModelNamespace, GpuwhyModelBatchSizeMetricAttributeKeyModel, GpuwhyModelBatchSizeMetricAttributeKeyVersion, GpuwhyModelBatchSizeMetricAttributeKeySource},
+						EnabledAttributes:   []GpuwhyModelBatchSizeMetricAttributeKey{GpuwhyModelBatchSizeMetricAttributeKeyServer, GpuwhyModelBatchSizeMetricAttributeKeyModelNamespace, GpuwhyModelBatchSizeMetricAttributeKeyModel, GpuwhyModelBatchSizeMetricAttributeKeyVersion, GpuwhyModelBatchSizeMetricAttributeKeyReplica, GpuwhyModelBatchSizeMetricAttributeKeySource},
 					},
 					GpuwhyModelBottleneck: GpuwhyModelBottleneckMetricConfig{
 						Enabled:             false,
 						AggregationStrategy: AggregationStrategyAvg,
-						EnabledAttributes:   []GpuwhyModelBottleneckMetricAttributeKey{GpuwhyModelBottleneckMetricAttributeKeyServer, GpuwhyModelBottleneckMetricAttributeKeyModelNamespace, GpuwhyModelBottleneckMetricAttributeKeyModel, GpuwhyModelBottleneckMetricAttributeKeyVersion, GpuwhyModelBottleneckMetricAttributeKeySource, GpuwhyModelBottleneckMetricAttributeKeyVerdict},
+						EnabledAttributes:   []GpuwhyModelBottleneckMetricAttributeKey{GpuwhyModelBottleneckMetricAttributeKeyServer, GpuwhyModelBottleneckMetricAttributeKeyModelNamespace, GpuwhyModelBottleneckMetricAttributeKeyModel, GpuwhyModelBottleneckMetricAttributeKeyVersion, GpuwhyModelBottleneckMetricAttributeKeyReplica, GpuwhyModelBottleneckMetricAttributeKeySource, GpuwhyModelBottleneckMetricAttributeKeyVerdict},
+					},
+					GpuwhyModelBottleneckCause: GpuwhyModelBottleneckCauseMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyModelBottleneckCauseMetricAttributeKey{GpuwhyModelBottleneckCauseMetricAttributeKeyServer, GpuwhyModelBottleneckCauseMetricAttributeKeyModelNamespace, GpuwhyModelBottleneckCauseMetricAttributeKeyModel, GpuwhyModelBottleneckCauseMetricAttributeKeyVersion, GpuwhyModelBottleneckCauseMetricAttributeKeyReplica, GpuwhyModelBottleneckCauseMetricAttributeKeySource, GpuwhyModelBottleneckCauseMetricAttributeKeyModelCause},
 					},
 					GpuwhyModelBottleneckConfidence: GpuwhyModelBottleneckConfidenceMetricConfig{
 						Enabled:             false,
 						AggregationStrategy: AggregationStrategyAvg,
-						EnabledAttributes:   []GpuwhyModelBottleneckConfidenceMetricAttributeKey{GpuwhyModelBottleneckConfidenceMetricAttributeKeyServer, GpuwhyModelBottleneckConfidenceMetricAttributeKeyModelNamespace, GpuwhyModelBottleneckConfidenceMetricAttributeKeyModel, GpuwhyModelBottleneckConfidenceMetricAttributeKeyVersion, GpuwhyModelBottleneckConfidenceMetricAttributeKeySource},
+						EnabledAttributes:   []GpuwhyModelBottleneckConfidenceMetricAttributeKey{GpuwhyModelBottleneckConfidenceMetricAttributeKeyServer, GpuwhyModelBottleneckConfidenceMetricAttributeKeyModelNamespace, GpuwhyModelBottleneckConfidenceMetricAttributeKeyModel, GpuwhyModelBottleneckConfidenceMetricAttributeKeyVersion, GpuwhyModelBottleneckConfidenceMetricAttributeKeyReplica, GpuwhyModelBottleneckConfidenceMetricAttributeKeySource},
 					},
 					GpuwhyModelCacheHits: GpuwhyModelCacheHitsMetricConfig{
 						Enabled:             false,
 						AggregationStrategy: AggregationStrategyAvg,
-						EnabledAttributes:   []GpuwhyModelCacheHitsMetricAttributeKey{GpuwhyModelCacheHitsMetricAttributeKeyServer, GpuwhyModelCacheHitsMetricAttributeKeyModelNamespace, GpuwhyModelCacheHitsMetricAttributeKeyModel, GpuwhyModelCacheHitsMetricAttributeKeyVersion, GpuwhyModelCacheHitsMetricAttributeKeySource},
+						EnabledAttributes:   []GpuwhyModelCacheHitsMetricAttributeKey{GpuwhyModelCacheHitsMetricAttributeKeyServer, GpuwhyModelCacheHitsMetricAttributeKeyModelNamespace, GpuwhyModelCacheHitsMetricAttributeKeyModel, GpuwhyModelCacheHitsMetricAttributeKeyVersion, GpuwhyModelCacheHitsMetricAttributeKeyReplica, GpuwhyModelCacheHitsMetricAttributeKeySource},
 					},
 					GpuwhyModelFailures: GpuwhyModelFailuresMetricConfig{
 						Enabled:             false,
 						AggregationStrategy: AggregationStrategyAvg,
-						EnabledAttributes:   []GpuwhyModelFailuresMetricAttributeKey{GpuwhyModelFailuresMetricAttributeKeyServer, GpuwhyModelFailuresMetricAttributeKeyModelNamespace, GpuwhyModelFailuresMetricAttributeKeyModel, GpuwhyModelFailuresMetricAttributeKeyVersion, GpuwhyModelFailuresMetricAttributeKeySource},
+						EnabledAttributes:   []GpuwhyModelFailuresMetricAttributeKey{GpuwhyModelFailuresMetricAttributeKeyServer, GpuwhyModelFailuresMetricAttributeKeyModelNamespace, GpuwhyModelFailuresMetricAttributeKeyModel, GpuwhyModelFailuresMetricAttributeKeyVersion, GpuwhyModelFailuresMetricAttributeKeyReplica, GpuwhyModelFailuresMetricAttributeKeySource},
 					},
 					GpuwhyModelFinding: GpuwhyModelFindingMetricConfig{
 						Enabled:             false,
 						AggregationStrategy: AggregationStrategyAvg,
-						EnabledAttributes:   []GpuwhyModelFindingMetricAttributeKey{GpuwhyModelFindingMetricAttributeKeyServer, GpuwhyModelFindingMetricAttributeKeyModelNamespace, GpuwhyModelFindingMetricAttributeKeyModel, GpuwhyModelFindingMetricAttributeKeyVersion, GpuwhyModelFindingMetricAttributeKeySource, GpuwhyModelFindingMetricAttributeKeyFinding, GpuwhyModelFindingMetricAttributeKeySeverity},
+						EnabledAttributes:   []GpuwhyModelFindingMetricAttributeKey{GpuwhyModelFindingMetricAttributeKeyServer, GpuwhyModelFindingMetricAttributeKeyModelNamespace, GpuwhyModelFindingMetricAttributeKeyModel, GpuwhyModelFindingMetricAttributeKeyVersion, GpuwhyModelFindingMetricAttributeKeyReplica, GpuwhyModelFindingMetricAttributeKeySource, GpuwhyModelFindingMetricAttributeKeyFinding, GpuwhyModelFindingMetricAttributeKeySeverity},
 					},
 					GpuwhyModelGpu: GpuwhyModelGpuMetricConfig{
 						Enabled:             false,
 						AggregationStrategy: AggregationStrategyAvg,
-						EnabledAttributes:   []GpuwhyModelGpuMetricAttributeKey{GpuwhyModelGpuMetricAttributeKeyServer, GpuwhyModelGpuMetricAttributeKeyModelNamespace, GpuwhyModelGpuMetricAttributeKeyModel, GpuwhyModelGpuMetricAttributeKeyVersion, GpuwhyModelGpuMetricAttributeKeySource, GpuwhyModelGpuMetricAttributeKeyHwID},
+						EnabledAttributes:   []GpuwhyModelGpuMetricAttributeKey{GpuwhyModelGpuMetricAttributeKeyServer, GpuwhyModelGpuMetricAttributeKeyModelNamespace, GpuwhyModelGpuMetricAttributeKeyModel, GpuwhyModelGpuMetricAttributeKeyVersion, GpuwhyModelGpuMetricAttributeKeyReplica, GpuwhyModelGpuMetricAttributeKeySource, GpuwhyModelGpuMetricAttributeKeyHwID},
+					},
+					GpuwhyModelKvCacheUtilization: GpuwhyModelKvCacheUtilizationMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyModelKvCacheUtilizationMetricAttributeKey{GpuwhyModelKvCacheUtilizationMetricAttributeKeyServer, GpuwhyModelKvCacheUtilizationMetricAttributeKeyModelNamespace, GpuwhyModelKvCacheUtilizationMetricAttributeKeyModel, GpuwhyModelKvCacheUtilizationMetricAttributeKeyVersion, GpuwhyModelKvCacheUtilizationMetricAttributeKeyReplica, GpuwhyModelKvCacheUtilizationMetricAttributeKeySource},
 					},
 					GpuwhyModelLatency: GpuwhyModelLatencyMetricConfig{
 						Enabled:             false,
 						AggregationStrategy: AggregationStrategyAvg,
-						EnabledAttributes:   []GpuwhyModelLatencyMetricAttributeKey{GpuwhyModelLatencyMetricAttributeKeyServer, GpuwhyModelLatencyMetricAttributeKeyModelNamespace, GpuwhyModelLatencyMetricAttributeKeyModel, GpuwhyModelLatencyMetricAttributeKeyVersion, GpuwhyModelLatencyMetricAttributeKeySource, GpuwhyModelLatencyMetricAttributeKeyPhase},
+						EnabledAttributes:   []GpuwhyModelLatencyMetricAttributeKey{GpuwhyModelLatencyMetricAttributeKeyServer, GpuwhyModelLatencyMetricAttributeKeyModelNamespace, GpuwhyModelLatencyMetricAttributeKeyModel, GpuwhyModelLatencyMetricAttributeKeyVersion, GpuwhyModelLatencyMetricAttributeKeyReplica, GpuwhyModelLatencyMetricAttributeKeySource, GpuwhyModelLatencyMetricAttributeKeyPhase},
+					},
+					GpuwhyModelPrefixHits: GpuwhyModelPrefixHitsMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyModelPrefixHitsMetricAttributeKey{GpuwhyModelPrefixHitsMetricAttributeKeyServer, GpuwhyModelPrefixHitsMetricAttributeKeyModelNamespace, GpuwhyModelPrefixHitsMetricAttributeKeyModel, GpuwhyModelPrefixHitsMetricAttributeKeyVersion, GpuwhyModelPrefixHitsMetricAttributeKeyReplica, GpuwhyModelPrefixHitsMetricAttributeKeySource},
 					},
 					GpuwhyModelRequests: GpuwhyModelRequestsMetricConfig{
 						Enabled:             false,
 						AggregationStrategy: AggregationStrategyAvg,
-						EnabledAttributes:   []GpuwhyModelRequestsMetricAttributeKey{GpuwhyModelRequestsMetricAttributeKeyServer, GpuwhyModelRequestsMetricAttributeKeyModelNamespace, GpuwhyModelRequestsMetricAttributeKeyModel, GpuwhyModelRequestsMetricAttributeKeyVersion, GpuwhyModelRequestsMetricAttributeKeySource},
+						EnabledAttributes:   []GpuwhyModelRequestsMetricAttributeKey{GpuwhyModelRequestsMetricAttributeKeyServer, GpuwhyModelRequestsMetricAttributeKeyModelNamespace, GpuwhyModelRequestsMetricAttributeKeyModel, GpuwhyModelRequestsMetricAttributeKeyVersion, GpuwhyModelRequestsMetricAttributeKeyReplica, GpuwhyModelRequestsMetricAttributeKeySource},
+					},
+					GpuwhyModelTimeToFirstToken: GpuwhyModelTimeToFirstTokenMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyModelTimeToFirstTokenMetricAttributeKey{GpuwhyModelTimeToFirstTokenMetricAttributeKeyServer, GpuwhyModelTimeToFirstTokenMetricAttributeKeyModelNamespace, GpuwhyModelTimeToFirstTokenMetricAttributeKeyModel, GpuwhyModelTimeToFirstTokenMetricAttributeKeyVersion, GpuwhyModelTimeToFirstTokenMetricAttributeKeyReplica, GpuwhyModelTimeToFirstTokenMetricAttributeKeySource, GpuwhyModelTimeToFirstTokenMetricAttributeKeyModelStatistic},
+					},
+					GpuwhyModelTokenGap: GpuwhyModelTokenGapMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyModelTokenGapMetricAttributeKey{GpuwhyModelTokenGapMetricAttributeKeyServer, GpuwhyModelTokenGapMetricAttributeKeyModelNamespace, GpuwhyModelTokenGapMetricAttributeKeyModel, GpuwhyModelTokenGapMetricAttributeKeyVersion, GpuwhyModelTokenGapMetricAttributeKeyReplica, GpuwhyModelTokenGapMetricAttributeKeySource, GpuwhyModelTokenGapMetricAttributeKeyModelStatistic},
+					},
+					GpuwhyModelTokens: GpuwhyModelTokensMetricConfig{
+						Enabled:             false,
+						AggregationStrategy: AggregationStrategyAvg,
+						EnabledAttributes:   []GpuwhyModelTokensMetricAttributeKey{GpuwhyModelTokensMetricAttributeKeyServer, GpuwhyModelTokensMetricAttributeKeyModelNamespace, GpuwhyModelTokensMetricAttributeKeyModel, GpuwhyModelTokensMetricAttributeKeyVersion, GpuwhyModelTokensMetricAttributeKeyReplica, GpuwhyModelTokensMetricAttributeKeySource, GpuwhyModelTokensMetricAttributeKeyTokenKind},
 					},
 					GpuwhyNsysCopyPageable: GpuwhyNsysCopyPageableMetricConfig{
 						Enabled:             false,
@@ -1126,7 +1196,7 @@ func TestMetricsBuilderConfig(t *testing.T) {
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
 			cfg := loadMetricsBuilderConfig(t, tt.name)
-			diff := cmp.Diff(tt.want, cfg, cmpopts.IgnoreUnexported(GpuwhyBottleneckMetricConfig{}, GpuwhyBottleneckCauseMetricConfig{}, GpuwhyBottleneckConfidenceMetricConfig{}, GpuwhyBottleneckSecondaryMetricConfig{}, GpuwhyBottleneckTimeMetricConfig{}, GpuwhyClockFrequencyMetricConfig{}, GpuwhyClockLimitMetricConfig{}, GpuwhyClockEventActivityMetricConfig{}, GpuwhyClockEventTimeMetricConfig{}, GpuwhyFindingMetricConfig{}, GpuwhyFindingPeriodMetricConfig{}, GpuwhyFindingTimeLeftMetricConfig{}, GpuwhyGpuInfoMetricConfig{}, GpuwhyGpuOwnerMetricConfig{}, GpuwhyGpuTimeMetricConfig{}, GpuwhyHealthDeductionMetricConfig{}, GpuwhyHealthScoreMetricConfig{}, GpuwhyHistoryUpMetricConfig{}, GpuwhyHostCPULimitMetricConfig{}, GpuwhyHostCPUThrottledMetricConfig{}, GpuwhyHostCPUUsageMetricConfig{}, GpuwhyHostMainThreadUtilizationMetricConfig{}, GpuwhyHostWaitingTasksMetricConfig{}, GpuwhyImpossibleReadingsMetricConfig{}, GpuwhyKernelLogUpMetricConfig{}, GpuwhyLinkThroughputMetricConfig{}, GpuwhyLossMetricConfig{}, GpuwhyMemoryActivityMetricConfig{}, GpuwhyMemoryRemappedRowsMetricConfig{}, GpuwhyMemoryRetiredPagesMetricConfig{}, GpuwhyModelBatchSizeMetricConfig{}, GpuwhyModelBottleneckMetricConfig{}, GpuwhyModelBottleneckConfidenceMetricConfig{}, GpuwhyModelCacheHitsMetricConfig{}, GpuwhyModelFailuresMetricConfig{}, GpuwhyModelFindingMetricConfig{}, GpuwhyModelGpuMetricConfig{}, GpuwhyModelLatencyMetricConfig{}, GpuwhyModelRequestsMetricConfig{}, GpuwhyNsysCopyPageableMetricConfig{}, GpuwhyNsysCopySizeMetricConfig{}, GpuwhyNsysFrequencyMetricConfig{}, GpuwhyNsysKernelTimeMetricConfig{}, GpuwhyNsysLaunchGapsMetricConfig{}, GpuwhyNsysLevelMetricConfig{}, GpuwhyNsysRangeTimeMetricConfig{}, GpuwhyNsysTimeMetricConfig{}, GpuwhyNsysUtilizationMetricConfig{}, GpuwhyNvlinkErrorsMetricConfig{}, GpuwhyNvlinkLinksMetricConfig{}, GpuwhyPcieGenerationMetricConfig{}, GpuwhyPcieReplaysMetricConfig{}, GpuwhyPcieWidthMetricConfig{}, GpuwhyPerformanceStateMetricConfig{}, GpuwhyPowerLimitMetricConfig{}, GpuwhyProcessMemoryMetricConfig{}, GpuwhyProcessUtilizationMetricConfig{}, GpuwhyProcessesMetricConfig{}, GpuwhyRecoveryActionMetricConfig{}, GpuwhyReplaySkippedLinesMetricConfig{}, GpuwhySourceErrorsMetricConfig{}, GpuwhySourcePollDurationMetricConfig{}, GpuwhySourceReleasedMetricConfig{}, GpuwhySourceUpMetricConfig{}, GpuwhyStragglerMetricConfig{}, GpuwhyTritonCacheHitDurationMetricConfig{}, GpuwhyTritonCacheHitTimeMetricConfig{}, GpuwhyTritonCacheHitsMetricConfig{}, GpuwhyTritonCacheMissDurationMetricConfig{}, GpuwhyTritonCacheMissTimeMetricConfig{}, GpuwhyTritonCacheMissesMetricConfig{}, GpuwhyTritonCPUMemoryLimitMetricConfig{}, GpuwhyTritonCPUMemoryUsageMetricConfig{}, GpuwhyTritonCPUUtilizationMetricConfig{}, GpuwhyTritonExecutionsMetricConfig{}, GpuwhyTritonFirstResponseDurationMetricConfig{}, GpuwhyTritonGpuEnergyMetricConfig{}, GpuwhyTritonGpuMemoryLimitMetricConfig{}, GpuwhyTritonGpuMemoryUsageMetricConfig{}, GpuwhyTritonGpuPowerMetricConfig{}, GpuwhyTritonGpuPowerLimitMetricConfig{}, GpuwhyTritonGpuUtilizationMetricConfig{}, GpuwhyTritonInferDurationMetricConfig{}, GpuwhyTritonInferTimeMetricConfig{}, GpuwhyTritonInferencesMetricConfig{}, GpuwhyTritonInputDurationMetricConfig{}, GpuwhyTritonInputTimeMetricConfig{}, GpuwhyTritonLoadDurationMetricConfig{}, GpuwhyTritonOutputDurationMetricConfig{}, GpuwhyTritonOutputTimeMetricConfig{}, GpuwhyTritonPinnedMemoryLimitMetricConfig{}, GpuwhyTritonPinnedMemoryUsageMetricConfig{}, GpuwhyTritonQueueDurationMetricConfig{}, GpuwhyTritonQueueTimeMetricConfig{}, GpuwhyTritonRequestDurationMetricConfig{}, GpuwhyTritonRequestTimeMetricConfig{}, GpuwhyTritonRequestsFailedMetricConfig{}, GpuwhyTritonRequestsPendingMetricConfig{}, GpuwhyTritonRequestsSucceededMetricConfig{}, GpuwhyUnitActivityMetricConfig{}, GpuwhyXidErrorsMetricConfig{}, HwEnergyMetricConfig{}, HwErrorsMetricConfig{}, HwFanSpeedRatioMetricConfig{}, HwGpuMemoryLimitMetricConfig{}, HwGpuMemoryUsageMetricConfig{}, HwGpuMemoryUtilizationMetricConfig{}, HwGpuUtilizationMetricConfig{}, HwPowerMetricConfig{}, HwStatusMetricConfig{}, HwTemperatureMetricConfig{}, HwTemperatureLimitMetricConfig{}, ResourceAttributeConfig{}))
+			diff := cmp.Diff(tt.want, cfg, cmpopts.IgnoreUnexported(GpuwhyBottleneckMetricConfig{}, GpuwhyBottleneckCauseMetricConfig{}, GpuwhyBottleneckConfidenceMetricConfig{}, GpuwhyBottleneckSecondaryMetricConfig{}, GpuwhyBottleneckTimeMetricConfig{}, GpuwhyClockFrequencyMetricConfig{}, GpuwhyClockLimitMetricConfig{}, GpuwhyClockEventActivityMetricConfig{}, GpuwhyClockEventTimeMetricConfig{}, GpuwhyFindingMetricConfig{}, GpuwhyFindingPeriodMetricConfig{}, GpuwhyFindingTimeLeftMetricConfig{}, GpuwhyGpuInfoMetricConfig{}, GpuwhyGpuOwnerMetricConfig{}, GpuwhyGpuTimeMetricConfig{}, GpuwhyHealthDeductionMetricConfig{}, GpuwhyHealthScoreMetricConfig{}, GpuwhyHistoryUpMetricConfig{}, GpuwhyHostCPULimitMetricConfig{}, GpuwhyHostCPUThrottledMetricConfig{}, GpuwhyHostCPUUsageMetricConfig{}, GpuwhyHostMainThreadUtilizationMetricConfig{}, GpuwhyHostWaitingTasksMetricConfig{}, GpuwhyImpossibleReadingsMetricConfig{}, GpuwhyKernelLogUpMetricConfig{}, GpuwhyLinkThroughputMetricConfig{}, GpuwhyLossMetricConfig{}, GpuwhyMemoryActivityMetricConfig{}, GpuwhyMemoryRemappedRowsMetricConfig{}, GpuwhyMemoryRetiredPagesMetricConfig{}, GpuwhyModelActiveRequestsMetricConfig{}, GpuwhyModelBatchSizeMetricConfig{}, GpuwhyModelBottleneckMetricConfig{}, GpuwhyModelBottleneckCauseMetricConfig{}, GpuwhyModelBottleneckConfidenceMetricConfig{}, GpuwhyModelCacheHitsMetricConfig{}, GpuwhyModelFailuresMetricConfig{}, GpuwhyModelFindingMetricConfig{}, GpuwhyModelGpuMetricConfig{}, GpuwhyModelKvCacheUtilizationMetricConfig{}, GpuwhyModelLatencyMetricConfig{}, GpuwhyModelPrefixHitsMetricConfig{}, GpuwhyModelRequestsMetricConfig{}, GpuwhyModelTimeToFirstTokenMetricConfig{}, GpuwhyModelTokenGapMetricConfig{}, GpuwhyModelTokensMetricConfig{}, GpuwhyNsysCopyPageableMetricConfig{}, GpuwhyNsysCopySizeMetricConfig{}, GpuwhyNsysFrequencyMetricConfig{}, GpuwhyNsysKernelTimeMetricConfig{}, GpuwhyNsysLaunchGapsMetricConfig{}, GpuwhyNsysLevelMetricConfig{}, GpuwhyNsysRangeTimeMetricConfig{}, GpuwhyNsysTimeMetricConfig{}, GpuwhyNsysUtilizationMetricConfig{}, GpuwhyNvlinkErrorsMetricConfig{}, GpuwhyNvlinkLinksMetricConfig{}, GpuwhyPcieGenerationMetricConfig{}, GpuwhyPcieReplaysMetricConfig{}, GpuwhyPcieWidthMetricConfig{}, GpuwhyPerformanceStateMetricConfig{}, GpuwhyPowerLimitMetricConfig{}, GpuwhyProcessMemoryMetricConfig{}, GpuwhyProcessUtilizationMetricConfig{}, GpuwhyProcessesMetricConfig{}, GpuwhyRecoveryActionMetricConfig{}, GpuwhyReplaySkippedLinesMetricConfig{}, GpuwhySourceErrorsMetricConfig{}, GpuwhySourcePollDurationMetricConfig{}, GpuwhySourceReleasedMetricConfig{}, GpuwhySourceUpMetricConfig{}, GpuwhyStragglerMetricConfig{}, GpuwhyTritonCacheHitDurationMetricConfig{}, GpuwhyTritonCacheHitTimeMetricConfig{}, GpuwhyTritonCacheHitsMetricConfig{}, GpuwhyTritonCacheMissDurationMetricConfig{}, GpuwhyTritonCacheMissTimeMetricConfig{}, GpuwhyTritonCacheMissesMetricConfig{}, GpuwhyTritonCPUMemoryLimitMetricConfig{}, GpuwhyTritonCPUMemoryUsageMetricConfig{}, GpuwhyTritonCPUUtilizationMetricConfig{}, GpuwhyTritonExecutionsMetricConfig{}, GpuwhyTritonFirstResponseDurationMetricConfig{}, GpuwhyTritonGpuEnergyMetricConfig{}, GpuwhyTritonGpuMemoryLimitMetricConfig{}, GpuwhyTritonGpuMemoryUsageMetricConfig{}, GpuwhyTritonGpuPowerMetricConfig{}, GpuwhyTritonGpuPowerLimitMetricConfig{}, GpuwhyTritonGpuUtilizationMetricConfig{}, GpuwhyTritonInferDurationMetricConfig{}, GpuwhyTritonInferTimeMetricConfig{}, GpuwhyTritonInferencesMetricConfig{}, GpuwhyTritonInputDurationMetricConfig{}, GpuwhyTritonInputTimeMetricConfig{}, GpuwhyTritonLoadDurationMetricConfig{}, GpuwhyTritonOutputDurationMetricConfig{}, GpuwhyTritonOutputTimeMetricConfig{}, GpuwhyTritonPinnedMemoryLimitMetricConfig{}, GpuwhyTritonPinnedMemoryUsageMetricConfig{}, GpuwhyTritonQueueDurationMetricConfig{}, GpuwhyTritonQueueTimeMetricConfig{}, GpuwhyTritonRequestDurationMetricConfig{}, GpuwhyTritonRequestTimeMetricConfig{}, GpuwhyTritonRequestsFailedMetricConfig{}, GpuwhyTritonRequestsPendingMetricConfig{}, GpuwhyTritonRequestsSucceededMetricConfig{}, GpuwhyUnitActivityMetricConfig{}, GpuwhyXidErrorsMetricConfig{}, HwEnergyMetricConfig{}, HwErrorsMetricConfig{}, HwFanSpeedRatioMetricConfig{}, HwGpuMemoryLimitMetricConfig{}, HwGpuMemoryUsageMetricConfig{}, HwGpuMemoryUtilizationMetricConfig{}, HwGpuUtilizationMetricConfig{}, HwPowerMetricConfig{}, HwStatusMetricConfig{}, HwTemperatureMetricConfig{}, HwTemperatureLimitMetricConfig{}, ResourceAttributeConfig{}))
 			require.Emptyf(t, diff, "Config mismatch (-expected +actual):\n%s", diff)
 		})
 	}
@@ -1467,12 +1537,24 @@ func TestGpuwhyMemoryRetiredPagesMetricsConfig_Validate(t *testing.T) {
 	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
 }
 
+func TestGpuwhyModelActiveRequestsMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyModelActiveRequests
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyModelActiveRequestsMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.model.active_requests doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, replica, source, state]")
+
+	cfg = DefaultMetricsConfig().GpuwhyModelActiveRequests
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
 func TestGpuwhyModelBatchSizeMetricsConfig_Validate(t *testing.T) {
 	cfg := DefaultMetricsConfig().GpuwhyModelBatchSize
 	require.NoError(t, cfg.Validate())
 
 	cfg.EnabledAttributes = []GpuwhyModelBatchSizeMetricAttributeKey{"invalid"}
-	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.model.batch_size doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, source]")
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.model.batch_size doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, replica, source]")
 
 	cfg = DefaultMetricsConfig().GpuwhyModelBatchSize
 	cfg.AggregationStrategy = "invalid"
@@ -1484,9 +1566,21 @@ func TestGpuwhyModelBottleneckMetricsConfig_Validate(t *testing.T) {
 	require.NoError(t, cfg.Validate())
 
 	cfg.EnabledAttributes = []GpuwhyModelBottleneckMetricAttributeKey{"invalid"}
-	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.model.bottleneck doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, source, verdict]")
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.model.bottleneck doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, replica, source, verdict]")
 
 	cfg = DefaultMetricsConfig().GpuwhyModelBottleneck
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyModelBottleneckCauseMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyModelBottleneckCause
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyModelBottleneckCauseMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.model.bottleneck.cause doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, replica, source, cause]")
+
+	cfg = DefaultMetricsConfig().GpuwhyModelBottleneckCause
 	cfg.AggregationStrategy = "invalid"
 	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
 }
@@ -1496,7 +1590,7 @@ func TestGpuwhyModelBottleneckConfidenceMetricsConfig_Validate(t *testing.T) {
 	require.NoError(t, cfg.Validate())
 
 	cfg.EnabledAttributes = []GpuwhyModelBottleneckConfidenceMetricAttributeKey{"invalid"}
-	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.model.bottleneck.confidence doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, source]")
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.model.bottleneck.confidence doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, replica, source]")
 
 	cfg = DefaultMetricsConfig().GpuwhyModelBottleneckConfidence
 	cfg.AggregationStrategy = "invalid"
@@ -1508,7 +1602,7 @@ func TestGpuwhyModelCacheHitsMetricsConfig_Validate(t *testing.T) {
 	require.NoError(t, cfg.Validate())
 
 	cfg.EnabledAttributes = []GpuwhyModelCacheHitsMetricAttributeKey{"invalid"}
-	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.model.cache_hits doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, source]")
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.model.cache_hits doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, replica, source]")
 
 	cfg = DefaultMetricsConfig().GpuwhyModelCacheHits
 	cfg.AggregationStrategy = "invalid"
@@ -1520,7 +1614,7 @@ func TestGpuwhyModelFailuresMetricsConfig_Validate(t *testing.T) {
 	require.NoError(t, cfg.Validate())
 
 	cfg.EnabledAttributes = []GpuwhyModelFailuresMetricAttributeKey{"invalid"}
-	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.model.failures doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, source]")
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.model.failures doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, replica, source]")
 
 	cfg = DefaultMetricsConfig().GpuwhyModelFailures
 	cfg.AggregationStrategy = "invalid"
@@ -1532,7 +1626,7 @@ func TestGpuwhyModelFindingMetricsConfig_Validate(t *testing.T) {
 	require.NoError(t, cfg.Validate())
 
 	cfg.EnabledAttributes = []GpuwhyModelFindingMetricAttributeKey{"invalid"}
-	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.model.finding doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, source, finding, severity]")
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.model.finding doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, replica, source, finding, severity]")
 
 	cfg = DefaultMetricsConfig().GpuwhyModelFinding
 	cfg.AggregationStrategy = "invalid"
@@ -1544,9 +1638,21 @@ func TestGpuwhyModelGpuMetricsConfig_Validate(t *testing.T) {
 	require.NoError(t, cfg.Validate())
 
 	cfg.EnabledAttributes = []GpuwhyModelGpuMetricAttributeKey{"invalid"}
-	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.model.gpu doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, source, hw.id]")
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.model.gpu doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, replica, source, hw.id]")
 
 	cfg = DefaultMetricsConfig().GpuwhyModelGpu
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyModelKvCacheUtilizationMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyModelKvCacheUtilization
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyModelKvCacheUtilizationMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.model.kv_cache.utilization doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, replica, source]")
+
+	cfg = DefaultMetricsConfig().GpuwhyModelKvCacheUtilization
 	cfg.AggregationStrategy = "invalid"
 	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
 }
@@ -1556,9 +1662,21 @@ func TestGpuwhyModelLatencyMetricsConfig_Validate(t *testing.T) {
 	require.NoError(t, cfg.Validate())
 
 	cfg.EnabledAttributes = []GpuwhyModelLatencyMetricAttributeKey{"invalid"}
-	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.model.latency doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, source, phase]")
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.model.latency doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, replica, source, phase]")
 
 	cfg = DefaultMetricsConfig().GpuwhyModelLatency
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyModelPrefixHitsMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyModelPrefixHits
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyModelPrefixHitsMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.model.prefix_hits doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, replica, source]")
+
+	cfg = DefaultMetricsConfig().GpuwhyModelPrefixHits
 	cfg.AggregationStrategy = "invalid"
 	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
 }
@@ -1568,9 +1686,45 @@ func TestGpuwhyModelRequestsMetricsConfig_Validate(t *testing.T) {
 	require.NoError(t, cfg.Validate())
 
 	cfg.EnabledAttributes = []GpuwhyModelRequestsMetricAttributeKey{"invalid"}
-	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.model.requests doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, source]")
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.model.requests doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, replica, source]")
 
 	cfg = DefaultMetricsConfig().GpuwhyModelRequests
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyModelTimeToFirstTokenMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyModelTimeToFirstToken
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyModelTimeToFirstTokenMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.model.time_to_first_token doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, replica, source, statistic]")
+
+	cfg = DefaultMetricsConfig().GpuwhyModelTimeToFirstToken
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyModelTokenGapMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyModelTokenGap
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyModelTokenGapMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.model.token_gap doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, replica, source, statistic]")
+
+	cfg = DefaultMetricsConfig().GpuwhyModelTokenGap
+	cfg.AggregationStrategy = "invalid"
+	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
+}
+
+func TestGpuwhyModelTokensMetricsConfig_Validate(t *testing.T) {
+	cfg := DefaultMetricsConfig().GpuwhyModelTokens
+	require.NoError(t, cfg.Validate())
+
+	cfg.EnabledAttributes = []GpuwhyModelTokensMetricAttributeKey{"invalid"}
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.model.tokens doesn't have an attribute invalid, valid attributes: [server, model_namespace, model, version, replica, source, kind]")
+
+	cfg = DefaultMetricsConfig().GpuwhyModelTokens
 	cfg.AggregationStrategy = "invalid"
 	require.ErrorContains(t, cfg.Validate(), "invalid aggregation strategy")
 }

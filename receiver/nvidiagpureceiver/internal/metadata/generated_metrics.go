@@ -313,6 +313,40 @@ var MapAttributeLink = map[string]AttributeLink{
 	"max":     AttributeLinkMax,
 }
 
+// AttributeModelStatistic specifies the value model.statistic attribute.
+type AttributeModelStatistic int
+
+const (
+	_ AttributeModelStatistic = iota
+	AttributeModelStatisticMean
+	AttributeModelStatisticP50
+	AttributeModelStatisticP90
+	AttributeModelStatisticP99
+)
+
+// String returns the string representation of the AttributeModelStatistic.
+func (av AttributeModelStatistic) String() string {
+	switch av {
+	case AttributeModelStatisticMean:
+		return "mean"
+	case AttributeModelStatisticP50:
+		return "p50"
+	case AttributeModelStatisticP90:
+		return "p90"
+	case AttributeModelStatisticP99:
+		return "p99"
+	}
+	return ""
+}
+
+// MapAttributeModelStatistic is a helper map of string to AttributeModelStatistic attribute value.
+var MapAttributeModelStatistic = map[string]AttributeModelStatistic{
+	"mean": AttributeModelStatisticMean,
+	"p50":  AttributeModelStatisticP50,
+	"p90":  AttributeModelStatisticP90,
+	"p99":  AttributeModelStatisticP99,
+}
+
 // AttributeNetworkIoDirection specifies the value network.io.direction attribute.
 type AttributeNetworkIoDirection int
 
@@ -349,6 +383,10 @@ const (
 	AttributePhaseInfer
 	AttributePhaseOutput
 	AttributePhaseOverhead
+	AttributePhasePrefill
+	AttributePhaseBeforeFirstToken
+	AttributePhaseDecode
+	AttributePhaseRest
 )
 
 // String returns the string representation of the AttributePhase.
@@ -364,17 +402,55 @@ func (av AttributePhase) String() string {
 		return "output"
 	case AttributePhaseOverhead:
 		return "overhead"
+	case AttributePhasePrefill:
+		return "prefill"
+	case AttributePhaseBeforeFirstToken:
+		return "before_first_token"
+	case AttributePhaseDecode:
+		return "decode"
+	case AttributePhaseRest:
+		return "rest"
 	}
 	return ""
 }
 
 // MapAttributePhase is a helper map of string to AttributePhase attribute value.
 var MapAttributePhase = map[string]AttributePhase{
-	"queue":    AttributePhaseQueue,
-	"input":    AttributePhaseInput,
-	"infer":    AttributePhaseInfer,
-	"output":   AttributePhaseOutput,
-	"overhead": AttributePhaseOverhead,
+	"queue":              AttributePhaseQueue,
+	"input":              AttributePhaseInput,
+	"infer":              AttributePhaseInfer,
+	"output":             AttributePhaseOutput,
+	"overhead":           AttributePhaseOverhead,
+	"prefill":            AttributePhasePrefill,
+	"before_first_token": AttributePhaseBeforeFirstToken,
+	"decode":             AttributePhaseDecode,
+	"rest":               AttributePhaseRest,
+}
+
+// AttributeRequestState specifies the value request.state attribute.
+type AttributeRequestState int
+
+const (
+	_ AttributeRequestState = iota
+	AttributeRequestStateRunning
+	AttributeRequestStateWaiting
+)
+
+// String returns the string representation of the AttributeRequestState.
+func (av AttributeRequestState) String() string {
+	switch av {
+	case AttributeRequestStateRunning:
+		return "running"
+	case AttributeRequestStateWaiting:
+		return "waiting"
+	}
+	return ""
+}
+
+// MapAttributeRequestState is a helper map of string to AttributeRequestState attribute value.
+var MapAttributeRequestState = map[string]AttributeRequestState{
+	"running": AttributeRequestStateRunning,
+	"waiting": AttributeRequestStateWaiting,
 }
 
 // AttributeSpan specifies the value span attribute.
@@ -465,6 +541,32 @@ var MapAttributeStatistic = map[string]AttributeStatistic{
 	"p90":  AttributeStatisticP90,
 	"p99":  AttributeStatisticP99,
 	"max":  AttributeStatisticMax,
+}
+
+// AttributeTokenKind specifies the value token.kind attribute.
+type AttributeTokenKind int
+
+const (
+	_ AttributeTokenKind = iota
+	AttributeTokenKindPrompt
+	AttributeTokenKindGenerated
+)
+
+// String returns the string representation of the AttributeTokenKind.
+func (av AttributeTokenKind) String() string {
+	switch av {
+	case AttributeTokenKindPrompt:
+		return "prompt"
+	case AttributeTokenKindGenerated:
+		return "generated"
+	}
+	return ""
+}
+
+// MapAttributeTokenKind is a helper map of string to AttributeTokenKind attribute value.
+var MapAttributeTokenKind = map[string]AttributeTokenKind{
+	"prompt":    AttributeTokenKindPrompt,
+	"generated": AttributeTokenKindGenerated,
 }
 
 // AttributeUnit specifies the value unit attribute.
@@ -666,41 +768,69 @@ var MetricsInfo = metricsInfo{
 		Name:       "gpuwhy.memory.retired_pages",
 		Attributes: []string{"gpu", "hw.id", "hw.name", "source", "error.type"},
 	},
+	GpuwhyModelActiveRequests: metricInfo{
+		Name:       "gpuwhy.model.active_requests",
+		Attributes: []string{"server", "model_namespace", "model", "version", "replica", "source", "request.state"},
+	},
 	GpuwhyModelBatchSize: metricInfo{
 		Name:       "gpuwhy.model.batch_size",
-		Attributes: []string{"server", "model_namespace", "model", "version", "source"},
+		Attributes: []string{"server", "model_namespace", "model", "version", "replica", "source"},
 	},
 	GpuwhyModelBottleneck: metricInfo{
 		Name:       "gpuwhy.model.bottleneck",
-		Attributes: []string{"server", "model_namespace", "model", "version", "source", "verdict"},
+		Attributes: []string{"server", "model_namespace", "model", "version", "replica", "source", "verdict"},
+	},
+	GpuwhyModelBottleneckCause: metricInfo{
+		Name:       "gpuwhy.model.bottleneck.cause",
+		Attributes: []string{"server", "model_namespace", "model", "version", "replica", "source", "model.cause"},
 	},
 	GpuwhyModelBottleneckConfidence: metricInfo{
 		Name:       "gpuwhy.model.bottleneck.confidence",
-		Attributes: []string{"server", "model_namespace", "model", "version", "source"},
+		Attributes: []string{"server", "model_namespace", "model", "version", "replica", "source"},
 	},
 	GpuwhyModelCacheHits: metricInfo{
 		Name:       "gpuwhy.model.cache_hits",
-		Attributes: []string{"server", "model_namespace", "model", "version", "source"},
+		Attributes: []string{"server", "model_namespace", "model", "version", "replica", "source"},
 	},
 	GpuwhyModelFailures: metricInfo{
 		Name:       "gpuwhy.model.failures",
-		Attributes: []string{"server", "model_namespace", "model", "version", "source"},
+		Attributes: []string{"server", "model_namespace", "model", "version", "replica", "source"},
 	},
 	GpuwhyModelFinding: metricInfo{
 		Name:       "gpuwhy.model.finding",
-		Attributes: []string{"server", "model_namespace", "model", "version", "source", "finding", "severity"},
+		Attributes: []string{"server", "model_namespace", "model", "version", "replica", "source", "finding", "severity"},
 	},
 	GpuwhyModelGpu: metricInfo{
 		Name:       "gpuwhy.model.gpu",
-		Attributes: []string{"server", "model_namespace", "model", "version", "source", "hw.id"},
+		Attributes: []string{"server", "model_namespace", "model", "version", "replica", "source", "hw.id"},
+	},
+	GpuwhyModelKvCacheUtilization: metricInfo{
+		Name:       "gpuwhy.model.kv_cache.utilization",
+		Attributes: []string{"server", "model_namespace", "model", "version", "replica", "source"},
 	},
 	GpuwhyModelLatency: metricInfo{
 		Name:       "gpuwhy.model.latency",
-		Attributes: []string{"server", "model_namespace", "model", "version", "source", "phase"},
+		Attributes: []string{"server", "model_namespace", "model", "version", "replica", "source", "phase"},
+	},
+	GpuwhyModelPrefixHits: metricInfo{
+		Name:       "gpuwhy.model.prefix_hits",
+		Attributes: []string{"server", "model_namespace", "model", "version", "replica", "source"},
 	},
 	GpuwhyModelRequests: metricInfo{
 		Name:       "gpuwhy.model.requests",
-		Attributes: []string{"server", "model_namespace", "model", "version", "source"},
+		Attributes: []string{"server", "model_namespace", "model", "version", "replica", "source"},
+	},
+	GpuwhyModelTimeToFirstToken: metricInfo{
+		Name:       "gpuwhy.model.time_to_first_token",
+		Attributes: []string{"server", "model_namespace", "model", "version", "replica", "source", "model.statistic"},
+	},
+	GpuwhyModelTokenGap: metricInfo{
+		Name:       "gpuwhy.model.token_gap",
+		Attributes: []string{"server", "model_namespace", "model", "version", "replica", "source", "model.statistic"},
+	},
+	GpuwhyModelTokens: metricInfo{
+		Name:       "gpuwhy.model.tokens",
+		Attributes: []string{"server", "model_namespace", "model", "version", "replica", "source", "token.kind"},
 	},
 	GpuwhyNsysCopyPageable: metricInfo{
 		Name:       "gpuwhy.nsys.copy.pageable",
@@ -1026,15 +1156,22 @@ type metricsInfo struct {
 	GpuwhyMemoryActivity              metricInfo
 	GpuwhyMemoryRemappedRows          metricInfo
 	GpuwhyMemoryRetiredPages          metricInfo
+	GpuwhyModelActiveRequests         metricInfo
 	GpuwhyModelBatchSize              metricInfo
 	GpuwhyModelBottleneck             metricInfo
+	GpuwhyModelBottleneckCause        metricInfo
 	GpuwhyModelBottleneckConfidence   metricInfo
 	GpuwhyModelCacheHits              metricInfo
 	GpuwhyModelFailures               metricInfo
 	GpuwhyModelFinding                metricInfo
 	GpuwhyModelGpu                    metricInfo
+	GpuwhyModelKvCacheUtilization     metricInfo
 	GpuwhyModelLatency                metricInfo
+	GpuwhyModelPrefixHits             metricInfo
 	GpuwhyModelRequests               metricInfo
+	GpuwhyModelTimeToFirstToken       metricInfo
+	GpuwhyModelTokenGap               metricInfo
+	GpuwhyModelTokens                 metricInfo
 	GpuwhyNsysCopyPageable            metricInfo
 	GpuwhyNsysCopySize                metricInfo
 	GpuwhyNsysFrequency               metricInfo
@@ -1140,6 +1277,12 @@ func WithK8sNamespaceNameMetricAttribute(k8sNamespaceNameAttributeValue string) 
 func WithK8sPodNameMetricAttribute(k8sPodNameAttributeValue string) MetricAttributeOption {
 	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
 		dp.Attributes().PutStr("k8s.pod.name", k8sPodNameAttributeValue)
+	})
+}
+
+func WithReplicaMetricAttribute(replicaAttributeValue string) MetricAttributeOption {
+	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
+		dp.Attributes().PutStr("replica", replicaAttributeValue)
 	})
 }
 
@@ -4181,6 +4324,115 @@ func newMetricGpuwhyMemoryRetiredPages(cfg GpuwhyMemoryRetiredPagesMetricConfig)
 	return m
 }
 
+type metricGpuwhyModelActiveRequests struct {
+	data          pmetric.Metric                        // data buffer for generated metric.
+	config        GpuwhyModelActiveRequestsMetricConfig // metric config provided by user.
+	capacity      int                                   // max observed number of data points added to the metric.
+	aggDataPoints []float64                             // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                        // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.model.active_requests metric with initial data.
+func (m *metricGpuwhyModelActiveRequests) init() {
+	m.data.SetName("gpuwhy.model.active_requests")
+	m.data.SetDescription("Requests that an LLM engine runs or has waiting, as a mean over the window's scrapes.")
+	m.data.SetUnit("{request}")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyModelActiveRequests) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, requestStateAttributeValue string, options ...MetricAttributeOption) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelActiveRequestsMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelActiveRequestsMetricAttributeKeyModelNamespace) {
+		dp.Attributes().PutStr("model_namespace", modelNamespaceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelActiveRequestsMetricAttributeKeyModel) {
+		dp.Attributes().PutStr("model", modelAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelActiveRequestsMetricAttributeKeyVersion) {
+		dp.Attributes().PutStr("version", versionAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelActiveRequestsMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelActiveRequestsMetricAttributeKeyRequestState) {
+		dp.Attributes().PutStr("state", requestStateAttributeValue)
+	}
+	for _, op := range options {
+		op.apply(dp)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyModelActiveRequests) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyModelActiveRequests) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetDoubleValue(m.data.Gauge().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyModelActiveRequests(cfg GpuwhyModelActiveRequestsMetricConfig) metricGpuwhyModelActiveRequests {
+	m := metricGpuwhyModelActiveRequests{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
 type metricGpuwhyModelBatchSize struct {
 	data          pmetric.Metric                   // data buffer for generated metric.
 	config        GpuwhyModelBatchSizeMetricConfig // metric config provided by user.
@@ -4200,7 +4452,7 @@ func (m *metricGpuwhyModelBatchSize) init() {
 	m.dpIndex = make(map[uint64]int, m.capacity)
 }
 
-func (m *metricGpuwhyModelBatchSize) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string) {
+func (m *metricGpuwhyModelBatchSize) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, options ...MetricAttributeOption) {
 	if !m.config.Enabled {
 		return
 	}
@@ -4222,6 +4474,9 @@ func (m *metricGpuwhyModelBatchSize) recordDataPoint(start pcommon.Timestamp, ts
 	}
 	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelBatchSizeMetricAttributeKeySource) {
 		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+	for _, op := range options {
+		op.apply(dp)
 	}
 
 	var s string
@@ -4303,7 +4558,7 @@ func (m *metricGpuwhyModelBottleneck) init() {
 	m.dpIndex = make(map[uint64]int, m.capacity)
 }
 
-func (m *metricGpuwhyModelBottleneck) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, verdictAttributeValue string) {
+func (m *metricGpuwhyModelBottleneck) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, verdictAttributeValue string, options ...MetricAttributeOption) {
 	if !m.config.Enabled {
 		return
 	}
@@ -4328,6 +4583,9 @@ func (m *metricGpuwhyModelBottleneck) recordDataPoint(start pcommon.Timestamp, t
 	}
 	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelBottleneckMetricAttributeKeyVerdict) {
 		dp.Attributes().PutStr("verdict", verdictAttributeValue)
+	}
+	for _, op := range options {
+		op.apply(dp)
 	}
 
 	var s string
@@ -4390,6 +4648,115 @@ func newMetricGpuwhyModelBottleneck(cfg GpuwhyModelBottleneckMetricConfig) metri
 	return m
 }
 
+type metricGpuwhyModelBottleneckCause struct {
+	data          pmetric.Metric                         // data buffer for generated metric.
+	config        GpuwhyModelBottleneckCauseMetricConfig // metric config provided by user.
+	capacity      int                                    // max observed number of data points added to the metric.
+	aggDataPoints []int64                                // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                         // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.model.bottleneck.cause metric with initial data.
+func (m *metricGpuwhyModelBottleneckCause) init() {
+	m.data.SetName("gpuwhy.model.bottleneck.cause")
+	m.data.SetDescription("1 for the cause behind the model's verdict. Absent while no evidence shows one.")
+	m.data.SetUnit("")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyModelBottleneckCause) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, modelCauseAttributeValue string, options ...MetricAttributeOption) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelBottleneckCauseMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelBottleneckCauseMetricAttributeKeyModelNamespace) {
+		dp.Attributes().PutStr("model_namespace", modelNamespaceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelBottleneckCauseMetricAttributeKeyModel) {
+		dp.Attributes().PutStr("model", modelAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelBottleneckCauseMetricAttributeKeyVersion) {
+		dp.Attributes().PutStr("version", versionAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelBottleneckCauseMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelBottleneckCauseMetricAttributeKeyModelCause) {
+		dp.Attributes().PutStr("cause", modelCauseAttributeValue)
+	}
+	for _, op := range options {
+		op.apply(dp)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetIntValue(dpi.IntValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.IntValue() > val {
+				dpi.SetIntValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.IntValue() < val {
+				dpi.SetIntValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetIntValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyModelBottleneckCause) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyModelBottleneckCause) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetIntValue(m.data.Gauge().DataPoints().At(i).IntValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyModelBottleneckCause(cfg GpuwhyModelBottleneckCauseMetricConfig) metricGpuwhyModelBottleneckCause {
+	m := metricGpuwhyModelBottleneckCause{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
 type metricGpuwhyModelBottleneckConfidence struct {
 	data          pmetric.Metric                              // data buffer for generated metric.
 	config        GpuwhyModelBottleneckConfidenceMetricConfig // metric config provided by user.
@@ -4409,7 +4776,7 @@ func (m *metricGpuwhyModelBottleneckConfidence) init() {
 	m.dpIndex = make(map[uint64]int, m.capacity)
 }
 
-func (m *metricGpuwhyModelBottleneckConfidence) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string) {
+func (m *metricGpuwhyModelBottleneckConfidence) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, options ...MetricAttributeOption) {
 	if !m.config.Enabled {
 		return
 	}
@@ -4431,6 +4798,9 @@ func (m *metricGpuwhyModelBottleneckConfidence) recordDataPoint(start pcommon.Ti
 	}
 	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelBottleneckConfidenceMetricAttributeKeySource) {
 		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+	for _, op := range options {
+		op.apply(dp)
 	}
 
 	var s string
@@ -4512,7 +4882,7 @@ func (m *metricGpuwhyModelCacheHits) init() {
 	m.dpIndex = make(map[uint64]int, m.capacity)
 }
 
-func (m *metricGpuwhyModelCacheHits) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string) {
+func (m *metricGpuwhyModelCacheHits) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, options ...MetricAttributeOption) {
 	if !m.config.Enabled {
 		return
 	}
@@ -4534,6 +4904,9 @@ func (m *metricGpuwhyModelCacheHits) recordDataPoint(start pcommon.Timestamp, ts
 	}
 	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelCacheHitsMetricAttributeKeySource) {
 		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+	for _, op := range options {
+		op.apply(dp)
 	}
 
 	var s string
@@ -4615,7 +4988,7 @@ func (m *metricGpuwhyModelFailures) init() {
 	m.dpIndex = make(map[uint64]int, m.capacity)
 }
 
-func (m *metricGpuwhyModelFailures) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string) {
+func (m *metricGpuwhyModelFailures) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, options ...MetricAttributeOption) {
 	if !m.config.Enabled {
 		return
 	}
@@ -4637,6 +5010,9 @@ func (m *metricGpuwhyModelFailures) recordDataPoint(start pcommon.Timestamp, ts 
 	}
 	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelFailuresMetricAttributeKeySource) {
 		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+	for _, op := range options {
+		op.apply(dp)
 	}
 
 	var s string
@@ -4718,7 +5094,7 @@ func (m *metricGpuwhyModelFinding) init() {
 	m.dpIndex = make(map[uint64]int, m.capacity)
 }
 
-func (m *metricGpuwhyModelFinding) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, findingAttributeValue string, severityAttributeValue string) {
+func (m *metricGpuwhyModelFinding) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, findingAttributeValue string, severityAttributeValue string, options ...MetricAttributeOption) {
 	if !m.config.Enabled {
 		return
 	}
@@ -4746,6 +5122,9 @@ func (m *metricGpuwhyModelFinding) recordDataPoint(start pcommon.Timestamp, ts p
 	}
 	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelFindingMetricAttributeKeySeverity) {
 		dp.Attributes().PutStr("severity", severityAttributeValue)
+	}
+	for _, op := range options {
+		op.apply(dp)
 	}
 
 	var s string
@@ -4827,7 +5206,7 @@ func (m *metricGpuwhyModelGpu) init() {
 	m.dpIndex = make(map[uint64]int, m.capacity)
 }
 
-func (m *metricGpuwhyModelGpu) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, hwIDAttributeValue string) {
+func (m *metricGpuwhyModelGpu) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val int64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, hwIDAttributeValue string, options ...MetricAttributeOption) {
 	if !m.config.Enabled {
 		return
 	}
@@ -4852,6 +5231,9 @@ func (m *metricGpuwhyModelGpu) recordDataPoint(start pcommon.Timestamp, ts pcomm
 	}
 	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelGpuMetricAttributeKeyHwID) {
 		dp.Attributes().PutStr("hw.id", hwIDAttributeValue)
+	}
+	for _, op := range options {
+		op.apply(dp)
 	}
 
 	var s string
@@ -4914,6 +5296,112 @@ func newMetricGpuwhyModelGpu(cfg GpuwhyModelGpuMetricConfig) metricGpuwhyModelGp
 	return m
 }
 
+type metricGpuwhyModelKvCacheUtilization struct {
+	data          pmetric.Metric                            // data buffer for generated metric.
+	config        GpuwhyModelKvCacheUtilizationMetricConfig // metric config provided by user.
+	capacity      int                                       // max observed number of data points added to the metric.
+	aggDataPoints []float64                                 // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                            // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.model.kv_cache.utilization metric with initial data.
+func (m *metricGpuwhyModelKvCacheUtilization) init() {
+	m.data.SetName("gpuwhy.model.kv_cache.utilization")
+	m.data.SetDescription("Share of an LLM engine's KV cache in use, as a mean over the window's scrapes.")
+	m.data.SetUnit("1")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyModelKvCacheUtilization) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, options ...MetricAttributeOption) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelKvCacheUtilizationMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelKvCacheUtilizationMetricAttributeKeyModelNamespace) {
+		dp.Attributes().PutStr("model_namespace", modelNamespaceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelKvCacheUtilizationMetricAttributeKeyModel) {
+		dp.Attributes().PutStr("model", modelAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelKvCacheUtilizationMetricAttributeKeyVersion) {
+		dp.Attributes().PutStr("version", versionAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelKvCacheUtilizationMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+	for _, op := range options {
+		op.apply(dp)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyModelKvCacheUtilization) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyModelKvCacheUtilization) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetDoubleValue(m.data.Gauge().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyModelKvCacheUtilization(cfg GpuwhyModelKvCacheUtilizationMetricConfig) metricGpuwhyModelKvCacheUtilization {
+	m := metricGpuwhyModelKvCacheUtilization{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
 type metricGpuwhyModelLatency struct {
 	data          pmetric.Metric                 // data buffer for generated metric.
 	config        GpuwhyModelLatencyMetricConfig // metric config provided by user.
@@ -4933,7 +5421,7 @@ func (m *metricGpuwhyModelLatency) init() {
 	m.dpIndex = make(map[uint64]int, m.capacity)
 }
 
-func (m *metricGpuwhyModelLatency) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, phaseAttributeValue string) {
+func (m *metricGpuwhyModelLatency) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, phaseAttributeValue string, options ...MetricAttributeOption) {
 	if !m.config.Enabled {
 		return
 	}
@@ -4958,6 +5446,9 @@ func (m *metricGpuwhyModelLatency) recordDataPoint(start pcommon.Timestamp, ts p
 	}
 	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelLatencyMetricAttributeKeyPhase) {
 		dp.Attributes().PutStr("phase", phaseAttributeValue)
+	}
+	for _, op := range options {
+		op.apply(dp)
 	}
 
 	var s string
@@ -5020,6 +5511,112 @@ func newMetricGpuwhyModelLatency(cfg GpuwhyModelLatencyMetricConfig) metricGpuwh
 	return m
 }
 
+type metricGpuwhyModelPrefixHits struct {
+	data          pmetric.Metric                    // data buffer for generated metric.
+	config        GpuwhyModelPrefixHitsMetricConfig // metric config provided by user.
+	capacity      int                               // max observed number of data points added to the metric.
+	aggDataPoints []float64                         // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                    // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.model.prefix_hits metric with initial data.
+func (m *metricGpuwhyModelPrefixHits) init() {
+	m.data.SetName("gpuwhy.model.prefix_hits")
+	m.data.SetDescription("Share of the window's prompt tokens that an LLM engine found in its prefix cache.")
+	m.data.SetUnit("1")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyModelPrefixHits) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, options ...MetricAttributeOption) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelPrefixHitsMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelPrefixHitsMetricAttributeKeyModelNamespace) {
+		dp.Attributes().PutStr("model_namespace", modelNamespaceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelPrefixHitsMetricAttributeKeyModel) {
+		dp.Attributes().PutStr("model", modelAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelPrefixHitsMetricAttributeKeyVersion) {
+		dp.Attributes().PutStr("version", versionAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelPrefixHitsMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+	for _, op := range options {
+		op.apply(dp)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyModelPrefixHits) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyModelPrefixHits) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetDoubleValue(m.data.Gauge().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyModelPrefixHits(cfg GpuwhyModelPrefixHitsMetricConfig) metricGpuwhyModelPrefixHits {
+	m := metricGpuwhyModelPrefixHits{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
 type metricGpuwhyModelRequests struct {
 	data          pmetric.Metric                  // data buffer for generated metric.
 	config        GpuwhyModelRequestsMetricConfig // metric config provided by user.
@@ -5039,7 +5636,7 @@ func (m *metricGpuwhyModelRequests) init() {
 	m.dpIndex = make(map[uint64]int, m.capacity)
 }
 
-func (m *metricGpuwhyModelRequests) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string) {
+func (m *metricGpuwhyModelRequests) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, options ...MetricAttributeOption) {
 	if !m.config.Enabled {
 		return
 	}
@@ -5061,6 +5658,9 @@ func (m *metricGpuwhyModelRequests) recordDataPoint(start pcommon.Timestamp, ts 
 	}
 	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelRequestsMetricAttributeKeySource) {
 		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+	for _, op := range options {
+		op.apply(dp)
 	}
 
 	var s string
@@ -5115,6 +5715,333 @@ func (m *metricGpuwhyModelRequests) emit(metrics pmetric.MetricSlice) {
 
 func newMetricGpuwhyModelRequests(cfg GpuwhyModelRequestsMetricConfig) metricGpuwhyModelRequests {
 	m := metricGpuwhyModelRequests{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyModelTimeToFirstToken struct {
+	data          pmetric.Metric                          // data buffer for generated metric.
+	config        GpuwhyModelTimeToFirstTokenMetricConfig // metric config provided by user.
+	capacity      int                                     // max observed number of data points added to the metric.
+	aggDataPoints []float64                               // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                          // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.model.time_to_first_token metric with initial data.
+func (m *metricGpuwhyModelTimeToFirstToken) init() {
+	m.data.SetName("gpuwhy.model.time_to_first_token")
+	m.data.SetDescription("Time from a request's arrival at an LLM engine to its first token, over the window.")
+	m.data.SetUnit("s")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyModelTimeToFirstToken) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, modelStatisticAttributeValue string, options ...MetricAttributeOption) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelTimeToFirstTokenMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelTimeToFirstTokenMetricAttributeKeyModelNamespace) {
+		dp.Attributes().PutStr("model_namespace", modelNamespaceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelTimeToFirstTokenMetricAttributeKeyModel) {
+		dp.Attributes().PutStr("model", modelAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelTimeToFirstTokenMetricAttributeKeyVersion) {
+		dp.Attributes().PutStr("version", versionAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelTimeToFirstTokenMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelTimeToFirstTokenMetricAttributeKeyModelStatistic) {
+		dp.Attributes().PutStr("statistic", modelStatisticAttributeValue)
+	}
+	for _, op := range options {
+		op.apply(dp)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyModelTimeToFirstToken) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyModelTimeToFirstToken) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetDoubleValue(m.data.Gauge().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyModelTimeToFirstToken(cfg GpuwhyModelTimeToFirstTokenMetricConfig) metricGpuwhyModelTimeToFirstToken {
+	m := metricGpuwhyModelTimeToFirstToken{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyModelTokenGap struct {
+	data          pmetric.Metric                  // data buffer for generated metric.
+	config        GpuwhyModelTokenGapMetricConfig // metric config provided by user.
+	capacity      int                             // max observed number of data points added to the metric.
+	aggDataPoints []float64                       // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                  // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.model.token_gap metric with initial data.
+func (m *metricGpuwhyModelTokenGap) init() {
+	m.data.SetName("gpuwhy.model.token_gap")
+	m.data.SetDescription("Time between two tokens of a request, over the window.")
+	m.data.SetUnit("s")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyModelTokenGap) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, modelStatisticAttributeValue string, options ...MetricAttributeOption) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelTokenGapMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelTokenGapMetricAttributeKeyModelNamespace) {
+		dp.Attributes().PutStr("model_namespace", modelNamespaceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelTokenGapMetricAttributeKeyModel) {
+		dp.Attributes().PutStr("model", modelAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelTokenGapMetricAttributeKeyVersion) {
+		dp.Attributes().PutStr("version", versionAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelTokenGapMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelTokenGapMetricAttributeKeyModelStatistic) {
+		dp.Attributes().PutStr("statistic", modelStatisticAttributeValue)
+	}
+	for _, op := range options {
+		op.apply(dp)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyModelTokenGap) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyModelTokenGap) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetDoubleValue(m.data.Gauge().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyModelTokenGap(cfg GpuwhyModelTokenGapMetricConfig) metricGpuwhyModelTokenGap {
+	m := metricGpuwhyModelTokenGap{config: cfg}
+
+	if cfg.Enabled {
+		m.data = pmetric.NewMetric()
+		m.init()
+	}
+	return m
+}
+
+type metricGpuwhyModelTokens struct {
+	data          pmetric.Metric                // data buffer for generated metric.
+	config        GpuwhyModelTokensMetricConfig // metric config provided by user.
+	capacity      int                           // max observed number of data points added to the metric.
+	aggDataPoints []float64                     // slice containing number of aggregated datapoints at each index
+	dpIndex       map[uint64]int                // maps a data point's hash to its index, for O(1) dedup lookup.
+}
+
+// init fills gpuwhy.model.tokens metric with initial data.
+func (m *metricGpuwhyModelTokens) init() {
+	m.data.SetName("gpuwhy.model.tokens")
+	m.data.SetDescription("Tokens that an LLM engine read or made, over the window.")
+	m.data.SetUnit("{token}/s")
+	m.data.SetEmptyGauge()
+	m.data.Gauge().DataPoints().EnsureCapacity(m.capacity)
+	m.aggDataPoints = m.aggDataPoints[:0]
+	m.dpIndex = make(map[uint64]int, m.capacity)
+}
+
+func (m *metricGpuwhyModelTokens) recordDataPoint(start pcommon.Timestamp, ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, tokenKindAttributeValue string, options ...MetricAttributeOption) {
+	if !m.config.Enabled {
+		return
+	}
+
+	dp := pmetric.NewNumberDataPoint()
+	dp.SetStartTimestamp(start)
+	dp.SetTimestamp(ts)
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelTokensMetricAttributeKeyServer) {
+		dp.Attributes().PutStr("server", serverAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelTokensMetricAttributeKeyModelNamespace) {
+		dp.Attributes().PutStr("model_namespace", modelNamespaceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelTokensMetricAttributeKeyModel) {
+		dp.Attributes().PutStr("model", modelAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelTokensMetricAttributeKeyVersion) {
+		dp.Attributes().PutStr("version", versionAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelTokensMetricAttributeKeySource) {
+		dp.Attributes().PutStr("source", sourceAttributeValue)
+	}
+	if slices.Contains(m.config.EnabledAttributes, GpuwhyModelTokensMetricAttributeKeyTokenKind) {
+		dp.Attributes().PutStr("kind", tokenKindAttributeValue)
+	}
+	for _, op := range options {
+		op.apply(dp)
+	}
+
+	var s string
+	key := dataPointKey(dp)
+	dps := m.data.Gauge().DataPoints()
+	if i, ok := m.dpIndex[key]; ok {
+		dpi := dps.At(i)
+		switch s = m.config.AggregationStrategy; s {
+		case AggregationStrategySum, AggregationStrategyAvg:
+			dpi.SetDoubleValue(dpi.DoubleValue() + val)
+			m.aggDataPoints[i] += 1
+			return
+		case AggregationStrategyMin:
+			if dpi.DoubleValue() > val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		case AggregationStrategyMax:
+			if dpi.DoubleValue() < val {
+				dpi.SetDoubleValue(val)
+			}
+			return
+		}
+	}
+
+	dp.SetDoubleValue(val)
+	m.aggDataPoints = append(m.aggDataPoints, 1)
+	m.dpIndex[key] = dps.Len()
+	dp.MoveTo(dps.AppendEmpty())
+}
+
+// updateCapacity saves max length of data point slices that will be used for the slice capacity.
+func (m *metricGpuwhyModelTokens) updateCapacity() {
+	if m.data.Gauge().DataPoints().Len() > m.capacity {
+		m.capacity = m.data.Gauge().DataPoints().Len()
+	}
+}
+
+// emit appends recorded metric data to a metrics slice and prepares it for recording another set of data points.
+func (m *metricGpuwhyModelTokens) emit(metrics pmetric.MetricSlice) {
+	if m.config.Enabled && m.data.Gauge().DataPoints().Len() > 0 {
+		if m.config.AggregationStrategy == AggregationStrategyAvg {
+			for i, aggCount := range m.aggDataPoints {
+				m.data.Gauge().DataPoints().At(i).SetDoubleValue(m.data.Gauge().DataPoints().At(i).DoubleValue() / aggCount)
+			}
+		}
+		m.updateCapacity()
+		m.data.MoveTo(metrics.AppendEmpty())
+		m.init()
+	}
+}
+
+func newMetricGpuwhyModelTokens(cfg GpuwhyModelTokensMetricConfig) metricGpuwhyModelTokens {
+	m := metricGpuwhyModelTokens{config: cfg}
 
 	if cfg.Enabled {
 		m.data = pmetric.NewMetric()
@@ -12100,15 +13027,22 @@ type MetricsBuilder struct {
 	metricGpuwhyMemoryActivity              metricGpuwhyMemoryActivity
 	metricGpuwhyMemoryRemappedRows          metricGpuwhyMemoryRemappedRows
 	metricGpuwhyMemoryRetiredPages          metricGpuwhyMemoryRetiredPages
+	metricGpuwhyModelActiveRequests         metricGpuwhyModelActiveRequests
 	metricGpuwhyModelBatchSize              metricGpuwhyModelBatchSize
 	metricGpuwhyModelBottleneck             metricGpuwhyModelBottleneck
+	metricGpuwhyModelBottleneckCause        metricGpuwhyModelBottleneckCause
 	metricGpuwhyModelBottleneckConfidence   metricGpuwhyModelBottleneckConfidence
 	metricGpuwhyModelCacheHits              metricGpuwhyModelCacheHits
 	metricGpuwhyModelFailures               metricGpuwhyModelFailures
 	metricGpuwhyModelFinding                metricGpuwhyModelFinding
 	metricGpuwhyModelGpu                    metricGpuwhyModelGpu
+	metricGpuwhyModelKvCacheUtilization     metricGpuwhyModelKvCacheUtilization
 	metricGpuwhyModelLatency                metricGpuwhyModelLatency
+	metricGpuwhyModelPrefixHits             metricGpuwhyModelPrefixHits
 	metricGpuwhyModelRequests               metricGpuwhyModelRequests
+	metricGpuwhyModelTimeToFirstToken       metricGpuwhyModelTimeToFirstToken
+	metricGpuwhyModelTokenGap               metricGpuwhyModelTokenGap
+	metricGpuwhyModelTokens                 metricGpuwhyModelTokens
 	metricGpuwhyNsysCopyPageable            metricGpuwhyNsysCopyPageable
 	metricGpuwhyNsysCopySize                metricGpuwhyNsysCopySize
 	metricGpuwhyNsysFrequency               metricGpuwhyNsysFrequency
@@ -12237,15 +13171,22 @@ func NewMetricsBuilder(mbc MetricsBuilderConfig, settings receiver.Settings, opt
 		metricGpuwhyMemoryActivity:              newMetricGpuwhyMemoryActivity(mbc.Metrics.GpuwhyMemoryActivity),
 		metricGpuwhyMemoryRemappedRows:          newMetricGpuwhyMemoryRemappedRows(mbc.Metrics.GpuwhyMemoryRemappedRows),
 		metricGpuwhyMemoryRetiredPages:          newMetricGpuwhyMemoryRetiredPages(mbc.Metrics.GpuwhyMemoryRetiredPages),
+		metricGpuwhyModelActiveRequests:         newMetricGpuwhyModelActiveRequests(mbc.Metrics.GpuwhyModelActiveRequests),
 		metricGpuwhyModelBatchSize:              newMetricGpuwhyModelBatchSize(mbc.Metrics.GpuwhyModelBatchSize),
 		metricGpuwhyModelBottleneck:             newMetricGpuwhyModelBottleneck(mbc.Metrics.GpuwhyModelBottleneck),
+		metricGpuwhyModelBottleneckCause:        newMetricGpuwhyModelBottleneckCause(mbc.Metrics.GpuwhyModelBottleneckCause),
 		metricGpuwhyModelBottleneckConfidence:   newMetricGpuwhyModelBottleneckConfidence(mbc.Metrics.GpuwhyModelBottleneckConfidence),
 		metricGpuwhyModelCacheHits:              newMetricGpuwhyModelCacheHits(mbc.Metrics.GpuwhyModelCacheHits),
 		metricGpuwhyModelFailures:               newMetricGpuwhyModelFailures(mbc.Metrics.GpuwhyModelFailures),
 		metricGpuwhyModelFinding:                newMetricGpuwhyModelFinding(mbc.Metrics.GpuwhyModelFinding),
 		metricGpuwhyModelGpu:                    newMetricGpuwhyModelGpu(mbc.Metrics.GpuwhyModelGpu),
+		metricGpuwhyModelKvCacheUtilization:     newMetricGpuwhyModelKvCacheUtilization(mbc.Metrics.GpuwhyModelKvCacheUtilization),
 		metricGpuwhyModelLatency:                newMetricGpuwhyModelLatency(mbc.Metrics.GpuwhyModelLatency),
+		metricGpuwhyModelPrefixHits:             newMetricGpuwhyModelPrefixHits(mbc.Metrics.GpuwhyModelPrefixHits),
 		metricGpuwhyModelRequests:               newMetricGpuwhyModelRequests(mbc.Metrics.GpuwhyModelRequests),
+		metricGpuwhyModelTimeToFirstToken:       newMetricGpuwhyModelTimeToFirstToken(mbc.Metrics.GpuwhyModelTimeToFirstToken),
+		metricGpuwhyModelTokenGap:               newMetricGpuwhyModelTokenGap(mbc.Metrics.GpuwhyModelTokenGap),
+		metricGpuwhyModelTokens:                 newMetricGpuwhyModelTokens(mbc.Metrics.GpuwhyModelTokens),
 		metricGpuwhyNsysCopyPageable:            newMetricGpuwhyNsysCopyPageable(mbc.Metrics.GpuwhyNsysCopyPageable),
 		metricGpuwhyNsysCopySize:                newMetricGpuwhyNsysCopySize(mbc.Metrics.GpuwhyNsysCopySize),
 		metricGpuwhyNsysFrequency:               newMetricGpuwhyNsysFrequency(mbc.Metrics.GpuwhyNsysFrequency),
@@ -12439,15 +13380,22 @@ func (mb *MetricsBuilder) EmitForResource(options ...ResourceMetricsOption) {
 	mb.metricGpuwhyMemoryActivity.emit(ils.Metrics())
 	mb.metricGpuwhyMemoryRemappedRows.emit(ils.Metrics())
 	mb.metricGpuwhyMemoryRetiredPages.emit(ils.Metrics())
+	mb.metricGpuwhyModelActiveRequests.emit(ils.Metrics())
 	mb.metricGpuwhyModelBatchSize.emit(ils.Metrics())
 	mb.metricGpuwhyModelBottleneck.emit(ils.Metrics())
+	mb.metricGpuwhyModelBottleneckCause.emit(ils.Metrics())
 	mb.metricGpuwhyModelBottleneckConfidence.emit(ils.Metrics())
 	mb.metricGpuwhyModelCacheHits.emit(ils.Metrics())
 	mb.metricGpuwhyModelFailures.emit(ils.Metrics())
 	mb.metricGpuwhyModelFinding.emit(ils.Metrics())
 	mb.metricGpuwhyModelGpu.emit(ils.Metrics())
+	mb.metricGpuwhyModelKvCacheUtilization.emit(ils.Metrics())
 	mb.metricGpuwhyModelLatency.emit(ils.Metrics())
+	mb.metricGpuwhyModelPrefixHits.emit(ils.Metrics())
 	mb.metricGpuwhyModelRequests.emit(ils.Metrics())
+	mb.metricGpuwhyModelTimeToFirstToken.emit(ils.Metrics())
+	mb.metricGpuwhyModelTokenGap.emit(ils.Metrics())
+	mb.metricGpuwhyModelTokens.emit(ils.Metrics())
 	mb.metricGpuwhyNsysCopyPageable.emit(ils.Metrics())
 	mb.metricGpuwhyNsysCopySize.emit(ils.Metrics())
 	mb.metricGpuwhyNsysFrequency.emit(ils.Metrics())
@@ -12702,49 +13650,84 @@ func (mb *MetricsBuilder) RecordGpuwhyMemoryRetiredPagesDataPoint(ts pcommon.Tim
 	mb.metricGpuwhyMemoryRetiredPages.recordDataPoint(mb.startTime, ts, val, gpuAttributeValue, hwIDAttributeValue, hwNameAttributeValue, sourceAttributeValue, errorTypeAttributeValue.String())
 }
 
+// RecordGpuwhyModelActiveRequestsDataPoint adds a data point to gpuwhy.model.active_requests metric.
+func (mb *MetricsBuilder) RecordGpuwhyModelActiveRequestsDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, requestStateAttributeValue AttributeRequestState, options ...MetricAttributeOption) {
+	mb.metricGpuwhyModelActiveRequests.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelNamespaceAttributeValue, modelAttributeValue, versionAttributeValue, sourceAttributeValue, requestStateAttributeValue.String(), options...)
+}
+
 // RecordGpuwhyModelBatchSizeDataPoint adds a data point to gpuwhy.model.batch_size metric.
-func (mb *MetricsBuilder) RecordGpuwhyModelBatchSizeDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string) {
-	mb.metricGpuwhyModelBatchSize.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelNamespaceAttributeValue, modelAttributeValue, versionAttributeValue, sourceAttributeValue)
+func (mb *MetricsBuilder) RecordGpuwhyModelBatchSizeDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricGpuwhyModelBatchSize.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelNamespaceAttributeValue, modelAttributeValue, versionAttributeValue, sourceAttributeValue, options...)
 }
 
 // RecordGpuwhyModelBottleneckDataPoint adds a data point to gpuwhy.model.bottleneck metric.
-func (mb *MetricsBuilder) RecordGpuwhyModelBottleneckDataPoint(ts pcommon.Timestamp, val int64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, verdictAttributeValue string) {
-	mb.metricGpuwhyModelBottleneck.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelNamespaceAttributeValue, modelAttributeValue, versionAttributeValue, sourceAttributeValue, verdictAttributeValue)
+func (mb *MetricsBuilder) RecordGpuwhyModelBottleneckDataPoint(ts pcommon.Timestamp, val int64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, verdictAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricGpuwhyModelBottleneck.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelNamespaceAttributeValue, modelAttributeValue, versionAttributeValue, sourceAttributeValue, verdictAttributeValue, options...)
+}
+
+// RecordGpuwhyModelBottleneckCauseDataPoint adds a data point to gpuwhy.model.bottleneck.cause metric.
+func (mb *MetricsBuilder) RecordGpuwhyModelBottleneckCauseDataPoint(ts pcommon.Timestamp, val int64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, modelCauseAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricGpuwhyModelBottleneckCause.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelNamespaceAttributeValue, modelAttributeValue, versionAttributeValue, sourceAttributeValue, modelCauseAttributeValue, options...)
 }
 
 // RecordGpuwhyModelBottleneckConfidenceDataPoint adds a data point to gpuwhy.model.bottleneck.confidence metric.
-func (mb *MetricsBuilder) RecordGpuwhyModelBottleneckConfidenceDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string) {
-	mb.metricGpuwhyModelBottleneckConfidence.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelNamespaceAttributeValue, modelAttributeValue, versionAttributeValue, sourceAttributeValue)
+func (mb *MetricsBuilder) RecordGpuwhyModelBottleneckConfidenceDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricGpuwhyModelBottleneckConfidence.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelNamespaceAttributeValue, modelAttributeValue, versionAttributeValue, sourceAttributeValue, options...)
 }
 
 // RecordGpuwhyModelCacheHitsDataPoint adds a data point to gpuwhy.model.cache_hits metric.
-func (mb *MetricsBuilder) RecordGpuwhyModelCacheHitsDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string) {
-	mb.metricGpuwhyModelCacheHits.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelNamespaceAttributeValue, modelAttributeValue, versionAttributeValue, sourceAttributeValue)
+func (mb *MetricsBuilder) RecordGpuwhyModelCacheHitsDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricGpuwhyModelCacheHits.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelNamespaceAttributeValue, modelAttributeValue, versionAttributeValue, sourceAttributeValue, options...)
 }
 
 // RecordGpuwhyModelFailuresDataPoint adds a data point to gpuwhy.model.failures metric.
-func (mb *MetricsBuilder) RecordGpuwhyModelFailuresDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string) {
-	mb.metricGpuwhyModelFailures.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelNamespaceAttributeValue, modelAttributeValue, versionAttributeValue, sourceAttributeValue)
+func (mb *MetricsBuilder) RecordGpuwhyModelFailuresDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricGpuwhyModelFailures.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelNamespaceAttributeValue, modelAttributeValue, versionAttributeValue, sourceAttributeValue, options...)
 }
 
 // RecordGpuwhyModelFindingDataPoint adds a data point to gpuwhy.model.finding metric.
-func (mb *MetricsBuilder) RecordGpuwhyModelFindingDataPoint(ts pcommon.Timestamp, val int64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, findingAttributeValue string, severityAttributeValue string) {
-	mb.metricGpuwhyModelFinding.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelNamespaceAttributeValue, modelAttributeValue, versionAttributeValue, sourceAttributeValue, findingAttributeValue, severityAttributeValue)
+func (mb *MetricsBuilder) RecordGpuwhyModelFindingDataPoint(ts pcommon.Timestamp, val int64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, findingAttributeValue string, severityAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricGpuwhyModelFinding.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelNamespaceAttributeValue, modelAttributeValue, versionAttributeValue, sourceAttributeValue, findingAttributeValue, severityAttributeValue, options...)
 }
 
 // RecordGpuwhyModelGpuDataPoint adds a data point to gpuwhy.model.gpu metric.
-func (mb *MetricsBuilder) RecordGpuwhyModelGpuDataPoint(ts pcommon.Timestamp, val int64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, hwIDAttributeValue string) {
-	mb.metricGpuwhyModelGpu.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelNamespaceAttributeValue, modelAttributeValue, versionAttributeValue, sourceAttributeValue, hwIDAttributeValue)
+func (mb *MetricsBuilder) RecordGpuwhyModelGpuDataPoint(ts pcommon.Timestamp, val int64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, hwIDAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricGpuwhyModelGpu.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelNamespaceAttributeValue, modelAttributeValue, versionAttributeValue, sourceAttributeValue, hwIDAttributeValue, options...)
+}
+
+// RecordGpuwhyModelKvCacheUtilizationDataPoint adds a data point to gpuwhy.model.kv_cache.utilization metric.
+func (mb *MetricsBuilder) RecordGpuwhyModelKvCacheUtilizationDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricGpuwhyModelKvCacheUtilization.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelNamespaceAttributeValue, modelAttributeValue, versionAttributeValue, sourceAttributeValue, options...)
 }
 
 // RecordGpuwhyModelLatencyDataPoint adds a data point to gpuwhy.model.latency metric.
-func (mb *MetricsBuilder) RecordGpuwhyModelLatencyDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, phaseAttributeValue AttributePhase) {
-	mb.metricGpuwhyModelLatency.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelNamespaceAttributeValue, modelAttributeValue, versionAttributeValue, sourceAttributeValue, phaseAttributeValue.String())
+func (mb *MetricsBuilder) RecordGpuwhyModelLatencyDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, phaseAttributeValue AttributePhase, options ...MetricAttributeOption) {
+	mb.metricGpuwhyModelLatency.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelNamespaceAttributeValue, modelAttributeValue, versionAttributeValue, sourceAttributeValue, phaseAttributeValue.String(), options...)
+}
+
+// RecordGpuwhyModelPrefixHitsDataPoint adds a data point to gpuwhy.model.prefix_hits metric.
+func (mb *MetricsBuilder) RecordGpuwhyModelPrefixHitsDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricGpuwhyModelPrefixHits.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelNamespaceAttributeValue, modelAttributeValue, versionAttributeValue, sourceAttributeValue, options...)
 }
 
 // RecordGpuwhyModelRequestsDataPoint adds a data point to gpuwhy.model.requests metric.
-func (mb *MetricsBuilder) RecordGpuwhyModelRequestsDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string) {
-	mb.metricGpuwhyModelRequests.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelNamespaceAttributeValue, modelAttributeValue, versionAttributeValue, sourceAttributeValue)
+func (mb *MetricsBuilder) RecordGpuwhyModelRequestsDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, options ...MetricAttributeOption) {
+	mb.metricGpuwhyModelRequests.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelNamespaceAttributeValue, modelAttributeValue, versionAttributeValue, sourceAttributeValue, options...)
+}
+
+// RecordGpuwhyModelTimeToFirstTokenDataPoint adds a data point to gpuwhy.model.time_to_first_token metric.
+func (mb *MetricsBuilder) RecordGpuwhyModelTimeToFirstTokenDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, modelStatisticAttributeValue AttributeModelStatistic, options ...MetricAttributeOption) {
+	mb.metricGpuwhyModelTimeToFirstToken.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelNamespaceAttributeValue, modelAttributeValue, versionAttributeValue, sourceAttributeValue, modelStatisticAttributeValue.String(), options...)
+}
+
+// RecordGpuwhyModelTokenGapDataPoint adds a data point to gpuwhy.model.token_gap metric.
+func (mb *MetricsBuilder) RecordGpuwhyModelTokenGapDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, modelStatisticAttributeValue AttributeModelStatistic, options ...MetricAttributeOption) {
+	mb.metricGpuwhyModelTokenGap.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelNamespaceAttributeValue, modelAttributeValue, versionAttributeValue, sourceAttributeValue, modelStatisticAttributeValue.String(), options...)
+}
+
+// RecordGpuwhyModelTokensDataPoint adds a data point to gpuwhy.model.tokens metric.
+func (mb *MetricsBuilder) RecordGpuwhyModelTokensDataPoint(ts pcommon.Timestamp, val float64, serverAttributeValue string, modelNamespaceAttributeValue string, modelAttributeValue string, versionAttributeValue string, sourceAttributeValue string, tokenKindAttributeValue AttributeTokenKind, options ...MetricAttributeOption) {
+	mb.metricGpuwhyModelTokens.recordDataPoint(mb.startTime, ts, val, serverAttributeValue, modelNamespaceAttributeValue, modelAttributeValue, versionAttributeValue, sourceAttributeValue, tokenKindAttributeValue.String(), options...)
 }
 
 // RecordGpuwhyNsysCopyPageableDataPoint adds a data point to gpuwhy.nsys.copy.pageable metric.

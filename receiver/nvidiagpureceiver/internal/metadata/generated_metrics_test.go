@@ -95,15 +95,22 @@ func TestMetricsBuilder(t *testing.T) {
 			aggMap["gpuwhy.memory.activity"] = mb.metricGpuwhyMemoryActivity.config.AggregationStrategy
 			aggMap["gpuwhy.memory.remapped_rows"] = mb.metricGpuwhyMemoryRemappedRows.config.AggregationStrategy
 			aggMap["gpuwhy.memory.retired_pages"] = mb.metricGpuwhyMemoryRetiredPages.config.AggregationStrategy
+			aggMap["gpuwhy.model.active_requests"] = mb.metricGpuwhyModelActiveRequests.config.AggregationStrategy
 			aggMap["gpuwhy.model.batch_size"] = mb.metricGpuwhyModelBatchSize.config.AggregationStrategy
 			aggMap["gpuwhy.model.bottleneck"] = mb.metricGpuwhyModelBottleneck.config.AggregationStrategy
+			aggMap["gpuwhy.model.bottleneck.cause"] = mb.metricGpuwhyModelBottleneckCause.config.AggregationStrategy
 			aggMap["gpuwhy.model.bottleneck.confidence"] = mb.metricGpuwhyModelBottleneckConfidence.config.AggregationStrategy
 			aggMap["gpuwhy.model.cache_hits"] = mb.metricGpuwhyModelCacheHits.config.AggregationStrategy
 			aggMap["gpuwhy.model.failures"] = mb.metricGpuwhyModelFailures.config.AggregationStrategy
 			aggMap["gpuwhy.model.finding"] = mb.metricGpuwhyModelFinding.config.AggregationStrategy
 			aggMap["gpuwhy.model.gpu"] = mb.metricGpuwhyModelGpu.config.AggregationStrategy
+			aggMap["gpuwhy.model.kv_cache.utilization"] = mb.metricGpuwhyModelKvCacheUtilization.config.AggregationStrategy
 			aggMap["gpuwhy.model.latency"] = mb.metricGpuwhyModelLatency.config.AggregationStrategy
+			aggMap["gpuwhy.model.prefix_hits"] = mb.metricGpuwhyModelPrefixHits.config.AggregationStrategy
 			aggMap["gpuwhy.model.requests"] = mb.metricGpuwhyModelRequests.config.AggregationStrategy
+			aggMap["gpuwhy.model.time_to_first_token"] = mb.metricGpuwhyModelTimeToFirstToken.config.AggregationStrategy
+			aggMap["gpuwhy.model.token_gap"] = mb.metricGpuwhyModelTokenGap.config.AggregationStrategy
+			aggMap["gpuwhy.model.tokens"] = mb.metricGpuwhyModelTokens.config.AggregationStrategy
 			aggMap["gpuwhy.nsys.copy.pageable"] = mb.metricGpuwhyNsysCopyPageable.config.AggregationStrategy
 			aggMap["gpuwhy.nsys.copy.size"] = mb.metricGpuwhyNsysCopySize.config.AggregationStrategy
 			aggMap["gpuwhy.nsys.frequency"] = mb.metricGpuwhyNsysFrequency.config.AggregationStrategy
@@ -436,84 +443,147 @@ func TestMetricsBuilder(t *testing.T) {
 			}
 			defaultMetricsCount++
 			allMetricsCount++
-			mb.RecordGpuwhyModelBatchSizeDataPoint(ts, 1, "server-val", "model_namespace-val", "model-val", "version-val", "source-val")
+			mb.RecordGpuwhyModelActiveRequestsDataPoint(ts, 1, "server-val", "model_namespace-val", "model-val", "version-val", "source-val", AttributeRequestStateRunning, WithReplicaMetricAttribute("replica-val"))
 			if tt.name == "reaggregate_set" {
-				mb.RecordGpuwhyModelBatchSizeDataPoint(ts, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2")
+				mb.RecordGpuwhyModelActiveRequestsDataPoint(ts, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", AttributeRequestStateWaiting, WithReplicaMetricAttribute("replica-val"))
 				// a different timestamp is a different key: must not merge with the above.
-				mb.RecordGpuwhyModelBatchSizeDataPoint(ts+1, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2")
+				mb.RecordGpuwhyModelActiveRequestsDataPoint(ts+1, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", AttributeRequestStateWaiting, WithReplicaMetricAttribute("replica-val"))
+				assert.Equal(t, 2, mb.metricGpuwhyModelActiveRequests.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyModelBatchSizeDataPoint(ts, 1, "server-val", "model_namespace-val", "model-val", "version-val", "source-val", WithReplicaMetricAttribute("replica-val"))
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyModelBatchSizeDataPoint(ts, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", WithReplicaMetricAttribute("replica-val"))
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyModelBatchSizeDataPoint(ts+1, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", WithReplicaMetricAttribute("replica-val"))
 				assert.Equal(t, 2, mb.metricGpuwhyModelBatchSize.data.Gauge().DataPoints().Len())
 			}
 			defaultMetricsCount++
 			allMetricsCount++
-			mb.RecordGpuwhyModelBottleneckDataPoint(ts, 1, "server-val", "model_namespace-val", "model-val", "version-val", "source-val", "verdict-val")
+			mb.RecordGpuwhyModelBottleneckDataPoint(ts, 1, "server-val", "model_namespace-val", "model-val", "version-val", "source-val", "verdict-val", WithReplicaMetricAttribute("replica-val"))
 			if tt.name == "reaggregate_set" {
-				mb.RecordGpuwhyModelBottleneckDataPoint(ts, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", "verdict-val-2")
+				mb.RecordGpuwhyModelBottleneckDataPoint(ts, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", "verdict-val-2", WithReplicaMetricAttribute("replica-val"))
 				// a different timestamp is a different key: must not merge with the above.
-				mb.RecordGpuwhyModelBottleneckDataPoint(ts+1, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", "verdict-val-2")
+				mb.RecordGpuwhyModelBottleneckDataPoint(ts+1, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", "verdict-val-2", WithReplicaMetricAttribute("replica-val"))
 				assert.Equal(t, 2, mb.metricGpuwhyModelBottleneck.data.Gauge().DataPoints().Len())
 			}
 			defaultMetricsCount++
 			allMetricsCount++
-			mb.RecordGpuwhyModelBottleneckConfidenceDataPoint(ts, 1, "server-val", "model_namespace-val", "model-val", "version-val", "source-val")
+			mb.RecordGpuwhyModelBottleneckCauseDataPoint(ts, 1, "server-val", "model_namespace-val", "model-val", "version-val", "source-val", "model.cause-val", WithReplicaMetricAttribute("replica-val"))
 			if tt.name == "reaggregate_set" {
-				mb.RecordGpuwhyModelBottleneckConfidenceDataPoint(ts, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2")
+				mb.RecordGpuwhyModelBottleneckCauseDataPoint(ts, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", "model.cause-val-2", WithReplicaMetricAttribute("replica-val"))
 				// a different timestamp is a different key: must not merge with the above.
-				mb.RecordGpuwhyModelBottleneckConfidenceDataPoint(ts+1, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2")
+				mb.RecordGpuwhyModelBottleneckCauseDataPoint(ts+1, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", "model.cause-val-2", WithReplicaMetricAttribute("replica-val"))
+				assert.Equal(t, 2, mb.metricGpuwhyModelBottleneckCause.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyModelBottleneckConfidenceDataPoint(ts, 1, "server-val", "model_namespace-val", "model-val", "version-val", "source-val", WithReplicaMetricAttribute("replica-val"))
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyModelBottleneckConfidenceDataPoint(ts, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", WithReplicaMetricAttribute("replica-val"))
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyModelBottleneckConfidenceDataPoint(ts+1, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", WithReplicaMetricAttribute("replica-val"))
 				assert.Equal(t, 2, mb.metricGpuwhyModelBottleneckConfidence.data.Gauge().DataPoints().Len())
 			}
 			defaultMetricsCount++
 			allMetricsCount++
-			mb.RecordGpuwhyModelCacheHitsDataPoint(ts, 1, "server-val", "model_namespace-val", "model-val", "version-val", "source-val")
+			mb.RecordGpuwhyModelCacheHitsDataPoint(ts, 1, "server-val", "model_namespace-val", "model-val", "version-val", "source-val", WithReplicaMetricAttribute("replica-val"))
 			if tt.name == "reaggregate_set" {
-				mb.RecordGpuwhyModelCacheHitsDataPoint(ts, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2")
+				mb.RecordGpuwhyModelCacheHitsDataPoint(ts, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", WithReplicaMetricAttribute("replica-val"))
 				// a different timestamp is a different key: must not merge with the above.
-				mb.RecordGpuwhyModelCacheHitsDataPoint(ts+1, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2")
+				mb.RecordGpuwhyModelCacheHitsDataPoint(ts+1, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", WithReplicaMetricAttribute("replica-val"))
 				assert.Equal(t, 2, mb.metricGpuwhyModelCacheHits.data.Gauge().DataPoints().Len())
 			}
 			defaultMetricsCount++
 			allMetricsCount++
-			mb.RecordGpuwhyModelFailuresDataPoint(ts, 1, "server-val", "model_namespace-val", "model-val", "version-val", "source-val")
+			mb.RecordGpuwhyModelFailuresDataPoint(ts, 1, "server-val", "model_namespace-val", "model-val", "version-val", "source-val", WithReplicaMetricAttribute("replica-val"))
 			if tt.name == "reaggregate_set" {
-				mb.RecordGpuwhyModelFailuresDataPoint(ts, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2")
+				mb.RecordGpuwhyModelFailuresDataPoint(ts, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", WithReplicaMetricAttribute("replica-val"))
 				// a different timestamp is a different key: must not merge with the above.
-				mb.RecordGpuwhyModelFailuresDataPoint(ts+1, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2")
+				mb.RecordGpuwhyModelFailuresDataPoint(ts+1, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", WithReplicaMetricAttribute("replica-val"))
 				assert.Equal(t, 2, mb.metricGpuwhyModelFailures.data.Gauge().DataPoints().Len())
 			}
 			defaultMetricsCount++
 			allMetricsCount++
-			mb.RecordGpuwhyModelFindingDataPoint(ts, 1, "server-val", "model_namespace-val", "model-val", "version-val", "source-val", "finding-val", "severity-val")
+			mb.RecordGpuwhyModelFindingDataPoint(ts, 1, "server-val", "model_namespace-val", "model-val", "version-val", "source-val", "finding-val", "severity-val", WithReplicaMetricAttribute("replica-val"))
 			if tt.name == "reaggregate_set" {
-				mb.RecordGpuwhyModelFindingDataPoint(ts, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", "finding-val-2", "severity-val-2")
+				mb.RecordGpuwhyModelFindingDataPoint(ts, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", "finding-val-2", "severity-val-2", WithReplicaMetricAttribute("replica-val"))
 				// a different timestamp is a different key: must not merge with the above.
-				mb.RecordGpuwhyModelFindingDataPoint(ts+1, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", "finding-val-2", "severity-val-2")
+				mb.RecordGpuwhyModelFindingDataPoint(ts+1, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", "finding-val-2", "severity-val-2", WithReplicaMetricAttribute("replica-val"))
 				assert.Equal(t, 2, mb.metricGpuwhyModelFinding.data.Gauge().DataPoints().Len())
 			}
 			defaultMetricsCount++
 			allMetricsCount++
-			mb.RecordGpuwhyModelGpuDataPoint(ts, 1, "server-val", "model_namespace-val", "model-val", "version-val", "source-val", "hw.id-val")
+			mb.RecordGpuwhyModelGpuDataPoint(ts, 1, "server-val", "model_namespace-val", "model-val", "version-val", "source-val", "hw.id-val", WithReplicaMetricAttribute("replica-val"))
 			if tt.name == "reaggregate_set" {
-				mb.RecordGpuwhyModelGpuDataPoint(ts, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", "hw.id-val-2")
+				mb.RecordGpuwhyModelGpuDataPoint(ts, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", "hw.id-val-2", WithReplicaMetricAttribute("replica-val"))
 				// a different timestamp is a different key: must not merge with the above.
-				mb.RecordGpuwhyModelGpuDataPoint(ts+1, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", "hw.id-val-2")
+				mb.RecordGpuwhyModelGpuDataPoint(ts+1, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", "hw.id-val-2", WithReplicaMetricAttribute("replica-val"))
 				assert.Equal(t, 2, mb.metricGpuwhyModelGpu.data.Gauge().DataPoints().Len())
 			}
 			defaultMetricsCount++
 			allMetricsCount++
-			mb.RecordGpuwhyModelLatencyDataPoint(ts, 1, "server-val", "model_namespace-val", "model-val", "version-val", "source-val", AttributePhaseQueue)
+			mb.RecordGpuwhyModelKvCacheUtilizationDataPoint(ts, 1, "server-val", "model_namespace-val", "model-val", "version-val", "source-val", WithReplicaMetricAttribute("replica-val"))
 			if tt.name == "reaggregate_set" {
-				mb.RecordGpuwhyModelLatencyDataPoint(ts, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", AttributePhaseInput)
+				mb.RecordGpuwhyModelKvCacheUtilizationDataPoint(ts, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", WithReplicaMetricAttribute("replica-val"))
 				// a different timestamp is a different key: must not merge with the above.
-				mb.RecordGpuwhyModelLatencyDataPoint(ts+1, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", AttributePhaseInput)
+				mb.RecordGpuwhyModelKvCacheUtilizationDataPoint(ts+1, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", WithReplicaMetricAttribute("replica-val"))
+				assert.Equal(t, 2, mb.metricGpuwhyModelKvCacheUtilization.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyModelLatencyDataPoint(ts, 1, "server-val", "model_namespace-val", "model-val", "version-val", "source-val", AttributePhaseQueue, WithReplicaMetricAttribute("replica-val"))
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyModelLatencyDataPoint(ts, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", AttributePhaseInput, WithReplicaMetricAttribute("replica-val"))
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyModelLatencyDataPoint(ts+1, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", AttributePhaseInput, WithReplicaMetricAttribute("replica-val"))
 				assert.Equal(t, 2, mb.metricGpuwhyModelLatency.data.Gauge().DataPoints().Len())
 			}
 			defaultMetricsCount++
 			allMetricsCount++
-			mb.RecordGpuwhyModelRequestsDataPoint(ts, 1, "server-val", "model_namespace-val", "model-val", "version-val", "source-val")
+			mb.RecordGpuwhyModelPrefixHitsDataPoint(ts, 1, "server-val", "model_namespace-val", "model-val", "version-val", "source-val", WithReplicaMetricAttribute("replica-val"))
 			if tt.name == "reaggregate_set" {
-				mb.RecordGpuwhyModelRequestsDataPoint(ts, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2")
+				mb.RecordGpuwhyModelPrefixHitsDataPoint(ts, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", WithReplicaMetricAttribute("replica-val"))
 				// a different timestamp is a different key: must not merge with the above.
-				mb.RecordGpuwhyModelRequestsDataPoint(ts+1, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2")
+				mb.RecordGpuwhyModelPrefixHitsDataPoint(ts+1, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", WithReplicaMetricAttribute("replica-val"))
+				assert.Equal(t, 2, mb.metricGpuwhyModelPrefixHits.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyModelRequestsDataPoint(ts, 1, "server-val", "model_namespace-val", "model-val", "version-val", "source-val", WithReplicaMetricAttribute("replica-val"))
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyModelRequestsDataPoint(ts, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", WithReplicaMetricAttribute("replica-val"))
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyModelRequestsDataPoint(ts+1, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", WithReplicaMetricAttribute("replica-val"))
 				assert.Equal(t, 2, mb.metricGpuwhyModelRequests.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyModelTimeToFirstTokenDataPoint(ts, 1, "server-val", "model_namespace-val", "model-val", "version-val", "source-val", AttributeModelStatisticMean, WithReplicaMetricAttribute("replica-val"))
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyModelTimeToFirstTokenDataPoint(ts, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", AttributeModelStatisticP50, WithReplicaMetricAttribute("replica-val"))
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyModelTimeToFirstTokenDataPoint(ts+1, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", AttributeModelStatisticP50, WithReplicaMetricAttribute("replica-val"))
+				assert.Equal(t, 2, mb.metricGpuwhyModelTimeToFirstToken.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyModelTokenGapDataPoint(ts, 1, "server-val", "model_namespace-val", "model-val", "version-val", "source-val", AttributeModelStatisticMean, WithReplicaMetricAttribute("replica-val"))
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyModelTokenGapDataPoint(ts, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", AttributeModelStatisticP50, WithReplicaMetricAttribute("replica-val"))
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyModelTokenGapDataPoint(ts+1, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", AttributeModelStatisticP50, WithReplicaMetricAttribute("replica-val"))
+				assert.Equal(t, 2, mb.metricGpuwhyModelTokenGap.data.Gauge().DataPoints().Len())
+			}
+			defaultMetricsCount++
+			allMetricsCount++
+			mb.RecordGpuwhyModelTokensDataPoint(ts, 1, "server-val", "model_namespace-val", "model-val", "version-val", "source-val", AttributeTokenKindPrompt, WithReplicaMetricAttribute("replica-val"))
+			if tt.name == "reaggregate_set" {
+				mb.RecordGpuwhyModelTokensDataPoint(ts, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", AttributeTokenKindGenerated, WithReplicaMetricAttribute("replica-val"))
+				// a different timestamp is a different key: must not merge with the above.
+				mb.RecordGpuwhyModelTokensDataPoint(ts+1, 3, "server-val-2", "model_namespace-val-2", "model-val-2", "version-val-2", "source-val-2", AttributeTokenKindGenerated, WithReplicaMetricAttribute("replica-val"))
+				assert.Equal(t, 2, mb.metricGpuwhyModelTokens.data.Gauge().DataPoints().Len())
 			}
 			defaultMetricsCount++
 			allMetricsCount++
@@ -1154,15 +1224,22 @@ func TestMetricsBuilder(t *testing.T) {
 				assert.Empty(t, mb.metricGpuwhyMemoryActivity.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyMemoryRemappedRows.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyMemoryRetiredPages.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyModelActiveRequests.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyModelBatchSize.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyModelBottleneck.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyModelBottleneckCause.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyModelBottleneckConfidence.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyModelCacheHits.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyModelFailures.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyModelFinding.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyModelGpu.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyModelKvCacheUtilization.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyModelLatency.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyModelPrefixHits.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyModelRequests.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyModelTimeToFirstToken.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyModelTokenGap.aggDataPoints)
+				assert.Empty(t, mb.metricGpuwhyModelTokens.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyNsysCopyPageable.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyNsysCopySize.aggDataPoints)
 				assert.Empty(t, mb.metricGpuwhyNsysFrequency.aggDataPoints)
@@ -3095,6 +3172,79 @@ func TestMetricsBuilder(t *testing.T) {
 						_, ok = dp.Attributes().Get("error.type")
 						assert.False(t, ok)
 					}
+				case "gpuwhy.model.active_requests":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.model.active_requests"], "Found a duplicate in the metrics slice: gpuwhy.model.active_requests")
+						validatedMetrics["gpuwhy.model.active_requests"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "Requests that an LLM engine runs or has waiting, as a mean over the window's scrapes.", mi.Description())
+						assert.Equal(t, "{request}", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						modelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "model_namespace-val", modelNamespaceAttrVal.Str())
+						modelAttrVal, ok := dp.Attributes().Get("model")
+						assert.True(t, ok)
+						assert.Equal(t, "model-val", modelAttrVal.Str())
+						versionAttrVal, ok := dp.Attributes().Get("version")
+						assert.True(t, ok)
+						assert.Equal(t, "version-val", versionAttrVal.Str())
+						replicaAttrVal, ok := dp.Attributes().Get("replica")
+						assert.True(t, ok)
+						assert.Equal(t, "replica-val", replicaAttrVal.Str())
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+						requestStateAttrVal, ok := dp.Attributes().Get("state")
+						assert.True(t, ok)
+						assert.Equal(t, "running", requestStateAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.model.active_requests"], "Found a duplicate in the metrics slice: gpuwhy.model.active_requests")
+						validatedMetrics["gpuwhy.model.active_requests"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Requests that an LLM engine runs or has waiting, as a mean over the window's scrapes.", mi.Description())
+						assert.Equal(t, "{request}", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.model.active_requests"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("model_namespace")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("model")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("version")
+						assert.False(t, ok)
+						replicaAttrVal, ok := dp.Attributes().Get("replica")
+						assert.True(t, ok)
+						assert.Equal(t, "replica-val", replicaAttrVal.Str())
+						_, ok = dp.Attributes().Get("source")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("state")
+						assert.False(t, ok)
+					}
 				case "gpuwhy.model.batch_size":
 					if tt.name != "reaggregate_set" {
 						assert.False(t, validatedMetrics["gpuwhy.model.batch_size"], "Found a duplicate in the metrics slice: gpuwhy.model.batch_size")
@@ -3120,6 +3270,9 @@ func TestMetricsBuilder(t *testing.T) {
 						versionAttrVal, ok := dp.Attributes().Get("version")
 						assert.True(t, ok)
 						assert.Equal(t, "version-val", versionAttrVal.Str())
+						replicaAttrVal, ok := dp.Attributes().Get("replica")
+						assert.True(t, ok)
+						assert.Equal(t, "replica-val", replicaAttrVal.Str())
 						sourceAttrVal, ok := dp.Attributes().Get("source")
 						assert.True(t, ok)
 						assert.Equal(t, "source-val", sourceAttrVal.Str())
@@ -3154,6 +3307,9 @@ func TestMetricsBuilder(t *testing.T) {
 						assert.False(t, ok)
 						_, ok = dp.Attributes().Get("version")
 						assert.False(t, ok)
+						replicaAttrVal, ok := dp.Attributes().Get("replica")
+						assert.True(t, ok)
+						assert.Equal(t, "replica-val", replicaAttrVal.Str())
 						_, ok = dp.Attributes().Get("source")
 						assert.False(t, ok)
 					}
@@ -3182,6 +3338,9 @@ func TestMetricsBuilder(t *testing.T) {
 						versionAttrVal, ok := dp.Attributes().Get("version")
 						assert.True(t, ok)
 						assert.Equal(t, "version-val", versionAttrVal.Str())
+						replicaAttrVal, ok := dp.Attributes().Get("replica")
+						assert.True(t, ok)
+						assert.Equal(t, "replica-val", replicaAttrVal.Str())
 						sourceAttrVal, ok := dp.Attributes().Get("source")
 						assert.True(t, ok)
 						assert.Equal(t, "source-val", sourceAttrVal.Str())
@@ -3219,9 +3378,85 @@ func TestMetricsBuilder(t *testing.T) {
 						assert.False(t, ok)
 						_, ok = dp.Attributes().Get("version")
 						assert.False(t, ok)
+						replicaAttrVal, ok := dp.Attributes().Get("replica")
+						assert.True(t, ok)
+						assert.Equal(t, "replica-val", replicaAttrVal.Str())
 						_, ok = dp.Attributes().Get("source")
 						assert.False(t, ok)
 						_, ok = dp.Attributes().Get("verdict")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.model.bottleneck.cause":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.model.bottleneck.cause"], "Found a duplicate in the metrics slice: gpuwhy.model.bottleneck.cause")
+						validatedMetrics["gpuwhy.model.bottleneck.cause"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "1 for the cause behind the model's verdict. Absent while no evidence shows one.", mi.Description())
+						assert.Empty(t, mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+						assert.Equal(t, int64(1), dp.IntValue())
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						modelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "model_namespace-val", modelNamespaceAttrVal.Str())
+						modelAttrVal, ok := dp.Attributes().Get("model")
+						assert.True(t, ok)
+						assert.Equal(t, "model-val", modelAttrVal.Str())
+						versionAttrVal, ok := dp.Attributes().Get("version")
+						assert.True(t, ok)
+						assert.Equal(t, "version-val", versionAttrVal.Str())
+						replicaAttrVal, ok := dp.Attributes().Get("replica")
+						assert.True(t, ok)
+						assert.Equal(t, "replica-val", replicaAttrVal.Str())
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+						modelCauseAttrVal, ok := dp.Attributes().Get("cause")
+						assert.True(t, ok)
+						assert.Equal(t, "model.cause-val", modelCauseAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.model.bottleneck.cause"], "Found a duplicate in the metrics slice: gpuwhy.model.bottleneck.cause")
+						validatedMetrics["gpuwhy.model.bottleneck.cause"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "1 for the cause behind the model's verdict. Absent while no evidence shows one.", mi.Description())
+						assert.Empty(t, mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeInt, dp.ValueType())
+						switch aggMap["gpuwhy.model.bottleneck.cause"] {
+						case "sum":
+							assert.Equal(t, int64(4), dp.IntValue())
+						case "avg":
+							assert.Equal(t, int64(2), dp.IntValue())
+						case "min":
+							assert.Equal(t, int64(1), dp.IntValue())
+						case "max":
+							assert.Equal(t, int64(3), dp.IntValue())
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("model_namespace")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("model")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("version")
+						assert.False(t, ok)
+						replicaAttrVal, ok := dp.Attributes().Get("replica")
+						assert.True(t, ok)
+						assert.Equal(t, "replica-val", replicaAttrVal.Str())
+						_, ok = dp.Attributes().Get("source")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("cause")
 						assert.False(t, ok)
 					}
 				case "gpuwhy.model.bottleneck.confidence":
@@ -3249,6 +3484,9 @@ func TestMetricsBuilder(t *testing.T) {
 						versionAttrVal, ok := dp.Attributes().Get("version")
 						assert.True(t, ok)
 						assert.Equal(t, "version-val", versionAttrVal.Str())
+						replicaAttrVal, ok := dp.Attributes().Get("replica")
+						assert.True(t, ok)
+						assert.Equal(t, "replica-val", replicaAttrVal.Str())
 						sourceAttrVal, ok := dp.Attributes().Get("source")
 						assert.True(t, ok)
 						assert.Equal(t, "source-val", sourceAttrVal.Str())
@@ -3283,6 +3521,9 @@ func TestMetricsBuilder(t *testing.T) {
 						assert.False(t, ok)
 						_, ok = dp.Attributes().Get("version")
 						assert.False(t, ok)
+						replicaAttrVal, ok := dp.Attributes().Get("replica")
+						assert.True(t, ok)
+						assert.Equal(t, "replica-val", replicaAttrVal.Str())
 						_, ok = dp.Attributes().Get("source")
 						assert.False(t, ok)
 					}
@@ -3311,6 +3552,9 @@ func TestMetricsBuilder(t *testing.T) {
 						versionAttrVal, ok := dp.Attributes().Get("version")
 						assert.True(t, ok)
 						assert.Equal(t, "version-val", versionAttrVal.Str())
+						replicaAttrVal, ok := dp.Attributes().Get("replica")
+						assert.True(t, ok)
+						assert.Equal(t, "replica-val", replicaAttrVal.Str())
 						sourceAttrVal, ok := dp.Attributes().Get("source")
 						assert.True(t, ok)
 						assert.Equal(t, "source-val", sourceAttrVal.Str())
@@ -3345,6 +3589,9 @@ func TestMetricsBuilder(t *testing.T) {
 						assert.False(t, ok)
 						_, ok = dp.Attributes().Get("version")
 						assert.False(t, ok)
+						replicaAttrVal, ok := dp.Attributes().Get("replica")
+						assert.True(t, ok)
+						assert.Equal(t, "replica-val", replicaAttrVal.Str())
 						_, ok = dp.Attributes().Get("source")
 						assert.False(t, ok)
 					}
@@ -3373,6 +3620,9 @@ func TestMetricsBuilder(t *testing.T) {
 						versionAttrVal, ok := dp.Attributes().Get("version")
 						assert.True(t, ok)
 						assert.Equal(t, "version-val", versionAttrVal.Str())
+						replicaAttrVal, ok := dp.Attributes().Get("replica")
+						assert.True(t, ok)
+						assert.Equal(t, "replica-val", replicaAttrVal.Str())
 						sourceAttrVal, ok := dp.Attributes().Get("source")
 						assert.True(t, ok)
 						assert.Equal(t, "source-val", sourceAttrVal.Str())
@@ -3407,6 +3657,9 @@ func TestMetricsBuilder(t *testing.T) {
 						assert.False(t, ok)
 						_, ok = dp.Attributes().Get("version")
 						assert.False(t, ok)
+						replicaAttrVal, ok := dp.Attributes().Get("replica")
+						assert.True(t, ok)
+						assert.Equal(t, "replica-val", replicaAttrVal.Str())
 						_, ok = dp.Attributes().Get("source")
 						assert.False(t, ok)
 					}
@@ -3435,6 +3688,9 @@ func TestMetricsBuilder(t *testing.T) {
 						versionAttrVal, ok := dp.Attributes().Get("version")
 						assert.True(t, ok)
 						assert.Equal(t, "version-val", versionAttrVal.Str())
+						replicaAttrVal, ok := dp.Attributes().Get("replica")
+						assert.True(t, ok)
+						assert.Equal(t, "replica-val", replicaAttrVal.Str())
 						sourceAttrVal, ok := dp.Attributes().Get("source")
 						assert.True(t, ok)
 						assert.Equal(t, "source-val", sourceAttrVal.Str())
@@ -3475,6 +3731,9 @@ func TestMetricsBuilder(t *testing.T) {
 						assert.False(t, ok)
 						_, ok = dp.Attributes().Get("version")
 						assert.False(t, ok)
+						replicaAttrVal, ok := dp.Attributes().Get("replica")
+						assert.True(t, ok)
+						assert.Equal(t, "replica-val", replicaAttrVal.Str())
 						_, ok = dp.Attributes().Get("source")
 						assert.False(t, ok)
 						_, ok = dp.Attributes().Get("finding")
@@ -3507,6 +3766,9 @@ func TestMetricsBuilder(t *testing.T) {
 						versionAttrVal, ok := dp.Attributes().Get("version")
 						assert.True(t, ok)
 						assert.Equal(t, "version-val", versionAttrVal.Str())
+						replicaAttrVal, ok := dp.Attributes().Get("replica")
+						assert.True(t, ok)
+						assert.Equal(t, "replica-val", replicaAttrVal.Str())
 						sourceAttrVal, ok := dp.Attributes().Get("source")
 						assert.True(t, ok)
 						assert.Equal(t, "source-val", sourceAttrVal.Str())
@@ -3544,9 +3806,80 @@ func TestMetricsBuilder(t *testing.T) {
 						assert.False(t, ok)
 						_, ok = dp.Attributes().Get("version")
 						assert.False(t, ok)
+						replicaAttrVal, ok := dp.Attributes().Get("replica")
+						assert.True(t, ok)
+						assert.Equal(t, "replica-val", replicaAttrVal.Str())
 						_, ok = dp.Attributes().Get("source")
 						assert.False(t, ok)
 						_, ok = dp.Attributes().Get("hw.id")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.model.kv_cache.utilization":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.model.kv_cache.utilization"], "Found a duplicate in the metrics slice: gpuwhy.model.kv_cache.utilization")
+						validatedMetrics["gpuwhy.model.kv_cache.utilization"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "Share of an LLM engine's KV cache in use, as a mean over the window's scrapes.", mi.Description())
+						assert.Equal(t, "1", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						modelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "model_namespace-val", modelNamespaceAttrVal.Str())
+						modelAttrVal, ok := dp.Attributes().Get("model")
+						assert.True(t, ok)
+						assert.Equal(t, "model-val", modelAttrVal.Str())
+						versionAttrVal, ok := dp.Attributes().Get("version")
+						assert.True(t, ok)
+						assert.Equal(t, "version-val", versionAttrVal.Str())
+						replicaAttrVal, ok := dp.Attributes().Get("replica")
+						assert.True(t, ok)
+						assert.Equal(t, "replica-val", replicaAttrVal.Str())
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.model.kv_cache.utilization"], "Found a duplicate in the metrics slice: gpuwhy.model.kv_cache.utilization")
+						validatedMetrics["gpuwhy.model.kv_cache.utilization"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Share of an LLM engine's KV cache in use, as a mean over the window's scrapes.", mi.Description())
+						assert.Equal(t, "1", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.model.kv_cache.utilization"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("model_namespace")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("model")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("version")
+						assert.False(t, ok)
+						replicaAttrVal, ok := dp.Attributes().Get("replica")
+						assert.True(t, ok)
+						assert.Equal(t, "replica-val", replicaAttrVal.Str())
+						_, ok = dp.Attributes().Get("source")
 						assert.False(t, ok)
 					}
 				case "gpuwhy.model.latency":
@@ -3574,6 +3907,9 @@ func TestMetricsBuilder(t *testing.T) {
 						versionAttrVal, ok := dp.Attributes().Get("version")
 						assert.True(t, ok)
 						assert.Equal(t, "version-val", versionAttrVal.Str())
+						replicaAttrVal, ok := dp.Attributes().Get("replica")
+						assert.True(t, ok)
+						assert.Equal(t, "replica-val", replicaAttrVal.Str())
 						sourceAttrVal, ok := dp.Attributes().Get("source")
 						assert.True(t, ok)
 						assert.Equal(t, "source-val", sourceAttrVal.Str())
@@ -3611,9 +3947,80 @@ func TestMetricsBuilder(t *testing.T) {
 						assert.False(t, ok)
 						_, ok = dp.Attributes().Get("version")
 						assert.False(t, ok)
+						replicaAttrVal, ok := dp.Attributes().Get("replica")
+						assert.True(t, ok)
+						assert.Equal(t, "replica-val", replicaAttrVal.Str())
 						_, ok = dp.Attributes().Get("source")
 						assert.False(t, ok)
 						_, ok = dp.Attributes().Get("phase")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.model.prefix_hits":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.model.prefix_hits"], "Found a duplicate in the metrics slice: gpuwhy.model.prefix_hits")
+						validatedMetrics["gpuwhy.model.prefix_hits"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "Share of the window's prompt tokens that an LLM engine found in its prefix cache.", mi.Description())
+						assert.Equal(t, "1", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						modelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "model_namespace-val", modelNamespaceAttrVal.Str())
+						modelAttrVal, ok := dp.Attributes().Get("model")
+						assert.True(t, ok)
+						assert.Equal(t, "model-val", modelAttrVal.Str())
+						versionAttrVal, ok := dp.Attributes().Get("version")
+						assert.True(t, ok)
+						assert.Equal(t, "version-val", versionAttrVal.Str())
+						replicaAttrVal, ok := dp.Attributes().Get("replica")
+						assert.True(t, ok)
+						assert.Equal(t, "replica-val", replicaAttrVal.Str())
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.model.prefix_hits"], "Found a duplicate in the metrics slice: gpuwhy.model.prefix_hits")
+						validatedMetrics["gpuwhy.model.prefix_hits"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Share of the window's prompt tokens that an LLM engine found in its prefix cache.", mi.Description())
+						assert.Equal(t, "1", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.model.prefix_hits"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("model_namespace")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("model")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("version")
+						assert.False(t, ok)
+						replicaAttrVal, ok := dp.Attributes().Get("replica")
+						assert.True(t, ok)
+						assert.Equal(t, "replica-val", replicaAttrVal.Str())
+						_, ok = dp.Attributes().Get("source")
 						assert.False(t, ok)
 					}
 				case "gpuwhy.model.requests":
@@ -3641,6 +4048,9 @@ func TestMetricsBuilder(t *testing.T) {
 						versionAttrVal, ok := dp.Attributes().Get("version")
 						assert.True(t, ok)
 						assert.Equal(t, "version-val", versionAttrVal.Str())
+						replicaAttrVal, ok := dp.Attributes().Get("replica")
+						assert.True(t, ok)
+						assert.Equal(t, "replica-val", replicaAttrVal.Str())
 						sourceAttrVal, ok := dp.Attributes().Get("source")
 						assert.True(t, ok)
 						assert.Equal(t, "source-val", sourceAttrVal.Str())
@@ -3675,7 +4085,229 @@ func TestMetricsBuilder(t *testing.T) {
 						assert.False(t, ok)
 						_, ok = dp.Attributes().Get("version")
 						assert.False(t, ok)
+						replicaAttrVal, ok := dp.Attributes().Get("replica")
+						assert.True(t, ok)
+						assert.Equal(t, "replica-val", replicaAttrVal.Str())
 						_, ok = dp.Attributes().Get("source")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.model.time_to_first_token":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.model.time_to_first_token"], "Found a duplicate in the metrics slice: gpuwhy.model.time_to_first_token")
+						validatedMetrics["gpuwhy.model.time_to_first_token"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "Time from a request's arrival at an LLM engine to its first token, over the window.", mi.Description())
+						assert.Equal(t, "s", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						modelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "model_namespace-val", modelNamespaceAttrVal.Str())
+						modelAttrVal, ok := dp.Attributes().Get("model")
+						assert.True(t, ok)
+						assert.Equal(t, "model-val", modelAttrVal.Str())
+						versionAttrVal, ok := dp.Attributes().Get("version")
+						assert.True(t, ok)
+						assert.Equal(t, "version-val", versionAttrVal.Str())
+						replicaAttrVal, ok := dp.Attributes().Get("replica")
+						assert.True(t, ok)
+						assert.Equal(t, "replica-val", replicaAttrVal.Str())
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+						modelStatisticAttrVal, ok := dp.Attributes().Get("statistic")
+						assert.True(t, ok)
+						assert.Equal(t, "mean", modelStatisticAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.model.time_to_first_token"], "Found a duplicate in the metrics slice: gpuwhy.model.time_to_first_token")
+						validatedMetrics["gpuwhy.model.time_to_first_token"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Time from a request's arrival at an LLM engine to its first token, over the window.", mi.Description())
+						assert.Equal(t, "s", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.model.time_to_first_token"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("model_namespace")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("model")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("version")
+						assert.False(t, ok)
+						replicaAttrVal, ok := dp.Attributes().Get("replica")
+						assert.True(t, ok)
+						assert.Equal(t, "replica-val", replicaAttrVal.Str())
+						_, ok = dp.Attributes().Get("source")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("statistic")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.model.token_gap":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.model.token_gap"], "Found a duplicate in the metrics slice: gpuwhy.model.token_gap")
+						validatedMetrics["gpuwhy.model.token_gap"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "Time between two tokens of a request, over the window.", mi.Description())
+						assert.Equal(t, "s", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						modelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "model_namespace-val", modelNamespaceAttrVal.Str())
+						modelAttrVal, ok := dp.Attributes().Get("model")
+						assert.True(t, ok)
+						assert.Equal(t, "model-val", modelAttrVal.Str())
+						versionAttrVal, ok := dp.Attributes().Get("version")
+						assert.True(t, ok)
+						assert.Equal(t, "version-val", versionAttrVal.Str())
+						replicaAttrVal, ok := dp.Attributes().Get("replica")
+						assert.True(t, ok)
+						assert.Equal(t, "replica-val", replicaAttrVal.Str())
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+						modelStatisticAttrVal, ok := dp.Attributes().Get("statistic")
+						assert.True(t, ok)
+						assert.Equal(t, "mean", modelStatisticAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.model.token_gap"], "Found a duplicate in the metrics slice: gpuwhy.model.token_gap")
+						validatedMetrics["gpuwhy.model.token_gap"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Time between two tokens of a request, over the window.", mi.Description())
+						assert.Equal(t, "s", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.model.token_gap"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("model_namespace")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("model")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("version")
+						assert.False(t, ok)
+						replicaAttrVal, ok := dp.Attributes().Get("replica")
+						assert.True(t, ok)
+						assert.Equal(t, "replica-val", replicaAttrVal.Str())
+						_, ok = dp.Attributes().Get("source")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("statistic")
+						assert.False(t, ok)
+					}
+				case "gpuwhy.model.tokens":
+					if tt.name != "reaggregate_set" {
+						assert.False(t, validatedMetrics["gpuwhy.model.tokens"], "Found a duplicate in the metrics slice: gpuwhy.model.tokens")
+						validatedMetrics["gpuwhy.model.tokens"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						assert.Equal(t, 1, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, "Tokens that an LLM engine read or made, over the window.", mi.Description())
+						assert.Equal(t, "{token}/s", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						serverAttrVal, ok := dp.Attributes().Get("server")
+						assert.True(t, ok)
+						assert.Equal(t, "server-val", serverAttrVal.Str())
+						modelNamespaceAttrVal, ok := dp.Attributes().Get("model_namespace")
+						assert.True(t, ok)
+						assert.Equal(t, "model_namespace-val", modelNamespaceAttrVal.Str())
+						modelAttrVal, ok := dp.Attributes().Get("model")
+						assert.True(t, ok)
+						assert.Equal(t, "model-val", modelAttrVal.Str())
+						versionAttrVal, ok := dp.Attributes().Get("version")
+						assert.True(t, ok)
+						assert.Equal(t, "version-val", versionAttrVal.Str())
+						replicaAttrVal, ok := dp.Attributes().Get("replica")
+						assert.True(t, ok)
+						assert.Equal(t, "replica-val", replicaAttrVal.Str())
+						sourceAttrVal, ok := dp.Attributes().Get("source")
+						assert.True(t, ok)
+						assert.Equal(t, "source-val", sourceAttrVal.Str())
+						tokenKindAttrVal, ok := dp.Attributes().Get("kind")
+						assert.True(t, ok)
+						assert.Equal(t, "prompt", tokenKindAttrVal.Str())
+					} else {
+						assert.False(t, validatedMetrics["gpuwhy.model.tokens"], "Found a duplicate in the metrics slice: gpuwhy.model.tokens")
+						validatedMetrics["gpuwhy.model.tokens"] = true
+						assert.Equal(t, pmetric.MetricTypeGauge, mi.Type())
+						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
+						assert.Equal(t, 2, mi.Gauge().DataPoints().Len())
+						assert.Equal(t, ts+1, mi.Gauge().DataPoints().At(1).Timestamp())
+						assert.Equal(t, "Tokens that an LLM engine read or made, over the window.", mi.Description())
+						assert.Equal(t, "{token}/s", mi.Unit())
+						dp := mi.Gauge().DataPoints().At(0)
+						assert.Equal(t, start, dp.StartTimestamp())
+						assert.Equal(t, ts, dp.Timestamp())
+						assert.Equal(t, pmetric.NumberDataPointValueTypeDouble, dp.ValueType())
+						switch aggMap["gpuwhy.model.tokens"] {
+						case "sum":
+							assert.InDelta(t, float64(4), dp.DoubleValue(), 0.01)
+						case "avg":
+							assert.InDelta(t, float64(2), dp.DoubleValue(), 0.01)
+						case "min":
+							assert.InDelta(t, float64(1), dp.DoubleValue(), 0.01)
+						case "max":
+							assert.InDelta(t, float64(3), dp.DoubleValue(), 0.01)
+						}
+						_, ok := dp.Attributes().Get("server")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("model_namespace")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("model")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("version")
+						assert.False(t, ok)
+						replicaAttrVal, ok := dp.Attributes().Get("replica")
+						assert.True(t, ok)
+						assert.Equal(t, "replica-val", replicaAttrVal.Str())
+						_, ok = dp.Attributes().Get("source")
+						assert.False(t, ok)
+						_, ok = dp.Attributes().Get("kind")
 						assert.False(t, ok)
 					}
 				case "gpuwhy.nsys.copy.pageable":

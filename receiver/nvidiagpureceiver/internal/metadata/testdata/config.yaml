@@ -89,33 +89,54 @@ all_set:
     gpuwhy.memory.retired_pages:
       enabled: true
       attributes: ["gpu","hw.id","hw.name","source","error.type"]
+    gpuwhy.model.active_requests:
+      enabled: true
+      attributes: ["server","model_namespace","model","version","replica","source","state"]
     gpuwhy.model.batch_size:
       enabled: true
-      attributes: ["server","model_namespace","model","version","source"]
+      attributes: ["server","model_namespace","model","version","replica","source"]
     gpuwhy.model.bottleneck:
       enabled: true
-      attributes: ["server","model_namespace","model","version","source","verdict"]
+      attributes: ["server","model_namespace","model","version","replica","source","verdict"]
+    gpuwhy.model.bottleneck.cause:
+      enabled: true
+      attributes: ["server","model_namespace","model","version","replica","source","cause"]
     gpuwhy.model.bottleneck.confidence:
       enabled: true
-      attributes: ["server","model_namespace","model","version","source"]
+      attributes: ["server","model_namespace","model","version","replica","source"]
     gpuwhy.model.cache_hits:
       enabled: true
-      attributes: ["server","model_namespace","model","version","source"]
+      attributes: ["server","model_namespace","model","version","replica","source"]
     gpuwhy.model.failures:
       enabled: true
-      attributes: ["server","model_namespace","model","version","source"]
+      attributes: ["server","model_namespace","model","version","replica","source"]
     gpuwhy.model.finding:
       enabled: true
-      attributes: ["server","model_namespace","model","version","source","finding","severity"]
+      attributes: ["server","model_namespace","model","version","replica","source","finding","severity"]
     gpuwhy.model.gpu:
       enabled: true
-      attributes: ["server","model_namespace","model","version","source","hw.id"]
+      attributes: ["server","model_namespace","model","version","replica","source","hw.id"]
+    gpuwhy.model.kv_cache.utilization:
+      enabled: true
+      attributes: ["server","model_namespace","model","version","replica","source"]
     gpuwhy.model.latency:
       enabled: true
-      attributes: ["server","model_namespace","model","version","source","phase"]
+      attributes: ["server","model_namespace","model","version","replica","source","phase"]
+    gpuwhy.model.prefix_hits:
+      enabled: true
+      attributes: ["server","model_namespace","model","version","replica","source"]
     gpuwhy.model.requests:
       enabled: true
-      attributes: ["server","model_namespace","model","version","source"]
+      attributes: ["server","model_namespace","model","version","replica","source"]
+    gpuwhy.model.time_to_first_token:
+      enabled: true
+      attributes: ["server","model_namespace","model","version","replica","source","statistic"]
+    gpuwhy.model.token_gap:
+      enabled: true
+      attributes: ["server","model_namespace","model","version","replica","source","statistic"]
+    gpuwhy.model.tokens:
+      enabled: true
+      attributes: ["server","model_namespace","model","version","replica","source","kind"]
     gpuwhy.nsys.copy.pageable:
       enabled: true
       attributes: ["gpu","hw.id","hw.name","source","direction"]
@@ -423,10 +444,16 @@ reaggregate_set:
     gpuwhy.memory.retired_pages:
       enabled: true
       attributes: []
+    gpuwhy.model.active_requests:
+      enabled: true
+      attributes: []
     gpuwhy.model.batch_size:
       enabled: true
       attributes: []
     gpuwhy.model.bottleneck:
+      enabled: true
+      attributes: []
+    gpuwhy.model.bottleneck.cause:
       enabled: true
       attributes: []
     gpuwhy.model.bottleneck.confidence:
@@ -444,10 +471,25 @@ reaggregate_set:
     gpuwhy.model.gpu:
       enabled: true
       attributes: []
+    gpuwhy.model.kv_cache.utilization:
+      enabled: true
+      attributes: []
     gpuwhy.model.latency:
       enabled: true
       attributes: []
+    gpuwhy.model.prefix_hits:
+      enabled: true
+      attributes: []
     gpuwhy.model.requests:
+      enabled: true
+      attributes: []
+    gpuwhy.model.time_to_first_token:
+      enabled: true
+      attributes: []
+    gpuwhy.model.token_gap:
+      enabled: true
+      attributes: []
+    gpuwhy.model.tokens:
       enabled: true
       attributes: []
     gpuwhy.nsys.copy.pageable:
@@ -757,33 +799,54 @@ none_set:
     gpuwhy.memory.retired_pages:
       enabled: false
       attributes: ["gpu","hw.id","hw.name","source","error.type"]
+    gpuwhy.model.active_requests:
+      enabled: false
+      attributes: ["server","model_namespace","model","version","replica","source","state"]
     gpuwhy.model.batch_size:
       enabled: false
-      attributes: ["server","model_namespace","model","version","source"]
+      attributes: ["server","model_namespace","model","version","replica","source"]
     gpuwhy.model.bottleneck:
       enabled: false
-      attributes: ["server","model_namespace","model","version","source","verdict"]
+      attributes: ["server","model_namespace","model","version","replica","source","verdict"]
+    gpuwhy.model.bottleneck.cause:
+      enabled: false
+      attributes: ["server","model_namespace","model","version","replica","source","cause"]
     gpuwhy.model.bottleneck.confidence:
       enabled: false
-      attributes: ["server","model_namespace","model","version","source"]
+      attributes: ["server","model_namespace","model","version","replica","source"]
     gpuwhy.model.cache_hits:
       enabled: false
-      attributes: ["server","model_namespace","model","version","source"]
+      attributes: ["server","model_namespace","model","version","replica","source"]
     gpuwhy.model.failures:
       enabled: false
-      attributes: ["server","model_namespace","model","version","source"]
+      attributes: ["server","model_namespace","model","version","replica","source"]
     gpuwhy.model.finding:
       enabled: false
-      attributes: ["server","model_namespace","model","version","source","finding","severity"]
+      attributes: ["server","model_namespace","model","version","replica","source","finding","severity"]
     gpuwhy.model.gpu:
       enabled: false
-      attributes: ["server","model_namespace","model","version","source","hw.id"]
+      attributes: ["server","model_namespace","model","version","replica","source","hw.id"]
+    gpuwhy.model.kv_cache.utilization:
+      enabled: false
+      attributes: ["server","model_namespace","model","version","replica","source"]
     gpuwhy.model.latency:
       enabled: false
-      attributes: ["server","model_namespace","model","version","source","phase"]
+      attributes: ["server","model_namespace","model","version","replica","source","phase"]
+    gpuwhy.model.prefix_hits:
+      enabled: false
+      attributes: ["server","model_namespace","model","version","replica","source"]
     gpuwhy.model.requests:
       enabled: false
-      attributes: ["server","model_namespace","model","version","source"]
+      attributes: ["server","model_namespace","model","version","replica","source"]
+    gpuwhy.model.time_to_first_token:
+      enabled: false
+      attributes: ["server","model_namespace","model","version","replica","source","statistic"]
+    gpuwhy.model.token_gap:
+      enabled: false
+      attributes: ["server","model_namespace","model","version","replica","source","statistic"]
+    gpuwhy.model.tokens:
+      enabled: false
+      attributes: ["server","model_namespace","model","version","replica","source","kind"]
     gpuwhy.nsys.copy.pageable:
       enabled: false
       attributes: ["gpu","hw.id","hw.name","source","direction"]
