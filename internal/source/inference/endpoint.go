@@ -1,16 +1,14 @@
 package inference
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
@@ -20,7 +18,12 @@ import (
 type Endpoint struct {
 	// Name is the host and port, and the path unless it is the usual one.
 	Name string
-	url  string
+	// Section is the key of the collector's config that has this server's settings. It is empty on the command line.
+	Section string
+	// Key, if set, is sent as a bearer token, unless the URL has credentials of its own.
+	Key string
+
+	url string
 }
 
 // ParseEndpoints takes URLs, which may lack the scheme and the path. Empty ones are passed over.
@@ -38,11 +41,12 @@ func ParseEndpoints(urls []string) ([]Endpoint, error) {
 		// An @ past the host is a password's, whose / or ? made its start look like the host.
 		if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") || strings.Contains(u.Path+u.Fragment, "@") ||
 			(!strings.HasSuffix(u.Path, "/metrics") && strings.Contains(u.RawQuery, "@")) {
-			return nil, fmt.Errorf("URL number %d is not like http://host:8002/metrics; "+
+			return nil, fmt.Errorf("URL number %d is not like http://host:8000/metrics; "+
 				"in a password, write , / ? # and @ as %%2C %%2F %%3F %%23 and %%40", i+1)
 		}
-		if u.Path == "" || u.Path == "/" {
-			u.Path = "/metrics"
+		// OpenAI's clients are given a base URL that ends in /v1, and the metrics are beside that.
+		if base, isAPI := strings.CutSuffix(strings.TrimSuffix(u.Path, "/"), "/v1"); isAPI || base == "" {
+			u.Path = base + "/metrics"
 		}
 		name := u.Host
 		if u.Path != "/metrics" {
@@ -51,32 +55,35 @@ func ParseEndpoints(urls []string) ([]Endpoint, error) {
 		if first, seen := places[name]; seen {
 			return nil, fmt.Errorf("URLs number %d and %d have the same host and path, so their series could not be told apart", first, i+1)
 		}
-		places[name], endpoints = i+1, append(endpoints, Endpoint{name, u.String()})
+		places[name], endpoints = i+1, append(endpoints, Endpoint{Name: name, url: u.String()})
 	}
 	return endpoints, nil
 }
 
+// Address returns the server's host and port.
+func (e Endpoint) Address() (host, port string) {
+	u := e.parsed()
+	return u.Hostname(), cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
+}
+
+func (e Endpoint) parsed() *url.URL {
+	u, _ := url.Parse(e.url) // ParseEndpoints has seen to the error
+	return u
+}
+
 // Scrape fetches one capture, and stamps it with this machine's clock.
 func (e Endpoint) Scrape(ctx context.Context, client *http.Client, maxBytes int64) (*Capture, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, e.url, nil)
-	if err != nil {
-		return nil, e.explain(err)
-	}
-	request.Header.Set("Accept", "text/plain;version=0.0.4")
-	response, err := client.Do(request)
+	response, err := e.get(ctx, client, e.url, "text/plain;version=0.0.4")
 	if err != nil {
 		return nil, e.explain(err)
 	}
 	defer response.Body.Close()
-	answered := time.Now()
-	if code := response.StatusCode; code != http.StatusOK {
-		remedy := "check that this is Triton's metrics port (8002 by default), and that it runs with --allow-metrics"
-		if code == http.StatusUnauthorized || code == http.StatusForbidden {
-			remedy = "check the credentials"
-		}
-		return nil, e.explain(fmt.Errorf("it answers %d %s; %s", code, http.StatusText(code), remedy))
+	answered, body := time.Now(), bufio.NewReader(unicode.UTF8BOM.NewDecoder().Reader(response.Body))
+	head, _ := body.Peek(headBytes) // an error comes again when the rest is read
+	if err := e.checkAnswer(response, head); err != nil {
+		return nil, e.explain(err)
 	}
-	capture, err := Parse(unicode.UTF8BOM.NewDecoder().Reader(response.Body), maxBytes)
+	capture, err := Parse(body, maxBytes)
 	if err != nil {
 		return nil, e.explain(err)
 	}
@@ -84,23 +91,31 @@ func (e Endpoint) Scrape(ctx context.Context, client *http.Client, maxBytes int6
 	return capture, nil
 }
 
-// A restart gives several of these in turn, and is one failure.
-var restartErrors = []error{syscall.ECONNREFUSED, syscall.ECONNRESET, io.EOF, io.ErrUnexpectedEOF}
-
-// explain drops the URL, and the local port, which would make each try's error look new.
-func (e Endpoint) explain(err error) error {
-	slow, isNet := errors.AsType[net.Error](err)
-	request, isRequest := errors.AsType[*url.Error](err)
-	connection, isConnection := errors.AsType[*net.OpError](err)
-	switch {
-	case isNet && slow.Timeout():
-		err = errors.New("it did not answer in time; check that it is up, or raise triton.timeout")
-	case slices.ContainsFunc(restartErrors, func(cause error) bool { return errors.Is(err, cause) }):
-		err = errors.New("it cannot be reached (connection refused or cut off); check that Triton is up, and the scheme and address")
-	case isConnection:
-		err = fmt.Errorf("it cannot be reached (%w); check that Triton is up, and the address", connection.Err)
-	case isRequest:
-		err = fmt.Errorf("the request failed (%w); check the scheme, the port and the TLS settings", request.Err)
+func (e Endpoint) get(ctx context.Context, client *http.Client, address, accept string) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return nil, err
 	}
-	return fmt.Errorf("%s: %w", e.Name, err)
+	request.Header.Set("Accept", accept)
+	if e.Key != "" && request.URL.User == nil {
+		request.Header.Set("Authorization", "Bearer "+e.Key)
+	}
+	careful := *client
+	careful.CheckRedirect = withholdCredentials
+	return careful.Do(request)
+}
+
+const mostRedirects = 10
+
+// withholdCredentials is stricter than net/http, which trusts subdomains, other
+// ports and plain HTTP with the key, and any host with the query, in the Referer.
+func withholdCredentials(next *http.Request, earlier []*http.Request) error {
+	if len(earlier) >= mostRedirects {
+		return errors.New("too many redirects")
+	}
+	next.Header.Del("Referer")
+	if first := earlier[0].URL; next.URL.Host != first.Host || (next.URL.Scheme != first.Scheme && next.URL.Scheme != "https") {
+		next.Header.Del("Authorization")
+	}
+	return nil
 }

@@ -118,7 +118,8 @@ func TestEndpointsAreNamedWithoutTheirSecrets(t *testing.T) {
 	endpoints, err := ParseEndpoints([]string{" a:8002 ", "", "https://user:secret@b/one/metrics?key=secret", "http://[::1]:8002/"})
 	require.NoError(t, err)
 	assert.Equal(t, []Endpoint{
-		{"a:8002", "http://a:8002/metrics"}, {"b/one/metrics", "https://user:secret@b/one/metrics?key=secret"}, {"[::1]:8002", "http://[::1]:8002/metrics"},
+		{Name: "a:8002", url: "http://a:8002/metrics"}, {Name: "b/one/metrics", url: "https://user:secret@b/one/metrics?key=secret"},
+		{Name: "[::1]:8002", url: "http://[::1]:8002/metrics"},
 	}, endpoints)
 	for _, urls := range [][]string{{"ftp://user:secret@a"}, {"http://user:12/secret@a"}, {"http://user:secret%zz@a"}, {"a?key=secret", "a?key=other"}} {
 		_, err := ParseEndpoints(urls)
