@@ -38,6 +38,7 @@ type NVML struct {
 	Polled, Completed func([]gpu.Observation)
 
 	bookmark nvml.Bookmark
+	demands  demands
 }
 
 // KernelLog is the detail of NVML's state, where it has a kernel log to read.
@@ -56,6 +57,7 @@ func (n *NVML) Run(ctx context.Context, feed *monitor.Feed) error {
 		return err
 	}
 	defer source.Close()
+	n.demands = demands{}
 	backlog := nvml.NewBacklog(source)
 	defer func() {
 		last := ctx
@@ -109,7 +111,12 @@ func (n *NVML) Run(ctx context.Context, feed *monitor.Feed) error {
 }
 
 func (n *NVML) judge(feed *monitor.Feed, rounds [][]gpu.Observation) {
+	// The rounds were held back, so a server's latest window is about their time.
+	n.demands.refresh(feed, time.Now())
 	for _, round := range rounds {
+		for i := range round {
+			round[i].Demand = n.demands.on(&round[i])
+		}
 		feed.Observe(round)
 		if n.Completed != nil {
 			n.Completed(round)

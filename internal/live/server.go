@@ -45,10 +45,15 @@ type ServerState struct {
 	Starts map[*dto.Metric]time.Time
 	Load   gpu.ServerLoad
 	Models []serving.Model
+
+	shown serverDemand
 }
 
 // A window holds at most this many steps; scrapes in between only renew the series.
 const stepsPerWindow = 60
+
+// A load speaks for its GPUs until the next is overdue.
+const staleSteps, staleSlack = 2, 2 * time.Second
 
 // ID implements monitor.Source.
 func (s *Server) ID() monitor.SourceID {
@@ -61,16 +66,25 @@ func (s *Server) Run(ctx context.Context, feed *monitor.Feed) error {
 	defer s.Client.CloseIdleConnections()
 	var server ServerState
 	var judged time.Time
+	var place placement
 	// The second scrape comes early, as the first gives no verdict.
 	for wait := min(s.Interval, time.Second); ; wait = s.Interval {
 		capture, err := s.Endpoint.Scrape(ctx, s.Client, s.MaxBytes)
 		if err != nil {
 			return err
 		}
+		if before := server.Capture; before == nil || capture.Engine != before.Engine || place.listenerEnded() || (capture.Engine != "" && capture.Restarted(before)) {
+			place, capture.MaxRunning = s.locate(ctx, feed), s.Endpoint.MaxRunning(ctx, s.Client, capture.Engine)
+		} else {
+			capture.MaxRunning = before.MaxRunning
+		}
 		if capture.Time.Sub(judged) >= window.Length/stepsPerWindow || len(server.Models) != capture.ModelCount() {
 			window.Add(capture)
 			server.Load, judged = window.Load(), capture.Time
-			server.Models = serving.Judge(&server.Load, localVerdicts(feed))
+			local := feed.StateOf(monitor.SourceID{Name: NameNVML}).GPUs
+			server.shown = place.join(&server.Load, local, capture.Engine != "")
+			server.shown.expires = judged.Add(staleSteps*max(s.Interval, window.Length/stepsPerWindow) + staleSlack)
+			server.Models = serving.Judge(&server.Load, verdictsOf(local))
 		}
 		server.Capture, server.Starts = capture, s.starts.Of(capture)
 		feed.Publish(monitor.State{Detail: new(server)})
@@ -80,10 +94,10 @@ func (s *Server) Run(ctx context.Context, feed *monitor.Feed) error {
 	}
 }
 
-// localVerdicts holds those of this machine's own GPUs, by UUID.
-func localVerdicts(feed *monitor.Feed) map[string]diagnose.Diagnosis {
+// verdictsOf holds them by the GPU's id.
+func verdictsOf(gpus []monitor.GPU) map[string]diagnose.Diagnosis {
 	verdicts := map[string]diagnose.Diagnosis{}
-	for _, g := range feed.StateOf(monitor.SourceID{Name: NameNVML}).GPUs {
+	for _, g := range gpus {
 		verdicts[g.Device.ID()] = g.Diagnosis
 	}
 	return verdicts

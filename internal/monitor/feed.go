@@ -43,6 +43,15 @@ func (f *Feed) StateOf(id SourceID) State {
 	return f.monitor.states[id]
 }
 
+// Sources lists all of the monitor's, also those that have yet to publish.
+func (f *Feed) Sources() []SourceID {
+	ids := make([]SourceID, len(f.monitor.config.Sources))
+	for i, source := range f.monitor.config.Sources {
+		ids[i] = source.ID()
+	}
+	return ids
+}
+
 // Publish replaces the source's state, and says that it is up.
 func (f *Feed) Publish(state State) {
 	f.failures = 0

@@ -103,7 +103,7 @@ func (r *Reader) readJob(o *gpu.Observation) {
 // jobOf returns the processes that give the GPU its work, and those with all their descendants.
 func (r *Reader) jobOf(o *gpu.Observation) (feeders, members []*process) {
 	var listed []int
-	for _, p := range workingProcesses(o.Processes) {
+	for _, p := range WorkingProcesses(o.Processes) {
 		if r.family.has(p.PID) {
 			listed = append(listed, p.PID)
 		}
@@ -126,8 +126,8 @@ func (r *Reader) jobOf(o *gpu.Observation) (feeders, members []*process) {
 	return feeders, members
 }
 
-// workingProcesses leaves out a display server, or a rank that only holds a context on this GPU.
-func workingProcesses(listed []gpu.Process) []gpu.Process {
+// WorkingProcesses leaves out a display server, or a rank that only holds a context on this GPU.
+func WorkingProcesses(listed []gpu.Process) []gpu.Process {
 	most := 0.0
 	for _, p := range listed {
 		most = max(most, *cmp.Or(p.Memory, new(0.0)))
