@@ -49,7 +49,7 @@ func TestTheDoctorExplainsAMachineWithNothing(t *testing.T) {
 	assert.Equal(t, []doctor.Group{}, r.GPUs)
 	for name, pattern := range map[string]string{
 		"nvml": "missing: cannot load the NVML library .* -> .", "gpm": "not_checked", "kernel_log": "missing: .*absent: no such file.* -> .*/dev/kmsg",
-		"nsys": "missing: .* -> install", "nsys_counters": "not_checked", "libcuda": "missing: .* -> install", "triton": "not_checked: .* -> give --triton",
+		"nsys": "missing: .* -> install", "nsys_counters": "not_checked", "libcuda": "missing: .* -> install", "triton": "not_checked: .* -> give --server",
 	} {
 		assertCheck(t, r.Sources, name, pattern)
 	}

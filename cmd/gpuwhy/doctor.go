@@ -4,20 +4,18 @@ import (
 	"context"
 	"errors"
 	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gpuwhy/gpuwhy/internal/doctor"
-	"github.com/gpuwhy/gpuwhy/internal/source/inference"
 	"github.com/gpuwhy/gpuwhy/internal/source/nvml"
 )
 
 type doctorFlags struct {
 	doctor.Options
-	driver nvml.Options
-	triton []string
-	json   bool
+	driver  nvml.Options
+	servers serverFlags
+	json    bool
 }
 
 func init() { commands = append(commands, newDoctorCommand) }
@@ -29,7 +27,7 @@ func newDoctorCommand() *cobra.Command {
 		Short: "Say which sources and readings work here, and why the others don't",
 		Example: `  gpuwhy doctor
   gpuwhy doctor --json
-  gpuwhy doctor --triton localhost:8002`,
+  gpuwhy doctor --server localhost:8000`,
 		Args: cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error { return f.run(c.Context(), c.OutOrStdout()) },
 	}
@@ -37,18 +35,15 @@ func newDoctorCommand() *cobra.Command {
 	registerDriver(flags, &f.driver)
 	flags.StringVar(&f.Nsys, "nsys", "", "the `path` of nsys (default: the one on PATH)")
 	flags.StringVar(&f.CUDALibrary, "cuda-library", "", "the `path` of the driver's libcuda.so.1 (default: the system's)")
-	flags.StringArrayVar(&f.triton, "triton", nil, "also check the Triton server whose metrics are at this `URL`; may be repeated")
+	f.servers.register(flags, "also check")
 	flags.BoolVar(&f.json, "json", false, "print JSON")
 	return command
 }
 
 func (f *doctorFlags) run(ctx context.Context, out io.Writer) (err error) {
 	f.NVML = f.driver
-	if f.Triton, err = inference.ParseEndpoints(strings.Split(strings.Join(f.triton, ","), ",")); err != nil {
-		return usageError{err}
-	}
-	if len(f.triton) > 0 && len(f.Triton) == 0 {
-		return usageError{errors.New("--triton needs a URL")}
+	if f.Servers, f.Triton, err = f.servers.endpoints(); err != nil {
+		return err
 	}
 	found := doctor.Examine(ctx, f.Options)
 	if ctx.Err() != nil { // the checks that were cut short would read as timeouts

@@ -29,7 +29,7 @@ type liveFlags struct {
 
 func (f *liveFlags) register(flags *pflag.FlagSet) {
 	flags.DurationVar(&f.duration, "duration", 5*time.Second,
-		"how long to watch the live GPUs or Triton; without it, a text report on a terminal watches the GPUs until its answer is steady")
+		"how long to watch the live GPUs or servers; without it, a text report on a terminal watches the GPUs until its answer is steady")
 	f.flags = flags
 	registerDriver(flags, &f.Options)
 	f.history.register(flags)
@@ -100,10 +100,7 @@ func (f *liveFlags) reportOn(ctx context.Context, last monitor.State, w *watcher
 	if w.steadiness != nil && !w.steady && ctx.Err() == nil {
 		origin.Notes = append(origin.Notes, fmt.Sprintf("The answer was still changing after %s; --duration watches for longer.", w.duration))
 	}
-	tracks := make([]gpu.Track, len(w.latest))
-	for i, o := range w.latest {
-		tracks[i] = w.tracks.Of(o.Device)
-	}
+	tracks := w.latestTracks()
 	gpus, entries := make([]report.GPU, len(tracks)), make([]history.Entry, len(tracks))
 	for i, a := range assess.InOrder(w.look.Result(), tracks) {
 		gpus[i] = report.New(origin, tracks[i], a, w.latest[i].Processes)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,13 +15,13 @@ import (
 )
 
 type reportFlags struct {
-	files  fileFlags
-	live   liveFlags
-	triton []string
-	gpus   selection
-	failOn conditions
-	html   htmlFile
-	format formatFlags
+	files   fileFlags
+	live    liveFlags
+	servers serverFlags
+	gpus    selection
+	failOn  conditions
+	html    htmlFile
+	format  formatFlags
 }
 
 func init() { commands = append(commands, newReportCommand) }
@@ -31,7 +30,7 @@ func newReportCommand() *cobra.Command {
 	var f reportFlags
 	command := &cobra.Command{
 		Use:   "report [FILE|FOLDER...]",
-		Short: "Judge the live GPUs, an nvidia-smi log, an nsys or PyTorch trace, or Triton's models",
+		Short: "Judge the live GPUs, an nvidia-smi log, an nsys or PyTorch trace, or an inference server's models",
 		Example: `  gpuwhy report
   gpuwhy report --gpu 0,1 --duration 30s --html ticket.html
   gpuwhy report --fail-on critical,health-below-75
@@ -40,9 +39,9 @@ func newReportCommand() *cobra.Command {
   gpuwhy report traces-of-all-ranks/
   gpuwhy report logs-of-all-nodes/
   gpuwhy report before.prom after.prom
-  gpuwhy report --triton localhost:8002`,
+  gpuwhy report --server localhost:8000`,
 		RunE: func(c *cobra.Command, paths []string) error {
-			return f.run(c.Context(), c.OutOrStdout(), paths, c.Flags().Changed("triton"))
+			return f.run(c.Context(), c.OutOrStdout(), paths)
 		},
 	}
 	flags := command.Flags()
@@ -51,27 +50,23 @@ func newReportCommand() *cobra.Command {
 	f.gpus.register(flags)
 	f.failOn.register(command)
 	f.html.register(flags)
-	// Not a slice flag, whose errors would repeat a URL's password.
-	flags.StringArrayVar(&f.triton, "triton", nil, "judge the models of the Triton server whose metrics are at this `URL`; may be repeated")
+	f.servers.register(flags, "judge the models of")
 	f.format.register(flags)
 	return command
 }
 
 // run reports on all that can be read, and then fails if anything could not.
-func (f *reportFlags) run(ctx context.Context, out io.Writer, paths []string, triton bool) error {
+func (f *reportFlags) run(ctx context.Context, out io.Writer, paths []string) error {
 	if err := cmp.Or(f.files.validate(paths...), f.html.validate(paths), f.format.validate()); err != nil {
 		return err
 	}
 	switch {
 	case f.live.duration < time.Second:
 		return usageError{errors.New("--duration must be 1s or more")}
-	case triton && len(paths) > 0:
-		return usageError{errors.New("give --triton or files, not both")}
-	case triton:
-		done := showWaiting("Watching Triton", f.live.duration)
-		serving, err := f.live.watchTriton(ctx, strings.Split(strings.Join(f.triton, ","), ","))
-		done()
-		return errors.Join(err, f.writeServing(out, serving))
+	case f.servers.given() && len(paths) > 0:
+		return usageError{errors.New("give " + f.servers.name() + " or files, not both")}
+	case f.servers.given():
+		return f.reportServers(ctx, out)
 	case len(paths) == 0:
 		gpus, err := f.live.watch(ctx, f.gpus, f.files.window, f.forAPerson())
 		return errors.Join(err, f.writeGPUs(out, gpus))

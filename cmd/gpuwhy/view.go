@@ -39,7 +39,7 @@ func addView(root *cobra.Command) {
 			paths = []string{f.replay}
 		}
 		if !term.IsTerminal(int(os.Stdout.Fd())) || os.Getenv("TERM") == "dumb" {
-			return f.report.run(c.Context(), c.OutOrStdout(), paths, false)
+			return f.report.run(c.Context(), c.OutOrStdout(), paths)
 		}
 		return f.show(c.Context(), len(paths) > 0)
 	}

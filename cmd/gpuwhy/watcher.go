@@ -72,6 +72,14 @@ func (w *watcher) take(round []gpu.Observation) {
 	w.steady = w.steadiness.Take(round[0].Sample.Time.Sub(w.start), assessments)
 }
 
+func (w *watcher) latestTracks() []gpu.Track {
+	tracks := make([]gpu.Track, len(w.latest))
+	for i, o := range w.latest {
+		tracks[i] = w.tracks.Of(o.Device)
+	}
+	return tracks
+}
+
 func (w *watcher) progress(elapsed time.Duration) string {
 	elapsed = min(elapsed, w.duration).Round(time.Second)
 	if w.steadiness != nil {

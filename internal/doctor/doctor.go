@@ -19,8 +19,8 @@ type Options struct {
 	NVML nvml.Options
 	// Nsys and CUDALibrary are empty for the system's.
 	Nsys, CUDALibrary string
-	// Triton holds the servers to ask. With none, no connection is made.
-	Triton []inference.Endpoint
+	// Servers and Triton hold those to ask, under the two names of their check. With none, no connection is made.
+	Servers, Triton []inference.Endpoint
 }
 
 // Statuses that the driver does not give.
@@ -48,7 +48,7 @@ func (c Check) is(status nvml.Status, detail, remedy string) Check {
 
 // Report is all that was found.
 type Report struct {
-	// OK is true where every GPU, and every Triton server that was named, can be read.
+	// OK is true where every GPU, and every server that was named, can be read.
 	OK      bool    `json:"ok"`
 	Summary string  `json:"summary"`
 	Sources []Check `json:"sources"`
@@ -67,15 +67,18 @@ func Examine(ctx context.Context, options Options) *Report {
 	var driverErr error
 	var profiler []Check
 	var cuda Check
-	servers := make([]Check, len(options.Triton))
+	servers := make([]Check, len(options.Servers)+len(options.Triton))
 	machine := host{os.DirFS("/")}
 
 	var checks sync.WaitGroup
 	checks.Go(func() { devices, driverErr = nvml.Survey(ctx, options.NVML) })
 	checks.Go(func() { profiler = checkNsys(ctx, options.Nsys, machine) })
 	checks.Go(func() { cuda = checkCUDA(options.CUDALibrary) })
+	for i, endpoint := range options.Servers {
+		checks.Go(func() { servers[i] = checkServer(ctx, serverSource, endpoint) })
+	}
 	for i, endpoint := range options.Triton {
-		checks.Go(func() { servers[i] = checkTriton(ctx, endpoint) })
+		checks.Go(func() { servers[len(options.Servers)+i] = checkServer(ctx, tritonSource, endpoint) })
 	}
 	checks.Wait()
 
@@ -83,7 +86,7 @@ func Examine(ctx context.Context, options Options) *Report {
 	driver := checkDriver(devices, driverErr, machine)
 	r.sumUp(driver, servers)
 	if len(servers) == 0 {
-		servers = []Check{tritonSource.is(nvml.NotAsked, "no server was named", "give --triton URL")}
+		servers = []Check{tritonSource.is(nvml.NotAsked, "no server was named", "give --server URL")}
 	}
 	r.Sources = slices.Concat([]Check{driver, checkGPM(devices), checkKernelLog(options.NVML.KernelLog)}, profiler, []Check{cuda}, servers)
 	return r
@@ -98,12 +101,12 @@ func (r *Report) sumUp(driver Check, servers []Check) {
 		r.problems = append(r.problems, errors.New("not every GPU can be read"))
 	default:
 		r.Summary = "No live GPU can be judged here. Recordings need no driver: " +
-			"gpuwhy report FILE reads nvidia-smi logs, nsys's SQLite exports and Triton captures."
+			"gpuwhy report FILE reads nvidia-smi logs, nsys's SQLite exports and captures of a server's metrics."
 		r.problems = append(r.problems, errors.New("no GPU can be read"))
 	}
 	if slices.ContainsFunc(servers, func(c Check) bool { return c.Status != nvml.Works }) {
-		r.Summary += " A Triton server cannot be read."
-		r.problems = append(r.problems, errors.New("a Triton server cannot be read"))
+		r.Summary += " A server cannot be read."
+		r.problems = append(r.problems, errors.New("a server cannot be read"))
 	}
 	r.OK = r.problems == nil
 }

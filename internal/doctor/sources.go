@@ -26,12 +26,14 @@ var (
 	nsysSource     = Check{Name: "nsys", title: "nsys", Adds: "reading .nsys-rep files, and traces that name the kernel or copy to blame"}
 	countersSource = Check{Name: "nsys_counters", title: "nsys counters", Adds: "what GPM counters add, from Turing on and for each kernel"}
 	cudaSource     = Check{Name: "libcuda", title: "libcuda", Adds: "gpuwhy benchmark; no verdict needs it"}
-	tritonSource   = Check{Name: "triton", title: "Triton", Adds: "a verdict for each model: whether its queue, its copies or its compute takes the time"}
+	serverSource   = Check{Name: "server", title: "Server", Adds: "a verdict for each model of vLLM, SGLang, llama.cpp or Triton: where its requests' time goes"}
+	// tritonSource is the same check under its older name, which scripts look for.
+	tritonSource = Check{Name: "triton", title: serverSource.title, Adds: serverSource.Adds}
 )
 
 const (
 	nsysTimeout   = 30 * time.Second
-	tritonTimeout = 5 * time.Second
+	serverTimeout = 5 * time.Second
 )
 
 func checkDriver(devices []nvml.Surveyed, err error, machine host) Check {
@@ -153,11 +155,11 @@ func checkCounters(access nsys.CounterAccess) Check {
 	return countersSource.is(nvml.Failed, cause, remedy)
 }
 
-func checkTriton(ctx context.Context, endpoint inference.Endpoint) Check {
-	capture, err := endpoint.Scrape(ctx, &http.Client{Timeout: tritonTimeout}, inference.DefaultMaxBytes)
+func checkServer(ctx context.Context, source Check, endpoint inference.Endpoint) Check {
+	capture, err := endpoint.Scrape(ctx, &http.Client{Timeout: serverTimeout}, inference.DefaultMaxBytes)
 	if err != nil {
 		cause, remedy := splitToolError(err)
-		return tritonSource.is(nvml.Failed, cause, remedy)
+		return source.is(nvml.Failed, cause, remedy)
 	}
-	return tritonSource.is(nvml.Works, fmt.Sprintf("%s; models loaded: %d", endpoint.Name, capture.ModelCount()), "")
+	return source.is(nvml.Works, fmt.Sprintf("%s, %s; models loaded: %d", endpoint.Name, cmp.Or(capture.Engine, "Triton"), capture.ModelCount()), "")
 }
