@@ -80,6 +80,7 @@ type Cause string
 // The causes.
 const (
 	SlowPeer   Cause = "slow_peer"
+	NoRequests Cause = "no_requests"
 	TakesTurns Cause = "takes_turns"
 	Offload    Cause = "offload"
 

@@ -182,6 +182,9 @@ func adviseStall(e *evidence, culprit *card) Advice {
 
 // batchAction has a proviso where the memory may have no room.
 func batchAction(e *evidence, why string) string {
+	if e.demand != nil && e.demand.CacheFull {
+		return "Make room in its server's KV cache, which is full and so keeps the batches as small as they are"
+	}
 	if e.memoryNearlyFull() {
 		return fmt.Sprintf("%s only if the memory, now %.0f%% full, is mostly a reserved cache with room left in it; otherwise that runs out of memory or evicts requests",
 			raiseBatch, 100*e.sums.memoryFull)

@@ -44,7 +44,7 @@ func (g *followed) divideBlock() {
 	g.guard(g.followMoments)
 	w := &g.witness
 	w.recentBusy, w.rhythm, w.retries = g.recentBusy.value, g.patterns.dips.recurring(), g.flushes.repeat(g.watched)
-	w.pid, w.sharers = g.pid, g.sharers
+	w.pid, w.sharers, w.demand = g.pid, g.sharers, g.demand
 	w.clockStill = g.clockStill > 0 && g.clockStill >= min(g.options.Window.Seconds()/2, 0.8*g.loaded)
 
 	first := len(g.parts)

@@ -53,6 +53,7 @@ func (t *totals) explain(lead *share, l look) Diagnosis {
 		t.qualify(c, lead, e, l.profiled)
 		d.Cost = t.cost(l.card, lead.witness)
 	}
+	c.hearServer(lead.rule, e)
 	d.Evidence, d.Detail, d.Missing, d.Advice = e.facts(busy), c.detail, e.askFor(c.missing), c.advice
 	d.Cause = cmp.Or(c.cause, d.Cause)
 	d.Confidence = twoDecimals(min(surest, c.confidence))
@@ -120,8 +121,11 @@ func (t *totals) qualify(c *claim, lead *share, e *evidence, profiled bool) {
 	rivals := t.seconds(func(other *rule) bool { return other.isLoss() == r.isLoss() && other.use.InJob() })
 	own := t.seconds(func(other *rule) bool { return other.isLoss() == r.isLoss() && other.verdict == r.verdict })
 	const clearMajority = 2.0 / 3
-	if own < clearMajority*rivals || (r.from == gaps && e.time.Share(Working) > clearMajority) {
+	if r != &noRequests && (own < clearMajority*rivals || (r.from == gaps && e.time.Share(Working) > clearMajority)) {
 		c.atMost(mixed)
+	}
+	if e.serverRests() {
+		return
 	}
 	if stopped := t.unexplainedStops(e); !profiled && r.isKindOfWork() && stopped >= lossesMatter*(stopped+e.time.Job()) {
 		// If they are waits, the kind of work is not the limit.

@@ -22,6 +22,7 @@ type followed struct {
 	xids           xidLog
 	rank           rank
 	sharers        []gpu.Process // in the latest sample
+	demand         *gpu.Demand
 	panicked       panicked
 
 	// The open block.
@@ -89,6 +90,7 @@ func (g *followed) take(o *gpu.Observation, round int) (urgent bool) {
 		urgent = true
 	}
 	g.samples, g.pid, g.sharers = g.samples+1, mainProcess(o.Processes), sharers(o.Processes)
+	g.demand = o.Demand
 	g.card.sensors.note(g.card, &m.Sample, o.Impossible)
 	g.card.lapses.note(&m.Sample, m.step)
 	g.card.learn(&m.Sample)

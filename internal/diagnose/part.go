@@ -171,7 +171,8 @@ type witness struct {
 	clockStill bool    // under load the clock has not moved for a while
 	retries    bool    // full memory keeps being released and filled again
 
-	pid     int // of the process that holds the most memory
+	demand  *gpu.Demand // nil unless its server is known
+	pid     int         // of the process that holds the most memory
 	sharers []gpu.Process
 	// Of a GPU that spins: others do too; a rank of its job has ended; a like GPU that may have been one is empty.
 	allSpin                bool

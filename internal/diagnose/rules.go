@@ -40,7 +40,7 @@ var rules = []*rule{
 	&videoWork, &briefBursts, &trickle, &blips,
 
 	&gapsWithoutKernels, &copiesWithoutKernels, &fillsWithoutKernels,
-	&takesTurns, &launchGaps, &tracedWaits, &lateRank, &allocatorRetries, &waitsForVideo, &idleSMs, &gapsBetweenSmallKernels, &hostWaits,
+	&noRequests, &takesTurns, &launchGaps, &tracedWaits, &lateRank, &allocatorRetries, &waitsForVideo, &idleSMs, &gapsBetweenSmallKernels, &hostWaits,
 	&evictions, &exposedCopies,
 
 	// Kernels that only wait,

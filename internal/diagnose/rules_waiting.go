@@ -80,6 +80,10 @@ var hostWaits = rule{
 		if c.withHostCause(e) {
 			return c
 		}
+		if e.demand != nil {
+			c.adding("Its server had requests meanwhile.").confidence = 0.7
+			return c.advising(adviseServerHost(e))
+		}
 		c.adding("These readings do not show why: a server between requests, or a script that rests between runs, reads the same.")
 		return c.lacking(needTrace).advising(adviseHostCheck(e), adviseFeeding(2, "Do this if the check shows a job that is slow to hand over its work."))
 	},

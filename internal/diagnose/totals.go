@@ -79,6 +79,10 @@ func (s shares) lead(standing Verdict) *share {
 	// Where most of the work is requests, the few that came close together are no job.
 	inJobs := s.seconds(func(r *rule) bool { return r.from == kernels })
 	onlyRequests := isLoad && 100*inJobs < steadyJob*time[Waiting] && inJobs < s.seconds(func(r *rule) bool { return r == &briefBursts || r == &blips })
+	// A server that mostly has nothing to do is under a light load, whatever its requests are like.
+	if x := s.largest(standing, only(&noRequests)); x != nil && x.seconds*weight(x, standing) > time.Job() {
+		return x
+	}
 	if x := s.largest(standing, (*rule).isLoss); x != nil && !onlyRequests && (1-time.Share(Working))*weight(x, standing) >= lossesMatter {
 		return x
 	}

@@ -37,7 +37,9 @@ type ServerTerms struct {
 	CheckProtocol, TraceRequests string
 	FixTimeouts, FixBackend      string
 	FindEnsembleSteps            string
+	// BatchPerResponse is for a step that runs once for each response of a stream.
+	BatchPerResponse string
 
-	// These are for an LLM engine.
-	EnlargeKVCache, ReusePrefixes, RaiseEngineBatch string
+	// UncountedFailures is a sentence on the requests that fail and reach no counter.
+	UncountedFailures string
 }

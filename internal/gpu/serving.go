@@ -33,12 +33,6 @@ const (
 	FirstResponses
 	FirstResponseTime
 
-	// An LLM engine's own count of its requests.
-	EngineRequests
-	EngineTime
-	FirstTokenTime
-	GeneratedTokens
-
 	TallyCount
 )
 
@@ -47,10 +41,7 @@ type Level int
 
 // The levels.
 const (
-	Pending       Level = iota // requests not yet handed to a backend
-	EngineWaiting              // requests that an LLM engine holds and does not run
-	EngineActive
-	KVCacheUsed // share, 0 to 1
+	Pending Level = iota // requests not yet handed to a backend
 
 	LevelCount
 )
@@ -65,8 +56,8 @@ type ModelLoad struct {
 	PendingGrowth float64
 	// GPUs holds the UUIDs that the model's series name. It may be empty.
 	GPUs []string
-	// Engine marks an LLM backend, which queues and batches out of the server's sight.
-	Engine bool
+	// Engine is nil but for an LLM. As a backend, it queues and batches out of the server's sight.
+	Engine *EngineLoad
 	// MayBeEnsemble marks a model that could be a pipeline of the server's other models.
 	MayBeEnsemble bool
 	// NeverServed says that the server has counted no request since the model loaded.
@@ -87,6 +78,7 @@ func NewModelLoad(id ModelID) ModelLoad {
 
 // ServerLoad is what an inference server did over an interval.
 type ServerLoad struct {
+	// Terms is empty for an engine that serves by itself, whose models have no tallies.
 	Terms ServerTerms
 	// Lifetime says that the interval began when each model loaded.
 	Lifetime bool
@@ -101,12 +93,4 @@ type ServerLoad struct {
 	// CPUBusy and PinnedUsed are the latest shares, 0 to 1, or NaN.
 	CPUBusy, PinnedUsed float64
 	Notes               []string
-}
-
-// Demand is what a server shows of the work that was asked of its GPUs.
-type Demand struct {
-	// Empty is the share of the time, at least, in which it had no request at all.
-	Empty float64
-	// CacheFull says that an engine has no room for more requests at once.
-	CacheFull bool
 }

@@ -13,9 +13,9 @@ func advice(priority int, title, explanation string, actions ...string) diagnose
 	return diagnose.Advice{Priority: priority, Title: title, Explanation: explanation, Actions: actions}
 }
 
-// withNumber fills in one of the server's terms. An empty one stays empty.
+// withNumber fills in one of the server's terms. It is empty without either.
 func withNumber(term string, number float64) string {
-	if term == "" {
+	if term == "" || !known(number) {
 		return ""
 	}
 	return fmt.Sprintf(term, number)
@@ -49,7 +49,10 @@ func (e *evidence) advise(v diagnose.Verdict) diagnose.Advice {
 	default:
 		a = e.adviseOverhead()
 	}
-	if e.Request < negligible {
+	if whole := e.soleEnsemble(); whole != nil && e.runsPerRequest() < 2 && e.Request < meanOf(whole, gpu.RequestTime)/20 {
+		a.Priority = 3
+		a.Explanation += fmt.Sprintf(" If it is a step of %s, this is little of that one's %s.", whole.Name, brief(meanOf(whole, gpu.RequestTime)))
+	} else if e.Request < negligible {
 		a.Priority, a.Explanation = 3, a.Explanation+" A request takes under 1 ms, so this seldom matters."
 	}
 	return a
@@ -67,16 +70,22 @@ func (e *evidence) adviseQueue() diagnose.Advice {
 		return advice(1, "Shorten the batcher's delay", "Requests wait while the model is mostly free, so the wait is not for capacity.",
 			withNumber(e.terms.ShortenBatchDelay, 1e6*e.Queue),
 			e.terms.OtherQueueCauses)
-	case e.Engine:
-		return e.adviseEngineQueue()
-	case e.room.state >= saturated:
+	case e.Engine != nil:
+		return e.adviseCap(math.NaN())
+	case e.runsPerRequest() >= streamedFrom:
+		return advice(1, "Run this step less often, or more of it at once", "It is too quick to be what fills a GPU: the number of its requests makes the queue.",
+			withNumber(e.terms.EnableBatching, 64), e.addInstances(), e.terms.BatchPerResponse)
+	// A model that takes little of the GPU's time can have more of it.
+	case e.room.state >= saturated && atLeastOrAbsent(executionSeconds(e.ModelLoad), e.server.executing/10):
 		return e.adviseFullGPU()
+	case e.isSwamped():
+		return e.adviseSwamped()
 	}
 	a := advice(1, "Run more instances", "Requests wait for an instance while the GPU has room.", e.addInstances())
 	lowerDelay := withNumber(e.terms.CheckBatchDelay, 1e6*e.Queue)
 	if e.seldomOverlap() {
 		a.Actions = append([]string{lowerDelay}, a.Actions...)
-	} else if !known(e.Concurrency) {
+	} else if !known(e.Concurrency) && atMostOrAbsent(e.Levels[gpu.Pending], 2*e.merged()) {
 		a.Actions = append(a.Actions, lowerDelay)
 	}
 	switch {
@@ -84,6 +93,8 @@ func (e *evidence) adviseQueue() diagnose.Advice {
 		a.Title = "Run more instances if the GPU has room"
 		a.Explanation = "Requests wait for an instance, and the readings do not show whether the GPU could take more."
 		a.Actions = append([]string{"Run gpuwhy report on the server under load; if the GPU is saturated, add GPUs instead"}, a.Actions...)
+	case e.room.state >= saturated:
+		a.Explanation = "Requests wait for an instance. The GPU is busy, but mostly with other models."
 	case e.room.state == noGPU:
 		a.Explanation = "Requests wait for an instance. The server reports no GPU, so the model runs on the CPU or on MIG."
 	case e.room.fewPolls:
@@ -95,6 +106,22 @@ func (e *evidence) adviseQueue() diagnose.Advice {
 		a.Actions = append(a.Actions, fmt.Sprintf("The host's CPUs are %.0f%% busy; instances that need them will gain little", 100*e.server.CPUBusy))
 	}
 	return a
+}
+
+// inFlight is the number of requests in the server.
+func (e *evidence) inFlight() float64 { return firstKnown(e.Concurrency, e.Levels[gpu.Pending]) }
+
+// isSwamped sees a queue so many executions deep that no likely number of instances would drain it.
+func (e *evidence) isSwamped() bool {
+	const deep = 32
+	return e.inFlight() >= deep*max(4, e.merged()) && e.Queue >= deep*(e.Input+e.Infer+e.Output)
+}
+
+func (e *evidence) adviseSwamped() diagnose.Advice {
+	return advice(1, "Lower the concurrency, or add capacity", fmt.Sprintf(
+		"About %.0f requests are in the server at once, so each waits for all those before it. Twice the capacity would only halve that.", e.inFlight()),
+		fmt.Sprintf("Send about %.0f at a time: that keeps the batches full at the same throughput, and the wait nearly goes", 4*max(1, e.merged())),
+		"If all must be served, add replicas; while the GPU has room, instances add capacity too", e.addInstances(), e.terms.BoundQueue)
 }
 
 func (e *evidence) adviseFullGPU() diagnose.Advice {
@@ -115,7 +142,7 @@ func (e *evidence) adviseFullGPU() diagnose.Advice {
 func (e *evidence) waitsForBatcher() bool {
 	perExecution := per(computeOf(&e.Tallies)+overheadOf(&e.Tallies), e.Successes-orZero(e.Tallies[gpu.CacheHits]))
 	occupied := per(perExecution*e.Tallies[gpu.Executions], e.server.Seconds)
-	return !e.Engine && occupied < 0.3 && e.seldomOverlap() && e.Queue > 2*perExecution
+	return e.Engine == nil && occupied < 0.3 && e.seldomOverlap() && e.Queue > 2*perExecution
 }
 
 // seldomOverlap sees one batch in the server at a time, on average. A wait is then the batcher's, or a rare burst's.
@@ -130,12 +157,17 @@ func (e *evidence) merged() float64 {
 }
 
 func (e *evidence) adviseInference() diagnose.Advice {
-	if e.Engine {
-		return e.adviseGeneration()
+	if e.Engine != nil {
+		return e.adviseDecode()
 	}
-	a := advice(2, "Make the model faster", "Running the model takes the time, so more instances will not shorten a request.",
-		e.terms.OptimizeModel,
-		e.terms.EnableCache)
+	if e.streams() {
+		return advice(2, "Make each token cheaper", "It seems to stream, as an LLM does, and such a backend batches by itself.",
+			"Quantise the weights, use speculative decoding, or split the model over more GPUs", "Ask for fewer tokens")
+	}
+	a := advice(2, "Make the model faster", "Running the model takes most of the time, and only a faster model shortens that part.", e.terms.OptimizeModel)
+	if !e.usesCache() {
+		a.Actions = append(a.Actions, e.terms.EnableCache)
+	}
 	if e.room.state == noGPU || (e.room.state == spare && !e.room.fewPolls) {
 		a.Actions = append([]string{e.terms.PlaceOnGPU}, a.Actions...)
 	}
@@ -143,6 +175,10 @@ func (e *evidence) adviseInference() diagnose.Advice {
 		a.Actions = append(a.Actions, e.terms.WarmUp)
 	}
 	return a
+}
+
+func (e *evidence) usesCache() bool {
+	return e.Tallies[gpu.CacheHits] > 0 || e.Tallies[gpu.CacheMisses] > 0
 }
 
 func (e *evidence) adviseOverhead() diagnose.Advice {
@@ -163,6 +199,9 @@ func (e *evidence) adviseOverhead() diagnose.Advice {
 func (e *evidence) adviseFailures(priority int) diagnose.Advice {
 	t := &e.Tallies
 	a := advice(priority, "Find why requests fail", "The server gives no clear reason.", "Read its log; for an ensemble, find the step that fails")
+	if e.servesByItself() {
+		a.Actions = []string{"Read its log for the error"}
+	}
 	switch half := e.Failures / 2; {
 	case t[gpu.RejectedFailures] >= half:
 		a.Explanation, a.Actions = "Most were rejected: they timed out in the queue.",

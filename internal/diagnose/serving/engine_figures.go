@@ -1,5 +1,12 @@
 package serving
 
+import (
+	"math"
+	"slices"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+)
+
 // EngineFigures describes the load of an LLM engine. Times are mean seconds of a request.
 type EngineFigures struct {
 	// Name is the engine's, such as "vLLM".
@@ -16,9 +23,100 @@ type EngineFigures struct {
 	Request, FirstToken, TokenGap Latency
 	// These add up to Request.Mean. Where the engine does not tell its queue from its prefill, both are NaN and BeforeFirstToken has their sum.
 	Queue, Prefill, BeforeFirstToken, Decode, Rest float64
+	// PrefillSeconds and DecodeSeconds are sums, which an engine that counts no requests has too.
+	PrefillSeconds, DecodeSeconds float64
+	// FrontEndSeconds is the CPU time of the process that takes the requests.
+	FrontEndSeconds float64
 	// Stalled is the least share of Decode that went to steps which also read other requests' prompts.
 	Stalled float64
+	// KVCacheTokens and the settings are what the engine states.
+	KVCacheTokens float64
+	gpu.EngineSettings
+
+	// stallDelay is Stalled less the usual gap of each such step, which made a token too.
+	stallDelay float64
 }
 
 // Latency is in seconds. A percentile is NaN where the histogram's buckets cannot place it.
 type Latency struct{ Mean, P50, P90, P99 float64 }
+
+func engineFiguresOf(e *gpu.EngineLoad, seconds float64) *EngineFigures {
+	c, t := &e.Counts, &e.Timings
+	f := &EngineFigures{
+		Name: e.Terms.Name, Requests: t[gpu.WholeRequest].Count, Preemptions: c[gpu.Preemptions],
+		PromptTokens: c[gpu.PromptTokens], GeneratedTokens: c[gpu.GeneratedTokens],
+		PromptRate: per(c[gpu.PromptTokens], seconds), GenerationRate: per(c[gpu.GeneratedTokens], seconds),
+		RequestsAStep: e.RequestsAStep(), PrefixHitShare: per(c[gpu.CachedTokens], firstKnown(c[gpu.PrefixQueries], c[gpu.PromptTokens])),
+		Running: e.Level(gpu.Running), Waiting: e.Level(gpu.Waiting), KVCacheUsed: e.Level(gpu.KVCacheUsed),
+		Request: latencyOf(t[gpu.WholeRequest]), FirstToken: latencyOf(t[gpu.FirstToken]), TokenGap: latencyOf(t[gpu.TokenGap]),
+		FrontEndSeconds: c[gpu.FrontEndSeconds], KVCacheTokens: e.Level(gpu.KVCacheTokens), EngineSettings: e.Settings,
+	}
+	f.divide(e)
+	f.PrefillSeconds, f.DecodeSeconds = firstKnown(t[gpu.InPrefill].Sum, f.Prefill*f.Requests), firstKnown(t[gpu.InDecode].Sum, f.Decode*f.Requests)
+	if !known(f.RequestsAStep) && f.Requests > 0 {
+		f.RequestsAStep = per(f.DecodeSeconds+orZero(f.PrefillSeconds), seconds)
+	}
+	f.Stalled, f.stallDelay = stalledShares(t[gpu.TokenGap])
+	return f
+}
+
+// divide takes each mean over its own count, since a request reaches each histogram at another time.
+func (f *EngineFigures) divide(e *gpu.EngineLoad) {
+	t, whole, first := &e.Timings, f.Request.Mean, f.FirstToken.Mean
+	f.Queue, f.Prefill, f.Decode = t[gpu.InQueue].Mean(), t[gpu.InPrefill].Mean(), t[gpu.InDecode].Mean()
+	f.BeforeFirstToken, f.Rest = math.NaN(), math.NaN()
+	if known(f.Queue + f.Prefill + f.Decode) {
+		f.Rest = max(0, whole-f.Queue-f.Prefill-f.Decode)
+		return
+	}
+	generating := f.TokenGap.Mean * (per(f.GeneratedTokens, f.Requests) - 1)
+	switch {
+	case !known(whole):
+		return
+	// Where no request streams, its first token comes with its last.
+	case !known(first) || (first > 0.9*whole && generating > whole/2):
+		first = max(0, whole-generating)
+	case f.Queue > 2*first: // SGLang once began to time it after the queue
+		first += f.Queue
+	}
+	first = min(first, whole)
+	if f.Decode = whole - first; known(f.Queue + first) {
+		f.Queue = min(f.Queue, first)
+		f.Prefill = first - f.Queue
+	} else {
+		f.Prefill, f.BeforeFirstToken = math.NaN(), first
+	}
+}
+
+func latencyOf(h gpu.Histogram) Latency {
+	return Latency{h.Mean(), percentile(h, 0.5), percentile(h, 0.9), percentile(h, 0.99)}
+}
+
+// percentile needs a value beyond it, and a bucket with two near bounds.
+func percentile(h gpu.Histogram, share float64) float64 {
+	const widest = 3
+	rank := share * h.Count
+	i := slices.IndexFunc(h.Buckets, func(b gpu.Bucket) bool { return b.Count >= rank })
+	if i < 1 || h.Count-rank < 0.999 || h.Buckets[i].UpTo > widest*h.Buckets[i-1].UpTo {
+		return math.NaN()
+	}
+	low, high := h.Buckets[i-1], h.Buckets[i]
+	return low.UpTo + (high.UpTo-low.UpTo)*(rank-low.Count)/(high.Count-low.Count)
+}
+
+// stalledShares counts each gap at its bucket's lower bound. A step that only decodes takes about as long each time,
+// so one that takes three times as long as the quick ones has read a prompt too.
+func stalledShares(gaps gpu.Histogram) (stalled, delay float64) {
+	const slow, fewestGaps = 3, 100
+	quick := slices.IndexFunc(gaps.Buckets, func(b gpu.Bucket) bool { return b.Count >= gaps.Count/10 })
+	if quick < 0 || belowOrAbsent(gaps.Count, fewestGaps) || atMostOrAbsent(gaps.Sum, 0) {
+		return math.NaN(), math.NaN()
+	}
+	usual := gaps.Buckets[quick].UpTo
+	for i := quick + 1; i < len(gaps.Buckets); i++ {
+		if from, count := gaps.Buckets[i-1].UpTo, gaps.Buckets[i].Count-gaps.Buckets[i-1].Count; from >= slow*usual*(1-1e-9) {
+			stalled, delay = stalled+count*from, delay+count*(from-usual)
+		}
+	}
+	return min(1, stalled/gaps.Sum), min(1, delay/gaps.Sum)
+}

@@ -17,7 +17,7 @@ func (e *evidence) findings(v diagnose.Verdict, all []diagnose.Advice) ([]diagno
 	t := &e.Tallies
 	// Requests overlap if several are in the server at once, or if one waits as long as another runs.
 	overlap := e.Concurrency >= 2 || (t[gpu.QueueTime] >= computeOf(t) && e.Queue >= negligible)
-	if overlap && e.merged() < 1.1 && e.Successes >= fewRequests && !e.Engine && !e.looksLikeEnsemble() && !e.waitsForBatcher() {
+	if overlap && e.merged() < 1.1 && e.Successes >= fewRequests && e.Engine == nil && !e.batchesInside() && !e.looksLikeEnsemble() && !e.waitsForBatcher() {
 		detail := "Requests overlap, yet each runs alone."
 		if e.seldomOverlap() || !known(e.Concurrency) {
 			detail = "Requests wait, yet each runs alone: they overlap, or the batcher holds them for nothing."
@@ -39,8 +39,13 @@ func (e *evidence) findings(v diagnose.Verdict, all []diagnose.Advice) ([]diagno
 	if lookups := t[gpu.CacheHits] + t[gpu.CacheMisses]; lookups >= 100 && e.CacheHitShare < 0.02 {
 		add("cache_unused", diagnose.Info, fmt.Sprintf("Only %.0f of %.0f lookups hit the response cache.", t[gpu.CacheHits], lookups))
 	}
-	if used := e.Levels[gpu.KVCacheUsed]; used >= fullKVCache && v != diagnose.KVCacheBound {
-		add("kv_cache_full", diagnose.Info, fmt.Sprintf("The KV cache is %.0f%% full; more requests would wait.", 100*used))
+	if counted := t[gpu.CacheHits] + t[gpu.CacheMisses]; counted > 0 && counted < 0.9*e.Successes {
+		add("cache_gap", diagnose.Info, fmt.Sprintf("Of %.0f requests, the response cache counts %.0f hits and %.0f misses, and %.0f as neither. "+
+			"Those ran the model: a request is no miss if it bypasses the cache, or if a like one stored the answer first.",
+			e.Successes, t[gpu.CacheHits], t[gpu.CacheMisses], e.Successes-counted))
+	}
+	if e.Engine != nil {
+		e.addEngineFindings(v, add)
 	}
 	if e.server.PinnedUsed >= 0.95 && (v == diagnose.InputBound || v == diagnose.OutputBound) {
 		detail := "The pinned memory pool is full, so copies fall back to pageable memory."
@@ -50,4 +55,25 @@ func (e *evidence) findings(v diagnose.Verdict, all []diagnose.Advice) ([]diagno
 		add("gpu_throttled", diagnose.Warning, e.room.sentence[1:], e.room.remedy...)
 	}
 	return found, all
+}
+
+// batchesInside sees a backend that runs many long requests at once with no queue, as an LLM's does.
+func (e *evidence) batchesInside() bool {
+	return e.streams() || (e.Infer >= 1 && e.Queue < e.Infer/100)
+}
+
+func (e *evidence) addEngineFindings(v diagnose.Verdict, add func(string, diagnose.Severity, string, ...diagnose.Advice)) {
+	f, c := e.llm, &e.Engine.Counts
+	if f.KVCacheUsed >= gpu.FullKVCache && v != diagnose.KVCacheBound {
+		add("kv_cache_full", diagnose.Info, fmt.Sprintf("The KV cache is %.0f%% full; more requests would wait.", 100*f.KVCacheUsed))
+	}
+	if f.Preemptions > 0 && v != diagnose.KVCacheBound {
+		add("preemptions", diagnose.Info, fmt.Sprintf("The KV cache was full for moments, and %.0f requests were preempted. So few cost little.", f.Preemptions))
+	}
+	if share := per(c[gpu.Aborted], firstKnown(c[gpu.Ended], f.Requests+c[gpu.Aborted])); share >= failingShare && c[gpu.Aborted] >= 2 {
+		add("aborted", diagnose.Warning, fmt.Sprintf("Clients gave up on %.0f%% of the requests; compare their deadline with the latency.", 100*share))
+	}
+	if e.frontEndIsFull() && v != diagnose.OverheadBound {
+		add("front_end_busy", diagnose.Warning, e.frontEndSentence(), e.adviseFrontEnd(2))
+	}
 }

@@ -19,6 +19,8 @@ type evidence struct {
 	terms  *gpu.ServerTerms
 	gpus   []string
 	room   room
+	// llm is nil but for an LLM.
+	llm *EngineFigures
 }
 
 // server is what all models of one server share.
@@ -28,6 +30,10 @@ type server struct {
 	allGPUs   []string
 	allRoom   room
 	anyServed bool
+	// executing is the most seconds that one model's executions took.
+	executing float64
+	// ensembles has the models with no queue at all.
+	ensembles []*gpu.ModelLoad
 }
 
 // Judge assesses each model. Watched holds our own verdicts on GPUs, by UUID.
@@ -43,7 +49,12 @@ func Judge(load *gpu.ServerLoad, watched map[string]diagnose.Diagnosis) []Model 
 		if len(e.GPUs) > 0 {
 			e.gpus, e.room = e.GPUs, s.roomOn(e.GPUs)
 		}
-		m := Model{ModelID: e.ModelID, Figures: e.Figures, Diagnosis: e.judge(), GPUs: e.gpus}
+		if e.Engine != nil {
+			if e.llm = engineFiguresOf(e.Engine, load.Seconds); e.servesByItself() {
+				e.Figures.ofEngine(e.Engine, e.llm, load.Seconds)
+			}
+		}
+		m := Model{ModelID: e.ModelID, Figures: e.Figures, Engine: e.llm, Diagnosis: e.judge(), GPUs: e.gpus}
 		m.Findings, m.Advice = e.findings(m.Verdict, m.Advice)
 		dropEmptyActions(m.Advice)
 		slices.SortStableFunc(m.Advice, func(a, b diagnose.Advice) int { return cmp.Compare(a.Priority, b.Priority) })
@@ -51,6 +62,8 @@ func Judge(load *gpu.ServerLoad, watched map[string]diagnose.Diagnosis) []Model 
 	}
 	return models
 }
+
+func (e *evidence) servesByItself() bool { return e.Engine != nil && e.terms.Name == "" }
 
 const (
 	// Few service levels allow more failures than this share.
@@ -78,7 +91,7 @@ func advising(d *diagnose.Diagnosis, advice ...diagnose.Advice) *diagnose.Diagno
 var (
 	needInterval = diagnose.Missing{
 		Reading: "a second scrape",
-		How:     "wait for the next one, or judge two captures",
+		How:     "wait for the next one, or judge two captures, from before and after a load",
 	}
 	needStreamTimes = diagnose.Missing{
 		Reading: "durations that cover the whole stream",
@@ -122,13 +135,18 @@ func (e *evidence) judgeFailures() *diagnose.Diagnosis {
 }
 
 func (e *evidence) judgeLoad() *diagnose.Diagnosis {
-	if !slices.ContainsFunc(e.Tallies[:], known) && !e.server.Lifetime && !known(e.server.Seconds) && !e.Engine {
-		return unknown(needInterval, "There is only one scrape so far, and its counters cover the model's whole life.")
-	}
-	if e.Engine {
+	firstScrape := !e.server.Lifetime && !known(e.server.Seconds) && !slices.ContainsFunc(e.Tallies[:], known)
+	if e.Engine != nil {
 		if d := e.judgeEngine(); d != nil {
 			return d
 		}
+		firstScrape = firstScrape && !slices.ContainsFunc(e.Engine.Counts[:], known) && !known(e.llm.Requests)
+	}
+	if firstScrape {
+		return unknown(needInterval, "There is only one scrape so far, and its counters cover the model's whole life.")
+	}
+	if e.servesByItself() {
+		return e.judgeQuietEngine()
 	}
 	if e.Successes == 0 || (!known(e.Successes) && e.Tallies[gpu.Executions] == 0) {
 		return e.judgeQuiet()
@@ -143,8 +161,7 @@ func (e *evidence) judgeLoad() *diagnose.Diagnosis {
 
 // judgeQuiet is for a model that finished nothing, which need not mean that it was asked for nothing.
 func (e *evidence) judgeQuiet() *diagnose.Diagnosis {
-	inside := orZero(e.Levels[gpu.Pending]) + orZero(e.Levels[gpu.EngineActive]) + orZero(e.Levels[gpu.EngineWaiting])
-	if inside >= 0.5 || e.Tallies[gpu.GeneratedTokens] > 0 {
+	if e.Levels[gpu.Pending] >= 0.5 || (e.llm != nil && e.engineWorks()) {
 		return unknown(needFinished, "Requests are in the server and none has finished: they are very long or stuck, and add no time until they end.")
 	}
 	if e.NeverServed && !e.server.anyServed && e.room.state >= saturated {
@@ -158,6 +175,8 @@ func brief(seconds float64) string {
 	return diagnose.Brief(time.Duration(min(seconds, 1e9) * float64(time.Second)))
 }
 
+func tenths(x float64) float64 { return math.Round(10*x) / 10 }
+
 func (e *evidence) facts() []diagnose.Fact {
 	var facts []diagnose.Fact
 	add := func(name string, value float64, unit string) {
@@ -165,7 +184,11 @@ func (e *evidence) facts() []diagnose.Fact {
 			facts = append(facts, diagnose.Fact{Name: name, Value: math.Round(value*1000) / 1000, Unit: unit})
 		}
 	}
-	tenths := func(x float64) float64 { return math.Round(10*x) / 10 }
+	if e.servesByItself() {
+		e.addEngineFacts(add)
+		add("gpu_utilization", tenths(100*e.room.busy), "%")
+		return facts
+	}
 	add("requests", e.Successes, "")
 	add("rate", tenths(e.Rate), "a second")
 	if e.Failures > 0 {
@@ -182,10 +205,13 @@ func (e *evidence) facts() []diagnose.Fact {
 	add("pending", tenths(e.Levels[gpu.Pending]), "")
 	if hits := e.Tallies[gpu.CacheHits]; hits > 0 {
 		add("cache_hits", tenths(100*e.CacheHitShare), "%")
+		add("cache_misses", tenths(100*per(e.Tallies[gpu.CacheMisses], hits)*e.CacheHitShare), "%")
 		add("compute_per_miss", 1e3*per(computeOf(&e.Tallies), e.Successes-hits), "ms")
 	}
-	add("kv_cache_used", tenths(100*e.Levels[gpu.KVCacheUsed]), "%")
-	add("engine_waiting", tenths(e.Levels[gpu.EngineWaiting]), "")
+	if e.llm != nil {
+		add("kv_cache_used", tenths(100*e.llm.KVCacheUsed), "%")
+		add("engine_waiting", tenths(e.llm.Waiting), "")
+	}
 	add("gpu_utilization", tenths(100*e.room.busy), "%")
 	return facts
 }

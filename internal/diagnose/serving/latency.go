@@ -69,82 +69,20 @@ func (e *evidence) judgeLatency() *diagnose.Diagnosis {
 	if lead.verdict == diagnose.QueueBound || lead.verdict == diagnose.InferBound {
 		d.Detail += e.room.sentence
 	}
+	if runs := e.runsPerRequest(); runs >= streamedFrom {
+		d.Detail += fmt.Sprintf(" It gets %.0f requests for each of %s's, as a step after a stream does, once for each response.", runs, e.soleEnsemble().Name)
+	}
 	advising(d, e.advise(lead.verdict))
+	// What the queue waits for is the executions.
+	if lead.verdict == diagnose.QueueBound && e.Input > e.Infer && e.Input >= negligible && !slices.Contains(d.Also, diagnose.InputBound) {
+		inputs := e.advise(diagnose.InputBound)
+		inputs.Explanation = fmt.Sprintf("Input time exceeds infer time, %s against %s, so copying the inputs limits the capacity most.", brief(e.Input), brief(e.Infer))
+		advising(d, inputs)
+	}
 	for _, also := range d.Also {
 		advice := e.advise(also)
 		advice.Priority = min(3, advice.Priority+1)
 		advising(d, advice)
 	}
 	return d
-}
-
-// A scheduler's queue takes 15 µs or more even when it is empty. An ensemble has none.
-const noQueue = 10e-6
-
-// looksLikeEnsemble is a guess: nothing in the metrics marks one or names its steps.
-func (e *evidence) looksLikeEnsemble() bool {
-	t := &e.Tallies
-	parallel := computeOf(t) > 1.01*t[gpu.RequestTime]
-	passesAllOn := atMostOrAbsent(t[gpu.CacheHits], 0) && atLeastOrAbsent(t[gpu.Inferences], e.Successes)
-	return len(e.server.Models) > 1 && e.MayBeEnsemble && !e.Engine &&
-		(parallel || (passesAllOn && e.hasSteps()))
-}
-
-// steps yields the models that served at least as many requests, as every step must.
-func (e *evidence) steps(yield func(*gpu.ModelLoad) bool) {
-	for i := range e.server.Models {
-		m := &e.server.Models[i]
-		served := m.Tallies[gpu.Successes]
-		hasQueue := atLeastOrAbsent(m.Tallies[gpu.QueueTime], noQueue*served)
-		if m != e.ModelLoad && served >= 0.9*e.Successes && hasQueue && !yield(m) {
-			return
-		}
-	}
-}
-
-// hasSteps allows for a busy host, where one pause of the thread gives an ensemble some
-// queue time. A step must then fit inside the model, with its queue as much of the overhead.
-func (e *evidence) hasSteps() bool {
-	if atLeastOrAbsent(e.Queue, max(noQueue, orZero(e.Overhead)/20)) {
-		return false
-	}
-	for m := range e.steps {
-		fits := meanOf(m, gpu.RequestTime) <= 1.2*e.Request && meanOf(m, gpu.InferTime) <= 1.2*e.Infer
-		if e.Queue < noQueue || (fits && meanOf(m, gpu.QueueTime) >= e.Overhead/2) {
-			return true
-		}
-	}
-	return false
-}
-
-func meanOf(m *gpu.ModelLoad, t gpu.Tally) float64 {
-	return orZero(per(m.Tallies[t], m.Tallies[gpu.Successes]))
-}
-
-// stepsQueue is the mean seconds that a request would queue on its way through all of them.
-func (e *evidence) stepsQueue() (seconds float64) {
-	for m := range e.steps {
-		seconds += meanOf(m, gpu.QueueTime)
-	}
-	return seconds
-}
-
-var tallyOf = map[diagnose.Verdict]gpu.Tally{
-	diagnose.QueueBound: gpu.QueueTime, diagnose.InputBound: gpu.InputTime, diagnose.InferBound: gpu.InferTime, diagnose.OutputBound: gpu.OutputTime,
-}
-
-func (e *evidence) adviseEnsemble(v diagnose.Verdict) diagnose.Advice {
-	a := advice(2, "Tune the steps, not the ensemble", "An ensemble has no instances and no batcher of its own.", e.terms.FindEnsembleSteps)
-	var slowest *gpu.ModelLoad
-	if t, ok := tallyOf[v]; ok {
-		for m := range e.steps {
-			if slowest == nil || meanOf(m, t) > meanOf(slowest, t) {
-				slowest = m
-			}
-		}
-	}
-	if slowest != nil {
-		a.Explanation += fmt.Sprintf(" Of the models that could be its steps, %s has the most of this time.", slowest.Name)
-	}
-	return a
 }

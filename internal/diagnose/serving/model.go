@@ -44,6 +44,15 @@ func orZero(x float64) float64 {
 	return 0
 }
 
+func firstKnown(values ...float64) float64 {
+	for _, x := range values {
+		if known(x) {
+			return x
+		}
+	}
+	return math.NaN()
+}
+
 // These comparisons also hold where either side is absent.
 func belowOrAbsent(x, limit float64) bool   { return !(x >= limit) }
 func atMostOrAbsent(x, limit float64) bool  { return !(x > limit) }
@@ -63,7 +72,7 @@ func figuresOf(m *gpu.ModelLoad, seconds float64) Figures {
 	f := Figures{
 		Successes: served, Failures: t[gpu.Failures], Rate: per(served, seconds),
 		FailureShare: per(t[gpu.Failures], served+t[gpu.Failures]),
-		BatchSize:    math.NaN(), CacheHitShare: per(t[gpu.CacheHits], t[gpu.CacheHits]+t[gpu.CacheMisses]),
+		BatchSize:    math.NaN(), CacheHitShare: per(t[gpu.CacheHits], max(t[gpu.CacheHits]+t[gpu.CacheMisses], orZero(served))),
 		Concurrency: per(t[gpu.RequestTime], seconds),
 		Request:     per(t[gpu.RequestTime], served), Queue: per(t[gpu.QueueTime], served), Input: per(t[gpu.InputTime], served),
 		Infer: per(t[gpu.InferTime], served), Output: per(t[gpu.OutputTime], served), Overhead: per(overheadOf(t), served),
@@ -74,6 +83,16 @@ func figuresOf(m *gpu.ModelLoad, seconds float64) Figures {
 		f.BatchSize = per(t[gpu.Inferences], t[gpu.Executions])
 	}
 	return f
+}
+
+// ofEngine fills in the figures of an engine that serves by itself.
+func (f *Figures) ofEngine(e *gpu.EngineLoad, own *EngineFigures, seconds float64) {
+	c := &e.Counts
+	f.Failures = c[gpu.Errors]
+	f.Successes = firstKnown(c[gpu.Ended]-orZero(c[gpu.Aborted])-orZero(c[gpu.Errors]), own.Requests)
+	f.Rate, f.FailureShare = per(f.Successes, seconds), per(f.Failures, f.Successes+f.Failures)
+	f.Request, f.Queue, f.BatchSize = own.Request.Mean, own.Queue, own.RequestsAStep
+	f.Concurrency = per(e.Timings[gpu.WholeRequest].Sum, seconds)
 }
 
 type tallies = [gpu.TallyCount]float64

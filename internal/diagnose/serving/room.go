@@ -29,6 +29,8 @@ type room struct {
 	fewPolls bool
 	// remedy is our own advice for a throttled GPU.
 	remedy []diagnose.Advice
+	// own is our verdict on the GPU, if there is one.
+	own diagnose.Diagnosis
 }
 
 const (
@@ -41,7 +43,16 @@ const (
 
 func newServer(load *gpu.ServerLoad, watched map[string]diagnose.Diagnosis) *server {
 	s := &server{ServerLoad: load, watched: watched, allGPUs: slices.Sorted(maps.Keys(load.GPUBusy))}
+	if len(s.allGPUs) == 0 {
+		s.allGPUs = load.GPUs
+	}
 	s.allRoom = s.roomOn(s.allGPUs)
+	for i := range load.Models {
+		s.executing = max(s.executing, executionSeconds(&load.Models[i]))
+		if m := &load.Models[i]; m.MayBeEnsemble && m.Tallies[gpu.Successes] > 0 && meanOf(m, gpu.QueueTime) < noQueue && len(load.Models) > 1 {
+			s.ensembles = append(s.ensembles, m)
+		}
+	}
 	s.anyServed = slices.ContainsFunc(load.Models, func(m gpu.ModelLoad) bool { return m.Tallies[gpu.Successes] > 0 })
 	return s
 }
@@ -68,7 +79,7 @@ func (s *server) roomOf(uuid string) room {
 			busy = fact.Value / 100
 		}
 	}
-	r := room{busy: busy, sentence: fmt.Sprintf(" Its GPU is %s.", own.Verdict)}
+	r := room{own: own, busy: busy, sentence: fmt.Sprintf(" Its GPU is %s.", own.Verdict)}
 	switch own.Verdict {
 	case diagnose.Idle, diagnose.LightLoad, diagnose.DataStarved, diagnose.Underutilized:
 		r.state = spare
@@ -101,6 +112,8 @@ func (s *server) roomOf(uuid string) room {
 		r.state = spare
 	case known(r.busy):
 		r.state = unclear
+	case s.Terms.Name == "":
+		r.state, r.sentence = unclear, ""
 	default:
 		r.state, r.sentence = unclear, " "+s.Terms.Name+" cannot read its GPU."
 	}

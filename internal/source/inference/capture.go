@@ -47,7 +47,7 @@ type Capture struct {
 // ModelCount is the number of loaded models.
 func (c *Capture) ModelCount() int { return len(c.models) }
 
-var prometheusLine = regexp.MustCompile(`(?m)(^|\r)[ \t]*(# (HELP|TYPE) [\w:]+ |nv_\w+[{ ]|vllm:\w+)`)
+var prometheusLine = regexp.MustCompile(`(?m)(^|\r)[ \t]*(# (HELP|TYPE) [\w:]+ |nv_\w+[{ ]|(vllm|sglang|llamacpp):\w+|(vllm|sglang|llamacpp)_\w+[{ ])`)
 
 var seriesName = regexp.MustCompile(`[\w:]+`)
 
@@ -85,13 +85,17 @@ func Parse(input io.Reader, maxBytes int64) (*Capture, error) {
 	for _, name := range slices.Sorted(maps.Keys(families)) {
 		c.Families = append(c.Families, families[name])
 	}
-	if !slices.ContainsFunc(c.Families, isTritonFamily) {
-		return nil, errors.New("it holds Prometheus metrics, but none of Triton's (nv_*); use Triton's metrics port, 8002 by default")
+	if !slices.ContainsFunc(c.Families, isKnownFamily) {
+		return nil, errors.New("it holds Prometheus metrics, but none of Triton's, vLLM's, SGLang's or llama.cpp's; " +
+			"use the engine's own port (Triton's is 8002), and drop vLLM's --disable-log-stats")
 	}
 	if err := checkSeries(c.Families); err != nil {
 		return nil, err
 	}
 	c.sumUp()
+	if len(c.models) > MaxModels {
+		return nil, errTooManyModels
+	}
 	return c, nil
 }
 
@@ -106,8 +110,13 @@ func trimLines(text []byte) []byte {
 }
 
 func isTritonFamily(family *dto.MetricFamily) bool {
-	// A vLLM server of its own has the same families, with no model label.
-	return strings.HasPrefix(family.GetName(), "nv_") || (strings.HasPrefix(family.GetName(), "vllm:") && ModelOf(family.GetMetric()[0]).Name != "")
+	// A vLLM server of its own has the same families, with no version label.
+	return strings.HasPrefix(family.GetName(), "nv_") || (strings.HasPrefix(family.GetName(), "vllm:") && ModelOf(family.GetMetric()[0]).Version != "")
+}
+
+func isKnownFamily(family *dto.MetricFamily) bool {
+	engine, _ := engineOf(family.GetName())
+	return engine != nil || isTritonFamily(family)
 }
 
 var webResponse = regexp.MustCompile(`^\s*StatusCode +: `)

@@ -29,6 +29,8 @@ const (
 	howToShorten = "turn Triton's summaries off or, in the collector, raise triton.max_response_mib"
 )
 
+var errTooManyModels = fmt.Errorf("it holds more than %d models, the most that gpuwhy reads of one server", MaxModels)
+
 // checkLines refuses, before it is parsed, text that would take time or memory out of proportion.
 func checkLines(text []byte, maxBytes int64) error {
 	var number, allLabels int64
@@ -69,7 +71,7 @@ func checkSeries(families []*dto.MetricFamily) error {
 			}
 			switch {
 			case len(loaded) > MaxModels:
-				return fmt.Errorf("it holds more than %d models, the most that gpuwhy reads of one server", MaxModels)
+				return errTooManyModels
 			case len(ever) > maxModelsEver:
 				return fmt.Errorf("it holds more than %d models with the unloaded ones, whose counters stay until Triton restarts", maxModelsEver)
 			case len(gpus) > maxGPUs:

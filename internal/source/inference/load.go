@@ -15,7 +15,11 @@ func (c *Capture) Lifetime() gpu.ServerLoad {
 	load := c.withoutTallies()
 	load.Lifetime = true
 	for i := range load.Models {
-		load.Models[i].Tallies = c.models[load.Models[i].ModelID].Tallies
+		m := &load.Models[i]
+		m.Tallies = c.models[m.ModelID].Tallies
+		if totals := c.models[m.ModelID].Engine; totals != nil {
+			m.Engine.Counts, m.Engine.Timings = totals.Counts, totals.Timings
+		}
 	}
 	return load
 }
@@ -23,10 +27,12 @@ func (c *Capture) Lifetime() gpu.ServerLoad {
 // withoutTallies has the capture's models and levels, and no tallies.
 func (c *Capture) withoutTallies() gpu.ServerLoad {
 	load := gpu.ServerLoad{
-		Terms:   terms,
 		Seconds: math.NaN(), GPUBusy: map[string][]float64{}, CPUBusy: valueOf(c.gauges, "nv_cpu_utilization"),
 		PinnedUsed: valueOf(c.gauges, "nv_pinned_memory_pool_used_bytes") / valueOf(c.gauges, "nv_pinned_memory_pool_total_bytes"),
 		Models:     make([]gpu.ModelLoad, 0, len(c.models)),
+	}
+	if c.Engine == "" {
+		load.Terms = terms
 	}
 	for uuid, busy := range c.gpuBusy {
 		load.GPUBusy[uuid] = nil
@@ -37,10 +43,18 @@ func (c *Capture) withoutTallies() gpu.ServerLoad {
 	for id, totals := range c.models {
 		m := *totals
 		m.Tallies = gpu.NewModelLoad(id).Tallies
+		if totals.Engine != nil {
+			m.Engine = gpu.NewEngineLoad(totals.Engine.Terms)
+			m.Engine.Polls[0], m.Engine.Settings = totals.Engine.Polls[0], totals.Engine.Settings
+			if c.MaxRunning > 0 {
+				m.Engine.Polls[0][gpu.MaxRunning] = float64(c.MaxRunning)
+			}
+		}
 		load.Models = append(load.Models, m)
 	}
 	slices.SortFunc(load.Models, func(a, b gpu.ModelLoad) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Version, b.Version))
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Version, b.Version),
+			len(a.Replica)-len(b.Replica), cmp.Compare(a.Replica, b.Replica))
 	})
 	if len(c.unloadedModels) > 0 {
 		load.Notes = []string{fmt.Sprintf("Left out as unloaded, with only their failure counters still there: %d models.", len(c.unloadedModels))}
@@ -57,7 +71,7 @@ func restarted(before, after *gpu.ModelLoad) bool {
 			return true
 		}
 	}
-	return false
+	return engineRestarted(before.Engine, after.Engine)
 }
 
 // step is what the models did from one capture to the next.
@@ -72,6 +86,7 @@ type modelStep struct {
 	tallies [gpu.TallyCount]float64
 	levels  [gpu.LevelCount]float64 // at the end
 	pending float64                 // at the start
+	engine  *gpu.EngineLoad
 }
 
 func between(before, after *Capture) step {
@@ -80,7 +95,7 @@ func between(before, after *Capture) step {
 		s.seconds = after.Time.Sub(before.Time).Seconds()
 	}
 	for id, now := range after.models {
-		m := &modelStep{tallies: now.Tallies, levels: now.Levels, pending: math.NaN()}
+		m := &modelStep{tallies: now.Tallies, levels: now.Levels, pending: math.NaN(), engine: now.Engine}
 		s.models[id] = m
 		then := cmp.Or(before.models[id], before.unloadedModels[id])
 		if then == nil { // loaded since, so it started at 0
@@ -90,6 +105,8 @@ func between(before, after *Capture) step {
 		reset := restarted(then, now)
 		if reset {
 			s.resets++
+		} else {
+			m.engine = engineChange(then.Engine, now.Engine)
 		}
 		for t := range gpu.TallyCount {
 			// Failure counters go on through a reload.
@@ -108,11 +125,16 @@ type Window struct {
 
 	latest *Capture
 	steps  []step
+	// replaced says that another process gave the latest capture than the one before.
+	replaced bool
 }
 
 // Add takes the next capture.
 func (w *Window) Add(c *Capture) {
-	if w.latest != nil {
+	// Behind a balancer, or after a restart, the counters are another process's.
+	if w.replaced = w.latest != nil && !SameServer(w.latest, c); w.replaced {
+		w.steps = nil
+	} else if w.latest != nil {
 		w.steps = append(w.steps, between(w.latest, c))
 	}
 	w.latest = c
@@ -127,6 +149,9 @@ func (w *Window) Add(c *Capture) {
 // Load has no tallies until there are two captures.
 func (w *Window) Load() gpu.ServerLoad {
 	load, resets := w.latest.withoutTallies(), 0
+	if w.replaced {
+		load.Notes = append(load.Notes, "Another process answered than before: the server restarted, or the address is a balancer's. Name each replica by itself.")
+	}
 	if len(w.steps) == 0 {
 		return load
 	}
@@ -152,6 +177,11 @@ func (w *Window) Load() gpu.ServerLoad {
 func (w *Window) sumUp(m *gpu.ModelLoad) {
 	var sums, polls [gpu.LevelCount]float64
 	pendingNow := m.Levels[gpu.Pending]
+	if m.Engine != nil {
+		latest := m.Engine.Polls[0] // the last step's, but with the cap that the server stated
+		m.Engine.Polls = nil
+		defer func() { m.Engine.Polls = append(m.Engine.Polls[:max(0, len(m.Engine.Polls)-1)], latest) }()
+	}
 	for _, s := range slices.Backward(w.steps) {
 		part := s.models[m.ModelID]
 		if part == nil {
@@ -159,6 +189,9 @@ func (w *Window) sumUp(m *gpu.ModelLoad) {
 		}
 		for t, value := range part.tallies {
 			add(&m.Tallies[t], value)
+		}
+		if m.Engine != nil && part.engine != nil {
+			addEarlier(m.Engine, part.engine)
 		}
 		for l, value := range part.levels {
 			if !math.IsNaN(value) {

@@ -30,7 +30,7 @@ var terms = gpu.ServerTerms{
 	OptimizeModel: "Convert it to TensorRT or a lower precision, and try optimization { cuda { graphs: true } } in config.pbtxt",
 	PlaceOnGPU:    "Check in config.pbtxt that it runs on a GPU, and not on the host: instance_group [{ kind: KIND_GPU }]",
 	WarmUp:        "If only the first requests are slow, add model_warmup",
-	EnableCache:   "If inputs repeat, set response_cache { enable: true }",
+	EnableCache:   "If inputs repeat, set response_cache { enable: true }; it does nothing unless Triton starts with --cache-config local,size=1073741824",
 	DisableCache:  "If few hit, set response_cache { enable: false } in config.pbtxt",
 
 	CheckProtocol: "Use gRPC or binary tensors instead of JSON, and check the host's CPUs",
@@ -39,10 +39,7 @@ var terms = gpu.ServerTerms{
 	FixBackend: "Read the server's log for the exception; if memory ran out, " +
 		"lower max_batch_size or the instance_group count in config.pbtxt",
 	FindEnsembleSteps: "Follow the advice for the models that ensemble_scheduling names in its config.pbtxt",
+	BatchPerResponse:  "Or run it less often: stream several tokens in each response, or leave the decoding to the client",
 
-	EnlargeKVCache: "Give it more memory: the parameter kv_cache_free_gpu_mem_fraction in config.pbtxt (vLLM: " +
-		"gpu_memory_utilization in model.json)",
-	ReusePrefixes: "If prompts share a prefix, set the parameter enable_kv_cache_reuse",
-	RaiseEngineBatch: "Raise max_batch_size in config.pbtxt and in the engine's build, with its max_num_tokens (vLLM: " +
-		"max_num_seqs in model.json)",
+	UncountedFailures: "No failure was counted, but Triton counts no request that its front end refuses, as for a wrong shape, an unknown model or a full queue.",
 }

@@ -20,7 +20,7 @@ const (
 type counted struct {
 	tally gpu.Tally
 	scale float64
-	// fallback marks a summary's total, used only where the counter is turned off.
+	// fallback marks a summary's total, used only where the counter is turned off or stays at 0.
 	fallback bool
 }
 
@@ -57,26 +57,14 @@ var tallies = map[string]counted{
 	"nv_cache_miss_summary_per_model_count":      {gpu.CacheMisses, 1, true},
 	"nv_cache_hit_summary_per_model_sum":         {gpu.CacheHitTime, microseconds, true},
 	"nv_cache_miss_summary_per_model_sum":        {gpu.CacheMissTime, microseconds, true},
-
-	"vllm:e2e_request_latency_seconds_count": {gpu.EngineRequests, 1, false},
-	"vllm:e2e_request_latency_seconds_sum":   {gpu.EngineTime, 1, false},
-	"vllm:time_to_first_token_seconds_sum":   {gpu.FirstTokenTime, 1, false},
-	"vllm:generation_tokens_total":           {gpu.GeneratedTokens, 1, false},
 }
 
 var failureReasons = map[string]gpu.Tally{"REJECTED": gpu.RejectedFailures, "CANCELED": gpu.CanceledFailures, "BACKEND": gpu.BackendFailures}
-
-var levels = map[string]gpu.Level{
-	"nv_inference_pending_request_count": gpu.Pending,
-	"vllm:num_requests_waiting":          gpu.EngineWaiting, "vllm:num_requests_running": gpu.EngineActive,
-	"vllm:gpu_cache_usage_perc": gpu.KVCacheUsed, "vllm:kv_cache_usage_perc": gpu.KVCacheUsed,
-}
 
 // modelSums adds up all of a model's series: it can have one for each GPU, and a twin with no GPU.
 type modelSums struct {
 	gpu.ModelLoad
 	fallbacks gpu.ModelLoad
-	engine    map[string]float64 // TensorRT-LLM's gauges, by the label that splits them
 	loaded    bool
 }
 
@@ -92,15 +80,22 @@ func add(sum *float64, value float64) {
 func (c *Capture) sumUp() {
 	sums, gpus := map[gpu.ModelID]*modelSums{}, map[string]map[string]float64{}
 	c.gauges = map[string]float64{}
+	engines, isTriton := engineSeries{}, slices.ContainsFunc(c.Families, isTritonFamily)
 	for _, family := range c.Families {
 		name := family.GetName()
+		ofEngine, _ := engineOf(name)
 		for _, series := range family.GetMetric() {
 			if stamp := series.GetTimestampMs(); stamp > 0 && time.UnixMilli(stamp).After(c.Time) {
 				c.Time = time.UnixMilli(stamp)
 			}
 			id, uuid := ModelOf(series), label(series, "gpu_uuid")
 			switch {
-			case id.Name != "" && (strings.HasPrefix(name, "nv_") || strings.HasPrefix(name, "vllm:")):
+			case ofEngine != nil && (id.Name == "" || !isTriton):
+				engines.take(name, series, isTriton)
+			case id.Name != "" && (strings.HasPrefix(name, "nv_") || ofEngine != nil):
+				if ofEngine != nil {
+					engines.take(name, series, true)
+				}
 				if sums[id] == nil {
 					sums[id] = &modelSums{ModelLoad: gpu.NewModelLoad(id), fallbacks: gpu.NewModelLoad(id)}
 				}
@@ -116,6 +111,7 @@ func (c *Capture) sumUp() {
 		}
 	}
 	c.finishModels(sums)
+	c.addEngines(engines)
 	c.gpuBusy = map[string]float64{}
 	for uuid, gauges := range gpus {
 		c.gpuBusy[uuid] = busyOf(gauges)
@@ -127,7 +123,6 @@ func (m *modelSums) take(name, uuid string, series *dto.Metric) {
 	if uuid != "" && !slices.Contains(m.GPUs, uuid) {
 		m.GPUs = append(m.GPUs, uuid)
 	}
-	m.Engine = m.Engine || strings.HasPrefix(name, "vllm:") || strings.HasPrefix(name, "nv_trt_llm_")
 	if summary := series.GetSummary(); summary != nil {
 		m.count(name+"_count", float64(summary.GetSampleCount()))
 		m.count(name+"_sum", summary.GetSampleSum())
@@ -146,14 +141,8 @@ func (m *modelSums) take(name, uuid string, series *dto.Metric) {
 	if reason, ok := failureReasons[label(series, "reason")]; ok && name == FailureFamily {
 		add(&m.Tallies[reason], value)
 	}
-	if level, ok := levels[name]; ok {
-		add(&m.Levels[level], value)
-	}
-	if name == "nv_trt_llm_request_metrics" || name == "nv_trt_llm_kv_cache_block_metrics" {
-		if m.engine == nil {
-			m.engine = map[string]float64{}
-		}
-		m.engine[label(series, "request_type")+"/"+label(series, "kv_cache_block_type")] += value
+	if name == "nv_inference_pending_request_count" {
+		add(&m.Levels[gpu.Pending], value)
 	}
 }
 
@@ -178,16 +167,9 @@ func (c *Capture) finishModels(sums map[gpu.ModelID]*modelSums) {
 	c.models, c.unloadedModels = make(map[gpu.ModelID]*gpu.ModelLoad, len(sums)), map[gpu.ModelID]*gpu.ModelLoad{}
 	for id, m := range sums {
 		for i, value := range m.Tallies {
-			if math.IsNaN(value) {
+			if math.IsNaN(value) || (value == 0 && m.fallbacks.Tallies[i] > 0) {
 				m.Tallies[i] = m.fallbacks.Tallies[i]
 			}
-		}
-		// The engine's active requests include those that it has no room to schedule.
-		add(&m.Levels[gpu.EngineActive], valueOf(m.engine, "active/"))
-		add(&m.Levels[gpu.EngineWaiting], valueOf(m.engine, "waiting/"))
-		add(&m.Levels[gpu.EngineWaiting], max(0, valueOf(m.engine, "active/")-valueOf(m.engine, "scheduled/")))
-		if blocks := valueOf(m.engine, "/max"); blocks > 0 {
-			m.Levels[gpu.KVCacheUsed] = valueOf(m.engine, "/used") / blocks
 		}
 		slices.Sort(m.GPUs)
 		m.NeverServed = m.Tallies[gpu.Successes] == 0
