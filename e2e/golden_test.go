@@ -122,7 +122,7 @@ func configKeys(*testing.T) golden.Names {
 func jsonKeys(t *testing.T) golden.Names {
 	names := golden.Names{}
 	for command, printed := range map[string]any{
-		"report": report.GPU{}, "report --triton": report.Serving{}, "run": report.Job{}, "compare": report.Comparison{},
+		"report": report.GPU{}, "report --triton": report.Serving{}, "run": report.Job{}, "compare": report.Comparison{}, "compare of servers": report.ModelComparison{},
 		"history": history.GPU{}, "benchmark": bench.Record{}, "doctor": doctor.Report{},
 	} {
 		addFields(names, "json", "gpuwhy "+command+" $", reflect.TypeOf(printed))

@@ -27,7 +27,7 @@ type fileFlags struct {
 func (f *fileFlags) register(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.Log.Columns, "columns", nil, "a `list` of THEIRS=OURS pairs that correct a log's column names, or of all its columns as for --query-gpu; - leaves one out")
 	flags.Float64Var(&f.Log.PowerLimit, "power-limit", 0, "the power limit in `watts`, for a log that lacks it")
-	flags.DurationVar(&f.Log.Interval, "interval", 0, "the time between the samples of a log with no timestamps (default 1s), or between Triton captures")
+	flags.DurationVar(&f.Log.Interval, "interval", 0, "the time between the samples of a log with no timestamps (default 1s), or between a server's captures")
 	flags.IntVar(&f.Log.GPUs, "gpu-count", 0, "the number of GPUs in a log with no index column (default: counted)")
 	flags.StringVar(&f.Nsys.Path, "nsys", "", "the `path` of nsys, which converts .nsys-rep and .qdrep files (default: the one on PATH)")
 	flags.DurationVar(&f.window, "window", diagnose.DefaultWindow, "the time that the verdict of one phase is about")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/inert"
 	"github.com/gpuwhy/gpuwhy/internal/input"
 	"github.com/gpuwhy/gpuwhy/internal/report"
+	"github.com/gpuwhy/gpuwhy/internal/source/inference"
 )
 
 // pageSamples is shared among the files of a page. It gives each of 800 GPUs as many as its drawing has columns.
@@ -25,28 +27,39 @@ type fileSet struct {
 	// gpus is by the file's short name.
 	gpus  map[string][]report.GPU
 	names []string
+	// kinds says of each kind of file whether it is a profile.
+	kinds map[string]bool
 	// samplesEach is a file's share of the samples for drawing.
 	samplesEach int
 
-	captures     []*input.File
-	captureFiles []input.Entry
+	// logs has the files that gave GPUs.
+	logs     []input.Entry
+	captures []inference.Saved
+	// namedCapture says that the user named one, and not only its folder.
+	namedCapture bool
 	failures     []error
 }
 
 func (f *reportFlags) reportFiles(ctx context.Context, out io.Writer, paths []string) error {
 	entries, err := input.List(paths)
-	set := f.judgeFiles(ctx, entries)
-	var gpus []report.GPU
-	for _, name := range set.names {
-		gpus = append(gpus, set.gpus[name]...)
-	}
-	failure := errors.Join(err, errors.Join(set.failures...))
-	switch named := slices.ContainsFunc(set.captureFiles, func(e input.Entry) bool { return !e.InFolder }); {
-	case len(gpus) > 0 && named:
-		return errors.Join(failure, usageError{errors.New("give Triton captures or GPU recordings, not both")})
+	set := f.files.judgeFiles(ctx, entries, f.html != "")
+	gpus, failure := set.allGPUs(), errors.Join(err, errors.Join(set.failures...))
+	switch {
+	case len(gpus) > 0 && set.namedCapture:
+		if len(inference.ByServer(set.captures)) > 1 || slices.ContainsFunc(set.logs, func(e input.Entry) bool { return !input.Rereadable(e.Path) }) {
+			return errors.Join(failure, usageError{errors.New("beside GPU logs, give the captures of one server, and give the logs as files")})
+		}
+		if failure != nil {
+			return failure
+		}
+		serving, err := f.judgeWithLogs(ctx, inference.ByServer(set.captures)[0], set.logs, gpus)
+		if err != nil {
+			return err
+		}
+		return f.write(out, serving.Document())
 	case len(gpus) > 0:
-		for _, capture := range set.captureFiles {
-			skip(capture.Path, "it is a Triton capture, which gets a report of its own")
+		for _, capture := range set.captures {
+			skip(capture.Path, "it is a "+cmp.Or(capture.Engine, "Triton")+" capture, which gets a report of its own, or is judged with the logs if you name it")
 		}
 		return errors.Join(failure, f.writeGPUs(out, gpus))
 	case failure != nil: // without one of its captures, an interval would be another
@@ -54,7 +67,14 @@ func (f *reportFlags) reportFiles(ctx context.Context, out io.Writer, paths []st
 	case len(set.captures) == 0:
 		return fmt.Errorf("%s: no file there holds readings of GPUs; name one to see what it lacks", strings.Join(paths, ", "))
 	}
-	return f.writeServing(out, judgeCaptures(namesOf(set.captureFiles), set.captures, f.files.Log.Interval))
+	return f.writeServing(out, judgeCaptures(set.captures, f.files.Log.Interval))
+}
+
+func (s *fileSet) allGPUs() (gpus []report.GPU) {
+	for _, name := range s.names {
+		gpus = append(gpus, s.gpus[name]...)
+	}
+	return gpus
 }
 
 func namesOf(entries []input.Entry) (names []string) {
@@ -66,16 +86,16 @@ func namesOf(entries []input.Entry) (names []string) {
 
 func skip(path, reason string) { fmt.Fprintln(os.Stderr, inert.Line("Skipped: "+path+": "+reason)) }
 
-func (f *reportFlags) judgeFiles(ctx context.Context, entries []input.Entry) *fileSet {
-	set, logs := &fileSet{gpus: map[string][]report.GPU{}}, assess.Logs{Window: f.files.window}
+func (f *fileFlags) judgeFiles(ctx context.Context, entries []input.Entry, toDraw bool) *fileSet {
+	set, logs := &fileSet{gpus: map[string][]report.GPU{}, kinds: map[string]bool{}}, assess.Logs{Window: f.window}
 	defer logs.Close()
-	if f.html != "" {
+	if toDraw {
 		set.samplesEach = pageSamples / max(1, len(entries))
 	}
 	for i, name := range report.ShortNames(namesOf(entries)) {
-		file, err := f.files.judgeWith(ctx, entries[i].Path, func(stream gpu.Stream) (*assess.Result, error) {
+		file, err := f.judgeWith(ctx, entries[i].Path, func(stream gpu.Stream) (*assess.Result, error) {
 			if len(entries) == 1 {
-				return assess.Stream(stream, f.files.window)
+				return assess.Stream(stream, f.window)
 			}
 			return logs.Judge(name, stream)
 		})
@@ -102,12 +122,14 @@ func (s *fileSet) add(entry input.Entry, name string, file *judgedFile, err erro
 	case err != nil:
 		s.failures = append(s.failures, err)
 	case file.Capture != nil:
-		s.captures, s.captureFiles = append(s.captures, file.File), append(s.captureFiles, entry)
+		s.captures = append(s.captures, inference.Saved{Path: input.Name(entry.Path), Capture: file.Capture})
+		s.namedCapture = s.namedCapture || !entry.InFolder
 	default:
 		for i := range file.gpus {
 			file.gpus[i].KeepSamples(s.samplesEach / len(file.gpus))
 		}
-		s.gpus[name], s.names = file.gpus, append(s.names, name)
+		s.gpus[name], s.names, s.logs = file.gpus, append(s.names, name), append(s.logs, entry)
+		s.kinds[file.Kind] = file.recording.Profiled
 	}
 }
 

@@ -1,36 +1,89 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"math"
+	"slices"
+	"strings"
 	"time"
 
+	"github.com/gpuwhy/gpuwhy/internal/assess"
+	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/diagnose/serving"
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/input"
 	"github.com/gpuwhy/gpuwhy/internal/report"
 	"github.com/gpuwhy/gpuwhy/internal/source/inference"
 )
 
-// judgeCaptures takes one server's captures in order of time. Interval is 0 where the user gave none.
-func judgeCaptures(paths []string, files []*input.File, interval time.Duration) *report.Serving {
-	load, kind := files[0].Capture.Lifetime(), files[0].Kind
-	if len(files) > 1 {
-		var window inference.Window
-		for i, file := range files {
-			if interval > 0 {
-				file.Capture.Time = time.Unix(0, 0).Add(time.Duration(i) * interval)
-			}
-			window.Add(file.Capture)
-		}
-		if load, kind = window.Load(), kind+"s"; math.IsNaN(load.Seconds) {
-			load.Notes = append(load.Notes, "The captures do not say how far apart they are, so there are no rates; --interval gives that.")
-		}
+func newServing(captures []inference.Saved) *report.Serving {
+	var paths, engines []string
+	for _, c := range captures {
+		paths, engines = append(paths, c.Path), append(engines, cmp.Or(c.Engine, "Triton"))
 	}
-	for i, file := range files {
-		if file.Capture.Unended {
-			load.Notes = append(load.Notes, paths[i]+" has no final line end. If it was cut off, its last figure is too small.")
-		}
+	slices.Sort(engines)
+	kind := strings.Join(slices.Compact(engines), " and ") + " capture"
+	if len(captures) > 1 {
+		kind += "s"
 	}
-	s := report.NewServing(kind, paths...)
-	s.Add("", &load, serving.Judge(&load, nil))
+	return report.NewServing(kind, paths...)
+}
+
+// judgeCaptures judges each server's by themselves. Interval is 0 where the user gave none.
+func judgeCaptures(captures []inference.Saved, interval time.Duration) *report.Serving {
+	s, servers := newServing(captures), inference.ByServer(captures)
+	if len(servers) > 1 {
+		s.Source.Notes = append(s.Source.Notes, "The captures are of different servers, or of one that has restarted, so each is judged by itself.")
+	}
+	for _, server := range servers {
+		load, name := inference.LoadOf(server, interval), ""
+		if len(servers) > 1 {
+			name = server[len(server)-1].Path
+		}
+		s.Add(name, &load, serving.Judge(&load, nil))
+	}
 	return s
+}
+
+// judgeWithLogs lets one server's captures and the logs of its GPUs witness for each other. The logs have been judged alone.
+func (f *reportFlags) judgeWithLogs(ctx context.Context, captures []inference.Saved, logs []input.Entry, alone []report.GPU) (*report.Serving, error) {
+	load := inference.LoadOf(captures, f.files.Log.Interval)
+	timed := load
+	if math.IsNaN(load.Seconds) && !load.Lifetime {
+		timed.Seconds = slices.MaxFunc(alone, func(a, b report.GPU) int { return cmp.Compare(a.Source.Seconds, b.Source.Seconds) }).Source.Seconds
+		load.Notes = append(load.Notes, "The log is taken to cover the time between the captures.")
+	}
+	s, verdicts, demand := newServing(captures), map[string]diagnose.Diagnosis{}, timed.Demand()
+	files := f.files
+	files.Log.Interval = 0 // it is the captures'
+	for _, log := range logs {
+		var result *assess.Result
+		file, err := files.judgeWith(ctx, log.Path, func(stream gpu.Stream) (_ *assess.Result, err error) {
+			result, err = assess.Stream(assess.WithDemand(stream, demand), f.files.window)
+			return result, err
+		})
+		if err != nil {
+			return nil, err
+		}
+		for i, track := range result.Tracks {
+			verdicts[track.Device.ID()] = result.Assessments[i].Diagnosis
+			if chosen := len(f.gpus) > 0; (chosen && slices.Contains(f.gpus, track.Device.Index)) || (!chosen && result.Assessments[i].Time.Job() > 0) {
+				load.GPUs = append(load.GPUs, track.Device.ID())
+			}
+		}
+		s.GPUs = append(s.GPUs, file.gpus...)
+	}
+	if load.GPUsFrom = "The server is taken to run on the GPUs that work in the log; --gpu names others."; len(f.gpus) > 0 {
+		load.GPUsFrom = "The server runs on the GPUs that --gpu names."
+	}
+	if slices.ContainsFunc(load.GPUs, func(id string) bool { _, named := load.GPUBusy[id]; return named }) {
+		load.GPUsFrom = "The server's GPUs are found in the log by their UUIDs."
+	} else if len(load.GPUs) > 0 {
+		load.GPUBusy = nil
+	}
+	var err error
+	s.GPUs, err = choose(f.gpus, s.GPUs, func(g report.GPU) int { return g.Identity.Index })
+	s.Add("", &load, serving.Judge(&load, verdicts))
+	return s, err
 }

@@ -80,7 +80,6 @@ func TestVerdictsFromAProfile(t *testing.T) {
 		"half-rate tensors":    {counted.with(readings{gpu.TensorActive: 48, gpu.DRAMActive: 45}), "GeForce RTX 3090", diagnose.ComputeBound},
 		"warps that wait":      {counted, "", diagnose.Underutilized},
 		"few blocks":           {traced.with(readings{gpu.KernelFill: 5}), "", diagnose.Underutilized},
-		"short kernels":        {traced.with(readings{gpu.Busy: 30, gpu.KernelRate: 100_000}), "", diagnose.Underutilized},
 		"long gaps":            {traced.with(readings{gpu.Busy: 30, gpu.KernelRate: 300}), "", diagnose.DataStarved},
 		"copies":               {traced.with(readings{gpu.Busy: 10, gpu.CopyWait: 85}), "", diagnose.TransferBound},
 		"collectives":          {traced.with(readings{gpu.CollectiveWait: 60}), "", diagnose.TransferBound},

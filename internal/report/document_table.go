@@ -40,7 +40,7 @@ func linesOf(t Table) []string {
 		width := widest(0, each(rows, func(r Row) string { return r.Cells[i].Text }))
 		for r := range rows {
 			switch text := rows[r].Cells[i].Text; column.Kind {
-			case NameColumn:
+			case NameColumn, SubjectColumn:
 				names[r] = fmt.Sprintf("%.64s", text)
 			case NumberColumn:
 				lines[r] += fmt.Sprintf("%*s  ", width, text)

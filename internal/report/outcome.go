@@ -30,7 +30,7 @@ func (g GPU) outcome() Outcome {
 }
 
 func (m Model) outcome() Outcome {
-	return Outcome{Subject: m.Name + " version " + m.Version, Holds: holds(m.Analysis, m.Findings)}
+	return Outcome{Subject: m.Name + filled(" version %s", m.Version), Holds: holds(m.Analysis, m.Findings)}
 }
 
 func holds(a Analysis, findings []Finding) []string {

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -70,7 +71,7 @@ func (g GPU) fields() []Field {
 func modelRecords(models []Model) Records { return recordsOf(models, Model.fields) }
 
 func (m Model) fields() []Field {
-	return append([]Field{
+	return slices.Concat([]Field{
 		textField("server", m.Server), textField("namespace", m.Namespace), textField("model", m.Name), textField("version", m.Version),
 		numberField("successful_requests", numeral(m.Successes)), numberField("mean_request_ms", numeral(m.Request)),
 		numberField("mean_queue_ms", numeral(m.Queue)), numberField("mean_input_ms", numeral(m.Input)),
@@ -78,7 +79,7 @@ func (m Model) fields() []Field {
 		numberField("mean_batch_size", numeral(m.BatchSize)), numberField("mean_overhead_ms", numeral(m.Overhead)),
 		numberField("failed_requests", numeral(m.Failures)), numberField("failure_share", numeral(m.FailureShare)),
 		numberField("requests_per_second", numeral(m.Rate)), numberField("cache_hit_share", numeral(m.CacheHitShare)),
-	}, m.Analysis.fields()...)
+	}, m.Analysis.fields(), m.Engine.fields(), []Field{textField("replica", m.Replica)})
 }
 
 func (a Analysis) fields() []Field {

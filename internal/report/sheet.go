@@ -76,6 +76,7 @@ func (t Throttle) summary() string {
 
 func (m Model) sheetReadings() []Pair {
 	ms := func(key string, mean *float64) Pair { return always(key, filled("%s ms", numeral(mean))) }
+	engine := cmp.Or(m.Engine, &Engine{})
 	return readPairs(
 		Pair{"Server", m.Server},
 		always("Requests", numeral(m.Successes)),
@@ -85,6 +86,9 @@ func (m Model) sheetReadings() []Pair {
 		ms("Infer time", m.Infer), ms("Output time", m.Output), ms("Overhead time", m.Overhead),
 		always("Batch size", numeral(m.BatchSize)),
 		Pair{"Cache hit share", numeral(m.CacheHitShare)},
+		Pair{"Engine", engine.Name}, Pair{"Tokens per second", numeral(engine.GenerationRate)},
+		Pair{"Time to first token", filled("%s ms", numeral(engine.FirstToken.Mean))}, Pair{"Time between tokens", filled("%s ms", numeral(engine.TokenGap.Mean))},
+		Pair{"Prefill time", filled("%s ms", numeral(engine.Prefill))}, Pair{"Decode time", filled("%s ms", numeral(engine.Decode))},
 		Pair{"GPUs", strings.Join(m.GPUs, ", ")},
 	)
 }

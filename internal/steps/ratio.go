@@ -25,12 +25,12 @@ func Compare(before, after Summary) (Ratio, bool) {
 	if min(len(before.steady), len(after.steady)) < fewestSteps {
 		return Ratio{}, false
 	}
-	return ratioOf(before.Mean/after.Mean, math.Hypot(betweenRuns, math.Hypot(before.margin(), after.margin()))), true
+	return Within(before.Mean/after.Mean, math.Hypot(betweenRuns, math.Hypot(before.margin(), after.margin()))), true
 }
 
 // CompareDurations gives the ratio of two finished runs.
 func CompareDurations(before, after time.Duration) Ratio {
-	return ratioOf(before.Seconds()/after.Seconds(), math.Log1p(betweenDurations+betweenStarts.Seconds()/min(before, after).Seconds()))
+	return Within(before.Seconds()/after.Seconds(), math.Log1p(betweenDurations+betweenStarts.Seconds()/min(before, after).Seconds()))
 }
 
 // CompareFew is for runs with too few steps for Compare. What spread they show widens the range of a single measurement.
@@ -41,15 +41,16 @@ func CompareFew(before, after Summary) Ratio {
 		}
 		return most
 	}
-	return ratioOf(before.Mean/after.Mean, math.Hypot(betweenDurations, math.Hypot(spread(before), spread(after))))
+	return Within(before.Mean/after.Mean, math.Hypot(betweenDurations, math.Hypot(spread(before), spread(after))))
 }
 
 // CompareOnce gives the ratio of two single measurements of the same work, without its start.
 func CompareOnce(before, after time.Duration) Ratio {
-	return ratioOf(before.Seconds()/after.Seconds(), betweenDurations)
+	return Within(before.Seconds()/after.Seconds(), betweenDurations)
 }
 
-func ratioOf(value, margin float64) Ratio {
+// Within gives a ratio a range. The margin is about a share of it.
+func Within(value, margin float64) Ratio {
 	return Ratio{value, value * math.Exp(-margin), value * math.Exp(margin)}
 }
 

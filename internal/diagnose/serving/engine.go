@@ -52,7 +52,9 @@ func (e *evidence) judgeEngine() *diagnose.Diagnosis {
 			// Decoding is what is left once all else is well.
 			if p.verdict != diagnose.DecodeBound {
 				also := e.adviseOnPart(p.verdict)
-				also.Priority = 2
+				if p.verdict != diagnose.PrefillBound || e.prefixAction() == "" { // that flag costs nothing
+					also.Priority = 2
+				}
 				advising(d, also)
 			}
 		}
@@ -221,11 +223,15 @@ const notableStall = 0.1
 
 func (e *evidence) judgeLargestPart(parts []part) *diagnose.Diagnosis {
 	f, d := e.llm, e.partVerdict(parts)
+	// A share would contradict the division of a request, which has the delay in decode.
 	if delay := f.Decode * f.stallDelay; f.stallDelay >= notableStall && known(delay) {
+		const stalls = "in which steps also read other requests' prompts"
 		if d.Verdict == diagnose.PrefillBound {
-			d.Detail += fmt.Sprintf(" Of that, %s is counted as decode: it is the delay of steps that also read other requests' prompts.", brief(delay))
+			d.Detail = fmt.Sprintf("Reading prompts takes %s of %s a request: %s for its own, and %s of its decode, %s.",
+				brief(parts[0].seconds), brief(sumOfParts(parts)), brief(parts[0].seconds-delay), brief(delay), stalls)
 		} else if d.Verdict == diagnose.DecodeBound {
-			d.Detail += fmt.Sprintf(" Another %s of its decode is the delay of steps that also read other requests' prompts.", brief(delay))
+			d.Detail = fmt.Sprintf("Generating tokens takes %s of %s a request. The rest of its decode is %s, %s.",
+				brief(parts[0].seconds), brief(sumOfParts(parts)), brief(delay), stalls)
 		}
 	}
 	switch d.Verdict {

@@ -51,11 +51,13 @@ func (e *evidence) prefixAction() string {
 	return unless(on == nil || *on, priced(e.Engine.Terms.EnablePrefixCache, "It costs almost nothing, and helps as far as prompts start alike"))
 }
 
+func cacheIsQuantised(f *EngineFigures) bool { return strings.ContainsAny(f.CacheType, "48") }
+
 func (e *evidence) adviseKVCache() diagnose.Advice {
 	f, terms := e.llm, e.Engine.Terms
 	a := advice(1, "Make room in the KV cache", "More instances or a larger batch will not help: each request needs its blocks.")
 	if fits := e.fitting(); fits >= 1 {
-		a.Explanation += fmt.Sprintf(" Its %.0f tokens hold about %.0f requests of this length.", f.KVCacheTokens, fits)
+		a.Explanation += fmt.Sprintf(" It holds about %.0f requests of this length.", fits)
 		a.Actions = []string{unless(!e.Engine.Thrashes(), priced(withNumber(terms.LowerCap, fits), "The rest then wait in the queue, but no work is done twice"))}
 	}
 	// Past this share, little is left to gain, and the engine may fail to start.
@@ -65,7 +67,7 @@ func (e *evidence) adviseKVCache() diagnose.Advice {
 		enlarge = unless(f.MemoryShare >= mostMemory || enlarge == "", fmt.Sprintf("%s, from %g by a little", enlarge, f.MemoryShare))
 	}
 	a.Actions = append(a.Actions,
-		unless(strings.Contains(f.CacheType, "8") || strings.Contains(f.CacheType, "4"), priced(terms.QuantiseCache, "Check the answers' quality")),
+		unless(cacheIsQuantised(f), priced(terms.QuantiseCache, "Check the answers' quality")),
 		priced(enlarge, "With too little left over, it fails to start or runs out of memory"),
 		e.prefixAction(), terms.SplitModel, "Or allow fewer tokens a request, or add replicas")
 	return a
@@ -80,7 +82,7 @@ func (e *evidence) adviseCap(limit float64) diagnose.Advice {
 			e.prefixAction(), priced(terms.GrowChunks, "The tokens of running requests then come less evenly"))
 		if running := firstKnown(f.Running, 0); !known(e.Engine.Level(gpu.MaxRunning)) {
 			raised := withNumber(terms.RaiseCap, 2*math.Ceil(max(1, running, orZero(f.RequestsAStep))))
-			a.Actions = append(a.Actions, priced(unless(raised == "", "If a cap is set near what runs now: "+lowerFirst(raised)), price))
+			a.Actions = append(a.Actions, priced(unless(raised == "", "If a cap is set near what runs now, "+lowerFirst(raised)), price))
 		}
 		a.Actions = append(a.Actions, "Add replicas, or turn away what they cannot serve: a queue this long only delays every request")
 		return a
@@ -143,7 +145,7 @@ func (e *evidence) adviseDecode() diagnose.Advice {
 	a.Actions = []string{unless(quantisedName.MatchString(e.Name), priced(terms.QuantiseWeights, "Check the answers' quality"))}
 	if f.RequestsAStep >= largeBatch {
 		a.Explanation += fmt.Sprintf(" With %.0f requests in a step, each stream is slower and the throughput near its best.", f.RequestsAStep)
-		a.Actions = append(a.Actions, unless(strings.Contains(f.CacheType, "8"), priced(terms.QuantiseCache, "Each step then reads less; check the answers' quality")),
+		a.Actions = append(a.Actions, unless(cacheIsQuantised(f), priced(terms.QuantiseCache, "Each step then reads less of the KV cache; check the answers' quality")),
 			"For faster streams, add replicas")
 	} else {
 		a.Actions = append(a.Actions, unless(f.Speculates, priced(terms.Speculate, "It pays at low load, and costs throughput at high load")))

@@ -251,10 +251,11 @@ func TestTrap7AnLLMIsJudgedByItsEngine(t *testing.T) {
 	handedOff := func(firstToken float64) diagnose.Verdict {
 		return steady(t, func(n int) string {
 			return model{Name: "m", Queue: 0.05, Overhead: 0.5}.After(n) + llm.Series("vllm:e2e_request_latency_seconds_count", float64(n)) +
-				llm.Series("vllm:e2e_request_latency_seconds_sum", 2*float64(n)) + llm.Series("vllm:time_to_first_token_seconds_sum", firstToken*float64(n))
+				llm.Series("vllm:e2e_request_latency_seconds_sum", 2*float64(n)) + llm.Series("vllm:time_to_first_token_seconds_count", float64(n)) +
+				llm.Series("vllm:time_to_first_token_seconds_sum", firstToken*float64(n))
 		}).Verdict
 	}
-	assert.Equal(t, []diagnose.Verdict{diagnose.InferBound, diagnose.Unknown}, []diagnose.Verdict{handedOff(0.1), handedOff(1.8)})
+	assert.Equal(t, []diagnose.Verdict{diagnose.DecodeBound, diagnose.Unknown}, []diagnose.Verdict{handedOff(0.1), handedOff(1.8)})
 }
 
 func TestTrap8SummariesAreUsedAndNeverAskedFor(t *testing.T) {

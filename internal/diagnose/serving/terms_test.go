@@ -27,7 +27,19 @@ func randomLoad(random *rand.Rand, terms gpu.ServerTerms) *gpu.ServerLoad {
 		GPUBusy: []map[string][]float64{nil, {"GPU-a": nil}, {"GPU-a": {random.Float64()}}}[random.IntN(3)],
 	}
 	for i := range 2 {
-		m := gpu.ModelLoad{ModelID: gpu.ModelID{Name: fmt.Sprint("m", i)}, Engine: random.IntN(4) == 0, MayBeEnsemble: i == 0}
+		m := gpu.ModelLoad{ModelID: gpu.ModelID{Name: fmt.Sprint("m", i)}, MayBeEnsemble: i == 0}
+		if random.IntN(3) == 0 {
+			m.Engine = gpu.NewEngineLoad(&gpu.EngineTerms{Name: "Acme"})
+			for count := range m.Engine.Counts {
+				m.Engine.Counts[count] = around(100)
+			}
+			for timing := range m.Engine.Timings {
+				m.Engine.Timings[timing] = gpu.Histogram{Count: around(100), Sum: around(100)}
+			}
+			for level := range m.Engine.Polls[0] {
+				m.Engine.Polls[0][level] = around(1)
+			}
+		}
 		t := &m.Tallies
 		for tally := range t {
 			t[tally] = around(10)
@@ -50,7 +62,7 @@ func TestAnotherServerIsNeverGivenTritonsSettings(t *testing.T) {
 		for _, m := range serving.Judge(randomLoad(random, terms), nil) {
 			seen[m.Verdict] = true
 			text := fmt.Sprint(m.Detail, m.Advice, m.Missing, m.Findings)
-			require.NotRegexp(t, `Triton|TensorRT|vLLM|pbtxt|\w_\w+ [{\[]|dynamic_|max_| --\w|%!`, text)
+			require.NotRegexp(t, `Triton|TensorRT|vLLM|pbtxt|\w_\w+ [{\[]|dynamic_|max_| --[^sp]|%!|NaN|Inf\b`, text)
 			for _, a := range m.Advice {
 				require.NotContains(t, a.Actions, "")
 				workers = workers || slices.Contains(a.Actions, "Start it with 2 workers")

@@ -34,6 +34,8 @@ var paints = func() map[string]paint {
 
 		"queue": paintOf(diagnose.QueueBound), "input": paintOf(diagnose.InputBound), "infer": paintOf(diagnose.InferBound),
 		"output": paintOf(diagnose.OutputBound), "overhead": paintOf(diagnose.OverheadBound),
+		"prefill": paintOf(diagnose.PrefillBound), "decode": paintOf(diagnose.DecodeBound), "rest": paintOf(diagnose.OverheadBound),
+		"before_first_token": {"orange", "dotted"},
 	}
 	for _, v := range diagnose.AllVerdicts {
 		all[string(v)] = paintOf(v)

@@ -6,7 +6,7 @@ var vLLMTerms = gpu.EngineTerms{
 	Name:     "vLLM",
 	RaiseCap: "Raise the cap: --max-num-seqs %.0f", LowerCap: "Admit only what fits: --max-num-seqs %.0f",
 
-	QuantiseCache: "Halve each token's room: --kv-cache-dtype fp8",
+	QuantiseCache: "Store the KV cache in 8 bits: --kv-cache-dtype fp8",
 	EnlargeCache:  "Give it more of the GPU: raise --gpu-memory-utilization",
 	SplitModel:    "Spread the model over more GPUs: --tensor-parallel-size",
 
@@ -25,7 +25,7 @@ var vLLMBackendTerms = gpu.EngineTerms{
 	Name:     "vLLM",
 	RaiseCap: `Raise the cap in model.json: "max_num_seqs": %.0f`, LowerCap: `Admit only what fits, in model.json: "max_num_seqs": %.0f`,
 
-	QuantiseCache: `Halve each token's room in model.json: "kv_cache_dtype": "fp8"`,
+	QuantiseCache: `Store the KV cache in 8 bits, in model.json: "kv_cache_dtype": "fp8"`,
 	EnlargeCache:  "Give it more of the GPU: raise gpu_memory_utilization in model.json",
 	SplitModel:    "Spread the model over more GPUs: tensor_parallel_size in model.json",
 
@@ -43,7 +43,7 @@ var sgLangTerms = gpu.EngineTerms{
 	RaiseCap: "Raise the cap: --max-running-requests %.0f",
 	LowerCap: "Admit only what fits: --max-running-requests %.0f, or raise --schedule-conservativeness",
 
-	QuantiseCache: "Halve each token's room: --kv-cache-dtype fp8_e4m3",
+	QuantiseCache: "Store the KV cache in 8 bits: --kv-cache-dtype fp8_e4m3",
 	EnlargeCache:  "Give it more of the GPU: raise --mem-fraction-static",
 	SplitModel:    "Spread the model over more GPUs: --tp-size",
 
@@ -63,7 +63,7 @@ var llamaCppTerms = gpu.EngineTerms{
 	RaiseCap: "Give it more slots: -np %.0f (--parallel), and raise -c as much, since the slots share it",
 	LowerCap: "Give it fewer slots, each with more of the context: -np %.0f",
 
-	QuantiseCache: "Halve each token's room: -ctk q8_0 -ctv q8_0",
+	QuantiseCache: "Store the KV cache in 8 bits: -ctk q8_0 -ctv q8_0",
 	EnlargeCache:  "Give it a larger context: -c",
 
 	KeepPrefixes: "If prompts share a start, send cache_prompt with each, and set --cache-reuse 256",

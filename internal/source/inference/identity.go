@@ -39,7 +39,12 @@ func Precedes(a, b *Capture) bool {
 		return a.Time.Before(b.Time)
 	}
 	_, oneProcess := a.gauges[startGauge]
-	return oneProcess && slices.ContainsFunc(slices.Collect(maps.Keys(a.models)), func(id gpu.ModelID) bool {
-		return b.models[id] != nil && restarted(b.models[id], a.models[id])
+	return oneProcess && Restarted(b, a)
+}
+
+// Restarted reports whether a counter of any model fell from one capture to the other.
+func Restarted(before, after *Capture) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(after.models)), func(id gpu.ModelID) bool {
+		return before.models[id] != nil && restarted(before.models[id], after.models[id])
 	})
 }

@@ -103,7 +103,7 @@ func TestEachRefusalNamesItsCause(t *testing.T) {
 		fmt.Fprintf(&many, "nv_inference_count{model=\"%d\"} 1\n", i)
 	}
 	for cause, text := range map[string]string{
-		"it is empty": " \n", "not Prometheus text; use": "<html>\n", "none of Triton's": "vllm:prompt_tokens_total{model_name=\"m\"} 1\n",
+		"it is empty": " \n", "not Prometheus text; use": "<html>\n", "none of Triton's": "# TYPE process_open_fds gauge\nprocess_open_fds 1\n",
 		"cut off in line 9": m.After(10) + `nv_inference_count{model="secret`, "line 10 declares a family again": typed + m.After(1) + typed + m.After(2),
 		"line 9 is not Prometheus text": m.After(1) + "secret\n", "more than 10000 models": many.String(), "longer than 1 MiB": strings.Repeat("#\n", 1<<20),
 		"Invoke-WebRequest": "\r\nStatusCode        : 200\r\nContent           : # HELP secret\r\n                    " + typed,

@@ -13,7 +13,9 @@ import (
 
 	"github.com/gpuwhy/gpuwhy/internal/assess"
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
+	"github.com/gpuwhy/gpuwhy/internal/diagnose/serving"
 	"github.com/gpuwhy/gpuwhy/internal/input"
+	"github.com/gpuwhy/gpuwhy/internal/source/inference"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/corpus"
 )
 
@@ -96,7 +98,7 @@ type Score struct {
 }
 
 // Folders are those of the corpus that are scored.
-var Folders = []string{"smi", "telemetry", "nsys", "traces"}
+var Folders = []string{"smi", "telemetry", "nsys", "traces", "llm"}
 
 // Corpus judges every file of the Folders.
 func Corpus(ctx context.Context, root string) (Score, error) {
@@ -107,6 +109,12 @@ func Corpus(ctx context.Context, root string) (Score, error) {
 			return score, err
 		}
 		for _, row := range rows {
+			if folder == "llm" {
+				if err := score.addCaptures(ctx, filepath.Join(root, folder), row); err != nil {
+					return score, err
+				}
+				continue
+			}
 			name := folder + "/" + row["file"]
 			if folder == "telemetry" {
 				row["columns"] = "" // its files have headers, which have to do
@@ -128,11 +136,37 @@ func Corpus(ctx context.Context, root string) (Score, error) {
 	return score, nil
 }
 
-func resultOf(name string, row map[string]string, judged *assess.Result) Result {
+func labelled(name string, row map[string]string) Result {
 	result := Result{Name: name, Label: diagnose.Verdict(row["verdict"])}
 	for verdict := range strings.SplitSeq(row["also_ok"], ",") {
 		result.AlsoRight = append(result.AlsoRight, diagnose.Verdict(verdict))
 	}
+	return result
+}
+
+func (s *Score) addCaptures(ctx context.Context, folder string, row map[string]string) error {
+	var captures []inference.Saved
+	for name := range strings.FieldsSeq(row["files"]) {
+		file, err := input.Open(ctx, filepath.Join(folder, name), input.Options{})
+		if err != nil {
+			return err
+		}
+		file.Close()
+		captures = append(captures, inference.Saved{Path: name, Capture: file.Capture})
+	}
+	if row["verdict"] == "" {
+		return nil
+	}
+	load, result := inference.LoadOf(captures, 0), labelled("llm/"+captures[len(captures)-1].Path, row)
+	for _, model := range serving.Judge(&load, nil) {
+		result.Take([]diagnose.Assessment{{Diagnosis: model.Diagnosis}})
+	}
+	s.Results = append(s.Results, result)
+	return nil
+}
+
+func resultOf(name string, row map[string]string, judged *assess.Result) Result {
+	result := labelled(name, row)
 	// In the nsys manifest this column holds the model's name.
 	index, err := strconv.Atoi(row["gpu"])
 	for i, track := range judged.Tracks {

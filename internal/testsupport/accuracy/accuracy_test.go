@@ -25,6 +25,10 @@ func TestTheCorpusIsJudgedRight(t *testing.T) {
 	assert.Zero(t, totals.SurelyWrong)
 	assert.Zero(t, totals.FalseComfort)
 	for _, r := range results {
+		if strings.HasPrefix(r.Name, "llm/") {
+			assert.True(t, r.Right(), r.Name)
+			continue
+		}
 		assert.Contains(t, diagnose.Rules(), r.Rule, r.Name)
 		if strings.HasPrefix(r.Name, "nsys/") || strings.HasPrefix(r.Name, "traces/") {
 			assert.Equal(t, r.Label, r.Verdict, r.Name)

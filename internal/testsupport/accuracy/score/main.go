@@ -21,7 +21,7 @@ func main() {
 	log.SetFlags(0)
 	root := os.Getenv("GPUWHY_CORPUS")
 	if root == "" {
-		log.Fatal("set GPUWHY_CORPUS to the folder that holds smi/, telemetry/, nsys/ and traces/; see docs/accuracy.md")
+		log.Fatal("set GPUWHY_CORPUS to the folder that holds smi/, telemetry/, nsys/, traces/ and llm/; see docs/accuracy.md")
 	}
 	score, err := accuracy.Corpus(context.Background(), root)
 	if err != nil {
