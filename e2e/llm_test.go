@@ -17,15 +17,6 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/testtools"
 )
 
-func servingOf(t *testing.T, args ...string) report.Serving {
-	t.Helper()
-	r := gpuwhy(t, nil, append([]string{"report", "--json"}, args...)...)
-	require.Zero(t, r.exit, r.stderr)
-	var s report.Serving
-	require.NoError(t, json.Unmarshal([]byte(r.stdout), &s))
-	return s
-}
-
 func loadTest(t *testing.T, name string) []string {
 	return []string{testtools.Corpus(t, "llm", name+".before.prom"), testtools.Corpus(t, "llm", name+".after.prom")}
 }
@@ -37,7 +28,7 @@ func TestEveryRealCaptureOfAnEngineGivesItsManifestsFigures(t *testing.T) {
 		for name := range strings.FieldsSeq(row["files"]) {
 			paths = append(paths, testtools.Corpus(t, "llm", name))
 		}
-		e := servingOf(t, paths...).Models[0].Engine
+		e := servingOf(t, nil, paths...).Models[0].Engine
 		scaled := func(x *float64, by float64) float64 {
 			if x == nil {
 				return math.NaN()
@@ -81,12 +72,12 @@ func TestTheAdviceOnRealLoadTests(t *testing.T) {
 		"prefix-off-rag": {`--enable-prefix-caching`, `max-num-seqs`},
 		"prefix-on-rag":  {`.`, `prefix-caching|quantised weights`},
 	} {
-		m := servingOf(t, loadTest(t, name)...).Models[0]
+		m := servingOf(t, nil, loadTest(t, name)...).Models[0]
 		assert.Regexp(t, c.first, m.Recommendations[0].Actions[0], name)
 		assert.NotRegexp(t, c.never, fmt.Sprint(m.Recommendations), name)
 	}
 	capped := loadTest(t, "seqs-32")
-	m := servingOf(t, "--interval", "72s", capped[1], capped[0]).Models[0]
+	m := servingOf(t, nil, "--interval", "72s", capped[1], capped[0]).Models[0]
 	assert.Contains(t, m.Analysis.Detail, "to be 32", "the counters show which capture is the older")
 	assert.InDelta(t, 2281, *m.Engine.GenerationRate, 50)
 }
@@ -95,7 +86,7 @@ func TestCompareTakesTwoLoadTests(t *testing.T) {
 	t.Parallel()
 	off, on := loadTest(t, "prefix-off-rag"), loadTest(t, "prefix-on-rag")
 	r := gpuwhy(t, nil, append(append([]string{"compare", "--interval", "62s", "--interval-after", "23s"}, off...), on...)...)
-	assert.Regexp(t, `(?s)^Speed:  2\.7 times as fast .*tokens a second.*first_token +2339 -> 852.*prefill_bound -> decode_bound`, r.stdout)
+	assert.Regexp(t, `(?s)^Speed:  2\.7 times as fast .*tokens a second.*first_token +2339\.4 -> 852.*prefill_bound -> decode_bound`, r.stdout)
 
 	folderOf := func(paths []string) string {
 		folder := t.TempDir()
@@ -125,18 +116,18 @@ func TestAServerAndALogWitnessForEachOther(t *testing.T) {
 	t.Parallel()
 	streaming := logOfAnL4(t, 235, func(int) string { return "99, 95, 60" })
 	assert.Contains(t, gpuwhy(t, nil, "report", streaming).stdout, "Raise the batch size")
-	full := servingOf(t, append(loadTest(t, "kv-wall-c192"), streaming)...)
+	full := servingOf(t, nil, append(loadTest(t, "kv-wall-c192"), streaming)...)
 	assert.NotContains(t, fmt.Sprint(full.GPUs[0].Recommendations), "Raise the batch size")
 	assert.Contains(t, fmt.Sprint(full.Source.Notes), "GPUs that work in the log")
-	assert.Equal(t, "memory_bandwidth", *servingOf(t, append(loadTest(t, "seqs-256"), "--interval", "60s", streaming)...).Models[0].Analysis.Cause)
+	assert.Equal(t, "memory_bandwidth", *servingOf(t, nil, append(loadTest(t, "seqs-256"), "--interval", "60s", streaming)...).Models[0].Analysis.Cause)
 
 	small := logOfAnL4(t, 23, func(int) string { return "45, 10, 24" })
-	assert.Contains(t, fmt.Sprint(servingOf(t, append(loadTest(t, "prefix-on-rag"), small)...).Models[0].Recommendations), "--enforce-eager")
+	assert.Contains(t, fmt.Sprint(servingOf(t, nil, append(loadTest(t, "prefix-on-rag"), small)...).Models[0].Recommendations), "--enforce-eager")
 
 	// Five requests of 3 s each, in 50 s.
 	bursts := logOfAnL4(t, 50, func(second int) string { return map[bool]string{true: "98, 90, 65", false: "0, 0, 25"}[second%10 < 3] })
 	assert.Equal(t, "data_starved", reportOf(t, nil, bursts)[0].Analysis.Bottleneck)
-	g := servingOf(t, append(loadTest(t, "v1-light"), bursts)...).GPUs[0]
+	g := servingOf(t, nil, append(loadTest(t, "v1-light"), bursts)...).GPUs[0]
 	assert.Equal(t, []any{"light_load", "no_requests"}, []any{g.Analysis.Bottleneck, *g.Analysis.Cause})
 	assert.Zero(t, g.Analysis.Time.Waiting)
 	assert.InDelta(t, 35, g.Analysis.Time.Held, 1)
@@ -161,11 +152,11 @@ func TestTheCasesOfTriton(t *testing.T) {
 			assert.Contains(t, text, "its front end refuses", name)
 		}
 	}
-	for _, m := range servingOf(t, "--interval", "10s", filepath.Join(folder, "streaming-ensemble.before.prom"), filepath.Join(folder, "streaming-ensemble.after.prom")).Models {
+	for _, m := range servingOf(t, nil, "--interval", "10s", filepath.Join(folder, "streaming-ensemble.before.prom"), filepath.Join(folder, "streaming-ensemble.after.prom")).Models {
 		assert.InDelta(t, *m.Request, *m.Queue+*m.Input+*m.Infer+*m.Output+*m.Overhead, 0.01)
 		assert.Equal(t, m.Name == "postprocessing", strings.Contains(fmt.Sprint(m.Findings), "unbatched"), m.Name)
 	}
-	replicas := servingOf(t, filepath.Join(folder, "replica-1.prom"), filepath.Join(folder, "replica-2.prom"))
+	replicas := servingOf(t, nil, filepath.Join(folder, "replica-1.prom"), filepath.Join(folder, "replica-2.prom"))
 	require.Len(t, replicas.Models, 2)
 	for _, m := range replicas.Models {
 		assert.Equal(t, "queue_bound", m.Analysis.Bottleneck)

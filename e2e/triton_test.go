@@ -219,5 +219,5 @@ func TestCapturesAsText(t *testing.T) {
 
 	missing := gpuwhy(t, nil, "report", "missing.prom", after)
 	assert.Equal(t, []any{1, ""}, []any{missing.exit, missing.stdout})
-	assert.Equal(t, 2, gpuwhy(t, nil, "report", after, inRepo(t, "testdata/synthetic.csv")).exit)
+	assert.Zero(t, gpuwhy(t, nil, "report", after, inRepo(t, "testdata/synthetic.csv")).exit, "a log beside a capture is its GPU's")
 }

@@ -54,7 +54,7 @@ func TestAnEnginesHiddenQueueIsNotCalledInference(t *testing.T) {
 		}).Verdict
 	}
 	whole := model{Name: "m", Queue: 0.05, Infer: 2000}
-	assert.Equal(t, diagnose.InferBound, vllm(whole, 1, 0.1))
+	assert.Equal(t, diagnose.DecodeBound, vllm(whole, 1, 0.1))
 	assert.Equal(t, diagnose.Unknown, vllm(whole, 1, 1.8))
 	assert.Equal(t, diagnose.QueueBound, vllm(model{Name: "m", Queue: 9000, Infer: 2000}, 1, 1.8))
 	assert.Equal(t, diagnose.Unknown, vllm(model{Name: "m", Queue: 0.05, Overhead: 0.5}, 0, 0.1), "handed off, and none has finished")

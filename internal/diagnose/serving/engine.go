@@ -42,6 +42,8 @@ func (e *evidence) judgeEngine() *diagnose.Diagnosis {
 		d = e.judgeQueue(parts)
 	case len(parts) > 0:
 		d = e.judgeLargestPart(parts)
+	case e.llm.Requests == 0 && e.llm.GeneratedTokens > 0:
+		return unknown(needFinished, "The engine generates tokens, and has finished no request.")
 	default:
 		return nil
 	}

@@ -51,6 +51,7 @@ func engineFiguresOf(e *gpu.EngineLoad, seconds float64) *EngineFigures {
 		Request: latencyOf(t[gpu.WholeRequest]), FirstToken: latencyOf(t[gpu.FirstToken]), TokenGap: latencyOf(t[gpu.TokenGap]),
 		FrontEndSeconds: c[gpu.FrontEndSeconds], KVCacheTokens: e.Level(gpu.KVCacheTokens), EngineSettings: e.Settings,
 	}
+	f.FirstToken.Mean = firstKnown(f.FirstToken.Mean, per(t[gpu.FirstToken].Sum, f.Requests))
 	f.divide(e)
 	f.PrefillSeconds, f.DecodeSeconds = firstKnown(t[gpu.InPrefill].Sum, f.Prefill*f.Requests), firstKnown(t[gpu.InDecode].Sum, f.Decode*f.Requests)
 	if !known(f.RequestsAStep) && f.Requests > 0 {

@@ -81,7 +81,7 @@ func (f families) label(family, name string) string {
 }
 
 func (f families) histogram(selectors []string) gpu.Histogram {
-	i := slices.IndexFunc(selectors, func(selector string) bool { return len(f.matching(selector, "_count")) > 0 })
+	i := slices.IndexFunc(selectors, func(selector string) bool { return len(f.matching(selector, "_sum")) > 0 })
 	if i < 0 {
 		return gpu.Histogram{Count: math.NaN(), Sum: math.NaN()}
 	}
