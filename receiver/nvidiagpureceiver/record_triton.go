@@ -90,6 +90,7 @@ func recordFamily(out *dynamicMetrics, serverName string, server *live.ServerSta
 		if start, ok := server.Starts[series]; ok && t != pmetric.MetricTypeGauge {
 			point.SetStartTimestamp(min(out.now, pcommon.NewTimestampFromTime(start)))
 		}
+		point.Attributes().EnsureCapacity(1 + len(series.GetLabel()))
 		point.Attributes().PutStr("server", serverName)
 		for _, label := range series.GetLabel() {
 			name := cmp.Or(to.labels[label.GetName()], label.GetName())

@@ -1,16 +1,18 @@
 package inference
 
 import (
-	"strings"
+	"hash/maphash"
 	"time"
 
 	dto "github.com/prometheus/client_model/go"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
 // Starts tells since when each cumulative series has counted. Triton does not say.
 type Starts struct {
 	previous *Capture
-	series   map[string]seriesStart
+	series   map[uint64]seriesStart // by seriesKey
 }
 
 type seriesStart struct {
@@ -24,7 +26,8 @@ func (s *Starts) Of(c *Capture) map[*dto.Metric]time.Time {
 	if s.previous != nil {
 		fresh = s.previous.Time.Add(time.Millisecond)
 	}
-	starts, current := map[*dto.Metric]time.Time{}, make(map[string]seriesStart, len(s.series))
+	starts, current := make(map[*dto.Metric]time.Time, len(s.series)), make(map[uint64]seriesStart, len(s.series))
+	restarts := s.restartedModels(c)
 	for _, family := range c.Families {
 		if family.GetType() == dto.MetricType_GAUGE {
 			continue
@@ -33,7 +36,7 @@ func (s *Starts) Of(c *Capture) map[*dto.Metric]time.Time {
 			key := seriesKey(family, series)
 			total := Value(series) + float64(series.GetSummary().GetSampleCount()+series.GetHistogram().GetSampleCount())
 			b, known := s.series[key]
-			if !known || total < b.total || (family.GetName() != FailureFamily && s.modelRestarted(c, series)) {
+			if !known || total < b.total || (len(restarts) > 0 && family.GetName() != FailureFamily && restarts[ModelOf(series)]) {
 				b.at = fresh
 			}
 			starts[series], current[key] = b.at, seriesStart{b.at, total}
@@ -43,17 +46,26 @@ func (s *Starts) Of(c *Capture) map[*dto.Metric]time.Time {
 	return starts
 }
 
-func (s *Starts) modelRestarted(c *Capture, series *dto.Metric) bool {
-	id := ModelOf(series)
-	before, after := s.previous.models[id], c.models[id]
-	return before != nil && after != nil && restarted(before, after)
+func (s *Starts) restartedModels(c *Capture) map[gpu.ModelID]bool {
+	if s.previous == nil {
+		return nil
+	}
+	restarts := map[gpu.ModelID]bool{}
+	for id, after := range c.models {
+		if before := s.previous.models[id]; before != nil && restarted(before, after) {
+			restarts[id] = true
+		}
+	}
+	return restarts
 }
 
-func seriesKey(family *dto.MetricFamily, series *dto.Metric) string {
-	var key strings.Builder
-	key.WriteString(family.GetName())
+var seriesSeed = maphash.MakeSeed()
+
+// seriesKey is a hash, as the series' text would be kept for each of them.
+func seriesKey(family *dto.MetricFamily, series *dto.Metric) uint64 {
+	key := maphash.String(seriesSeed, family.GetName())
 	for _, pair := range series.GetLabel() {
-		key.WriteString("\xff" + pair.GetName() + "\xff" + pair.GetValue())
+		key += maphash.Comparable(seriesSeed, [2]string{pair.GetName(), pair.GetValue()})
 	}
-	return key.String()
+	return key
 }
