@@ -195,7 +195,7 @@ func (d *desk) awaitServer(command string, p *process) {
 		}
 		assert.NotEmpty(t, s.series("gpuwhy_bottleneck", "source=nvml"), command)
 		assert.NotContains(t, s.values("gpuwhy_source_up"), 0.0, command)
-		for variable, source := range map[string]string{"REPLAY=": "replay", "SQLITE=": "nsys", "TRITON=": "triton"} {
+		for variable, source := range map[string]string{"REPLAY=": "replay", "SQLITE=": "nsys", "SERVERS=": "server", "TRITON=": "triton"} {
 			assert.Equal(t, strings.Contains(command, variable), len(s.series("gpuwhy_source_up", "source="+source)) > 0, command)
 		}
 	})

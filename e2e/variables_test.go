@@ -49,7 +49,7 @@ func TestPortAndAddressCanBeSet(t *testing.T) {
 
 func TestSourcesAreOffUntilTheirVariableIsSet(t *testing.T) {
 	t.Parallel()
-	unsetAndEmpty(t, "SQLITE REPLAY COMMAND OUTPUT TRITON", func(t *testing.T, variables []string) {
+	unsetAndEmpty(t, "SQLITE REPLAY COMMAND OUTPUT SERVERS TRITON", func(t *testing.T, variables []string) {
 		c := startCollector(t, append(standin.New(t, standin.Scenario(t, "t4")).Env(), variables...))
 		c.until(func(t *assert.CollectT, s scrape) {
 			assert.Greater(t, s.sum("gpuwhy_bottleneck_time_seconds_total"), 1.0)

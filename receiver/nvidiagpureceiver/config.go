@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -36,7 +35,11 @@ type Config struct {
 	NVML   NVMLConfig   `mapstructure:"nvml"`
 	Replay ReplayConfig `mapstructure:"replay"`
 	Nsys   NsysConfig   `mapstructure:"nsys"`
-	Triton TritonConfig `mapstructure:"triton"`
+
+	Servers ServersConfig `mapstructure:"servers"`
+	// Triton is the older name of Servers, and gives its own as the source label.
+	Triton      ServersConfig     `mapstructure:"triton"`
+	PassThrough PassThroughConfig `mapstructure:"pass_through"`
 
 	Host    HostConfig    `mapstructure:"host"`
 	Owners  OwnersConfig  `mapstructure:"owners"`
@@ -92,7 +95,12 @@ func (c *Config) Validate() error {
 			errs = append(errs, fmt.Errorf("names holds %q; the choices are %s", name, strings.Join(nameSets(), ", ")))
 		}
 	}
-	if len(c.sources(nil)) == 0 {
+	for _, name := range c.Servers.names() {
+		if slices.Contains(c.Triton.names(), name) {
+			errs = append(errs, fmt.Errorf("%s is in both servers and triton (SERVERS and TRITON); give it once", name))
+		}
+	}
+	if len(c.sources(serverClients{})) == 0 {
 		errs = append(errs, errors.New("nvml is disabled and no other source is set"))
 	}
 	if c.Nsys.Trigger.Enabled && !c.NVML.Enabled {
@@ -156,19 +164,20 @@ func (c *ReplayConfig) sources() []monitor.Source {
 	return []monitor.Source{&live.Replay{Path: c.Path, Options: c.options()}}
 }
 
-// sources lists those that are on. The client is Triton's, which can only be made at start.
-func (c *Config) sources(client *http.Client) []monitor.Source {
+// sources lists those that are on.
+func (c *Config) sources(clients serverClients) []monitor.Source {
 	profiler := c.Nsys.profiler()
 	return slices.Concat(
 		c.NVML.sources(c.Owners, c.Host, profiler),
 		c.Replay.sources(),
 		c.Nsys.sources(profiler),
-		c.Triton.sources(client),
+		c.Servers.sources(live.NameServer, clients.servers),
+		c.Triton.sources(live.NameTriton, clients.triton),
 	)
 }
 
-func (c *Config) monitor(client *http.Client) monitor.Config {
-	config := monitor.Config{Window: c.Window, Sources: c.sources(client)}
+func (c *Config) monitor(clients serverClients) monitor.Config {
+	config := monitor.Config{Window: c.Window, Sources: c.sources(clients)}
 	if dir := cmp.Or(c.ControlDir, control.DefaultDir()); dir != control.Off {
 		config.ControlDir = dir
 	}

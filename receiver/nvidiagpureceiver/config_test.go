@@ -28,7 +28,7 @@ func TestAnEmptyConfigWatchesEveryGPU(t *testing.T) {
 	config, err := load(t, "{}")
 	require.NoError(t, err)
 	assert.Equal(t, 10*time.Second, config.CollectionInterval)
-	sources := config.sources(nil)
+	sources := config.sources(serverClients{})
 	require.Len(t, sources, 1)
 	assert.Equal(t, time.Second, sources[0].(*live.NVML).Interval)
 }
@@ -36,7 +36,7 @@ func TestAnEmptyConfigWatchesEveryGPU(t *testing.T) {
 func TestSettingsReachTheirSources(t *testing.T) {
 	config, err := load(t, `{nvml: {enabled: false}, replay: {path: a.csv, columns: "timestamp,power.draw", power_limit: 300}, nsys: {path: b, interval_seconds: 90}}`)
 	require.NoError(t, err)
-	sources := config.sources(nil)
+	sources := config.sources(serverClients{})
 	require.Len(t, sources, 2)
 	replay, reports := sources[0].(*live.Replay), sources[1].(*live.SavedReports)
 	assert.Equal(t, []string{"timestamp", "power.draw"}, replay.Columns)

@@ -23,6 +23,7 @@ type metricsScraper struct {
 	last     pcommon.Timestamp
 	stale    staleMarker
 	gpus     scrapedGPUs
+	passed   passThrough
 }
 
 func newMetricsScraper(config *Config, settings receiver.Settings) *metricsScraper {
@@ -33,6 +34,7 @@ func newMetricsScraper(config *Config, settings receiver.Settings) *metricsScrap
 		settings: settingsByName(config.Metrics),
 		counters: newMergedCounters(start),
 		clock:    time.Now,
+		passed:   passThrough{PassThroughConfig: config.PassThrough, logger: settings.Logger},
 	}
 }
 
@@ -67,7 +69,7 @@ func (s *metricsScraper) convert(sources []monitor.State) pmetric.Metrics {
 		}
 	}
 	recordDCGM(out, sources, s.config.Names, s.hostName())
-	recordTriton(out, sources, s.config.Names, s.settings)
+	recordTriton(out, s.passed.choose(sources), s.config.Names, s.settings)
 	makeMetricsValid(out.list)
 	aggregate(out, s.settings, s.counters)
 	s.stale.mark(out)

@@ -3,7 +3,6 @@ package nvidiagpureceiver
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"os"
 	"sync"
 	"time"
@@ -43,11 +42,11 @@ func (w *watch) start(ctx context.Context, host component.Host) error {
 	sharedMutex.Lock()
 	defer sharedMutex.Unlock()
 	if shared[w.config] == nil {
-		client, err := w.config.Triton.client(ctx, host, w.TelemetrySettings)
+		clients, err := w.config.clients(ctx, host, w.TelemetrySettings)
 		if err != nil {
-			return fmt.Errorf("triton: %w", err)
+			return err
 		}
-		config := w.config.monitor(client)
+		config := w.config.monitor(clients)
 		historian := startHistorian(w.config.History, &config, w.Logger)
 		s := &sharedMonitor{Monitor: monitor.Start(config, w.Logger), historian: historian}
 		context.AfterFunc(exitdeadline.Exiting(host), func() { s.stop(context.Background(), w.Logger) })

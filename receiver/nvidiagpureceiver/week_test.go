@@ -120,7 +120,7 @@ func TestAWeekOfComingAndGoingLeavesNothingBehind(t *testing.T) {
 
 		synctest.Test(t, func(t *testing.T) {
 			driver.Play(card + driverIn(0))
-			config := s.config.monitor(&http.Client{Transport: &http.Transport{}})
+			config := s.config.monitor(serverClients{triton: &http.Client{Transport: &http.Transport{}}})
 			kubelet := new(live.Kubelet)
 			config.Sources[0].(*live.NVML).Kubelet = kubelet
 			m := monitor.Start(config, zap.NewNop())

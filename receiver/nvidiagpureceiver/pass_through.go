@@ -1,0 +1,59 @@
+package nvidiagpureceiver
+
+import (
+	"fmt"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"github.com/gpuwhy/gpuwhy/internal/live"
+	"github.com/gpuwhy/gpuwhy/internal/monitor"
+)
+
+// PassThroughConfig says which servers' own families are sent on beside the verdicts.
+type PassThroughConfig struct {
+	// Engines sends on those of LLM engines that serve by themselves, which their users mostly scrape already.
+	Engines bool `mapstructure:"engines"`
+	// MaxModels is the number of models, over all servers, past which none are sent on.
+	MaxModels int `mapstructure:"max_models"`
+}
+
+// This many fit the 512 MiB of deploy/, as docs/performance.md measures.
+const defaultMaxPassedModels = 5000
+
+// Validate reports a setting that cannot work.
+func (c *PassThroughConfig) Validate() error {
+	if c.MaxModels < 0 {
+		return fmt.Errorf("max_models must be 0 or more; it is %d", c.MaxModels)
+	}
+	return nil
+}
+
+// passThrough gives up the servers' own families before they can use up the memory, which would end the watch on the GPUs too.
+type passThrough struct {
+	PassThroughConfig
+	logger *zap.Logger
+	warned bool
+}
+
+// choose returns the servers whose families are sent on.
+func (p *passThrough) choose(sources []monitor.State) []monitor.State {
+	models := 0
+	chosen := slices.DeleteFunc(slices.Clone(sources), func(source monitor.State) bool {
+		server, answered := source.Detail.(*live.ServerState)
+		if !answered {
+			return true
+		}
+		models += len(server.Models)
+		return server.Engine != "" && !p.Engines
+	})
+	if models <= p.MaxModels || len(chosen) == 0 {
+		return chosen
+	}
+	if !p.warned {
+		p.warned = true
+		p.logger.Warn("The servers have too many models for their own metrics to be sent on; the verdicts still are. "+
+			"To send them, raise pass_through.max_models and the memory limit", zap.Int("models", models), zap.Int("max_models", p.MaxModels))
+	}
+	return nil
+}
