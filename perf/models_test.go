@@ -17,8 +17,10 @@ import (
 )
 
 var (
-	modelCounts = flag.String("models", "1000,2500,10000", "the numbers of Triton models to measure, each in a collector of its own")
-	variables   = flag.String("env", "", "variables for those collectors, with spaces between")
+	modelCounts = flag.String("models", "1000,2500,5000,10000", "the numbers of Triton models to measure, each in a collector of its own")
+	variables   = flag.String("env", "GOMEMLIMIT=410MiB", "their variables, with spaces between; the default is that of deploy/")
+	overlay     = flag.String("overlay", "{}", "their settings, on top of the shipped config")
+	summaries   = flag.Bool("summaries", false, "whether Triton has summary_latencies on")
 )
 
 // BenchmarkModels runs the shipped config on one GPU and one Triton server, once, whatever -benchtime says.
@@ -28,7 +30,7 @@ func BenchmarkModels(b *testing.B) {
 	for text := range strings.SplitSeq(*modelCounts, ",") {
 		models, err := strconv.Atoi(text)
 		require.NoError(b, err, "-models")
-		command := shipped(b, "{}", append(strings.Fields(*variables), "TRITON="+serveModels(b, models))...)
+		command := shipped(b, *overlay, append(strings.Fields(*variables), "TRITON="+serveModels(b, models))...)
 		all = append(all, &subject{server: startServer(b, standin.Scenario(b, "h100"), command), name: text})
 		counts = append(counts, models)
 	}
@@ -45,7 +47,11 @@ func BenchmarkModels(b *testing.B) {
 func serveModels(b *testing.B, models int) (url string) {
 	var scrapes atomic.Int64
 	triton := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = io.WriteString(w, tritontest.Server(models, 100*int(scrapes.Add(1))))
+		requests := 100 * int(scrapes.Add(1))
+		_, _ = io.WriteString(w, tritontest.Server(models, requests))
+		if *summaries {
+			_, _ = io.WriteString(w, tritontest.Summaries(models, requests))
+		}
 	}))
 	b.Cleanup(triton.Close)
 	return triton.URL

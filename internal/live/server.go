@@ -32,6 +32,8 @@ type Server struct {
 	GPUs []int
 	// ProcRoot is where to look for the process that listens on the endpoint's port. It defaults to /proc.
 	ProcRoot string
+	// Unsent, if set, tells a capture whose families nobody needs. They are most of its memory.
+	Unsent func(*inference.Capture) bool
 
 	// The start times outlive a failure, and the window does not: what
 	// a server did while it was away cannot be placed in time.
@@ -85,6 +87,9 @@ func (s *Server) Run(ctx context.Context, feed *monitor.Feed) error {
 			server.shown = place.join(&server.Load, local, capture.Engine != "")
 			server.shown.expires = judged.Add(staleSteps*max(s.Interval, window.Length/stepsPerWindow) + staleSlack)
 			server.Models = serving.Judge(&server.Load, verdictsOf(local))
+		}
+		if s.Unsent != nil && s.Unsent(capture) {
+			capture.Families = nil
 		}
 		server.Capture, server.Starts = capture, s.starts.Of(capture)
 		feed.Publish(monitor.State{Detail: new(server)})

@@ -171,8 +171,8 @@ func (c *Config) sources(clients serverClients) []monitor.Source {
 		c.NVML.sources(c.Owners, c.Host, profiler),
 		c.Replay.sources(),
 		c.Nsys.sources(profiler),
-		c.Servers.sources(live.NameServer, clients.servers),
-		c.Triton.sources(live.NameTriton, clients.triton),
+		c.Servers.sources(live.NameServer, clients.servers, c.Owners.ProcRoot, &c.PassThrough),
+		c.Triton.sources(live.NameTriton, clients.triton, c.Owners.ProcRoot, &c.PassThrough),
 	)
 }
 

@@ -74,11 +74,12 @@ func (c *ServersConfig) names() (names []string) {
 	return names
 }
 
-func (c *ServersConfig) sources(name monitor.SourceName, client *http.Client) (sources []monitor.Source) {
+func (c *ServersConfig) sources(name monitor.SourceName, client *http.Client, procRoot string, passed *PassThroughConfig) (sources []monitor.Source) {
 	endpoints, _ := c.endpoints() // Validate has seen to the error
 	for _, endpoint := range endpoints {
 		sources = append(sources, &live.Server{
-			Name: name, Endpoint: endpoint, Client: client, Interval: c.ScrapeInterval, MaxBytes: c.MaxResponseMiB << 20, GPUs: c.GPUs[endpoint.Name],
+			Name: name, Endpoint: endpoint, Client: client, Interval: c.ScrapeInterval, MaxBytes: c.MaxResponseMiB << 20,
+			GPUs: c.GPUs[endpoint.Name], ProcRoot: procRoot, Unsent: passed.excludes,
 		})
 	}
 	return sources

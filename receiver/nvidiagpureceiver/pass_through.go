@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpuwhy/gpuwhy/internal/live"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
+	"github.com/gpuwhy/gpuwhy/internal/source/inference"
 )
 
 // PassThroughConfig says which servers' own families are sent on beside the verdicts.
@@ -29,6 +30,15 @@ func (c *PassThroughConfig) Validate() error {
 	return nil
 }
 
+// excludes reports whether a server's families are never sent on, whatever the other servers hold.
+func (c *PassThroughConfig) excludes(capture *inference.Capture) bool {
+	return !c.wants(capture) || capture.ModelCount() > c.MaxModels
+}
+
+func (c *PassThroughConfig) wants(capture *inference.Capture) bool {
+	return capture.Engine == "" || c.Engines
+}
+
 // passThrough gives up the servers' own families before they can use up the memory, which would end the watch on the GPUs too.
 type passThrough struct {
 	PassThroughConfig
@@ -44,8 +54,8 @@ func (p *passThrough) choose(sources []monitor.State) []monitor.State {
 		if !answered {
 			return true
 		}
-		models += len(server.Models)
-		return server.Engine != "" && !p.Engines
+		models += server.ModelCount()
+		return !p.wants(server.Capture)
 	})
 	if models <= p.MaxModels || len(chosen) == 0 {
 		return chosen

@@ -26,7 +26,7 @@ const (
 	// only one of each for this many. Triton's own are longer.
 	bytesPerLine, bytesPerLabel = 64, 24
 
-	howToShorten = "turn Triton's summaries off or, in the collector, raise triton.max_response_mib"
+	howToShorten = "turn Triton's summaries off or, in the collector, raise max_response_mib under servers or triton"
 )
 
 var errTooManyModels = fmt.Errorf("it holds more than %d models, the most that gpuwhy reads of one server", MaxModels)
@@ -39,7 +39,7 @@ func checkLines(text []byte, maxBytes int64) error {
 		number, allLabels = number+1, allLabels+int64(labels)
 		switch {
 		case len(line) > maxLineBytes:
-			return fmt.Errorf("line %d is longer than %d KiB, which none of Triton's is; %s", number, maxLineBytes>>10, howToCapture)
+			return fmt.Errorf("line %d is longer than %d KiB, which no inference server's is; %s", number, maxLineBytes>>10, howToCapture)
 		case labels > maxLabels:
 			return fmt.Errorf("line %d has more than %d labels, the most that gpuwhy reads; give the model fewer metric_tags", number, maxLabels)
 		case number > maxBytes/bytesPerLine:

@@ -37,3 +37,20 @@ func Server(models, requests int) string {
 	family("nv_model_load_duration_secs", "gauge", always(1))
 	return text.String() + GPU("GPU-a", 0.5)
 }
+
+// Summaries returns what summary_latencies adds to Server's answer.
+func Summaries(models, requests int) string {
+	var text strings.Builder
+	for _, part := range []string{"request", "queue", "compute_input", "compute_infer", "compute_output"} {
+		name := "nv_inference_" + part + "_summary_us"
+		fmt.Fprintf(&text, "# HELP %s Synthetic\n# TYPE %[1]s summary\n", name)
+		for i := range models {
+			m := Model{Name: fmt.Sprint("model_", i)}
+			text.WriteString(m.Series(name+"_count", float64(requests)) + m.Series(name+"_sum", float64(1000*requests)))
+			for _, quantile := range []string{"0.5", "0.9", "0.95", "0.99", "0.999"} {
+				text.WriteString(m.Series(name, 1000, `quantile="`+quantile+`"`))
+			}
+		}
+	}
+	return text.String()
+}
