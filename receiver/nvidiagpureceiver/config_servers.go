@@ -77,6 +77,7 @@ func (c *ServersConfig) names() (names []string) {
 func (c *ServersConfig) sources(name monitor.SourceName, client *http.Client, procRoot string, passed *PassThroughConfig) (sources []monitor.Source) {
 	endpoints, _ := c.endpoints() // Validate has seen to the error
 	for _, endpoint := range endpoints {
+		endpoint.Section = map[monitor.SourceName]string{live.NameServer: "servers", live.NameTriton: "triton"}[name]
 		sources = append(sources, &live.Server{
 			Name: name, Endpoint: endpoint, Client: client, Interval: c.ScrapeInterval, MaxBytes: c.MaxResponseMiB << 20,
 			GPUs: c.GPUs[endpoint.Name], ProcRoot: procRoot, Unsent: passed.excludes,

@@ -22,7 +22,7 @@ import (
 
 const howToCapture = "save one with: curl -o capture.prom http://HOST:8002/metrics"
 
-var errNotPrometheus = errors.New("it is not Prometheus text; use Triton's metrics port, 8002 by default")
+var errNotPrometheus = errors.New("it is not Prometheus text; use the URL of the server's metrics, which usually ends in /metrics")
 
 // Capture is one scrape.
 type Capture struct {
@@ -65,7 +65,7 @@ func Parse(input io.Reader, maxBytes int64) (*Capture, error) {
 	case int64(len(text)) > maxBytes:
 		return nil, fmt.Errorf("it is longer than %d MiB; %s", maxBytes>>20, howToShorten)
 	case len(bytes.TrimSpace(text)) == 0:
-		return nil, errors.New("it is empty, as Triton's answer is for any path but /metrics; check the URL")
+		return nil, errors.New("it is empty; check that the URL ends in /metrics, and that the server's metrics are on")
 	}
 	if !bytes.Contains(bytes.TrimSpace(text), []byte("\n")) { // or a CR may be part of a label
 		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
@@ -87,7 +87,7 @@ func Parse(input io.Reader, maxBytes int64) (*Capture, error) {
 	}
 	if !slices.ContainsFunc(c.Families, isKnownFamily) {
 		return nil, errors.New("it holds Prometheus metrics, but none of Triton's, vLLM's, SGLang's or llama.cpp's; " +
-			"use the engine's own port (Triton's is 8002), and drop vLLM's --disable-log-stats")
+			"if it is vLLM, drop --disable-log-stats, and otherwise use the engine's own port for metrics")
 	}
 	if err := checkSeries(c.Families); err != nil {
 		return nil, err

@@ -26,7 +26,7 @@ const (
 	// only one of each for this many. Triton's own are longer.
 	bytesPerLine, bytesPerLabel = 64, 24
 
-	howToShorten = "turn Triton's summaries off or, in the collector, raise max_response_mib under servers or triton"
+	howToShorten = "in the collector, raise max_response_mib; if it is Triton, turn its summaries off"
 )
 
 var errTooManyModels = fmt.Errorf("it holds more than %d models, the most that gpuwhy reads of one server", MaxModels)
