@@ -45,7 +45,7 @@ func (f *reportFlags) reportServers(ctx context.Context, out io.Writer) error {
 	if len(answered) == 0 {
 		return errors.Join(err, ctx.Err())
 	}
-	return errors.Join(err, f.write(out, f.documentOn(answered, w)))
+	return errors.Join(err, f.write(out, servingOf(answered, w).Document()))
 }
 
 // watchServers also watches this machine's GPUs, if it has any, in case the servers use them.
@@ -83,8 +83,8 @@ func awaitServers(ctx context.Context, m *monitor.Monitor, count int, duration t
 	return done
 }
 
-// documentOn judges the models by the whole look at the GPUs, and shows a person the GPUs that were matched with them.
-func (f *reportFlags) documentOn(servers []monitor.State, w *watcher) *report.Document {
+// servingOf judges the models by the whole look at the GPUs, and adds the GPUs that were matched with them.
+func servingOf(servers []monitor.State, w *watcher) *report.Serving {
 	assessments, verdicts := w.look.Result(), map[string]diagnose.Diagnosis{}
 	for id, a := range assessments {
 		verdicts[id] = a.Diagnosis
@@ -96,18 +96,13 @@ func (f *reportFlags) documentOn(servers []monitor.State, w *watcher) *report.Do
 		s.Source.Names, matched = append(s.Source.Names, server.Server), append(matched, load.GPUs...)
 		s.Add(server.Server, load, serving.Judge(load, verdicts))
 	}
-	var gpus []report.GPU
 	tracks := w.latestTracks()
 	for i, a := range assess.InOrder(assessments, tracks) {
 		if slices.Contains(matched, tracks[i].Device.ID()) {
-			gpus = append(gpus, report.New(report.Source{Kind: "live GPUs"}, tracks[i], a, w.latest[i].Processes))
+			s.GPUs = append(s.GPUs, report.New(report.Source{Kind: "live GPUs"}, tracks[i], a, w.latest[i].Processes))
 		}
 	}
-	d := s.Document()
-	if len(gpus) > 0 && f.format.isText() {
-		d.Sections = append(d.Sections, report.OfGPUs(gpus).Sections...)
-	}
-	return d
+	return s
 }
 
 func kindOfServers(servers []monitor.State) string {

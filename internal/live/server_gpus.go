@@ -60,7 +60,7 @@ func (p *placement) join(load *gpu.ServerLoad, all []monitor.GPU, isEngine bool)
 		load.GPUs, load.GPUsFrom = p.match(all, isEngine)
 		ids = load.GPUs
 	}
-	return serverDemand{gpus: ids, strangers: p.strangers(all)}
+	return serverDemand{demand: load.Demand(), gpus: ids, strangers: p.strangers(all)}
 }
 
 // match returns the ids of the server's GPUs among the machine's, and a sentence on how they were found.
