@@ -77,7 +77,7 @@ func plantFaults(t *testing.T, f *fleet) *fleetNode {
 		at 21 gpu 4 fail * GPU_IS_LOST
 		gpu 2 ecc_uncorrected 2`, map[int]string{0: "uneven-1", 1: "hung", 3: "web-0"}, "TRITON="+triton, "REPLAY="+inRepo(t, "testdata/synthetic.csv"))
 	f.node("node-mig", standin.Scenario(t, "a100-mig"), 1, "", nil)
-	f.collector("node-bare", nil)
+	f.collector("node-bare", []string{"SERVERS=" + serve(t, busyVLLM)})
 	return a
 }
 

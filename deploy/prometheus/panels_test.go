@@ -23,7 +23,8 @@ func panel(t *testing.T, dashboard, title string) string {
 	require.NoError(t, json.Unmarshal(text, &d))
 	for _, p := range d.Panels {
 		if p.Title == title {
-			return strings.NewReplacer("$node", "a", "$source", "nvml", "$gpu", ".*", "$lost", "(idle|data_starved|unknown)").Replace(p.Targets[0].Expr)
+			return strings.NewReplacer("$node", "a", "$source", "nvml", "$gpu", ".*", "$server", "s", "$model", ".*",
+				"$lost", "(idle|data_starved|unknown)").Replace(p.Targets[0].Expr)
 		}
 	}
 	require.FailNow(t, "no such panel", title)
@@ -57,5 +58,20 @@ func TestPanelsShowMIGInstancesByNameAndInPlaceOfTheirCard(t *testing.T) {
 		{"sum(" + panel(t, "gpu", "Bottleneck distribution") + ")", "4m", []sample{{"{}", 2}}},
 		{"count(" + panel(t, "fleet", "Worst GPUs") + ")", "4m", []sample{{"{}", 2}}},
 		{panel(t, "gpu", "Power"), "4m", []sample{{`{gpu="0"}`, 200}}},
+	}}.run(t)
+}
+
+func TestTheServingPanelsKeepAnEnginesReplicasApart(t *testing.T) {
+	t.Parallel()
+	var input []series
+	for replica, load := range map[string]float64{"0": 1, "1": 3} {
+		model := `{instance="a", server="s", source="server", model="m", replica="` + replica + `"`
+		input = append(input, constant("gpuwhy_model_requests_per_second"+model+"}", load),
+			constant("gpuwhy_model_latency_seconds"+model+`, phase="decode"}`, 2*load),
+			constant("gpuwhy_model_kv_cache_utilization_ratio"+model+"}", load/4))
+	}
+	promtoolCase{"1m", input, []check{
+		{panel(t, "triton", "KV cache"), "4m", []sample{{`{model="m", replica="0"}`, 0.25}, {`{model="m", replica="1"}`, 0.75}}},
+		{panel(t, "triton", "Division of latency"), "4m", []sample{{`{phase="decode"}`, 5}}},
 	}}.run(t)
 }
