@@ -136,10 +136,14 @@ func TestTheLastRankOfARealJobIsNamedWithDoubt(t *testing.T) {
 
 // rankTrace has 10 steps of 10 ms: work that lasts as given, and an all-reduce that overlaps it by 1 ms and fills the rest.
 func rankTrace(t *testing.T, rank int, from, work time.Duration) string {
+	return unevenRankTrace(t, rank, from, func(int) time.Duration { return work })
+}
+
+func unevenRankTrace(t *testing.T, rank int, from time.Duration, workOf func(step int) time.Duration) string {
 	const step = 10 * time.Millisecond
 	trace := kinetotest.New(t, kinetotest.Process{GPU: rank, Rank: rank, Ranks: 3})
 	for i := range 10 {
-		start := from + time.Duration(i)*step
+		start, work := from+time.Duration(i)*step, workOf(i)
 		trace.Range(fmt.Sprint("ProfilerStep#", i), start-time.Millisecond, step).Kernel("ampere_sgemm_128x64_nn", start-time.Microsecond, start, work).
 			Kernel("ncclDevKernel_AllReduce_Sum_f32_RING_LL", start, start+work-time.Millisecond, step-work+time.Millisecond)
 	}
@@ -161,6 +165,42 @@ func TestRanksThatWaitAreToldWhoFor(t *testing.T) {
 	even := reportOf(t, nil, rankTrace(t, 0, 0, 4*ms), rankTrace(t, 1, 0, 4*ms+ms/10))
 	assert.Nil(t, even[0].Profile.Ranks.Last)
 	assert.Empty(t, even[1].Outliers)
+}
+
+func TestNoRankIsBlamedForOneLateStepOrForItsTurn(t *testing.T) {
+	t.Parallel()
+	ranksOf := func(late func(rank, step int) bool) []report.GPU {
+		var paths []string
+		for rank := range 3 {
+			paths = append(paths, unevenRankTrace(t, rank, 0, func(step int) time.Duration {
+				return map[bool]time.Duration{true: 9500 * time.Microsecond, false: 2 * time.Millisecond}[late(rank, step)]
+			}))
+		}
+		return reportOf(t, nil, paths...)
+	}
+	once, inTurn := ranksOf(func(rank, step int) bool { return rank == 2 && step == 0 }), ranksOf(func(rank, step int) bool { return rank == step%2 })
+	assert.Contains(t, once[0].Profile.Ranks.Detail, "late in one of 10 steps")
+	assert.Contains(t, inTurn[0].Profile.Ranks.Detail, "in turn")
+	assert.Equal(t, "Even out the ranks' steps", inTurn[2].Recommendations[0].Title)
+	assert.NotContains(t, adviceOf(inTurn[2]), "topo")
+	for _, g := range slices.Concat(once, inTurn) {
+		assert.Empty(t, g.Outliers)
+	}
+}
+
+func TestCuringAStallThatRecursIsAChange(t *testing.T) {
+	t.Parallel()
+	stalling := func(stalls ...int) string {
+		trace, at := kinetotest.New(t, kinetotest.Process{}), time.Duration(0)
+		for i := range 16 {
+			wait := map[bool]time.Duration{true: 150 * time.Millisecond, false: time.Millisecond}[slices.Contains(stalls, i)]
+			trace.Range(fmt.Sprint("ProfilerStep#", i), at, wait+20*time.Millisecond).Kernel("gemm", at+wait-time.Microsecond, at+wait, 20*time.Millisecond)
+			at += wait + 20*time.Millisecond
+		}
+		return trace.Done()
+	}
+	assert.Equal(t, report.Faster, speedOf(t, stalling(7, 15), stalling()).Change)
+	assert.Equal(t, report.UnknownSpeed, speedOf(t, stalling(7), stalling()).Change, "one stall may be chance, and is no proof of no change")
 }
 
 func TestAdviceLeavesOutWhatATraceShowsDone(t *testing.T) {

@@ -125,7 +125,9 @@ var classAdvices = []classAdvice{
 		return (k.Class == gpu.Elementwise || k.Class == gpu.Reduction) && !k.Traits.Has(gpu.Compiled|gpu.Softmax|gpu.ManyTensors|gpu.FusedOptimizer)
 	}, 0.2, func(t *gpu.Trace, c *card, share string) (string, string, []string) {
 		action := inPyTorch(t, "Do several operations in one kernel", "torch.compile")
-		if isCompiled(t) {
+		if len(t.Kernels) < 3 { // there is nothing to fuse
+			return "", "", nil
+		} else if isCompiled(t) {
 			action = inPyTorch(t, "The compiler has left these out; see why", "TORCH_LOGS=graph_breaks")
 		} else if c.generation == pascal && t.IsPyTorch() {
 			return "", "", nil

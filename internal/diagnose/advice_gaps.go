@@ -32,6 +32,10 @@ func adviseOnGaps(t *gpu.Trace, g gpu.Gaps) Advice {
 			"If this is start-up, profile later steps, and keep the compiler's cache between runs (TORCHINDUCTOR_CACHE_DIR, JAX_COMPILATION_CACHE_DIR)",
 			"If it recurs, shapes or constants keep changing: see why (TORCH_LOGS=recompiles, JAX_LOG_COMPILES=1), and pad the inputs to a few sizes",
 		}
+	case gpu.LoadingKernels:
+		advice.Title, advice.Actions = "Warm up before the work that counts", []string{
+			"This happens once for each kernel in a process, so run a few steps before you profile or serve; or load them all at the start: CUDA_MODULE_LOADING=EAGER",
+		}
 	case gpu.Checkpointing:
 		advice.Title, advice.Actions = "Write checkpoints beside the work", []string{
 			inPyTorch(t, "Save in the background", "torch.distributed.checkpoint.async_save"), "Save less often, or to local NVMe",
@@ -179,6 +183,11 @@ func adviseOnCopies(t *gpu.Trace) Advice {
 	}
 	if c.Bytes/int64(c.Count) < smallCopy {
 		advice.Actions = append(advice.Actions, "Join the small copies into a few large ones")
+	}
+	// Few batches of inputs are this large for each kernel that works on them.
+	const weightsPerKernel = 4 << 20
+	if t.IsPyTorch() && c.Direction == gpu.HostToDevice && c.Bytes > weightsPerKernel*int64(t.Launch.Kernels) {
+		advice.Actions = append(advice.Actions, "If these are weights that are offloaded to the host (FSDP's CPU offload, DeepSpeed, device_map), keep more of them on the GPU: quantise, or shard over more GPUs")
 	}
 	advice.Actions = append(advice.Actions, "Keep data on the GPU between steps, and send it in its smallest type (uint8, fp16)",
 		"Start the copies earlier, on a stream of their own, so that kernels run beside them")

@@ -112,6 +112,9 @@ func (t *totals) qualify(c *claim, lead *share, e *evidence, profiled bool) {
 	if r.use == Waiting || r.use == Copying {
 		c.namingFarNode(e)
 	}
+	if r.isKindOfWork() {
+		c.doubtingEdges(e.traced())
+	}
 	if e.sums.borrowed != nil {
 		c.adding("The counters are from an nsys capture of the same work.")
 	}
@@ -148,7 +151,7 @@ func lossesPhrase(e *evidence) string {
 		phrase = fmt.Sprintf("It waits for the host %.0f%% of the time", waiting)
 	} else if e.percent(Working) < 100-2*noise {
 		return fmt.Sprintf("Kernels run unhindered %.0f%% of the time.", e.percent(Working))
-	} else if e.level >= neverFree && notOver(e.powerShare, fullPipes(e.powerLimit)) {
+	} else if e.traced() == nil && e.level >= neverFree && notOver(e.powerShare, fullPipes(e.powerLimit)) {
 		phrase = "It never waits for the host, unless within a kernel"
 	}
 	switch {

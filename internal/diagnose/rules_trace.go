@@ -95,7 +95,9 @@ var launchGaps = rule{
 		if t.Profiler == gpu.PyTorchProfiler {
 			c.adding("The profiler itself lengthens such gaps, most of all with with_stack=True.").confidence = 0.75
 		}
-		c.advising(adviseLaunches(e))
+		if all[0].Activity != gpu.Synchronizing || t.Share(sum-all[0].Time) >= notableGaps {
+			c.advising(adviseLaunches(e))
+		}
 		for i, g := range all {
 			if g.Activity == gpu.Synchronizing && i == 0 {
 				c.advice = slices.Insert(c.advice, 0, adviseOnSyncs(1, t, g))
@@ -130,7 +132,7 @@ var tracedWaits = rule{
 			c.cause = Cause(lead.Activity)
 		}
 		if 4*lead.Longest >= 3*lead.Time {
-			c.adding("Nearly all of that is one gap, and the trace does not show whether it recurs.").atMost(mixed)
+			c.adding("Nearly all of that is one gap; a longer trace would show how often it comes.").atMost(mixed)
 		}
 		if steps := t.Steps; steps != nil && stepCount(t) > 2 && 2*float64(steps.Typical.Gaps)/float64(steps.Typical.Total()) < t.Share(t.Division.Gaps) {
 			c.adding("Most of the waits are before or after the usual steps, of which each waits only %s in %s.", Brief(steps.Typical.Gaps), Brief(steps.Typical.Total()))
@@ -149,7 +151,7 @@ var tracedWaits = rule{
 }
 
 var activityPhrases = map[gpu.Activity]string{
-	gpu.Loading: "the host loads data", gpu.Compiling: "the host compiles, tunes or loads kernels", gpu.Checkpointing: "the host works on a checkpoint",
+	gpu.Loading: "the host loads data", gpu.Compiling: "the host compiles or tunes kernels", gpu.LoadingKernels: "CUDA loads kernels at their first use", gpu.Checkpointing: "the host works on a checkpoint",
 	gpu.Allocating: "the host allocates or frees memory", gpu.Synchronizing: "the host is in a call that blocks it", gpu.Dispatch: "the host prepares launches",
 	gpu.HostCode: "the host runs its own code", gpu.Queued: "the next kernel is launched already, and waits for an event or for another process",
 }
@@ -258,6 +260,19 @@ func (e *evidence) byClasses(limit string, match func(gpu.KernelKind) bool) *cla
 		c.adding("Kernels whose names tell nothing take %s.", percentOf(t, unnamed)).atMost(doubtful)
 	}
 	return c.lacking(needCounters)
+}
+
+// doubtingEdges keeps a trace of one or two steps from passing for a GPU that never waits.
+func (c *claim) doubtingEdges(t *gpu.Trace) {
+	if t == nil || t.Edges.Time < t.Span/4 {
+		return
+	}
+	c.adding("This leaves out %s of the marked steps with no work, before the first kernel or after the last.", Brief(t.Edges.Time)).atMost(doubtful)
+	if t.Edges.Activity != "" {
+		advice := adviseOnGaps(t, t.Edges)
+		advice.Priority, advice.Explanation = 2, "In much of that time "+activityPhrases[t.Edges.Activity]+"."
+		c.advising(advice)
+	}
 }
 
 var traceAlone = kind("trace_alone", Unknown,

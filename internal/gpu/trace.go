@@ -20,6 +20,8 @@ type Trace struct {
 	Work    []Work
 	// Gaps adds up to Division.Gaps, the longest first.
 	Gaps []Gaps
+	// Edges is the time of the marked steps before the first operation and after the last, which is outside the span.
+	Edges Gaps
 	// Communication is the time with a collective running, whether behind other kernels or not.
 	Communication time.Duration
 	Launch        Launch
@@ -71,6 +73,8 @@ type TraceSteps struct {
 	// Kernels and Typical are the means of the steps after the warm-up.
 	Kernels int
 	Typical Division
+	// Communication has the time with a collective running in each of the first steps, those of the warm-up too.
+	Communication []time.Duration
 }
 
 // Activity is what the host did while the GPU had nothing to run.
@@ -78,11 +82,13 @@ type Activity string
 
 // The activities. Reports hold these words.
 const (
-	Loading       Activity = "data_loading"
-	Compiling     Activity = "compiling"
-	Checkpointing Activity = "checkpoint"
-	Allocating    Activity = "allocating"
-	Synchronizing Activity = "synchronizing"
+	Loading   Activity = "data_loading"
+	Compiling Activity = "compiling"
+	// LoadingKernels is what CUDA does when a kernel is first used.
+	LoadingKernels Activity = "loading_kernels"
+	Checkpointing  Activity = "checkpoint"
+	Allocating     Activity = "allocating"
+	Synchronizing  Activity = "synchronizing"
 	// Dispatch is the framework's own work from one launch to the next.
 	Dispatch Activity = "dispatch"
 	// HostCode is any other work in a long gap.

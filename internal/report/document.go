@@ -235,7 +235,7 @@ func (i Item) String() string {
 // Quantity is the fact's value with its unit.
 func (f Fact) Quantity() string {
 	if strings.HasPrefix(f.Unit, "%") {
-		return fmt.Sprintf("%g%s", f.Value, f.Unit)
+		return numeral(&f.Value) + f.Unit
 	}
-	return strings.TrimSpace(fmt.Sprintf("%g %s", f.Value, f.Unit))
+	return strings.TrimSpace(numeral(&f.Value) + " " + f.Unit)
 }

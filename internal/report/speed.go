@@ -19,7 +19,7 @@ const (
 	UnknownSpeed = "unknown"
 )
 
-// Speed says how many times as fast the second run is. Where that is unknown, all but Change and Detail is null.
+// Speed says how many times as fast the second run is. Where nothing measures that, all but Change and Detail is null.
 type Speed struct {
 	Ratio  *float64 `json:"ratio"`
 	Low    *float64 `json:"low"`
@@ -146,6 +146,8 @@ func speedOf(r steps.Ratio, basis, basisText string) Speed {
 		s.Change = Faster
 	case r.High < 1:
 		s.Change, s.Detail = Slower, "slower, "+s.Detail
+	case r.Value > wideRange || r.Value < 1/wideRange:
+		s.Change, s.Detail = UnknownSpeed, "unsure: "+s.Detail
 	default:
 		s.Detail = fmt.Sprintf("no change (%s times as fast), by %s", span, basisText)
 	}
@@ -156,6 +158,9 @@ func speedOf(r steps.Ratio, basis, basisText string) Speed {
 const wideRange = 1.25
 
 func unevenNote(change string, r steps.Ratio) string {
+	if change == UnknownSpeed {
+		return "The steps are too uneven to tell that from chance; record more of them."
+	}
 	if change == SameSpeed && r.High > wideRange*r.Value {
 		return "The steps are too uneven to show a small change; record longer runs, or use a quieter machine."
 	}

@@ -20,8 +20,9 @@ func TestSpeed(t *testing.T) {
 	}
 	const ms = time.Millisecond
 	before := jobOf(gpu.Finished, 50, 290*ms, 32)
-	uneven := jobOf(gpu.Finished, 50, 290*ms, 32)
-	uneven.Steps.Groups[40].Time *= 30
+	uneven, unsure := jobOf(gpu.Finished, 50, 290*ms, 32), jobOf(gpu.Finished, 50, 290*ms, 32)
+	uneven.Steps.Groups[40].Time *= 10
+	unsure.Steps.Groups[40].Time *= 30
 	for name, c := range map[string]struct {
 		after          *gpu.Job
 		change, detail string
@@ -35,6 +36,7 @@ func TestSpeed(t *testing.T) {
 			[]string{"A step now has 4.00 times as many samples. By samples per second the job is 2.00 times as fast."},
 		},
 		"uneven":    {uneven, SameSpeed, "no change", []string{"The steps are too uneven to show a small change; record longer runs, or use a quieter machine."}},
+		"unsure":    {unsure, UnknownSpeed, "unsure: ", []string{"The steps are too uneven to tell that from chance; record more of them."}},
 		"few steps": {jobOf(gpu.Finished, 2, 145*ms, 32), Faster, "2.0 times as fast (1.8 to 2.2), by the job's duration", nil},
 		"failed":    {jobOf(gpu.Failed, 0, ms, 0), UnknownSpeed, "unknown", []string{"The second run failed."}},
 		"no run":    {nil, UnknownSpeed, "unknown", nil},
@@ -43,7 +45,7 @@ func TestSpeed(t *testing.T) {
 		require.NoError(t, err)
 		speed := comparisons[0].Speed
 		assert.Equal(t, c.change, speed.Change, name)
-		assert.Equal(t, c.change == UnknownSpeed, speed.Ratio == nil, name)
+		assert.Equal(t, c.detail == "unknown", speed.Ratio == nil, name)
 		assert.ElementsMatch(t, c.notes, speed.Notes, name)
 		assert.Contains(t, OfComparisons(comparisons).Sections[0].Heading, c.detail, name)
 	}

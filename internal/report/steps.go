@@ -76,7 +76,11 @@ func (s *TraceSteps) block() Block {
 	if s.Count == 1 {
 		return prose("Steps", fmt.Sprintf(`1 step of %s, "%s": %s.`, stepTime(s.Mean), *s.Marker, strings.Join(uses, ", ")))
 	}
-	return Block{Label: "Steps", Items: []Item{{Text: s.text() + " " + found}, {Text: "A typical step: " + strings.Join(uses, ", ") + "."}}}
+	typical := "A typical step: "
+	if *s.Mean > wideRange**s.Median {
+		typical = "A few steps stall. With their time spread over all, a step has: "
+	}
+	return Block{Label: "Steps", Items: []Item{{Text: s.text() + " " + found}, {Text: typical + strings.Join(uses, ", ") + "."}}}
 }
 
 // blocks says after the throughput whose it is.

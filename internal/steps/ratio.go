@@ -1,8 +1,12 @@
 package steps
 
 import (
+	"cmp"
 	"math"
+	"slices"
 	"time"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
 // Ratio says how many times as fast the second of two runs is, and the range that chance allows.
@@ -25,7 +29,24 @@ func Compare(before, after Summary) (Ratio, bool) {
 	if min(len(before.steady), len(after.steady)) < fewestSteps {
 		return Ratio{}, false
 	}
-	return Within(before.Mean/after.Mean, math.Hypot(betweenRuns, math.Hypot(before.margin(), after.margin()))), true
+	both := func(a, b float64) float64 { return math.Exp(math.Hypot(betweenRuns, math.Hypot(a, b))) }
+	ratio := before.Mean / after.Mean
+	return Ratio{ratio, ratio / both(before.marginBelow(), after.margin()), ratio * both(before.margin(), after.marginBelow())}, true
+}
+
+// marginBelow is how much lower the mean may be. Stalls make a mean unsure, but those that recur are no chance:
+// another run would have at least one, and no fewer than twice their square root below this count.
+func (s Summary) marginBelow() float64 {
+	const stall = 2
+	ordinary := Summary{steady: slices.DeleteFunc(slices.Clone(s.steady), func(g gpu.StepGroup) bool { return mean(g) > stall*s.Median })}
+	stalls := len(s.steady) - len(ordinary.steady)
+	if stalls < 2 || len(ordinary.steady) < fewestSteps {
+		return s.margin()
+	}
+	ordinary.Mean = mean(sum(ordinary.steady))
+	byTime := slices.SortedFunc(slices.Values(s.steady), func(a, b gpu.StepGroup) int { return cmp.Compare(mean(b), mean(a)) })
+	fewer := sum(byTime[min(stalls-1, int(2*math.Sqrt(float64(stalls)))):])
+	return min(s.margin(), math.Log(s.Mean/mean(fewer))+ordinary.margin())
 }
 
 // CompareDurations gives the ratio of two finished runs.

@@ -179,6 +179,9 @@ func (b *Builder) timeline(id int, ops operations, sms int, onlyGPU bool) *Timel
 	steps := findSteps(ops, host, len(b.kernels))
 	t.measure(ops, steps, len(b.kernels))
 	t.setUpActivity = host.activityOutside(t.Judged, t.whole)
+	if t.hasMarks && t.Extent != gpu.SteadySteps {
+		t.Edges = gpu.Gaps{Activity: host.activityOutside(t.whole, t.marked), Time: t.marked.Duration() - t.marked.overlap(t.whole)}
+	}
 	t.Ranges, t.Loader = host.sumUpRanges(ops), host.loader()
 	t.OfPyTorch = b.ofPyTorch || t.Loader != gpu.NoLoaderSeen
 	if launched.calls > 0 {

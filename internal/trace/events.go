@@ -81,6 +81,7 @@ var callWords = []struct {
 	{[]byte("Malloc"), AllocationCall}, {[]byte("Alloc"), AllocationCall}, {[]byte("Free"), AllocationCall}, {[]byte("HostRegister"), AllocationCall},
 	{[]byte("cuMemCreate"), AllocationCall}, {[]byte("cuMemMap"), AllocationCall}, {[]byte("cuMemUnmap"), AllocationCall}, {[]byte("cuMemSetAccess"), AllocationCall},
 	{[]byte("ModuleLoad"), ModuleCall}, {[]byte("LibraryLoad"), ModuleCall}, {[]byte("cuLink"), ModuleCall}, {[]byte("GraphInstantiate"), ModuleCall},
+	{[]byte("Func"), ModuleCall}, {[]byte("Occupancy"), ModuleCall}, // a question about a kernel loads it
 }
 
 // KindOfCall tells a call by its function's name.

@@ -67,7 +67,7 @@ func (b *blamer) moveTo(gap Interval) {
 }
 
 // The activities that ranges and calls show. Where they overlap, the first gets the time.
-var shownActivities = []gpu.Activity{gpu.Loading, gpu.Checkpointing, gpu.Compiling, gpu.Allocating, gpu.Synchronizing}
+var shownActivities = []gpu.Activity{gpu.Loading, gpu.Checkpointing, gpu.Compiling, gpu.LoadingKernels, gpu.Allocating, gpu.Synchronizing}
 
 // add takes a gap, and whether the kernel that ends it had been launched when it began.
 func (b *blamer) add(gap Interval, queued bool) {
@@ -86,6 +86,9 @@ func (b *blamer) add(gap Interval, queued bool) {
 	var covered []Interval
 	if slices.ContainsFunc(b.open, func(s openStretch) bool { return s.activity != "" }) {
 		for _, activity := range shownActivities {
+			if activity == gpu.Synchronizing && afterSync && !long { // it gets all the rest below
+				break
+			}
 			outer := b.cover(gap, activity, long, &covered)
 			if took := lengthOf(covered) - (gap.Duration() - left); took > 0 {
 				b.book(gap, activity, outer, took, afterSync)

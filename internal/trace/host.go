@@ -107,7 +107,7 @@ const blockingCall = 100 * time.Microsecond
 func (h *host) addCall(c Call) {
 	switch {
 	case c.Kind == OtherCall, c.Kind == GraphLaunchCall:
-	case c.Kind == LaunchCall && c.Duration() < gpu.LongGap, c.Kind == CopyCall && c.Duration() < blockingCall:
+	case c.Kind == LaunchCall && c.Duration() < gpu.LongGap, (c.Kind == CopyCall || c.Kind == ModuleCall) && c.Duration() < blockingCall:
 	default:
 		h.calls.add(stretch{Interval: c.Interval, thread: h.numberOf(c.Thread), call: c.Kind})
 	}

@@ -129,7 +129,7 @@ func (v *hostView) activityOf(s *stretch, step time.Duration) gpu.Activity {
 	case AllocationCall:
 		return gpu.Allocating
 	case ModuleCall, LaunchCall: // a launch that takes long while the GPU is idle loads its kernel
-		return gpu.Compiling
+		return gpu.LoadingKernels
 	}
 	if g := s.group; g.activity != "" && (!g.byUser || v.launching[g] < g.time/4 || s.Duration() < step-step/10) {
 		return g.activity
@@ -148,7 +148,7 @@ func (v *hostView) activityOutside(span, whole Interval) gpu.Activity {
 		}
 	}
 	most := slices.MaxFunc(shownActivities, func(a, b gpu.Activity) int { return cmp.Compare(lengthOf(covered[a]), lengthOf(covered[b])) })
-	if 3*lengthOf(covered[most]) <= whole.Duration()-span.Duration() {
+	if 3*lengthOf(covered[most]) <= whole.Duration()-whole.overlap(span) {
 		return ""
 	}
 	return most

@@ -14,8 +14,8 @@ const (
 	loopLaunches = 5
 	// Set-up under this share of the rest changes nothing, and stays in.
 	leastSetUp = 0.05
-	// Steps are judged alone if kernels fill this much more of their time than of the whole.
-	slowStart = 0.15
+	// Steps are judged alone if kernels fill this much more of their time than of the whole, or this many times as much.
+	slowStart, slowStartTimes = 0.15, 1.5
 )
 
 // measure chooses the span that is judged, and makes its bins.
@@ -67,9 +67,10 @@ func (t *Timeline) leaveOutSetUp(ops operations, steps *stepList) {
 		return
 	}
 	inSteps, all := float64(ops.kernelTime(steady)), float64(ops.kernelTime(t.Judged))
+	filled := all / float64(t.Judged.Duration())
 	// A trace that is nearly all start-up is about that.
 	fairPart := steady.Duration() >= min(time.Second, t.Judged.Duration()/4)
-	if fairPart && 2*inSteps >= all && inSteps/float64(steady.Duration()) >= all/float64(t.Judged.Duration())+slowStart {
+	if fairPart && 2*inSteps >= all && inSteps/float64(steady.Duration()) >= min(filled+slowStart, slowStartTimes*filled) {
 		narrow(steady, gpu.SteadySteps)
 	}
 }
@@ -133,9 +134,9 @@ func (t *Timeline) Notes(device gpu.Device) (notes []string) {
 		note("the report is about the %.3g s from the first kernel to the last. Copies before and after take another %.3g s, and count as set-up.",
 			span, t.setUpCopies.Seconds())
 	}
-	if idle := t.marked.Duration() - t.marked.overlap(t.whole); t.hasMarks && t.Extent != gpu.SteadySteps && idle >= t.Span/4 {
-		note("the marked steps have another %.3g s before the GPU's first work or after its last, which the shares leave out. "+
-			"If every step has that, the GPU waits more than they say: profile several steps in a row.", idle.Seconds())
+	if t.Edges.Time >= t.Span/4 {
+		note("the marked steps have another %.3g s before the GPU's first work or after its last%s, which the shares leave out. "+
+			"If every step has that, the GPU waits more than they say: profile several steps in a row.", t.Edges.Time.Seconds(), setUpPhrases[t.Edges.Activity])
 	}
 	if t.startsSlowly() {
 		note("the GPU waits early on, and hardly at all in the second half of its work. If that was start-up, leave it out with %s.", skipStartUp[t.Profiler])

@@ -32,6 +32,8 @@ type sweeper struct {
 	steady        Interval
 	steadyTime    [kindCount]time.Duration
 	steadyKernels int
+	// communication is by step.
+	communication []time.Duration
 }
 
 type kernelTotal struct {
@@ -158,6 +160,9 @@ func (s *sweeper) countUntil(to int64, next *operation) {
 	if busy {
 		s.steadyTime[lead] += during.overlap(s.steady)
 	}
+	if s.running.byKind[collectiveOp] > 0 && s.steps != nil {
+		s.countCommunication(during)
+	}
 	switch {
 	case judged.Start < judged.End && busy:
 		s.countWork(judged, lead)
@@ -165,6 +170,18 @@ func (s *sweeper) countUntil(to int64, next *operation) {
 		s.countGap(judged, next)
 	case busy && lead > withinDeviceOp:
 		s.setUpCopies += during.Duration()
+	}
+}
+
+// countCommunication can take the step of the interval's end, since a step ends with a kernel.
+func (s *sweeper) countCommunication(during Interval) {
+	const mostSteps = 1024
+	ends := s.steps.ends[1:min(len(s.steps.ends), mostSteps+1)]
+	if s.communication == nil {
+		s.communication = make([]time.Duration, len(ends))
+	}
+	if step, _ := slices.BinarySearch(ends, during.End); step < len(ends) && during.End > s.steps.ends[0] {
+		s.communication[step] += during.Duration()
 	}
 }
 
@@ -227,7 +244,7 @@ func (s *sweeper) typicalStep() *gpu.TraceSteps {
 	if count == 0 {
 		return nil
 	}
-	steps := &gpu.TraceSteps{Steps: s.steps.steps, Kernels: (s.steadyKernels + count/2) / count}
+	steps := &gpu.TraceSteps{Steps: s.steps.steps, Kernels: (s.steadyKernels + count/2) / count, Communication: s.communication}
 	if s.steps.marker != nil {
 		steps.Marker = s.steps.marker.name
 	}

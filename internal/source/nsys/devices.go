@@ -34,7 +34,8 @@ func readDevices(ctx context.Context, db *database) (*devices, error) {
 			g := d.get(int(r.integer(0)))
 			g.Name, g.BusID = trace.ClipName(r.text(1)), trace.ClipName(r.text(2))
 			g.UUID, g.sms = nvmlUUID(trace.ClipName(r.text(3))), r.integer(4)
-			if !r.null(5) {
+			// Windows also lists its other display adapters, with no SMs and the ordinal 0.
+			if !r.null(5) && (r.null(4) || g.sms > 0) {
 				d.byCUDA[int(r.integer(5))] = g.Index
 			}
 		})

@@ -60,6 +60,11 @@ func TestAProcesssOwnOrdinalsWin(t *testing.T) {
 	assert.Equal(t, nsystest.UUID(2), report.Tracks[0].Device.UUID)
 }
 
+func TestADisplayAdapterTakesNoKernels(t *testing.T) {
+	e := nsystest.New(t, 2).Kernels("gemm", 500, everyStep(0, 9*ms)).Exec("UPDATE TARGET_INFO_GPU SET cuDevice = 0, smCount = 0 WHERE id = 1")
+	assert.Zero(t, readAll(t, e.Done()).Tracks[0].Device.Index)
+}
+
 func TestVerdictsOfSyntheticProfiles(t *testing.T) {
 	type export = nsystest.Export
 	for name, c := range map[string]struct {
