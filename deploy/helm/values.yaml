@@ -83,7 +83,7 @@ extraVolumeMounts:
 
 resources:
   requests: {cpu: 50m, memory: 128Mi}
-  limits: {cpu: 500m, memory: 512Mi}
+  limits: {cpu: 500m, memory: 512Mi} # the chart sets GOMEMLIMIT to 80% of this
 
 livenessProbe:
   httpGet: {port: 13133, path: /}

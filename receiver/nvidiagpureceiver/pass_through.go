@@ -20,7 +20,7 @@ type PassThroughConfig struct {
 }
 
 // This many fit the 512 MiB of deploy/, as docs/performance.md measures.
-const defaultMaxPassedModels = 5000
+const defaultMaxPassedModels = 4000
 
 // Validate reports a setting that cannot work.
 func (c *PassThroughConfig) Validate() error {
