@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	modelCounts = flag.String("models", "1000,2500,4000,10000", "the numbers of Triton models to measure, each in a collector of its own")
+	modelCounts = flag.String("models", "1000,1500,2500,10000", "the numbers of Triton models to measure, each in a collector of its own")
 	variables   = flag.String("env", "GOMEMLIMIT=410MiB", "their variables, with spaces between; the default is that of deploy/")
 	overlay     = flag.String("overlay", "{}", "their settings, on top of the shipped config")
 	summaries   = flag.Bool("summaries", false, "whether Triton has summary_latencies on")

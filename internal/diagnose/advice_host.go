@@ -16,13 +16,17 @@ type hostAccount struct {
 
 var hostAccounts = map[Cause]func(host, *evidence) hostAccount{
 	WorkersCPU: explainWorkers,
-	MainThread: func(h host, _ *evidence) hostAccount {
+	MainThread: func(h host, e *evidence) hostAccount {
+		const phrase, title = "the thread that feeds it uses a whole core", "Take work off the thread that feeds the GPU"
+		if e.demand != nil {
+			return hostAccount{phrase, title, adviseServerHost(e).Actions}
+		}
 		actions := []string{"Find its hot code with py-spy top --pid <PID>, and move that into workers, onto the GPU or ahead of time"}
 		if h.Value(gpu.HostWorkerCPU) < asleepCores && h.Value(gpu.HostFreeCores) >= 0.5 {
 			actions = slices.Insert(actions, 0, fmt.Sprintf("No worker helps it, and %s: if it prepares the data itself, hand that over with num_workers=%.0f",
 				h.freePhrase(), min(8, max(1, math.Round(h.Value(gpu.HostFreeCores))))))
 		}
-		return hostAccount{"the thread that feeds it uses a whole core", "Take work off the thread that feeds the GPU",
+		return hostAccount{phrase, title,
 			append(actions, "If it launches many small kernels, use CUDA graphs. If it is a server that polls for requests, nothing is slow")}
 	},
 	CPUQuota: func(h host, _ *evidence) hostAccount {

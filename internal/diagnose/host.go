@@ -32,7 +32,10 @@ func (e *evidence) host() (h host, seen bool) {
 }
 
 // waitWeight favours the samples that are all wait: what the host does beside the kernels says nothing.
-func waitWeight(m *moment) float64 { return m.seconds * math.Pow(1-m.active/100, 2) }
+func waitWeight(m *moment) float64 {
+	gap := 1 - m.active/100
+	return m.seconds * gap * gap
+}
 
 func (h host) bytes() float64 { return h.Value(gpu.HostRead) + h.Value(gpu.HostWrite) }
 

@@ -5,8 +5,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
 const ms, us = time.Millisecond, time.Microsecond
@@ -46,10 +44,6 @@ func (s *script) launchFrom(thread Thread, at time.Duration, name string, start,
 // launch comes just before its kernel.
 func (s *script) launch(name string, start, end time.Duration) {
 	s.launchFrom(mainThread, start-5*us, name, start, end)
-}
-
-func (s *script) copy(direction gpu.Direction, start, end time.Duration) {
-	require.NoError(s.t, s.AddCopy(Copy{Interval: between(start, end), Direction: direction}))
 }
 
 func (s *script) annotate(name string, start, end time.Duration) {

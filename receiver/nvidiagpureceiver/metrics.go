@@ -47,9 +47,10 @@ func (s *metricsScraper) convert(sources []monitor.State) pmetric.Metrics {
 	// The Prometheus exporter drops a point that is older than its last.
 	s.last = max(pcommon.NewTimestampFromTime(s.clock()), s.last+pcommon.Timestamp(time.Millisecond))
 	sources = s.gpus.advance(sources)
+	passed, verdictsOnly := s.passed.choose(sources)
 	if slices.Contains(s.config.Names, ownNames) {
 		for _, source := range sources {
-			s.recordSource(source)
+			s.recordSource(source, verdictsOnly)
 		}
 		if s.monitor != nil && s.monitor.historian != nil {
 			s.builder.RecordGpuwhyHistoryUpDataPoint(s.last, int64(oneIf(!s.monitor.historian.failing.Load())))
@@ -69,14 +70,14 @@ func (s *metricsScraper) convert(sources []monitor.State) pmetric.Metrics {
 		}
 	}
 	recordDCGM(out, sources, s.config.Names, s.hostName())
-	recordTriton(out, s.passed.choose(sources), s.config.Names, s.settings)
+	recordTriton(out, passed, s.config.Names, s.settings)
 	makeMetricsValid(out.list)
 	aggregate(out, s.settings, s.counters)
 	s.stale.mark(out)
 	return metrics
 }
 
-func (s *metricsScraper) recordSource(source monitor.State) {
+func (s *metricsScraper) recordSource(source monitor.State, verdictsOnly bool) {
 	var server []metadata.MetricAttributeOption
 	if source.Server != "" {
 		server = append(server, metadata.WithTritonServerMetricAttribute(source.Server))
@@ -94,7 +95,7 @@ func (s *metricsScraper) recordSource(source monitor.State) {
 	var means live.Means
 	switch detail := source.Detail.(type) {
 	case *live.ServerState:
-		recordModels(s.builder, s.last, source, detail.Models)
+		recordModels(s.builder, s.last, source, detail.Models, verdictsOnly)
 	case live.KernelLog:
 		s.builder.RecordGpuwhyKernelLogUpDataPoint(s.last, int64(oneIf(detail.Readable)))
 	case live.Position:

@@ -20,7 +20,7 @@ type PassThroughConfig struct {
 }
 
 // This many fit the 512 MiB of deploy/, as docs/performance.md measures.
-const defaultMaxPassedModels = 4000
+const defaultMaxPassedModels = 1500
 
 // Validate reports a setting that cannot work.
 func (c *PassThroughConfig) Validate() error {
@@ -46,10 +46,11 @@ type passThrough struct {
 	warned bool
 }
 
-// choose returns the servers whose families are sent on.
-func (p *passThrough) choose(sources []monitor.State) []monitor.State {
+// choose returns the servers whose families are sent on, and whether the models' own figures must go too.
+// The exporter's cost is by the series, and those figures are over half of a model's.
+func (p *passThrough) choose(sources []monitor.State) (chosen []monitor.State, verdictsOnly bool) {
 	models := 0
-	chosen := slices.DeleteFunc(slices.Clone(sources), func(source monitor.State) bool {
+	chosen = slices.DeleteFunc(slices.Clone(sources), func(source monitor.State) bool {
 		server, answered := source.Detail.(*live.ServerState)
 		if !answered {
 			return true
@@ -57,13 +58,14 @@ func (p *passThrough) choose(sources []monitor.State) []monitor.State {
 		models += server.ModelCount()
 		return !p.wants(server.Capture)
 	})
-	if models <= p.MaxModels || len(chosen) == 0 {
-		return chosen
+	verdictsOnly = models > max(p.MaxModels, defaultMaxPassedModels)
+	if models <= p.MaxModels || (len(chosen) == 0 && !verdictsOnly) {
+		return chosen, false
 	}
 	if !p.warned {
 		p.warned = true
-		p.logger.Warn("The servers have too many models for their own metrics to be sent on; the verdicts still are. "+
+		p.logger.Warn("The servers have too many models for their metrics to be sent on; the verdicts still are. "+
 			"To send them, raise pass_through.max_models and the memory limit", zap.Int("models", models), zap.Int("max_models", p.MaxModels))
 	}
-	return nil
+	return nil, verdictsOnly
 }

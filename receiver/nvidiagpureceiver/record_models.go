@@ -21,14 +21,16 @@ type modelRecorder struct {
 	replica        []m.MetricAttributeOption
 }
 
-func recordModels(b *m.MetricsBuilder, now pcommon.Timestamp, source monitor.State, models []serving.Model) {
+func recordModels(b *m.MetricsBuilder, now pcommon.Timestamp, source monitor.State, models []serving.Model, verdictsOnly bool) {
 	for i := range models {
 		model := &models[i]
 		r := &modelRecorder{MetricsBuilder: b, ModelID: model.ModelID, now: now, server: source.Server, source: string(source.Name)}
 		if model.Replica != "" {
 			r.replica = []m.MetricAttributeOption{m.WithReplicaMetricAttribute(model.Replica)}
 		}
-		r.recordVerdict(model)
+		if r.recordVerdict(model, verdictsOnly); verdictsOnly {
+			continue
+		}
 		r.recordFigures(model)
 		r.recordPhases(model)
 		if model.Engine != nil {
@@ -37,10 +39,10 @@ func recordModels(b *m.MetricsBuilder, now pcommon.Timestamp, source monitor.Sta
 	}
 }
 
-func (r *modelRecorder) recordVerdict(model *serving.Model) {
+func (r *modelRecorder) recordVerdict(model *serving.Model, noZeros bool) {
 	for _, verdict := range diagnose.ModelVerdicts {
 		onlyForEngines := verdict == diagnose.PrefillBound || verdict == diagnose.DecodeBound
-		if holds := verdict == model.Verdict; holds || !onlyForEngines || model.Engine != nil {
+		if holds := verdict == model.Verdict; holds || (!noZeros && (!onlyForEngines || model.Engine != nil)) {
 			putModel1(r, r.RecordGpuwhyModelBottleneckDataPoint, oneIf(holds), string(verdict))
 		}
 	}
@@ -51,12 +53,12 @@ func (r *modelRecorder) recordVerdict(model *serving.Model) {
 	for _, f := range model.Findings {
 		r.RecordGpuwhyModelFindingDataPoint(r.now, 1, r.server, r.Namespace, r.Name, r.Version, r.source, f.Name, string(f.Severity), r.replica...)
 	}
-}
-
-func (r *modelRecorder) recordFigures(model *serving.Model) {
 	for _, uuid := range model.GPUs {
 		putModel1(r, r.RecordGpuwhyModelGpuDataPoint, 1, uuid)
 	}
+}
+
+func (r *modelRecorder) recordFigures(model *serving.Model) {
 	putModel(r, r.RecordGpuwhyModelRequestsDataPoint, model.Rate)
 	putModel(r, r.RecordGpuwhyModelFailuresDataPoint, model.FailureShare)
 	putModel(r, r.RecordGpuwhyModelBatchSizeDataPoint, model.BatchSize)

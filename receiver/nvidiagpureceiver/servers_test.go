@@ -71,6 +71,15 @@ func TestPastTheLimitOnlyTheVerdictsAreSent(t *testing.T) {
 	}
 }
 
+func TestTooManyModelsForTheMemoryKeepTheirVerdictsAlone(t *testing.T) {
+	servers := []monitor.State{tritonSource(t, "s", tritontest.Server(defaultMaxPassedModels+1, 10))}
+	metrics := scraperFor(t, "{}").convert(servers)
+	assert.Len(t, currentValues(t, metrics, "gpuwhy.model.bottleneck", "model"), defaultMaxPassedModels+1)
+	assert.Empty(t, currentValues(t, metrics, "gpuwhy.model.latency", "phase"))
+	raised := scraperFor(t, "{pass_through: {max_models: 2000}}").convert(servers)
+	assert.NotEmpty(t, currentValues(t, raised, "gpuwhy.triton.queue.time", "model"))
+}
+
 func TestARequestIsDividedOnce(t *testing.T) {
 	nan := math.NaN()
 	whole := serving.EngineFigures{Queue: 1, Prefill: 2, BeforeFirstToken: 3, Decode: 4, Rest: 5}

@@ -228,10 +228,11 @@ func (e *evidence) judgeLargestPart(parts []part) *diagnose.Diagnosis {
 	// A share would contradict the division of a request, which has the delay in decode.
 	if delay := f.Decode * f.stallDelay; f.stallDelay >= notableStall && known(delay) {
 		const stalls = "in which steps also read other requests' prompts"
-		if d.Verdict == diagnose.PrefillBound {
+		switch d.Verdict {
+		case diagnose.PrefillBound:
 			d.Detail = fmt.Sprintf("Reading prompts takes %s of %s a request: %s for its own, and %s of its decode, %s.",
 				brief(parts[0].seconds), brief(sumOfParts(parts)), brief(parts[0].seconds-delay), brief(delay), stalls)
-		} else if d.Verdict == diagnose.DecodeBound {
+		case diagnose.DecodeBound:
 			d.Detail = fmt.Sprintf("Generating tokens takes %s of %s a request. The rest of its decode is %s, %s.",
 				brief(parts[0].seconds), brief(sumOfParts(parts)), brief(delay), stalls)
 		}

@@ -51,6 +51,9 @@ func engineFiguresOf(e *gpu.EngineLoad, seconds float64) *EngineFigures {
 		Request: latencyOf(t[gpu.WholeRequest]), FirstToken: latencyOf(t[gpu.FirstToken]), TokenGap: latencyOf(t[gpu.TokenGap]),
 		FrontEndSeconds: c[gpu.FrontEndSeconds], KVCacheTokens: e.Level(gpu.KVCacheTokens), EngineSettings: e.Settings,
 	}
+	if f.GeneratedTokens == 0 && c[gpu.EngineSteps] > 0 { // it counts them only when a request ends
+		f.PromptTokens, f.GeneratedTokens, f.PromptRate, f.GenerationRate = math.NaN(), math.NaN(), math.NaN(), math.NaN()
+	}
 	f.FirstToken.Mean = firstKnown(f.FirstToken.Mean, per(t[gpu.FirstToken].Sum, f.Requests))
 	f.divide(e)
 	f.PrefillSeconds, f.DecodeSeconds = firstKnown(t[gpu.InPrefill].Sum, f.Prefill*f.Requests), firstKnown(t[gpu.InDecode].Sum, f.Decode*f.Requests)

@@ -199,6 +199,7 @@ func TestLlamaCppCountsNothingUntilARequestEnds(t *testing.T) {
 	queued := steady(t, llama(4))
 	assert.Equal(t, diagnose.QueueBound, queued.Verdict)
 	assert.Contains(t, adviceOf(queued), "-np 8")
+	assert.True(t, math.IsNaN(queued.Engine.GenerationRate), "tokens that are not counted yet are not zero")
 }
 
 func TestTheGPUSaysWhatLimitsTheDecoding(t *testing.T) {

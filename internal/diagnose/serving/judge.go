@@ -51,7 +51,7 @@ func Judge(load *gpu.ServerLoad, watched map[string]diagnose.Diagnosis) []Model 
 		}
 		if e.Engine != nil {
 			if e.llm = engineFiguresOf(e.Engine, load.Seconds); e.servesByItself() {
-				e.Figures.ofEngine(e.Engine, e.llm, load.Seconds)
+				e.ofEngine(e.Engine, e.llm, load.Seconds)
 			}
 		}
 		m := Model{ModelID: e.ModelID, Figures: e.Figures, Engine: e.llm, Diagnosis: e.judge(), GPUs: e.gpus}
