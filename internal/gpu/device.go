@@ -23,6 +23,8 @@ type Device struct {
 	Parent string
 	// Instance is "GPU instance id/compute instance id" for a MIG instance.
 	Instance string
+	// Profile is a MIG instance's size, such as "3g.40gb". It may be empty where the name has it.
+	Profile string
 	// Partitioned marks a GPU with MIG on, whose work shows in its instances.
 	Partitioned bool
 	// SharedMemory marks a GPU whose memory is the host's.

@@ -4,6 +4,8 @@ package gpu
 type Owner struct {
 	Namespace, Pod, Container string
 	SlurmJob                  string
+	// SlurmUser and SlurmAccount are known where a prolog wrote them down.
+	SlurmUser, SlurmAccount string
 }
 
 // Job is the same for the owners that work together: a Slurm job's, or a pod's containers.
