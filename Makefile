@@ -65,6 +65,7 @@ generate: $(TOOLS)/mdatagen
 	cd receiver/nvidiagpureceiver && ../../$(TOOLS)/mdatagen metadata.yaml
 	go run ./internal/testsupport/simulate/demo > testdata/synthetic.csv
 	go run ./internal/generate/verdicts | go run -C tools ./dashboards ../deploy/dashboards
+	go run ./internal/generate/helm deploy
 
 # Adds new names to testdata/names, and never removes one.
 names: build

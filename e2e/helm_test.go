@@ -21,7 +21,10 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/version"
 )
 
-const nodeName = "node-7"
+const (
+	nodeName    = "node-7"
+	pushOverlay = "overlays/prometheus-push.yaml"
+)
 
 // cluster moves what the values name onto loopback and into the test's folders. It
 // rewrites their text, so ports and paths that disagree there still do.
@@ -64,11 +67,14 @@ func (c *cluster) values(files ...string) release {
 		"gpuwhy-gateway:4317", "127.0.0.1:"+c.otlp, "4317", c.otlp, "/var/lib/kubelet/pod-resources/kubelet.sock", c.kubelet), files...)
 }
 
+// overlays leaves out the one that excludes otlp.yaml. push_test.go runs it.
 func overlays(tb testing.TB) (files []string) {
 	entries, err := os.ReadDir(inRepo(tb, "deploy/helm/overlays"))
 	require.NoError(tb, err)
 	for _, entry := range entries {
-		files = append(files, "overlays/"+entry.Name())
+		if file := "overlays/" + entry.Name(); file != pushOverlay {
+			files = append(files, file)
+		}
 	}
 	return files
 }
@@ -131,7 +137,7 @@ func (p *pod) awaitProbe(status int) {
 func TestEachOverlayAndAllTogetherValidateAndServeTheNodesGPUs(t *testing.T) {
 	t.Parallel()
 	const uuid = "GPU-00000000-0000-0000-0000-000000000007"
-	choices := map[string][]string{"none": nil, "all": overlays(t)}
+	choices := map[string][]string{"none": nil, "all": overlays(t), "gke": {"overlays/owners.yaml", "gke.yaml"}}
 	for _, overlay := range overlays(t) {
 		choices[filepath.Base(overlay)] = []string{overlay}
 	}
@@ -207,6 +213,7 @@ func TestTheValuesNameThisRelease(t *testing.T) {
 	t.Parallel()
 	for file, suffix := range map[string]string{"values.yaml": "-slim", "gateway-values.yaml": "-slim", "overlays/nsys.yaml": ""} {
 		assert.Equal(t, version.Number+suffix, shippedValues(t, file).Get("image::tag"), file)
+		assert.Contains(t, textOf(t, inRepo(t, "docs/install.md")), "docker push registry.example/gpuwhy:"+version.Number+suffix+"\n")
 	}
 }
 

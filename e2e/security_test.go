@@ -73,6 +73,7 @@ func TestEveryShippedConfigListensOnlyOnLoopback(t *testing.T) {
 						variables, ports = append(variables, variable+"="+port), append(ports, port)
 					}
 				}
+				variables = append(variables, "OTLP_ENDPOINT=http://"+serve(t, func(int) string { return "" }))
 				if strings.Contains(contentOf(t, config), "nvidia_gpu:") {
 					args = append(args, "--config", "yaml:"+quick)
 				}

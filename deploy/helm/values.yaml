@@ -2,7 +2,7 @@
 # docs/kubernetes.md has the commands and explains the overlays.
 #
 # Helm merges maps but replaces lists. So an overlay that sets a list repeats its
-# items, and owners-and-host.yaml joins the only two that set the same one.
+# items. owners-and-host.yaml and gke.yaml come last, and hold the volumes of all.
 mode: daemonset
 fullnameOverride: gpuwhy
 
@@ -51,15 +51,26 @@ extraEnvs:
   - {name: NVIDIA_VISIBLE_DEVICES, value: all}
   - {name: NVIDIA_DRIVER_CAPABILITIES, value: utility}
 
-# Any one of these: the GPU Operator's label, or Node Feature Discovery's for NVIDIA's PCI vendor id.
+# A GPU node has the GPU Operator's label, or Node Feature Discovery's for NVIDIA's PCI vendor id.
+# An open NVML handle blocks a driver upgrade or a MIG change, so the pod leaves while the operator
+# pauses its clients (from 26.7) or dcgm-exporter (any version). NotIn also passes a node with neither label.
 affinity:
   nodeAffinity:
     requiredDuringSchedulingIgnoredDuringExecution:
       nodeSelectorTerms:
-        - matchExpressions: [{key: nvidia.com/gpu.present, operator: In, values: ["true"]}]
-        - matchExpressions: [{key: feature.node.kubernetes.io/pci-10de.present, operator: In, values: ["true"]}]
-        - matchExpressions: [{key: feature.node.kubernetes.io/pci-0300_10de.present, operator: In, values: ["true"]}]
-        - matchExpressions: [{key: feature.node.kubernetes.io/pci-0302_10de.present, operator: In, values: ["true"]}]
+        - matchExpressions:
+            - {key: nvidia.com/gpu.present, operator: In, values: ["true"]}
+            - &clients-run
+              key: nvidia.com/gpu.deploy.client
+              operator: NotIn
+              values: &paused
+                - paused-for-driver-upgrade
+                - paused-for-mig-change
+                - paused-for-mig-change_paused-for-driver-upgrade
+            - &exporter-runs {key: nvidia.com/gpu.deploy.dcgm-exporter, operator: NotIn, values: *paused}
+        - matchExpressions: [{key: feature.node.kubernetes.io/pci-10de.present, operator: In, values: ["true"]}, *clients-run, *exporter-runs]
+        - matchExpressions: [{key: feature.node.kubernetes.io/pci-0300_10de.present, operator: In, values: ["true"]}, *clients-run, *exporter-runs]
+        - matchExpressions: [{key: feature.node.kubernetes.io/pci-0302_10de.present, operator: In, values: ["true"]}, *clients-run, *exporter-runs]
 # A node that was tainted for a bad GPU is the one to watch.
 tolerations:
   - {operator: Exists, effect: NoSchedule}
