@@ -18,6 +18,7 @@ receivers:
       endpoints: ${env:TRITON:-}
     owners:
       kubelet_socket: ${env:KUBELET_SOCKET:-}
+      slurm_job_dir: ${env:SLURM_JOB_DIR:-}
 
 exporters:
   prometheus:

@@ -16,10 +16,11 @@ type card struct {
 
 	highestClock, highestPower, highestMemoryBusy highest
 	// freeClock is the highest clock seen while power was off its limit: one that the cap did not set.
-	freeClock highest
-	limits    limitLog
-	sensors   sensorLog
-	lapses    lapses
+	freeClock   highest
+	limits      limitLog
+	sensors     sensorLog
+	lapses      lapses
+	containment containment
 	// noSetLimit: the driver was asked for the limit that -pl sets, and has none.
 	noSetLimit   bool
 	neighbours   neighbourhood

@@ -99,7 +99,9 @@ func checkClocks(h *hardware) []Finding {
 func checkMemory(h *hardware) []Finding {
 	const titleReset = "Drain and reset the GPU"
 	var found []Finding
-	if total := h.latest(gpu.ECCUncorrected); total > 0 {
+	if total := h.latest(gpu.ECCUncorrected); total > 0 && h.card.containment.holds() {
+		found = append(found, containedECC(h.card, total))
+	} else if total > 0 {
 		// The count restarts at a reset, which is also the cure.
 		found = append(found, fault(uncorrectedECC, Critical, 60, fmt.Sprintf("Uncorrected memory errors since the driver loaded: %.0f. Results may be wrong.", total),
 			titleReset, resetAction(h.card), "If they come back, send the vendor the output of nvidia-bug-report.sh"))

@@ -70,6 +70,7 @@ func (g *followed) take(o *gpu.Observation, round int) (urgent bool) {
 		g.changeOwners(o.Owners)
 	}
 	urgent = g.xids.note(o, g.options.Live) || g.samples < fewestSamples
+	g.card.containment.note(o)
 
 	g.moments = slices.Grow(g.moments, 1)[:len(g.moments)+1]
 	m := &g.moments[len(g.moments)-1]
@@ -97,6 +98,10 @@ func (g *followed) take(o *gpu.Observation, round int) (urgent bool) {
 	m.measure(g.card)
 	m.holdsMemory, m.unowned = g.card.holdsMemory(o), m.busy >= steadyJob && noProcessWorks(o)
 	if !m.holdsMemory && m.Value(gpu.RecoveryAction) > 0 { // a halted GPU repeats its last readings
+		m.busy, m.active, m.peak = 0, 0, 0
+	}
+	// MIG hides the utilisation before Hopper, but nothing works without a process and its memory.
+	if !known(m.active) && (o.Device.Instance != "" || o.Device.Partitioned) && !m.holdsMemory && len(o.Processes) == 0 {
 		m.busy, m.active, m.peak = 0, 0, 0
 	}
 	if !known(m.active) {

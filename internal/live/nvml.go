@@ -26,6 +26,8 @@ type NVML struct {
 	// Slurm finds the job of each process, under ProcRoot.
 	Slurm    bool
 	ProcRoot string
+	// SlurmJobDir, if set, has a prolog's files, which name the jobs that each GPU is allocated to.
+	SlurmJobDir string
 	// Kubelet, if set, knows the pods. Profiler, if set, lends its counters and may be asked for more.
 	Kubelet  *Kubelet
 	Profiler *Profiler
@@ -69,6 +71,7 @@ func (n *NVML) Run(ctx context.Context, feed *monitor.Feed) error {
 	ticker := time.NewTicker(n.Interval)
 	defer ticker.Stop()
 	owners, upsets, unsure := owner.NewTracker(n.ProcRoot, n.Slurm), newNotices(feed.Logger), doubts{}
+	owners.JobDir = n.SlurmJobDir
 	// These times carry the monotonic clock, so a step of the wall clock changes nothing.
 	for previous := time.Now(); ; {
 		now := time.Now()
@@ -78,6 +81,7 @@ func (n *NVML) Run(ctx context.Context, feed *monitor.Feed) error {
 		}
 		state := monitor.State{PollTime: time.Since(now)}
 		owners.Assign(round, n.Kubelet.allocations(now))
+		feed.Warn("job files", "Slurm's job files cannot be read, so a job owns a GPU only while it has a process there", owners.JobDirErr)
 		n.Host.read(now, round)
 		for _, profile := range n.Profiler.takeProfiles() {
 			feed.Inform(profile)

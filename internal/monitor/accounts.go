@@ -12,7 +12,7 @@ import (
 type Account struct {
 	Owner gpu.Owner
 	Time  map[diagnose.Verdict]time.Duration
-	// Uses is the same time, by what it went to.
+	// Uses is the same time, by what it went to, and weighted as in Totals.
 	Uses diagnose.Account
 	// Share is the part of the GPU that is charged now: 0 once the owner has left.
 	Share float64
@@ -48,9 +48,10 @@ func follow(old []Account, o *gpu.Observation, elapsed time.Duration) []Account 
 func charge(old []Account, b diagnose.Booking, now time.Time) []Account {
 	accounts, places := open(old, b.Owners, now)
 	b.Time = b.Time.Times(1 / float64(len(places)))
+	uses := b.Time.Times(b.Device.Share())
 	for _, i := range places {
 		a := &accounts[i]
-		a.Time, a.Uses, a.absence = plus(a.Time, b.Verdict, b.Duration()), a.Uses.Plus(b.Time), 0
+		a.Time, a.Uses, a.absence = plus(a.Time, b.Verdict, b.Duration()), a.Uses.Plus(uses), 0
 	}
 	return accounts
 }

@@ -75,7 +75,40 @@ func TestAPartitionedGPUsTimeIsCountedInItsInstances(t *testing.T) {
 	f.Finish()
 	gpus := f.GPUs()
 	assert.Nil(t, gpus[0].Time)
-	assert.InDelta(t, 10, gpus[1].Uses.Total(), 1)
+	assert.InDelta(t, 10, gpus[1].Time[diagnose.Idle].Seconds(), 1)
+}
+
+func TestACardGivesOneSecondASecondHoweverItIsCut(t *testing.T) {
+	f, _ := testFeed()
+	const name = "NVIDIA A100-SXM4-40GB"
+	pod, lost := gpu.Owner{Pod: "p"}, errors.New("GPU is lost")
+	seconds := func(n int, err error) {
+		for range n {
+			now := cmp.Or(f.now, f.since).Add(time.Second)
+			round := []gpu.Observation{
+				{Device: gpu.Device{UUID: "GPU-a", Name: name, Partitioned: true}},
+				{Device: gpu.Device{UUID: "MIG-b", Name: name + " MIG 3g.20gb", Parent: "GPU-a", Instance: "1/0"}, Owners: []gpu.Owner{pod}, Processes: []gpu.Process{{PID: 7}}},
+				{Device: gpu.Device{UUID: "MIG-c", Name: name + " MIG 2g.10gb", Parent: "GPU-a", Instance: "2/0"}, Processes: []gpu.Process{}},
+			}
+			for i, used := range []float64{9000, 8900, 12} {
+				if round[i].Sample.Time, round[i].Err = now, err; err == nil {
+					round[i].Sample.Set(gpu.MemoryUsed, used*gpu.MiB)
+				}
+			}
+			f.Observe(round)
+		}
+	}
+	seconds(700, nil)
+	seconds(70, lost)
+	for i, want := range []diagnose.Account{
+		{diagnose.Free: 200, diagnose.Broken: 20}, {diagnose.Unseen: 300, diagnose.Broken: 30}, {diagnose.Free: 200, diagnose.Broken: 20},
+	} {
+		g := f.GPUs()[i]
+		assert.InDeltaSlice(t, want[:], g.Uses[:], 2, g.Device.UUID)
+		require.Len(t, g.Accounts, 1)
+		assert.Equal(t, g.Uses, g.Accounts[0].Uses)
+		assert.Equal(t, i == 1, g.Accounts[0].Owner == pod)
+	}
 }
 
 func TestALastingFailureIsLoggedOnce(t *testing.T) {

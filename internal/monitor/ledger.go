@@ -19,7 +19,7 @@ type ledger struct {
 	round       []gpu.Observation
 	assessments []diagnose.Assessment
 	now         time.Time
-	parents     map[string]bool
+	parents     map[string]float64   // the share of each card that its MIG instances have
 	xids        map[string][]gpu.XID // since GPUs was last called
 	standIns    map[string]diagnose.Assessment
 }
@@ -29,12 +29,14 @@ const (
 	maxDeparted = 256
 	// This bounds the XIDs of one GPU that wait to be published. All are counted.
 	maxWaitingXIDs = 1 << 13
+	// Seven sevenths fall short of one by less than this.
+	rounding = 1e-9
 )
 
 func newLedger(window time.Duration) ledger {
 	return ledger{
 		window: window, judge: newLiveJudge(window),
-		totals: map[string]*Totals{}, parents: map[string]bool{}, xids: map[string][]gpu.XID{},
+		totals: map[string]*Totals{}, parents: map[string]float64{}, xids: map[string][]gpu.XID{},
 	}
 }
 
@@ -64,7 +66,9 @@ func (l *ledger) Observe(round []gpu.Observation) {
 	l.now = round[0].Sample.Time
 	clear(l.parents)
 	for i := range round {
-		l.parents[round[i].Device.Parent] = true
+		if d := round[i].Device; d.Parent != "" {
+			l.parents[d.Parent] += d.Share()
+		}
 	}
 	for i := range round {
 		l.follow(&round[i], elapsed)
@@ -89,11 +93,9 @@ func (l *ledger) follow(o *gpu.Observation, elapsed time.Duration) {
 	if len(o.XIDs) > 0 && len(l.xids[id]) < maxWaitingXIDs {
 		l.xids[id] = append(l.xids[id], o.XIDs...)
 	}
-	if l.parents[id] {
-		totals.Time, totals.Uses, totals.Accounts = nil, diagnose.Account{}, nil
-		return
-	}
-	if totals.Time == nil {
+	if _, isParent := l.parents[id]; isParent {
+		totals.Time = nil
+	} else if totals.Time == nil {
 		totals.Time = map[diagnose.Verdict]time.Duration{}
 	}
 	totals.Accounts = follow(totals.Accounts, o, elapsed)
@@ -106,8 +108,10 @@ func (l *ledger) Book(bookings []diagnose.Booking) {
 		if a, ok := l.standIns[id]; ok {
 			b.Verdict = a.Verdict
 		}
-		if !l.parents[id] {
+		if taken, isParent := l.parents[id]; !isParent {
 			l.totalsOf(id).book(b, l.now)
+		} else if spare := 1 - taken; spare > rounding {
+			l.totalsOf(id).bookSpare(b, spare, l.now)
 		}
 	}
 }

@@ -11,9 +11,10 @@ import (
 
 // Totals only grow. Their maps and slices are replaced and never changed, as a reader may hold them.
 type Totals struct {
-	// Time is nil for a GPU whose time is counted in its MIG instances.
+	// Time has whole seconds, also for a MIG instance. It is nil for a card whose instances have the verdicts.
 	Time map[diagnose.Verdict]time.Duration
-	// Uses is the same time, by what it went to.
+	// Uses is the same time by what it went to, in seconds of a whole card: a MIG instance
+	// has its share, and its card the share that no instance has.
 	Uses diagnose.Account
 	// Accounts divides the recent part of that time among its owners.
 	Accounts  []Account
@@ -58,10 +59,20 @@ func (t *Totals) countImpossible(readings gpu.ReadingSet) {
 	t.ImpossibleCounts = counts
 }
 
-// book is the only way in which time enters the totals. Now dates an account that it opens.
+// book adds a booking to the totals. Now dates an account that it opens.
 func (t *Totals) book(b diagnose.Booking, now time.Time) {
-	t.Time, t.Uses = plus(t.Time, b.Verdict, b.Duration()), t.Uses.Plus(b.Time)
+	t.Time, t.Uses = plus(t.Time, b.Verdict, b.Duration()), t.Uses.Plus(b.Time.Times(b.Device.Share()))
 	t.Accounts = charge(t.Accounts, b, now)
+}
+
+// bookSpare books the share of a card that none of its MIG instances has. Nobody can use it.
+func (t *Totals) bookSpare(b diagnose.Booking, share float64, now time.Time) {
+	broken := b.Time[diagnose.Broken]
+	spare := diagnose.Account{diagnose.Free: max(0, b.Time.Total()-broken), diagnose.Broken: broken}.Times(share)
+	accounts, places := open(t.Accounts, nil, now)
+	nobody := &accounts[places[0]]
+	nobody.Time, nobody.Uses = nil, nobody.Uses.Plus(spare)
+	t.Uses, t.Accounts = t.Uses.Plus(spare), accounts
 }
 
 func plus(old map[diagnose.Verdict]time.Duration, verdict diagnose.Verdict, more time.Duration) map[diagnose.Verdict]time.Duration {

@@ -10,6 +10,11 @@ import (
 
 // Tracker names the owners of one round after another.
 type Tracker struct {
+	// JobDir, if set, has the files in which Slurm's prolog names each GPU's jobs.
+	JobDir string
+	// JobDirErr says why some of those could not be read in the last round.
+	JobDirErr error
+
 	procRoot string
 	slurm    bool
 
@@ -26,6 +31,7 @@ func NewTracker(procRoot string, slurm bool) *Tracker {
 // Assign sets the owners of each device and its processes. Those of a GPU with MIG instances are its instances'.
 func (t *Tracker) Assign(round []gpu.Observation, pods Allocations) {
 	jobs, pids := make(map[int]string, len(t.jobs)), make(map[string][]int, len(t.pids))
+	files := listJobFiles(t.JobDir)
 	var whole gpu.Device
 	for i := range round {
 		o := &round[i]
@@ -43,11 +49,13 @@ func (t *Tracker) Assign(round []gpu.Observation, pods Allocations) {
 			}
 			o.Owners = distinct(o.Owners)
 		}
+		itsPods := o.Owners
 		if t.slurm {
 			pids[o.Device.ID()] = t.addJobs(o, jobs)
 		}
+		allot(o, files.jobsOn(o.Device, whole), itsPods)
 	}
-	t.jobs, t.pids = jobs, pids
+	t.jobs, t.pids, t.JobDirErr = jobs, pids, files.err
 }
 
 // addJobs returns the processes that it went by. A GPU that has just failed lists none,

@@ -132,7 +132,7 @@ func (c *NVMLConfig) sources(owners OwnersConfig, host HostConfig, profiler *liv
 	gpus := &live.NVML{
 		Options:  nvml.Options{LibraryPath: c.LibraryPath, Timeout: c.Timeout, KernelLog: c.KernelLog},
 		Interval: c.SampleInterval, GPUs: c.GPUs, Slurm: owners.Slurm, ProcRoot: owners.ProcRoot, Profiler: profiler,
-		Host: host.reader(owners.ProcRoot),
+		Host: host.reader(owners.ProcRoot), SlurmJobDir: owners.SlurmJobDir,
 	}
 	if owners.KubeletSocket == "" {
 		return []monitor.Source{gpus}

@@ -13,6 +13,8 @@ type OwnersConfig struct {
 	KubeletInterval time.Duration `mapstructure:"kubelet_interval"`
 	// Slurm finds the job in the cgroup of each process on a GPU.
 	Slurm bool `mapstructure:"slurm"`
+	// SlurmJobDir has a prolog's files, which name the jobs that each GPU is allocated to. Empty reads none.
+	SlurmJobDir string `mapstructure:"slurm_job_dir"`
 	// ProcRoot is where the host's /proc is.
 	ProcRoot string `mapstructure:"proc_root"`
 }

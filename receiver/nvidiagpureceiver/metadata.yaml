@@ -182,8 +182,16 @@ attributes:
   severity:
     description: "`info`, `warning` or `critical`."
     type: string
+  slurm.account:
+    description: The account of the Slurm job, where a prolog wrote it down.
+    type: string
+    requirement_level: conditionally_required
   slurm.job.id:
-    description: The Slurm job that has a process on the GPU.
+    description: The Slurm job that the GPU is allocated to, or that has a process on it.
+    type: string
+    requirement_level: conditionally_required
+  slurm.user:
+    description: The user of the Slurm job, where a prolog wrote it down.
     type: string
     requirement_level: conditionally_required
   source:
@@ -299,7 +307,7 @@ metrics:
       value_type: double
       monotonic: true
       aggregation_temporality: cumulative
-    attributes: [gpu, hw.id, hw.name, source, verdict, k8s.namespace.name, k8s.pod.name, k8s.container.name, slurm.job.id]
+    attributes: [gpu, hw.id, hw.name, source, verdict, k8s.namespace.name, k8s.pod.name, k8s.container.name, slurm.job.id, slurm.user, slurm.account]
   gpuwhy.clock.frequency:
     enabled: true
     stability: alpha
@@ -373,17 +381,17 @@ metrics:
     unit: ""
     gauge:
       value_type: double
-    attributes: [gpu, hw.id, hw.name, source, k8s.namespace.name, k8s.pod.name, k8s.container.name, slurm.job.id]
+    attributes: [gpu, hw.id, hw.name, source, k8s.namespace.name, k8s.pod.name, k8s.container.name, slurm.job.id, slurm.user, slurm.account]
   gpuwhy.gpu.time:
     enabled: true
     stability: alpha
-    description: GPU time by what it went to, and by owner. Every second goes to one use. A saved report adds its time once.
+    description: GPU time by what it went to, and by owner. Every second goes to one use. A MIG instance adds its share of the card. A saved report adds its time once.
     unit: "s"
     sum:
       value_type: double
       monotonic: true
       aggregation_temporality: cumulative
-    attributes: [gpu, hw.id, hw.name, source, use, k8s.namespace.name, k8s.pod.name, k8s.container.name, slurm.job.id]
+    attributes: [gpu, hw.id, hw.name, source, use, k8s.namespace.name, k8s.pod.name, k8s.container.name, slurm.job.id, slurm.user, slurm.account]
   gpuwhy.health.deduction:
     enabled: true
     stability: alpha

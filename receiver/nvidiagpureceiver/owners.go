@@ -29,6 +29,8 @@ var ownerAttributes = []ownerAttribute{
 	{"k8s.pod.name", func(o gpu.Owner) string { return o.Pod }, m.WithK8sPodNameMetricAttribute},
 	{"k8s.container.name", func(o gpu.Owner) string { return o.Container }, m.WithK8sContainerNameMetricAttribute},
 	{"slurm.job.id", func(o gpu.Owner) string { return o.SlurmJob }, m.WithSlurmJobIDMetricAttribute},
+	{"slurm.user", func(o gpu.Owner) string { return o.SlurmUser }, m.WithSlurmUserMetricAttribute},
+	{"slurm.account", func(o gpu.Owner) string { return o.SlurmAccount }, m.WithSlurmAccountMetricAttribute},
 }
 
 func attributesOf(owner gpu.Owner) iter.Seq2[ownerAttribute, string] {
@@ -53,6 +55,10 @@ func (r *gpuRecorder) recordTime(g *monitor.GPU, collectionInterval time.Duratio
 	if accounts == nil && g.Time != nil {
 		accounts = []monitor.Account{{Time: g.Time, Uses: g.Uses}}
 	}
+	verdicts := diagnose.Verdicts
+	if g.Device.Partitioned && g.Time == nil { // its MIG instances have them
+		verdicts = nil
+	}
 	for _, account := range accounts {
 		var options []m.MetricAttributeOption
 		for a, value := range attributesOf(account.Owner) {
@@ -61,7 +67,7 @@ func (r *gpuRecorder) recordTime(g *monitor.GPU, collectionInterval time.Duratio
 		if !account.Opened.IsZero() && account.Age < max(accountHold, collectionInterval*3/2) {
 			account.Time, account.Uses = nil, diagnose.Account{}
 		}
-		for _, verdict := range diagnose.Verdicts {
+		for _, verdict := range verdicts {
 			r.RecordGpuwhyBottleneckTimeDataPoint(r.now, account.Time[verdict].Seconds(), r.index, r.id, r.name, r.source, string(verdict), options...)
 		}
 		for _, use := range diagnose.Uses {
@@ -73,7 +79,7 @@ func (r *gpuRecorder) recordTime(g *monitor.GPU, collectionInterval time.Duratio
 	}
 }
 
-// labelOwners is one pass in place of four more arguments to every point. The hardware's
+// labelOwners is one pass in place of six more arguments to every point. The hardware's
 // lifetime counters get no owner: each new one would seem to inherit the count.
 func labelOwners(metrics pmetric.MetricSlice, sources []monitor.State) {
 	owned := map[string]*monitor.GPU{}

@@ -27,9 +27,11 @@ func TestEveryUseHasACounterFromZero(t *testing.T) {
 	assert.Equal(t, want, valuesOf(t, metrics, "gpuwhy.gpu.time"))
 }
 
-func TestAGPUWhoseTimeIsItsInstancesHasNoCounters(t *testing.T) {
-	metrics := scraperFor(t, "{}").convert(oneGPU(func(g *monitor.GPU) { g.Device.Partitioned = true }))
-	assert.Empty(t, pointsNamed(metrics, "gpuwhy.gpu.time"))
+func TestAGPUWhoseTimeIsItsInstancesCountsOnlyItsSpareShare(t *testing.T) {
+	metrics := scraperFor(t, "{}").convert(oneGPU(func(g *monitor.GPU) {
+		g.Device.Partitioned, g.Accounts = true, []monitor.Account{{Uses: diagnose.Account{diagnose.Free: 2}}}
+	}))
+	assert.Subset(t, valuesOf(t, metrics, "gpuwhy.gpu.time"), map[string]float64{oneGPUsLabels + "source=nvml use=free": 2})
 	assert.Empty(t, pointsNamed(metrics, "gpuwhy.bottleneck.time"))
 }
 

@@ -229,6 +229,8 @@ const (
 	GpuwhyBottleneckTimeMetricAttributeKeyK8sPodName       GpuwhyBottleneckTimeMetricAttributeKey = "k8s.pod.name"
 	GpuwhyBottleneckTimeMetricAttributeKeyK8sContainerName GpuwhyBottleneckTimeMetricAttributeKey = "k8s.container.name"
 	GpuwhyBottleneckTimeMetricAttributeKeySlurmJobID       GpuwhyBottleneckTimeMetricAttributeKey = "slurm.job.id"
+	GpuwhyBottleneckTimeMetricAttributeKeySlurmUser        GpuwhyBottleneckTimeMetricAttributeKey = "slurm.user"
+	GpuwhyBottleneckTimeMetricAttributeKeySlurmAccount     GpuwhyBottleneckTimeMetricAttributeKey = "slurm.account"
 )
 
 // GpuwhyBottleneckTimeMetricConfig provides config for the gpuwhy.bottleneck.time metric.
@@ -257,9 +259,9 @@ func (ms *GpuwhyBottleneckTimeMetricConfig) Unmarshal(parser *confmap.Conf) erro
 func (ms *GpuwhyBottleneckTimeMetricConfig) Validate() error {
 	for _, val := range ms.EnabledAttributes {
 		switch val {
-		case GpuwhyBottleneckTimeMetricAttributeKeyGpu, GpuwhyBottleneckTimeMetricAttributeKeyHwID, GpuwhyBottleneckTimeMetricAttributeKeyHwName, GpuwhyBottleneckTimeMetricAttributeKeySource, GpuwhyBottleneckTimeMetricAttributeKeyVerdict, GpuwhyBottleneckTimeMetricAttributeKeyK8sNamespaceName, GpuwhyBottleneckTimeMetricAttributeKeyK8sPodName, GpuwhyBottleneckTimeMetricAttributeKeyK8sContainerName, GpuwhyBottleneckTimeMetricAttributeKeySlurmJobID:
+		case GpuwhyBottleneckTimeMetricAttributeKeyGpu, GpuwhyBottleneckTimeMetricAttributeKeyHwID, GpuwhyBottleneckTimeMetricAttributeKeyHwName, GpuwhyBottleneckTimeMetricAttributeKeySource, GpuwhyBottleneckTimeMetricAttributeKeyVerdict, GpuwhyBottleneckTimeMetricAttributeKeyK8sNamespaceName, GpuwhyBottleneckTimeMetricAttributeKeyK8sPodName, GpuwhyBottleneckTimeMetricAttributeKeyK8sContainerName, GpuwhyBottleneckTimeMetricAttributeKeySlurmJobID, GpuwhyBottleneckTimeMetricAttributeKeySlurmUser, GpuwhyBottleneckTimeMetricAttributeKeySlurmAccount:
 		default:
-			return fmt.Errorf("metric gpuwhy.bottleneck.time doesn't have an attribute %v, valid attributes: [gpu, hw.id, hw.name, source, verdict, k8s.namespace.name, k8s.pod.name, k8s.container.name, slurm.job.id]", val)
+			return fmt.Errorf("metric gpuwhy.bottleneck.time doesn't have an attribute %v, valid attributes: [gpu, hw.id, hw.name, source, verdict, k8s.namespace.name, k8s.pod.name, k8s.container.name, slurm.job.id, slurm.user, slurm.account]", val)
 		}
 	}
 
@@ -704,6 +706,8 @@ const (
 	GpuwhyGpuOwnerMetricAttributeKeyK8sPodName       GpuwhyGpuOwnerMetricAttributeKey = "k8s.pod.name"
 	GpuwhyGpuOwnerMetricAttributeKeyK8sContainerName GpuwhyGpuOwnerMetricAttributeKey = "k8s.container.name"
 	GpuwhyGpuOwnerMetricAttributeKeySlurmJobID       GpuwhyGpuOwnerMetricAttributeKey = "slurm.job.id"
+	GpuwhyGpuOwnerMetricAttributeKeySlurmUser        GpuwhyGpuOwnerMetricAttributeKey = "slurm.user"
+	GpuwhyGpuOwnerMetricAttributeKeySlurmAccount     GpuwhyGpuOwnerMetricAttributeKey = "slurm.account"
 )
 
 // GpuwhyGpuOwnerMetricConfig provides config for the gpuwhy.gpu.owner metric.
@@ -732,9 +736,9 @@ func (ms *GpuwhyGpuOwnerMetricConfig) Unmarshal(parser *confmap.Conf) error {
 func (ms *GpuwhyGpuOwnerMetricConfig) Validate() error {
 	for _, val := range ms.EnabledAttributes {
 		switch val {
-		case GpuwhyGpuOwnerMetricAttributeKeyGpu, GpuwhyGpuOwnerMetricAttributeKeyHwID, GpuwhyGpuOwnerMetricAttributeKeyHwName, GpuwhyGpuOwnerMetricAttributeKeySource, GpuwhyGpuOwnerMetricAttributeKeyK8sNamespaceName, GpuwhyGpuOwnerMetricAttributeKeyK8sPodName, GpuwhyGpuOwnerMetricAttributeKeyK8sContainerName, GpuwhyGpuOwnerMetricAttributeKeySlurmJobID:
+		case GpuwhyGpuOwnerMetricAttributeKeyGpu, GpuwhyGpuOwnerMetricAttributeKeyHwID, GpuwhyGpuOwnerMetricAttributeKeyHwName, GpuwhyGpuOwnerMetricAttributeKeySource, GpuwhyGpuOwnerMetricAttributeKeyK8sNamespaceName, GpuwhyGpuOwnerMetricAttributeKeyK8sPodName, GpuwhyGpuOwnerMetricAttributeKeyK8sContainerName, GpuwhyGpuOwnerMetricAttributeKeySlurmJobID, GpuwhyGpuOwnerMetricAttributeKeySlurmUser, GpuwhyGpuOwnerMetricAttributeKeySlurmAccount:
 		default:
-			return fmt.Errorf("metric gpuwhy.gpu.owner doesn't have an attribute %v, valid attributes: [gpu, hw.id, hw.name, source, k8s.namespace.name, k8s.pod.name, k8s.container.name, slurm.job.id]", val)
+			return fmt.Errorf("metric gpuwhy.gpu.owner doesn't have an attribute %v, valid attributes: [gpu, hw.id, hw.name, source, k8s.namespace.name, k8s.pod.name, k8s.container.name, slurm.job.id, slurm.user, slurm.account]", val)
 		}
 	}
 
@@ -760,6 +764,8 @@ const (
 	GpuwhyGpuTimeMetricAttributeKeyK8sPodName       GpuwhyGpuTimeMetricAttributeKey = "k8s.pod.name"
 	GpuwhyGpuTimeMetricAttributeKeyK8sContainerName GpuwhyGpuTimeMetricAttributeKey = "k8s.container.name"
 	GpuwhyGpuTimeMetricAttributeKeySlurmJobID       GpuwhyGpuTimeMetricAttributeKey = "slurm.job.id"
+	GpuwhyGpuTimeMetricAttributeKeySlurmUser        GpuwhyGpuTimeMetricAttributeKey = "slurm.user"
+	GpuwhyGpuTimeMetricAttributeKeySlurmAccount     GpuwhyGpuTimeMetricAttributeKey = "slurm.account"
 )
 
 // GpuwhyGpuTimeMetricConfig provides config for the gpuwhy.gpu.time metric.
@@ -788,9 +794,9 @@ func (ms *GpuwhyGpuTimeMetricConfig) Unmarshal(parser *confmap.Conf) error {
 func (ms *GpuwhyGpuTimeMetricConfig) Validate() error {
 	for _, val := range ms.EnabledAttributes {
 		switch val {
-		case GpuwhyGpuTimeMetricAttributeKeyGpu, GpuwhyGpuTimeMetricAttributeKeyHwID, GpuwhyGpuTimeMetricAttributeKeyHwName, GpuwhyGpuTimeMetricAttributeKeySource, GpuwhyGpuTimeMetricAttributeKeyUse, GpuwhyGpuTimeMetricAttributeKeyK8sNamespaceName, GpuwhyGpuTimeMetricAttributeKeyK8sPodName, GpuwhyGpuTimeMetricAttributeKeyK8sContainerName, GpuwhyGpuTimeMetricAttributeKeySlurmJobID:
+		case GpuwhyGpuTimeMetricAttributeKeyGpu, GpuwhyGpuTimeMetricAttributeKeyHwID, GpuwhyGpuTimeMetricAttributeKeyHwName, GpuwhyGpuTimeMetricAttributeKeySource, GpuwhyGpuTimeMetricAttributeKeyUse, GpuwhyGpuTimeMetricAttributeKeyK8sNamespaceName, GpuwhyGpuTimeMetricAttributeKeyK8sPodName, GpuwhyGpuTimeMetricAttributeKeyK8sContainerName, GpuwhyGpuTimeMetricAttributeKeySlurmJobID, GpuwhyGpuTimeMetricAttributeKeySlurmUser, GpuwhyGpuTimeMetricAttributeKeySlurmAccount:
 		default:
-			return fmt.Errorf("metric gpuwhy.gpu.time doesn't have an attribute %v, valid attributes: [gpu, hw.id, hw.name, source, use, k8s.namespace.name, k8s.pod.name, k8s.container.name, slurm.job.id]", val)
+			return fmt.Errorf("metric gpuwhy.gpu.time doesn't have an attribute %v, valid attributes: [gpu, hw.id, hw.name, source, use, k8s.namespace.name, k8s.pod.name, k8s.container.name, slurm.job.id, slurm.user, slurm.account]", val)
 		}
 	}
 
@@ -5979,7 +5985,7 @@ func DefaultMetricsConfig() MetricsConfig {
 		GpuwhyBottleneckTime: GpuwhyBottleneckTimeMetricConfig{
 			Enabled:             true,
 			AggregationStrategy: AggregationStrategySum,
-			EnabledAttributes:   []GpuwhyBottleneckTimeMetricAttributeKey{GpuwhyBottleneckTimeMetricAttributeKeyGpu, GpuwhyBottleneckTimeMetricAttributeKeyHwID, GpuwhyBottleneckTimeMetricAttributeKeyHwName, GpuwhyBottleneckTimeMetricAttributeKeySource, GpuwhyBottleneckTimeMetricAttributeKeyVerdict, GpuwhyBottleneckTimeMetricAttributeKeyK8sNamespaceName, GpuwhyBottleneckTimeMetricAttributeKeyK8sPodName, GpuwhyBottleneckTimeMetricAttributeKeyK8sContainerName, GpuwhyBottleneckTimeMetricAttributeKeySlurmJobID},
+			EnabledAttributes:   []GpuwhyBottleneckTimeMetricAttributeKey{GpuwhyBottleneckTimeMetricAttributeKeyGpu, GpuwhyBottleneckTimeMetricAttributeKeyHwID, GpuwhyBottleneckTimeMetricAttributeKeyHwName, GpuwhyBottleneckTimeMetricAttributeKeySource, GpuwhyBottleneckTimeMetricAttributeKeyVerdict, GpuwhyBottleneckTimeMetricAttributeKeyK8sNamespaceName, GpuwhyBottleneckTimeMetricAttributeKeyK8sPodName, GpuwhyBottleneckTimeMetricAttributeKeyK8sContainerName, GpuwhyBottleneckTimeMetricAttributeKeySlurmJobID, GpuwhyBottleneckTimeMetricAttributeKeySlurmUser, GpuwhyBottleneckTimeMetricAttributeKeySlurmAccount},
 		},
 		GpuwhyClockFrequency: GpuwhyClockFrequencyMetricConfig{
 			Enabled:             true,
@@ -6024,12 +6030,12 @@ func DefaultMetricsConfig() MetricsConfig {
 		GpuwhyGpuOwner: GpuwhyGpuOwnerMetricConfig{
 			Enabled:             true,
 			AggregationStrategy: AggregationStrategyAvg,
-			EnabledAttributes:   []GpuwhyGpuOwnerMetricAttributeKey{GpuwhyGpuOwnerMetricAttributeKeyGpu, GpuwhyGpuOwnerMetricAttributeKeyHwID, GpuwhyGpuOwnerMetricAttributeKeyHwName, GpuwhyGpuOwnerMetricAttributeKeySource, GpuwhyGpuOwnerMetricAttributeKeyK8sNamespaceName, GpuwhyGpuOwnerMetricAttributeKeyK8sPodName, GpuwhyGpuOwnerMetricAttributeKeyK8sContainerName, GpuwhyGpuOwnerMetricAttributeKeySlurmJobID},
+			EnabledAttributes:   []GpuwhyGpuOwnerMetricAttributeKey{GpuwhyGpuOwnerMetricAttributeKeyGpu, GpuwhyGpuOwnerMetricAttributeKeyHwID, GpuwhyGpuOwnerMetricAttributeKeyHwName, GpuwhyGpuOwnerMetricAttributeKeySource, GpuwhyGpuOwnerMetricAttributeKeyK8sNamespaceName, GpuwhyGpuOwnerMetricAttributeKeyK8sPodName, GpuwhyGpuOwnerMetricAttributeKeyK8sContainerName, GpuwhyGpuOwnerMetricAttributeKeySlurmJobID, GpuwhyGpuOwnerMetricAttributeKeySlurmUser, GpuwhyGpuOwnerMetricAttributeKeySlurmAccount},
 		},
 		GpuwhyGpuTime: GpuwhyGpuTimeMetricConfig{
 			Enabled:             true,
 			AggregationStrategy: AggregationStrategySum,
-			EnabledAttributes:   []GpuwhyGpuTimeMetricAttributeKey{GpuwhyGpuTimeMetricAttributeKeyGpu, GpuwhyGpuTimeMetricAttributeKeyHwID, GpuwhyGpuTimeMetricAttributeKeyHwName, GpuwhyGpuTimeMetricAttributeKeySource, GpuwhyGpuTimeMetricAttributeKeyUse, GpuwhyGpuTimeMetricAttributeKeyK8sNamespaceName, GpuwhyGpuTimeMetricAttributeKeyK8sPodName, GpuwhyGpuTimeMetricAttributeKeyK8sContainerName, GpuwhyGpuTimeMetricAttributeKeySlurmJobID},
+			EnabledAttributes:   []GpuwhyGpuTimeMetricAttributeKey{GpuwhyGpuTimeMetricAttributeKeyGpu, GpuwhyGpuTimeMetricAttributeKeyHwID, GpuwhyGpuTimeMetricAttributeKeyHwName, GpuwhyGpuTimeMetricAttributeKeySource, GpuwhyGpuTimeMetricAttributeKeyUse, GpuwhyGpuTimeMetricAttributeKeyK8sNamespaceName, GpuwhyGpuTimeMetricAttributeKeyK8sPodName, GpuwhyGpuTimeMetricAttributeKeyK8sContainerName, GpuwhyGpuTimeMetricAttributeKeySlurmJobID, GpuwhyGpuTimeMetricAttributeKeySlurmUser, GpuwhyGpuTimeMetricAttributeKeySlurmAccount},
 		},
 		GpuwhyHealthDeduction: GpuwhyHealthDeductionMetricConfig{
 			Enabled:             true,

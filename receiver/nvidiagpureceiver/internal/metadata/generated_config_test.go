@@ -49,7 +49,7 @@ func TestMetricsBuilderConfig(t *testing.T) {
 					GpuwhyBottleneckTime: GpuwhyBottleneckTimeMetricConfig{
 						Enabled:             true,
 						AggregationStrategy: AggregationStrategySum,
-						EnabledAttributes:   []GpuwhyBottleneckTimeMetricAttributeKey{GpuwhyBottleneckTimeMetricAttributeKeyGpu, GpuwhyBottleneckTimeMetricAttributeKeyHwID, GpuwhyBottleneckTimeMetricAttributeKeyHwName, GpuwhyBottleneckTimeMetricAttributeKeySource, GpuwhyBottleneckTimeMetricAttributeKeyVerdict, GpuwhyBottleneckTimeMetricAttributeKeyK8sNamespaceName, GpuwhyBottleneckTimeMetricAttributeKeyK8sPodName, GpuwhyBottleneckTimeMetricAttributeKeyK8sContainerName, GpuwhyBottleneckTimeMetricAttributeKeySlurmJobID},
+						EnabledAttributes:   []GpuwhyBottleneckTimeMetricAttributeKey{GpuwhyBottleneckTimeMetricAttributeKeyGpu, GpuwhyBottleneckTimeMetricAttributeKeyHwID, GpuwhyBottleneckTimeMetricAttributeKeyHwName, GpuwhyBottleneckTimeMetricAttributeKeySource, GpuwhyBottleneckTimeMetricAttributeKeyVerdict, GpuwhyBottleneckTimeMetricAttributeKeyK8sNamespaceName, GpuwhyBottleneckTimeMetricAttributeKeyK8sPodName, GpuwhyBottleneckTimeMetricAttributeKeyK8sContainerName, GpuwhyBottleneckTimeMetricAttributeKeySlurmJobID, GpuwhyBottleneckTimeMetricAttributeKeySlurmUser, GpuwhyBottleneckTimeMetricAttributeKeySlurmAccount},
 					},
 					GpuwhyClockFrequency: GpuwhyClockFrequencyMetricConfig{
 						Enabled:             true,
@@ -94,12 +94,12 @@ func TestMetricsBuilderConfig(t *testing.T) {
 					GpuwhyGpuOwner: GpuwhyGpuOwnerMetricConfig{
 						Enabled:             true,
 						AggregationStrategy: AggregationStrategyAvg,
-						EnabledAttributes:   []GpuwhyGpuOwnerMetricAttributeKey{GpuwhyGpuOwnerMetricAttributeKeyGpu, GpuwhyGpuOwnerMetricAttributeKeyHwID, GpuwhyGpuOwnerMetricAttributeKeyHwName, GpuwhyGpuOwnerMetricAttributeKeySource, GpuwhyGpuOwnerMetricAttributeKeyK8sNamespaceName, GpuwhyGpuOwnerMetricAttributeKeyK8sPodName, GpuwhyGpuOwnerMetricAttributeKeyK8sContainerName, GpuwhyGpuOwnerMetricAttributeKeySlurmJobID},
+						EnabledAttributes:   []GpuwhyGpuOwnerMetricAttributeKey{GpuwhyGpuOwnerMetricAttributeKeyGpu, GpuwhyGpuOwnerMetricAttributeKeyHwID, GpuwhyGpuOwnerMetricAttributeKeyHwName, GpuwhyGpuOwnerMetricAttributeKeySource, GpuwhyGpuOwnerMetricAttributeKeyK8sNamespaceName, GpuwhyGpuOwnerMetricAttributeKeyK8sPodName, GpuwhyGpuOwnerMetricAttributeKeyK8sContainerName, GpuwhyGpuOwnerMetricAttributeKeySlurmJobID, GpuwhyGpuOwnerMetricAttributeKeySlurmUser, GpuwhyGpuOwnerMetricAttributeKeySlurmAccount},
 					},
 					GpuwhyGpuTime: GpuwhyGpuTimeMetricConfig{
 						Enabled:             true,
 						AggregationStrategy: AggregationStrategySum,
-						EnabledAttributes:   []GpuwhyGpuTimeMetricAttributeKey{GpuwhyGpuTimeMetricAttributeKeyGpu, GpuwhyGpuTimeMetricAttributeKeyHwID, GpuwhyGpuTimeMetricAttributeKeyHwName, GpuwhyGpuTimeMetricAttributeKeySource, GpuwhyGpuTimeMetricAttributeKeyUse, GpuwhyGpuTimeMetricAttributeKeyK8sNamespaceName, GpuwhyGpuTimeMetricAttributeKeyK8sPodName, GpuwhyGpuTimeMetricAttributeKeyK8sContainerName, GpuwhyGpuTimeMetricAttributeKeySlurmJobID},
+						EnabledAttributes:   []GpuwhyGpuTimeMetricAttributeKey{GpuwhyGpuTimeMetricAttributeKeyGpu, GpuwhyGpuTimeMetricAttributeKeyHwID, GpuwhyGpuTimeMetricAttributeKeyHwName, GpuwhyGpuTimeMetricAttributeKeySource, GpuwhyGpuTimeMetricAttributeKeyUse, GpuwhyGpuTimeMetricAttributeKeyK8sNamespaceName, GpuwhyGpuTimeMetricAttributeKeyK8sPodName, GpuwhyGpuTimeMetricAttributeKeyK8sContainerName, GpuwhyGpuTimeMetricAttributeKeySlurmJobID, GpuwhyGpuTimeMetricAttributeKeySlurmUser, GpuwhyGpuTimeMetricAttributeKeySlurmAccount},
 					},
 					GpuwhyHealthDeduction: GpuwhyHealthDeductionMetricConfig{
 						Enabled:             true,
@@ -634,7 +634,7 @@ func TestMetricsBuilderConfig(t *testing.T) {
 					GpuwhyBottleneckTime: GpuwhyBottleneckTimeMetricConfig{
 						Enabled:             false,
 						AggregationStrategy: AggregationStrategySum,
-						EnabledAttributes:   []GpuwhyBottleneckTimeMetricAttributeKey{GpuwhyBottleneckTimeMetricAttributeKeyGpu, GpuwhyBottleneckTimeMetricAttributeKeyHwID, GpuwhyBottleneckTimeMetricAttributeKeyHwName, GpuwhyBottleneckTimeMetricAttributeKeySource, GpuwhyBottleneckTimeMetricAttributeKeyVerdict, GpuwhyBottleneckTimeMetricAttributeKeyK8sNamespaceName, GpuwhyBottleneckTimeMetricAttributeKeyK8sPodName, GpuwhyBottleneckTimeMetricAttributeKeyK8sContainerName, GpuwhyBottleneckTimeMetricAttributeKeySlurmJobID},
+						EnabledAttributes:   []GpuwhyBottleneckTimeMetricAttributeKey{GpuwhyBottleneckTimeMetricAttributeKeyGpu, GpuwhyBottleneckTimeMetricAttributeKeyHwID, GpuwhyBottleneckTimeMetricAttributeKeyHwName, GpuwhyBottleneckTimeMetricAttributeKeySource, GpuwhyBottleneckTimeMetricAttributeKeyVerdict, GpuwhyBottleneckTimeMetricAttributeKeyK8sNamespaceName, GpuwhyBottleneckTimeMetricAttributeKeyK8sPodName, GpuwhyBottleneckTimeMetricAttributeKeyK8sContainerName, GpuwhyBottleneckTimeMetricAttributeKeySlurmJobID, GpuwhyBottleneckTimeMetricAttributeKeySlurmUser, GpuwhyBottleneckTimeMetricAttributeKeySlurmAccount},
 					},
 					GpuwhyClockFrequency: GpuwhyClockFrequencyMetricConfig{
 						Enabled:             false,
@@ -679,12 +679,12 @@ func TestMetricsBuilderConfig(t *testing.T) {
 					GpuwhyGpuOwner: GpuwhyGpuOwnerMetricConfig{
 						Enabled:             false,
 						AggregationStrategy: AggregationStrategyAvg,
-						EnabledAttributes:   []GpuwhyGpuOwnerMetricAttributeKey{GpuwhyGpuOwnerMetricAttributeKeyGpu, GpuwhyGpuOwnerMetricAttributeKeyHwID, GpuwhyGpuOwnerMetricAttributeKeyHwName, GpuwhyGpuOwnerMetricAttributeKeySource, GpuwhyGpuOwnerMetricAttributeKeyK8sNamespaceName, GpuwhyGpuOwnerMetricAttributeKeyK8sPodName, GpuwhyGpuOwnerMetricAttributeKeyK8sContainerName, GpuwhyGpuOwnerMetricAttributeKeySlurmJobID},
+						EnabledAttributes:   []GpuwhyGpuOwnerMetricAttributeKey{GpuwhyGpuOwnerMetricAttributeKeyGpu, GpuwhyGpuOwnerMetricAttributeKeyHwID, GpuwhyGpuOwnerMetricAttributeKeyHwName, GpuwhyGpuOwnerMetricAttributeKeySource, GpuwhyGpuOwnerMetricAttributeKeyK8sNamespaceName, GpuwhyGpuOwnerMetricAttributeKeyK8sPodName, GpuwhyGpuOwnerMetricAttributeKeyK8sContainerName, GpuwhyGpuOwnerMetricAttributeKeySlurmJobID, GpuwhyGpuOwnerMetricAttributeKeySlurmUser, GpuwhyGpuOwnerMetricAttributeKeySlurmAccount},
 					},
 					GpuwhyGpuTime: GpuwhyGpuTimeMetricConfig{
 						Enabled:             false,
 						AggregationStrategy: AggregationStrategySum,
-						EnabledAttributes:   []GpuwhyGpuTimeMetricAttributeKey{GpuwhyGpuTimeMetricAttributeKeyGpu, GpuwhyGpuTimeMetricAttributeKeyHwID, GpuwhyGpuTimeMetricAttributeKeyHwName, GpuwhyGpuTimeMetricAttributeKeySource, GpuwhyGpuTimeMetricAttributeKeyUse, GpuwhyGpuTimeMetricAttributeKeyK8sNamespaceName, GpuwhyGpuTimeMetricAttributeKeyK8sPodName, GpuwhyGpuTimeMetricAttributeKeyK8sContainerName, GpuwhyGpuTimeMetricAttributeKeySlurmJobID},
+						EnabledAttributes:   []GpuwhyGpuTimeMetricAttributeKey{GpuwhyGpuTimeMetricAttributeKeyGpu, GpuwhyGpuTimeMetricAttributeKeyHwID, GpuwhyGpuTimeMetricAttributeKeyHwName, GpuwhyGpuTimeMetricAttributeKeySource, GpuwhyGpuTimeMetricAttributeKeyUse, GpuwhyGpuTimeMetricAttributeKeyK8sNamespaceName, GpuwhyGpuTimeMetricAttributeKeyK8sPodName, GpuwhyGpuTimeMetricAttributeKeyK8sContainerName, GpuwhyGpuTimeMetricAttributeKeySlurmJobID, GpuwhyGpuTimeMetricAttributeKeySlurmUser, GpuwhyGpuTimeMetricAttributeKeySlurmAccount},
 					},
 					GpuwhyHealthDeduction: GpuwhyHealthDeductionMetricConfig{
 						Enabled:             false,
@@ -1254,7 +1254,7 @@ func TestGpuwhyBottleneckTimeMetricsConfig_Validate(t *testing.T) {
 	require.NoError(t, cfg.Validate())
 
 	cfg.EnabledAttributes = []GpuwhyBottleneckTimeMetricAttributeKey{"invalid"}
-	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.bottleneck.time doesn't have an attribute invalid, valid attributes: [gpu, hw.id, hw.name, source, verdict, k8s.namespace.name, k8s.pod.name, k8s.container.name, slurm.job.id]")
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.bottleneck.time doesn't have an attribute invalid, valid attributes: [gpu, hw.id, hw.name, source, verdict, k8s.namespace.name, k8s.pod.name, k8s.container.name, slurm.job.id, slurm.user, slurm.account]")
 
 	cfg = DefaultMetricsConfig().GpuwhyBottleneckTime
 	cfg.AggregationStrategy = "invalid"
@@ -1362,7 +1362,7 @@ func TestGpuwhyGpuOwnerMetricsConfig_Validate(t *testing.T) {
 	require.NoError(t, cfg.Validate())
 
 	cfg.EnabledAttributes = []GpuwhyGpuOwnerMetricAttributeKey{"invalid"}
-	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.gpu.owner doesn't have an attribute invalid, valid attributes: [gpu, hw.id, hw.name, source, k8s.namespace.name, k8s.pod.name, k8s.container.name, slurm.job.id]")
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.gpu.owner doesn't have an attribute invalid, valid attributes: [gpu, hw.id, hw.name, source, k8s.namespace.name, k8s.pod.name, k8s.container.name, slurm.job.id, slurm.user, slurm.account]")
 
 	cfg = DefaultMetricsConfig().GpuwhyGpuOwner
 	cfg.AggregationStrategy = "invalid"
@@ -1374,7 +1374,7 @@ func TestGpuwhyGpuTimeMetricsConfig_Validate(t *testing.T) {
 	require.NoError(t, cfg.Validate())
 
 	cfg.EnabledAttributes = []GpuwhyGpuTimeMetricAttributeKey{"invalid"}
-	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.gpu.time doesn't have an attribute invalid, valid attributes: [gpu, hw.id, hw.name, source, use, k8s.namespace.name, k8s.pod.name, k8s.container.name, slurm.job.id]")
+	require.ErrorContains(t, cfg.Validate(), "metric gpuwhy.gpu.time doesn't have an attribute invalid, valid attributes: [gpu, hw.id, hw.name, source, use, k8s.namespace.name, k8s.pod.name, k8s.container.name, slurm.job.id, slurm.user, slurm.account]")
 
 	cfg = DefaultMetricsConfig().GpuwhyGpuTime
 	cfg.AggregationStrategy = "invalid"

@@ -668,7 +668,7 @@ var MetricsInfo = metricsInfo{
 	},
 	GpuwhyBottleneckTime: metricInfo{
 		Name:       "gpuwhy.bottleneck.time",
-		Attributes: []string{"gpu", "hw.id", "hw.name", "source", "verdict", "k8s.namespace.name", "k8s.pod.name", "k8s.container.name", "slurm.job.id"},
+		Attributes: []string{"gpu", "hw.id", "hw.name", "source", "verdict", "k8s.namespace.name", "k8s.pod.name", "k8s.container.name", "slurm.job.id", "slurm.user", "slurm.account"},
 	},
 	GpuwhyClockFrequency: metricInfo{
 		Name:       "gpuwhy.clock.frequency",
@@ -704,11 +704,11 @@ var MetricsInfo = metricsInfo{
 	},
 	GpuwhyGpuOwner: metricInfo{
 		Name:       "gpuwhy.gpu.owner",
-		Attributes: []string{"gpu", "hw.id", "hw.name", "source", "k8s.namespace.name", "k8s.pod.name", "k8s.container.name", "slurm.job.id"},
+		Attributes: []string{"gpu", "hw.id", "hw.name", "source", "k8s.namespace.name", "k8s.pod.name", "k8s.container.name", "slurm.job.id", "slurm.user", "slurm.account"},
 	},
 	GpuwhyGpuTime: metricInfo{
 		Name:       "gpuwhy.gpu.time",
-		Attributes: []string{"gpu", "hw.id", "hw.name", "source", "use", "k8s.namespace.name", "k8s.pod.name", "k8s.container.name", "slurm.job.id"},
+		Attributes: []string{"gpu", "hw.id", "hw.name", "source", "use", "k8s.namespace.name", "k8s.pod.name", "k8s.container.name", "slurm.job.id", "slurm.user", "slurm.account"},
 	},
 	GpuwhyHealthDeduction: metricInfo{
 		Name:       "gpuwhy.health.deduction",
@@ -1286,9 +1286,21 @@ func WithReplicaMetricAttribute(replicaAttributeValue string) MetricAttributeOpt
 	})
 }
 
+func WithSlurmAccountMetricAttribute(slurmAccountAttributeValue string) MetricAttributeOption {
+	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
+		dp.Attributes().PutStr("slurm.account", slurmAccountAttributeValue)
+	})
+}
+
 func WithSlurmJobIDMetricAttribute(slurmJobIDAttributeValue string) MetricAttributeOption {
 	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
 		dp.Attributes().PutStr("slurm.job.id", slurmJobIDAttributeValue)
+	})
+}
+
+func WithSlurmUserMetricAttribute(slurmUserAttributeValue string) MetricAttributeOption {
+	return metricAttributeOptionFunc(func(dp pmetric.NumberDataPoint) {
+		dp.Attributes().PutStr("slurm.user", slurmUserAttributeValue)
 	})
 }
 
@@ -2797,7 +2809,7 @@ type metricGpuwhyGpuTime struct {
 // init fills gpuwhy.gpu.time metric with initial data.
 func (m *metricGpuwhyGpuTime) init() {
 	m.data.SetName("gpuwhy.gpu.time")
-	m.data.SetDescription("GPU time by what it went to, and by owner. Every second goes to one use. A saved report adds its time once.")
+	m.data.SetDescription("GPU time by what it went to, and by owner. Every second goes to one use. A MIG instance adds its share of the card. A saved report adds its time once.")
 	m.data.SetUnit("s")
 	m.data.SetEmptySum()
 	m.data.Sum().SetIsMonotonic(true)

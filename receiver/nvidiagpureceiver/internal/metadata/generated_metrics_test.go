@@ -221,11 +221,11 @@ func TestMetricsBuilder(t *testing.T) {
 			}
 			defaultMetricsCount++
 			allMetricsCount++
-			mb.RecordGpuwhyBottleneckTimeDataPoint(ts, 1, "gpu-val", "hw.id-val", "hw.name-val", "source-val", "verdict-val", WithK8sNamespaceNameMetricAttribute("k8s.namespace.name-val"), WithK8sPodNameMetricAttribute("k8s.pod.name-val"), WithK8sContainerNameMetricAttribute("k8s.container.name-val"), WithSlurmJobIDMetricAttribute("slurm.job.id-val"))
+			mb.RecordGpuwhyBottleneckTimeDataPoint(ts, 1, "gpu-val", "hw.id-val", "hw.name-val", "source-val", "verdict-val", WithK8sNamespaceNameMetricAttribute("k8s.namespace.name-val"), WithK8sPodNameMetricAttribute("k8s.pod.name-val"), WithK8sContainerNameMetricAttribute("k8s.container.name-val"), WithSlurmJobIDMetricAttribute("slurm.job.id-val"), WithSlurmUserMetricAttribute("slurm.user-val"), WithSlurmAccountMetricAttribute("slurm.account-val"))
 			if tt.name == "reaggregate_set" {
-				mb.RecordGpuwhyBottleneckTimeDataPoint(ts, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "verdict-val-2", WithK8sNamespaceNameMetricAttribute("k8s.namespace.name-val"), WithK8sPodNameMetricAttribute("k8s.pod.name-val"), WithK8sContainerNameMetricAttribute("k8s.container.name-val"), WithSlurmJobIDMetricAttribute("slurm.job.id-val"))
+				mb.RecordGpuwhyBottleneckTimeDataPoint(ts, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "verdict-val-2", WithK8sNamespaceNameMetricAttribute("k8s.namespace.name-val"), WithK8sPodNameMetricAttribute("k8s.pod.name-val"), WithK8sContainerNameMetricAttribute("k8s.container.name-val"), WithSlurmJobIDMetricAttribute("slurm.job.id-val"), WithSlurmUserMetricAttribute("slurm.user-val"), WithSlurmAccountMetricAttribute("slurm.account-val"))
 				// a different timestamp is a different key: must not merge with the above.
-				mb.RecordGpuwhyBottleneckTimeDataPoint(ts+1, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "verdict-val-2", WithK8sNamespaceNameMetricAttribute("k8s.namespace.name-val"), WithK8sPodNameMetricAttribute("k8s.pod.name-val"), WithK8sContainerNameMetricAttribute("k8s.container.name-val"), WithSlurmJobIDMetricAttribute("slurm.job.id-val"))
+				mb.RecordGpuwhyBottleneckTimeDataPoint(ts+1, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "verdict-val-2", WithK8sNamespaceNameMetricAttribute("k8s.namespace.name-val"), WithK8sPodNameMetricAttribute("k8s.pod.name-val"), WithK8sContainerNameMetricAttribute("k8s.container.name-val"), WithSlurmJobIDMetricAttribute("slurm.job.id-val"), WithSlurmUserMetricAttribute("slurm.user-val"), WithSlurmAccountMetricAttribute("slurm.account-val"))
 				assert.Equal(t, 2, mb.metricGpuwhyBottleneckTime.data.Sum().DataPoints().Len())
 			}
 			defaultMetricsCount++
@@ -302,20 +302,20 @@ func TestMetricsBuilder(t *testing.T) {
 			}
 			defaultMetricsCount++
 			allMetricsCount++
-			mb.RecordGpuwhyGpuOwnerDataPoint(ts, 1, "gpu-val", "hw.id-val", "hw.name-val", "source-val", WithK8sNamespaceNameMetricAttribute("k8s.namespace.name-val"), WithK8sPodNameMetricAttribute("k8s.pod.name-val"), WithK8sContainerNameMetricAttribute("k8s.container.name-val"), WithSlurmJobIDMetricAttribute("slurm.job.id-val"))
+			mb.RecordGpuwhyGpuOwnerDataPoint(ts, 1, "gpu-val", "hw.id-val", "hw.name-val", "source-val", WithK8sNamespaceNameMetricAttribute("k8s.namespace.name-val"), WithK8sPodNameMetricAttribute("k8s.pod.name-val"), WithK8sContainerNameMetricAttribute("k8s.container.name-val"), WithSlurmJobIDMetricAttribute("slurm.job.id-val"), WithSlurmUserMetricAttribute("slurm.user-val"), WithSlurmAccountMetricAttribute("slurm.account-val"))
 			if tt.name == "reaggregate_set" {
-				mb.RecordGpuwhyGpuOwnerDataPoint(ts, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", WithK8sNamespaceNameMetricAttribute("k8s.namespace.name-val"), WithK8sPodNameMetricAttribute("k8s.pod.name-val"), WithK8sContainerNameMetricAttribute("k8s.container.name-val"), WithSlurmJobIDMetricAttribute("slurm.job.id-val"))
+				mb.RecordGpuwhyGpuOwnerDataPoint(ts, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", WithK8sNamespaceNameMetricAttribute("k8s.namespace.name-val"), WithK8sPodNameMetricAttribute("k8s.pod.name-val"), WithK8sContainerNameMetricAttribute("k8s.container.name-val"), WithSlurmJobIDMetricAttribute("slurm.job.id-val"), WithSlurmUserMetricAttribute("slurm.user-val"), WithSlurmAccountMetricAttribute("slurm.account-val"))
 				// a different timestamp is a different key: must not merge with the above.
-				mb.RecordGpuwhyGpuOwnerDataPoint(ts+1, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", WithK8sNamespaceNameMetricAttribute("k8s.namespace.name-val"), WithK8sPodNameMetricAttribute("k8s.pod.name-val"), WithK8sContainerNameMetricAttribute("k8s.container.name-val"), WithSlurmJobIDMetricAttribute("slurm.job.id-val"))
+				mb.RecordGpuwhyGpuOwnerDataPoint(ts+1, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", WithK8sNamespaceNameMetricAttribute("k8s.namespace.name-val"), WithK8sPodNameMetricAttribute("k8s.pod.name-val"), WithK8sContainerNameMetricAttribute("k8s.container.name-val"), WithSlurmJobIDMetricAttribute("slurm.job.id-val"), WithSlurmUserMetricAttribute("slurm.user-val"), WithSlurmAccountMetricAttribute("slurm.account-val"))
 				assert.Equal(t, 2, mb.metricGpuwhyGpuOwner.data.Gauge().DataPoints().Len())
 			}
 			defaultMetricsCount++
 			allMetricsCount++
-			mb.RecordGpuwhyGpuTimeDataPoint(ts, 1, "gpu-val", "hw.id-val", "hw.name-val", "source-val", "use-val", WithK8sNamespaceNameMetricAttribute("k8s.namespace.name-val"), WithK8sPodNameMetricAttribute("k8s.pod.name-val"), WithK8sContainerNameMetricAttribute("k8s.container.name-val"), WithSlurmJobIDMetricAttribute("slurm.job.id-val"))
+			mb.RecordGpuwhyGpuTimeDataPoint(ts, 1, "gpu-val", "hw.id-val", "hw.name-val", "source-val", "use-val", WithK8sNamespaceNameMetricAttribute("k8s.namespace.name-val"), WithK8sPodNameMetricAttribute("k8s.pod.name-val"), WithK8sContainerNameMetricAttribute("k8s.container.name-val"), WithSlurmJobIDMetricAttribute("slurm.job.id-val"), WithSlurmUserMetricAttribute("slurm.user-val"), WithSlurmAccountMetricAttribute("slurm.account-val"))
 			if tt.name == "reaggregate_set" {
-				mb.RecordGpuwhyGpuTimeDataPoint(ts, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "use-val-2", WithK8sNamespaceNameMetricAttribute("k8s.namespace.name-val"), WithK8sPodNameMetricAttribute("k8s.pod.name-val"), WithK8sContainerNameMetricAttribute("k8s.container.name-val"), WithSlurmJobIDMetricAttribute("slurm.job.id-val"))
+				mb.RecordGpuwhyGpuTimeDataPoint(ts, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "use-val-2", WithK8sNamespaceNameMetricAttribute("k8s.namespace.name-val"), WithK8sPodNameMetricAttribute("k8s.pod.name-val"), WithK8sContainerNameMetricAttribute("k8s.container.name-val"), WithSlurmJobIDMetricAttribute("slurm.job.id-val"), WithSlurmUserMetricAttribute("slurm.user-val"), WithSlurmAccountMetricAttribute("slurm.account-val"))
 				// a different timestamp is a different key: must not merge with the above.
-				mb.RecordGpuwhyGpuTimeDataPoint(ts+1, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "use-val-2", WithK8sNamespaceNameMetricAttribute("k8s.namespace.name-val"), WithK8sPodNameMetricAttribute("k8s.pod.name-val"), WithK8sContainerNameMetricAttribute("k8s.container.name-val"), WithSlurmJobIDMetricAttribute("slurm.job.id-val"))
+				mb.RecordGpuwhyGpuTimeDataPoint(ts+1, 3, "gpu-val-2", "hw.id-val-2", "hw.name-val-2", "source-val-2", "use-val-2", WithK8sNamespaceNameMetricAttribute("k8s.namespace.name-val"), WithK8sPodNameMetricAttribute("k8s.pod.name-val"), WithK8sContainerNameMetricAttribute("k8s.container.name-val"), WithSlurmJobIDMetricAttribute("slurm.job.id-val"), WithSlurmUserMetricAttribute("slurm.user-val"), WithSlurmAccountMetricAttribute("slurm.account-val"))
 				assert.Equal(t, 2, mb.metricGpuwhyGpuTime.data.Sum().DataPoints().Len())
 			}
 			defaultMetricsCount++
@@ -1616,6 +1616,12 @@ func TestMetricsBuilder(t *testing.T) {
 						slurmJobIDAttrVal, ok := dp.Attributes().Get("slurm.job.id")
 						assert.True(t, ok)
 						assert.Equal(t, "slurm.job.id-val", slurmJobIDAttrVal.Str())
+						slurmUserAttrVal, ok := dp.Attributes().Get("slurm.user")
+						assert.True(t, ok)
+						assert.Equal(t, "slurm.user-val", slurmUserAttrVal.Str())
+						slurmAccountAttrVal, ok := dp.Attributes().Get("slurm.account")
+						assert.True(t, ok)
+						assert.Equal(t, "slurm.account-val", slurmAccountAttrVal.Str())
 					} else {
 						assert.False(t, validatedMetrics["gpuwhy.bottleneck.time"], "Found a duplicate in the metrics slice: gpuwhy.bottleneck.time")
 						validatedMetrics["gpuwhy.bottleneck.time"] = true
@@ -1663,6 +1669,12 @@ func TestMetricsBuilder(t *testing.T) {
 						slurmJobIDAttrVal, ok := dp.Attributes().Get("slurm.job.id")
 						assert.True(t, ok)
 						assert.Equal(t, "slurm.job.id-val", slurmJobIDAttrVal.Str())
+						slurmUserAttrVal, ok := dp.Attributes().Get("slurm.user")
+						assert.True(t, ok)
+						assert.Equal(t, "slurm.user-val", slurmUserAttrVal.Str())
+						slurmAccountAttrVal, ok := dp.Attributes().Get("slurm.account")
+						assert.True(t, ok)
+						assert.Equal(t, "slurm.account-val", slurmAccountAttrVal.Str())
 					}
 				case "gpuwhy.clock.frequency":
 					if tt.name != "reaggregate_set" {
@@ -2221,6 +2233,12 @@ func TestMetricsBuilder(t *testing.T) {
 						slurmJobIDAttrVal, ok := dp.Attributes().Get("slurm.job.id")
 						assert.True(t, ok)
 						assert.Equal(t, "slurm.job.id-val", slurmJobIDAttrVal.Str())
+						slurmUserAttrVal, ok := dp.Attributes().Get("slurm.user")
+						assert.True(t, ok)
+						assert.Equal(t, "slurm.user-val", slurmUserAttrVal.Str())
+						slurmAccountAttrVal, ok := dp.Attributes().Get("slurm.account")
+						assert.True(t, ok)
+						assert.Equal(t, "slurm.account-val", slurmAccountAttrVal.Str())
 					} else {
 						assert.False(t, validatedMetrics["gpuwhy.gpu.owner"], "Found a duplicate in the metrics slice: gpuwhy.gpu.owner")
 						validatedMetrics["gpuwhy.gpu.owner"] = true
@@ -2264,6 +2282,12 @@ func TestMetricsBuilder(t *testing.T) {
 						slurmJobIDAttrVal, ok := dp.Attributes().Get("slurm.job.id")
 						assert.True(t, ok)
 						assert.Equal(t, "slurm.job.id-val", slurmJobIDAttrVal.Str())
+						slurmUserAttrVal, ok := dp.Attributes().Get("slurm.user")
+						assert.True(t, ok)
+						assert.Equal(t, "slurm.user-val", slurmUserAttrVal.Str())
+						slurmAccountAttrVal, ok := dp.Attributes().Get("slurm.account")
+						assert.True(t, ok)
+						assert.Equal(t, "slurm.account-val", slurmAccountAttrVal.Str())
 					}
 				case "gpuwhy.gpu.time":
 					if tt.name != "reaggregate_set" {
@@ -2271,7 +2295,7 @@ func TestMetricsBuilder(t *testing.T) {
 						validatedMetrics["gpuwhy.gpu.time"] = true
 						assert.Equal(t, pmetric.MetricTypeSum, mi.Type())
 						assert.Equal(t, 1, mi.Sum().DataPoints().Len())
-						assert.Equal(t, "GPU time by what it went to, and by owner. Every second goes to one use. A saved report adds its time once.", mi.Description())
+						assert.Equal(t, "GPU time by what it went to, and by owner. Every second goes to one use. A MIG instance adds its share of the card. A saved report adds its time once.", mi.Description())
 						assert.Equal(t, "s", mi.Unit())
 						assert.True(t, mi.Sum().IsMonotonic())
 						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
@@ -2307,6 +2331,12 @@ func TestMetricsBuilder(t *testing.T) {
 						slurmJobIDAttrVal, ok := dp.Attributes().Get("slurm.job.id")
 						assert.True(t, ok)
 						assert.Equal(t, "slurm.job.id-val", slurmJobIDAttrVal.Str())
+						slurmUserAttrVal, ok := dp.Attributes().Get("slurm.user")
+						assert.True(t, ok)
+						assert.Equal(t, "slurm.user-val", slurmUserAttrVal.Str())
+						slurmAccountAttrVal, ok := dp.Attributes().Get("slurm.account")
+						assert.True(t, ok)
+						assert.Equal(t, "slurm.account-val", slurmAccountAttrVal.Str())
 					} else {
 						assert.False(t, validatedMetrics["gpuwhy.gpu.time"], "Found a duplicate in the metrics slice: gpuwhy.gpu.time")
 						validatedMetrics["gpuwhy.gpu.time"] = true
@@ -2314,7 +2344,7 @@ func TestMetricsBuilder(t *testing.T) {
 						// 2 points: the merged one above, plus one with a different timestamp that must not have merged with it.
 						assert.Equal(t, 2, mi.Sum().DataPoints().Len())
 						assert.Equal(t, ts+1, mi.Sum().DataPoints().At(1).Timestamp())
-						assert.Equal(t, "GPU time by what it went to, and by owner. Every second goes to one use. A saved report adds its time once.", mi.Description())
+						assert.Equal(t, "GPU time by what it went to, and by owner. Every second goes to one use. A MIG instance adds its share of the card. A saved report adds its time once.", mi.Description())
 						assert.Equal(t, "s", mi.Unit())
 						assert.True(t, mi.Sum().IsMonotonic())
 						assert.Equal(t, pmetric.AggregationTemporalityCumulative, mi.Sum().AggregationTemporality())
@@ -2354,6 +2384,12 @@ func TestMetricsBuilder(t *testing.T) {
 						slurmJobIDAttrVal, ok := dp.Attributes().Get("slurm.job.id")
 						assert.True(t, ok)
 						assert.Equal(t, "slurm.job.id-val", slurmJobIDAttrVal.Str())
+						slurmUserAttrVal, ok := dp.Attributes().Get("slurm.user")
+						assert.True(t, ok)
+						assert.Equal(t, "slurm.user-val", slurmUserAttrVal.Str())
+						slurmAccountAttrVal, ok := dp.Attributes().Get("slurm.account")
+						assert.True(t, ok)
+						assert.Equal(t, "slurm.account-val", slurmAccountAttrVal.Str())
 					}
 				case "gpuwhy.health.deduction":
 					if tt.name != "reaggregate_set" {

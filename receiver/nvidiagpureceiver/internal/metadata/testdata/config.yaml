@@ -15,7 +15,7 @@ all_set:
       attributes: ["gpu","hw.id","hw.name","source","verdict"]
     gpuwhy.bottleneck.time:
       enabled: true
-      attributes: ["gpu","hw.id","hw.name","source","verdict","k8s.namespace.name","k8s.pod.name","k8s.container.name","slurm.job.id"]
+      attributes: ["gpu","hw.id","hw.name","source","verdict","k8s.namespace.name","k8s.pod.name","k8s.container.name","slurm.job.id","slurm.user","slurm.account"]
     gpuwhy.clock.frequency:
       enabled: true
       attributes: ["gpu","hw.id","hw.name","source","clock"]
@@ -42,10 +42,10 @@ all_set:
       attributes: ["gpu","hw.id","hw.name","source","hw.driver_version","hw.parent","mig.instance","pci.bus_id"]
     gpuwhy.gpu.owner:
       enabled: true
-      attributes: ["gpu","hw.id","hw.name","source","k8s.namespace.name","k8s.pod.name","k8s.container.name","slurm.job.id"]
+      attributes: ["gpu","hw.id","hw.name","source","k8s.namespace.name","k8s.pod.name","k8s.container.name","slurm.job.id","slurm.user","slurm.account"]
     gpuwhy.gpu.time:
       enabled: true
-      attributes: ["gpu","hw.id","hw.name","source","use","k8s.namespace.name","k8s.pod.name","k8s.container.name","slurm.job.id"]
+      attributes: ["gpu","hw.id","hw.name","source","use","k8s.namespace.name","k8s.pod.name","k8s.container.name","slurm.job.id","slurm.user","slurm.account"]
     gpuwhy.health.deduction:
       enabled: true
       attributes: ["gpu","hw.id","hw.name","source","finding"]
@@ -725,7 +725,7 @@ none_set:
       attributes: ["gpu","hw.id","hw.name","source","verdict"]
     gpuwhy.bottleneck.time:
       enabled: false
-      attributes: ["gpu","hw.id","hw.name","source","verdict","k8s.namespace.name","k8s.pod.name","k8s.container.name","slurm.job.id"]
+      attributes: ["gpu","hw.id","hw.name","source","verdict","k8s.namespace.name","k8s.pod.name","k8s.container.name","slurm.job.id","slurm.user","slurm.account"]
     gpuwhy.clock.frequency:
       enabled: false
       attributes: ["gpu","hw.id","hw.name","source","clock"]
@@ -752,10 +752,10 @@ none_set:
       attributes: ["gpu","hw.id","hw.name","source","hw.driver_version","hw.parent","mig.instance","pci.bus_id"]
     gpuwhy.gpu.owner:
       enabled: false
-      attributes: ["gpu","hw.id","hw.name","source","k8s.namespace.name","k8s.pod.name","k8s.container.name","slurm.job.id"]
+      attributes: ["gpu","hw.id","hw.name","source","k8s.namespace.name","k8s.pod.name","k8s.container.name","slurm.job.id","slurm.user","slurm.account"]
     gpuwhy.gpu.time:
       enabled: false
-      attributes: ["gpu","hw.id","hw.name","source","use","k8s.namespace.name","k8s.pod.name","k8s.container.name","slurm.job.id"]
+      attributes: ["gpu","hw.id","hw.name","source","use","k8s.namespace.name","k8s.pod.name","k8s.container.name","slurm.job.id","slurm.user","slurm.account"]
     gpuwhy.health.deduction:
       enabled: false
       attributes: ["gpu","hw.id","hw.name","source","finding"]
