@@ -34,28 +34,35 @@ type server struct {
 	scrapes []time.Duration
 }
 
-func startServer(b *testing.B, scenario string, command func(port string) *exec.Cmd) *server {
+func freeAddress(b *testing.B) *net.TCPAddr {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(b, err)
-	address := listener.Addr().(*net.TCPAddr)
 	require.NoError(b, listener.Close())
+	return listener.Addr().(*net.TCPAddr)
+}
 
-	s := &server{b: b, scenario: scenario, driver: standin.New(b, scenario), url: fmt.Sprintf("http://%s/metrics", address)}
-	s.driver.Extend("testdata/nvsonar.c") // for all, so that it is one stand-in
+func runUntilCleanup(b *testing.B, process *exec.Cmd) {
 	log, err := os.Create(filepath.Join(b.TempDir(), "log"))
 	require.NoError(b, err)
 	defer log.Close()
-	process := command(fmt.Sprint(address.Port))
-	process.Env, process.Stdout, process.Stderr = slices.Concat(process.Env, s.driver.Env(), []string{"HOME=" + b.TempDir()}), log, log
-	process.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	process.Stdout, process.Stderr, process.SysProcAttr = log, log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	require.NoError(b, process.Start())
-	s.pid = process.Process.Pid
 	b.Cleanup(func() {
 		_, _ = process.Process.Kill(), process.Wait() // how it ends is not measured
 		if said, _ := os.ReadFile(log.Name()); b.Failed() {
 			b.Logf("%v said:\n%s", process.Args, said)
 		}
 	})
+}
+
+func startServer(b *testing.B, scenario string, command func(port string) *exec.Cmd) *server {
+	address := freeAddress(b)
+	s := &server{b: b, scenario: scenario, driver: standin.New(b, scenario), url: fmt.Sprintf("http://%s/metrics", address)}
+	s.driver.Extend("testdata/nvsonar.c") // for all, so that it is one stand-in
+	process := command(fmt.Sprint(address.Port))
+	process.Env = slices.Concat(process.Env, s.driver.Env(), []string{"HOME=" + b.TempDir()})
+	runUntilCleanup(b, process)
+	s.pid = process.Process.Pid
 	require.Eventually(b, func() bool { return s.fetch() == nil }, time.Minute, 100*time.Millisecond)
 	return s
 }
