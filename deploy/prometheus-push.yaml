@@ -9,6 +9,7 @@ receivers:
       endpoints: ${env:SERVERS:-}
     owners:
       kubelet_socket: ${env:KUBELET_SOCKET:-}
+      slurm_job_dir: ${env:SLURM_JOB_DIR:-}
 
 exporters:
   otlp_http:
