@@ -1,6 +1,7 @@
 package perf
 
 import (
+	"bytes"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -66,9 +67,7 @@ func pushToPrometheus(b *testing.B, program string, node *recordedNode, nodes in
 	for time.Since(at) > pushEvery {
 		round()
 	}
-	rules, err := filepath.Abs("../deploy/prometheus/*.rules.yaml")
-	require.NoError(b, err)
-	require.NoError(b, os.WriteFile(config, fmt.Appendf(nil, "rule_files: [%q]", rules), 0o600))
+	require.NoError(b, os.WriteFile(config, fmt.Appendf(nil, "rule_files: [%q]", rulesEachMinute(b)), 0o600))
 	require.NoError(b, process.Process.Signal(syscall.SIGHUP))
 	coresOver(rulesWarmUp)
 	all := coresOver(time.Minute)
@@ -83,6 +82,20 @@ func pushToPrometheus(b *testing.B, program string, node *recordedNode, nodes in
 		"series/node": each(count(b, api, `{job="gpuwhy", __name__!~".+:.+"}`)), "rule-series/node": each(count(b, api, `{__name__=~".+:.+"}`)),
 		"slowest-group-s": slowest, "all-groups-s": total,
 	}
+}
+
+// rulesEachMinute copies the rules, with the groups of ten minutes run each minute, so that all are timed.
+func rulesEachMinute(b *testing.B) (pattern string) {
+	paths, err := filepath.Glob("../deploy/prometheus/*.rules.yaml")
+	require.NoError(b, err)
+	folder := b.TempDir()
+	for _, path := range paths {
+		rules, err := os.ReadFile(path)
+		require.NoError(b, err)
+		rules = bytes.ReplaceAll(rules, []byte("interval: 10m"), []byte("interval: 1m"))
+		require.NoError(b, os.WriteFile(filepath.Join(folder, filepath.Base(path)), rules, 0o600))
+	}
+	return filepath.Join(folder, "*")
 }
 
 func ask(b *testing.B, url string, data any) {
@@ -102,19 +115,16 @@ func count(b *testing.B, api, series string) float64 {
 	return value
 }
 
-// ruleTimes gives the seconds of the latest run of the groups that run each minute.
+// ruleTimes gives the seconds of the latest run of the groups.
 func ruleTimes(b *testing.B, api string) (slowest, total float64) {
 	var data struct {
 		Groups []struct {
-			Interval, EvaluationTime float64
-			Rules                    []struct{ Name, Health, LastError string }
+			EvaluationTime float64
+			Rules          []struct{ Name, Health, LastError string }
 		}
 	}
 	ask(b, api+"rules", &data)
 	for _, group := range data.Groups {
-		if group.Interval > time.Minute.Seconds() {
-			continue
-		}
 		for _, rule := range group.Rules {
 			require.Equal(b, "ok", rule.Health, "%s: %s", rule.Name, rule.LastError)
 		}
