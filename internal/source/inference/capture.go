@@ -47,7 +47,7 @@ type Capture struct {
 // ModelCount is the number of loaded models.
 func (c *Capture) ModelCount() int { return len(c.models) }
 
-var prometheusLine = regexp.MustCompile(`(?m)(^|\r)[ \t]*(# (HELP|TYPE) [\w:]+ |nv_\w+[{ ]|(vllm|sglang|llamacpp):\w+|(vllm|sglang|llamacpp)_\w+[{ ])`)
+var prometheusLine = regexp.MustCompile(`(?m)(^|\r)[ \t]*(# (HELP|TYPE) [\w:]+ |nv_\w+[{ ]|(vllm|ray_vllm|sglang|llamacpp):\w+|(vllm|ray_vllm|sglang|llamacpp)_\w+[{ ])`)
 
 var seriesName = regexp.MustCompile(`[\w:]+`)
 
@@ -76,7 +76,7 @@ func Parse(input io.Reader, maxBytes int64) (*Capture, error) {
 		return nil, errNotPrometheus
 	}
 	parser := expfmt.NewTextParser(model.LegacyValidation)
-	families, err := parser.TextToMetricFamilies(bytes.NewReader(trimLines(text)))
+	families, err := parser.TextToMetricFamilies(bytes.NewReader(plainText(text)))
 	if err != nil {
 		return nil, explain(err, text)
 	}
@@ -97,16 +97,6 @@ func Parse(input io.Reader, maxBytes int64) (*Capture, error) {
 		return nil, errTooManyModels
 	}
 	return c, nil
-}
-
-// trimLines drops the CR and the spaces that Windows and a terminal leave at a
-// line's end, and ends the last line, which a paste or $(curl) leaves open.
-func trimLines(text []byte) []byte {
-	trimmed := make([]byte, 0, len(text)+1)
-	for line := range bytes.Lines(text) {
-		trimmed = append(append(trimmed, bytes.TrimRight(line, " \t\r\n")...), '\n')
-	}
-	return trimmed
 }
 
 func isTritonFamily(family *dto.MetricFamily) bool {

@@ -42,7 +42,7 @@ func engineOf(family string) (*engine, string) {
 
 var vLLM = engine{
 	// A relay may write _ for :, and Ray adds its own prefix.
-	prefixes:    []string{"vllm:", "vllm_", "ray_vllm_"},
+	prefixes:    []string{"vllm:", "vllm_", "ray_vllm:", "ray_vllm_"},
 	modelLabels: []string{"model_name"}, replicaLabel: "engine",
 	counts: map[gpu.EngineCount][]string{
 		gpu.PromptTokens: {"prompt_tokens_total"}, gpu.GeneratedTokens: {"generation_tokens_total"},
