@@ -75,10 +75,10 @@ func (s *Server) Run(ctx context.Context, feed *monitor.Feed) error {
 		if err != nil {
 			return err
 		}
-		if before := server.Capture; before == nil || capture.Engine != before.Engine || place.listenerEnded() || (capture.Engine != "" && capture.Restarted(before)) {
-			place, capture.MaxRunning = s.locate(ctx, feed), s.Endpoint.MaxRunning(ctx, s.Client, capture.Engine)
+		if before := server.Capture; before == nil || capture.Engine != before.Engine || place.listenerEnded() || (capture.Engine != "" && inference.Restarted(before, capture)) {
+			place, capture.Settings = s.locate(ctx, feed), s.Endpoint.Settings(ctx, s.Client, capture.Engine)
 		} else {
-			capture.MaxRunning = before.MaxRunning
+			capture.Settings = before.Settings
 		}
 		if capture.Time.Sub(judged) >= window.Length/stepsPerWindow || len(server.Models) != capture.ModelCount() {
 			window.Add(capture)

@@ -28,8 +28,8 @@ var errNotPrometheus = errors.New("it is not Prometheus text; use the URL of the
 type Capture struct {
 	// Engine names an LLM engine that serves by itself. It is empty for Triton, whatever its backends.
 	Engine string
-	// MaxRunning is the engine's cap on requests that run at once, where it states that outside its metrics. It is 0 if not.
-	MaxRunning int
+	// Settings is nil unless the engine states them outside its metrics.
+	Settings *Settings
 	// Time is zero where the lines have no timestamp and the caller knows none.
 	Time time.Time
 	// Families is in order of name, without the leftovers of unloaded models.

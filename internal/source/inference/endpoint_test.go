@@ -1,6 +1,7 @@
 package inference
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
@@ -11,6 +12,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
 func endpointAt(t *testing.T, path string, handler http.HandlerFunc) Endpoint {
@@ -119,6 +122,27 @@ func TestTheCapIsTakenFromWhereEachEngineStatesIt(t *testing.T) {
 			}
 			_, _ = io.WriteString(w, c.body)
 		})
-		assert.Equal(t, c.want, e.MaxRunning(t.Context(), &http.Client{}, c.engine), strings.TrimSpace(c.body))
+		assert.Equal(t, c.want, cmp.Or(e.Settings(t.Context(), &http.Client{}, c.engine), &Settings{}).maxRunning(), strings.TrimSpace(c.body))
 	}
+}
+
+func TestSGLangsPublishedSettingsAreUsed(t *testing.T) {
+	stating := func(body string) *gpu.EngineLoad {
+		e := endpointAt(t, "", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, body) })
+		c := parse(t, 0, `sglang:num_running_reqs{model_name="m"} 1`)
+		c.Settings = e.Settings(t.Context(), &http.Client{}, c.Engine)
+		return c.Lifetime().Models[0].Engine
+	}
+	tuned := stating(`{"dp_size": "two", "disable_radix_cache": true, "schedule_policy": "lpm", "enable_hierarchical_cache": true, "enable_mixed_chunk": true,
+		"kv_cache_dtype": "fp8_e5m2", "quantization": "fp8", "speculative_algorithm": "EAGLE", "mem_fraction_static": 0.88, "disable_cuda_graph": false,
+		"tokenizer_worker_num": 4}`)
+	assert.Equal(t, []any{new(false), "fp8_e5m2", 0.88, true},
+		[]any{tuned.Settings.PrefixCaching, tuned.Settings.CacheType, tuned.Settings.MemoryShare, tuned.Settings.Speculates})
+	assert.NotRegexp(t, `lpm|hierarchical|mixed-chunk|--quantization|disable-cuda-graph|worker-num 2`, fmt.Sprint(*tuned.Terms))
+	assert.Regexp(t, `keep it: --enable-hierarchical-cache$`, stating(`{"schedule_policy": "lpm"}`).Terms.KeepPrefixes)
+	assert.Regexp(t, `keep it: --schedule-policy lpm$`, stating(`{"enable_hierarchical_cache": true}`).Terms.KeepPrefixes)
+
+	silent := stating(`{"quantization": null}`)
+	assert.Nil(t, silent.Settings.PrefixCaching)
+	assert.Equal(t, sgLangTerms, *silent.Terms)
 }

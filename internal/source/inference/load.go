@@ -46,8 +46,8 @@ func (c *Capture) withoutTallies() gpu.ServerLoad {
 		if totals.Engine != nil {
 			m.Engine = gpu.NewEngineLoad(totals.Engine.Terms)
 			m.Engine.Polls[0], m.Engine.Settings = totals.Engine.Polls[0], totals.Engine.Settings
-			if c.MaxRunning > 0 {
-				m.Engine.Polls[0][gpu.MaxRunning] = float64(c.MaxRunning)
+			if c.Settings != nil {
+				c.Settings.applyTo(m.Engine)
 			}
 		}
 		load.Models = append(load.Models, m)
