@@ -100,6 +100,8 @@ func TestCompareTakesTwoLoadTests(t *testing.T) {
 	assert.Equal(t, []any{"busy_throughput", report.Faster}, []any{*c.Speed.Basis, c.Speed.Change})
 	assert.True(t, *c.Speed.Low < 2.64 && *c.Speed.High > 2.64, "the clients measured 2.64")
 	assert.Equal(t, 3, gpuwhy(t, nil, "compare", "--fail-on", "slower", folderOf(on), folderOf(off)).exit)
+	unsure := gpuwhy(t, nil, "compare", folderOf(loadTest(t, "seqs-32")), folderOf(loadTest(t, "seqs-256")))
+	assert.Regexp(t, `^Speed:  unknown .*first token 12\.6 s -> 1\.65 s`, unsure.stdout, "the clients measured 1.2")
 	assert.Contains(t, gpuwhy(t, nil, "compare", off[0], off[1]).stderr, "gpuwhy report BEFORE AFTER")
 }
 
@@ -131,6 +133,19 @@ func TestAServerAndALogWitnessForEachOther(t *testing.T) {
 	assert.Equal(t, []any{"light_load", "no_requests"}, []any{g.Analysis.Bottleneck, *g.Analysis.Cause})
 	assert.Zero(t, g.Analysis.Time.Waiting)
 	assert.InDelta(t, 35, g.Analysis.Time.Held, 1)
+}
+
+func TestMemoryThatAnEngineReservesIsNoSignOfAModelThatDoesNotFit(t *testing.T) {
+	t.Parallel()
+	log := logOfAnL4(t, 60, func(int) string { return "35, 12, 24" })
+	for sums, doubted := range map[string]bool{
+		"vllm:request_prefill_time_seconds_sum %d\nvllm:request_decode_time_seconds_sum %d\n": false,
+		"llamacpp:prompt_seconds_total %d\nllamacpp:tokens_predicted_seconds_total %d\n":      true,
+	} {
+		before, after := testtools.WriteFile(t, "a.prom", fmt.Sprintf(sums, 0, 0)), testtools.WriteFile(t, "b.prom", fmt.Sprintf(sums, 1, 59))
+		g := servingOf(t, nil, "--interval", "60s", before, after, log).GPUs[0]
+		assert.Equal(t, doubted, strings.Contains(fmt.Sprint(g.Recommendations), "Check that the model fits"), sums)
+	}
 }
 
 func TestTheCasesOfTriton(t *testing.T) {

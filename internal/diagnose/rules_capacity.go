@@ -91,10 +91,14 @@ const nearlyFull = 0.85
 
 func (e *evidence) memoryNearlyFull() bool { return e.sums.memoryFull >= nearlyFull }
 
+// memoryIsReserved is true where the GPU's server would fill the memory with any model, so that this says nothing of the fit.
+func (e *evidence) memoryIsReserved() bool { return e.demand != nil && e.demand.ReservesMemory }
+
 // doubtingFit is for little work, done evenly. With memory nearly full, the rest of it may be done on the host.
 func (c *claim) doubtingFit(e *evidence) *claim {
 	even := alike(e.level, e.busy(), 1-edgeShare)
-	if !e.memoryNearlyFull() || !even || (c.cause != "" && c.cause != WorkersCPU) || e.trace.present() || e.turns != nil || (e.busy() >= clockMattersFrom && !e.doesLittle()) {
+	if !e.memoryNearlyFull() || e.memoryIsReserved() || !even || (c.cause != "" && c.cause != WorkersCPU) ||
+		e.trace.present() || e.turns != nil || (e.busy() >= clockMattersFrom && !e.doesLittle()) {
 		return c
 	}
 	c.adding("Memory is %.0f%% full, so the model may not fit and run partly on the CPU. A framework that reserves all the memory reads the same.", 100*e.sums.memoryFull)
@@ -116,5 +120,5 @@ func adviseFit() Advice {
 
 // maySpill is true where memory is full and nothing shows whether data is paged to the host.
 func (e *evidence) maySpill() bool {
-	return e.sums.memoryFull >= memoryFull && !known(e.card.pcieLoad(e.all))
+	return e.sums.memoryFull >= memoryFull && !e.memoryIsReserved() && !known(e.card.pcieLoad(e.all))
 }

@@ -8,6 +8,8 @@ type Demand struct {
 	Empty float64
 	// CacheFull says that an engine has no room for more requests at once.
 	CacheFull bool
+	// ReservesMemory says that an engine fills the GPU's memory on purpose.
+	ReservesMemory bool
 }
 
 // Demand is nil where the server does not show how long it had requests.
@@ -16,8 +18,9 @@ func (s *ServerLoad) Demand() *Demand {
 	for i := range s.Models {
 		m := &s.Models[i]
 		share := m.busyShare(s.Seconds)
-		if e := m.Engine; e != nil && (e.Thrashes() || e.Level(KVCacheUsed) >= FullKVCache) {
-			d.CacheFull = true
+		if e := m.Engine; e != nil {
+			d.CacheFull = d.CacheFull || e.Thrashes() || e.Level(KVCacheUsed) >= FullKVCache
+			d.ReservesMemory = d.ReservesMemory || e.Settings.ReservesMemory
 		}
 		busy += share
 	}
@@ -54,7 +57,7 @@ func (m *ModelLoad) busyShare(seconds float64) float64 {
 			polled++
 		}
 	}
-	if polled == float64(len(e.Polls)) && len(e.Polls) > 1 {
+	if e.StandsStill() || (polled == float64(len(e.Polls)) && len(e.Polls) > 1) {
 		return 1
 	}
 	// One poll that finds a request says little of the rest of the time.

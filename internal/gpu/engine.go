@@ -26,6 +26,9 @@ const (
 	Ended
 	Aborted
 	Errors
+	// Answers is what the front end gave to requests for inference, ServerErrors included. Those may never have reached the engine.
+	Answers
+	ServerErrors
 	// FrontEndSeconds is the CPU time of the process that takes the requests.
 	FrontEndSeconds
 
@@ -71,8 +74,12 @@ type EngineLoad struct {
 	Counts  [EngineCounts]float64
 	Timings [EngineTimings]Histogram
 	// Polls has the latest last, and is never empty.
-	Polls    []EnginePoll
+	Polls []EnginePoll
+	// Start is the poll with which the interval began, or nil.
+	Start    *EnginePoll
 	Settings EngineSettings
+	// SharesFrontEnd says that the front end's counts are of other engines too.
+	SharesFrontEnd bool
 }
 
 // EngineSettings is what an engine shows of how it was started.
@@ -84,6 +91,10 @@ type EngineSettings struct {
 	// MemoryShare is how much of the GPU's memory it may take, or 0.
 	MemoryShare float64
 	Speculates  bool
+	// ReservesMemory says that it takes its share of the GPU's memory at the start, whatever the model needs.
+	ReservesMemory bool
+	// ReservesAnswers says that it admits a request only if the KV cache has room for the answers that it expects.
+	ReservesAnswers bool
 }
 
 // NewEngineLoad returns a load of which nothing is known.
@@ -132,6 +143,22 @@ func (e *EngineLoad) Thrashes() bool {
 	return e.Counts[Preemptions] >= 2 && !(e.Counts[Preemptions] < harmfulPreemptions*e.Timings[WholeRequest].Count)
 }
 
+// StandsStill reports whether the engine held requests from the start to the end, and did nothing that it counts.
+func (e *EngineLoad) StandsStill() bool {
+	// Some engines count their tokens only when a request ends, so those alone prove nothing.
+	if e.Start == nil || (math.IsNaN(e.Counts[EngineSteps]) && math.IsNaN(e.Timings[TokenGap].Count)) {
+		return false
+	}
+	work := []float64{
+		e.Counts[EngineSteps], e.Counts[GraphSteps], e.Counts[EagerSteps], e.Counts[PromptTokens], e.Counts[GeneratedTokens], e.Counts[Preemptions],
+		e.Timings[FirstToken].Count, e.Timings[TokenGap].Count,
+	}
+	emptyOrGrown := func(p EnginePoll) bool {
+		return !(p[Running] > 0 || p[Waiting] > 0) || p[KVCacheUsed] > e.Start[KVCacheUsed]
+	}
+	return !slices.ContainsFunc(work, func(count float64) bool { return count > 0 }) && !emptyOrGrown(*e.Start) && !slices.ContainsFunc(e.Polls, emptyOrGrown)
+}
+
 // Histogram is of seconds. An engine may give its sum or its count alone.
 type Histogram struct {
 	Count, Sum float64
@@ -167,6 +194,8 @@ type EngineTerms struct {
 	Name string
 	// RaiseCap and LowerCap set the number of requests that run at once, and have a %.0f for it.
 	RaiseCap, LowerCap string
+	// CapName is no line of advice, but the name of that setting.
+	CapName string
 
 	QuantiseCache, SplitModel string
 	// EnlargeCache is for the share of the GPU's memory.

@@ -46,6 +46,7 @@ func (d demands) on(o *gpu.Observation) (all *gpu.Demand) {
 			all, others = new(*server.demand), host.WorkingProcesses(o.Processes)
 		}
 		all.Empty, all.CacheFull = min(all.Empty, server.demand.Empty), all.CacheFull || server.demand.CacheFull
+		all.ReservesMemory = all.ReservesMemory || server.demand.ReservesMemory
 		others = slices.DeleteFunc(others, func(p gpu.Process) bool { return !slices.Contains(server.strangers, p.PID) })
 	}
 	if len(others) > 0 {

@@ -64,8 +64,10 @@ func (m Model) requestTime() float64 {
 
 func (s *Serving) label(m Model) string {
 	label := filled("%s/", m.Namespace) + m.Name + filled(" v%s", m.Version)
-	if m.Replica != "" && m.Replica != "0" || (m.Replica == "0" && slices.ContainsFunc(s.Models, func(other Model) bool { return other.Replica == "1" })) {
-		label += ", engine " + m.Replica
+	if slices.ContainsFunc(s.Models, func(other Model) bool {
+		return other.Name == m.Name && other.Server == m.Server && other.Replica != m.Replica
+	}) {
+		label += filled(", engine %s", m.Replica)
 	}
 	if len(s.Source.Names) > 1 {
 		label += filled(" on %s", m.Server)

@@ -3,7 +3,6 @@ package serving
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
@@ -23,6 +22,10 @@ var (
 		Reading: "the engine's waiting requests and KV cache use",
 		How:     "scrape it under load, or read its log",
 	}
+	needRunning = diagnose.Missing{
+		Reading: "how many requests run at once",
+		How:     "scrape it twice under load, and give the time in between",
+	}
 	needGPU = diagnose.Missing{
 		Reading: "the GPU's readings",
 		How:     "run gpuwhy report --server on its machine, or give a log of the same time beside the captures",
@@ -32,6 +35,9 @@ var (
 // judgeEngine is nil where the engine's own figures decide nothing. The counters come first:
 // people scrape before and after a load, when every gauge reads 0.
 func (e *evidence) judgeEngine() *diagnose.Diagnosis {
+	if e.Engine.StandsStill() {
+		return e.judgeStandstill()
+	}
 	parts := e.engineParts()
 	queues := e.queuesNow() || (len(parts) > 0 && parts[0].verdict == diagnose.QueueBound)
 	var d *diagnose.Diagnosis
@@ -101,111 +107,6 @@ func sumOfParts(parts []part) (sum float64) {
 	return sum
 }
 
-// waiting includes those that Triton holds back.
-func (e *evidence) waiting() float64 { return e.llm.Waiting + orZero(e.Levels[gpu.Pending]) }
-
-// queuesNow goes by the gauges, since a histogram has only the requests that are through. One that is on its way in is no queue.
-func (e *evidence) queuesNow() bool {
-	least := 2.0
-	if len(e.Engine.Polls) >= enoughPolls || e.llm.Running >= e.Engine.Level(gpu.MaxRunning) {
-		least = 0.75
-	}
-	return e.llm.Waiting >= max(least, orZero(e.llm.Running)/4)
-}
-
-// cacheNeed is the share of the KV cache that the running requests fill, by their lengths. It errs low for shared prefixes.
-func (e *evidence) cacheNeed() float64 {
-	f := e.llm
-	tokens := per(f.PromptTokens*(1-orZero(f.PrefixHitShare))+f.GeneratedTokens/2, f.Requests)
-	return per(tokens*f.RequestsAStep, f.KVCacheTokens)
-}
-
-func (e *evidence) judgeCache(queues bool) *diagnose.Diagnosis {
-	f := e.llm
-	var d *diagnose.Diagnosis
-	limit := e.Engine.Level(gpu.MaxRunning)
-	// An engine admits only whole prompts, and may keep room for all that they could grow to.
-	noRoomForMore := f.KVCacheUsed*(1+2/f.Running) >= 1 && atMostOrAbsent(f.Running, limit/2) && f.KVCacheUsed >= 0.5
-	switch {
-	case e.Engine.Thrashes():
-		d = verdict(diagnose.KVCacheBound, 0.9, "The KV cache overflows: the engine preempted %.0f running requests, which start again.", f.Preemptions)
-		if f.Requests > 0 {
-			d.Detail = fmt.Sprintf("The KV cache overflows: %.0f preemptions in %.0f requests. A preempted request waits, and its prompt is read again.", f.Preemptions, f.Requests)
-		}
-	case f.KVCacheUsed >= gpu.FullKVCache && e.waiting() >= 1:
-		d = verdict(diagnose.KVCacheBound, 0.85, "The KV cache is %.0f%% full while %.0f requests wait.", 100*f.KVCacheUsed, e.waiting())
-	case f.KVCacheUsed >= gpu.FullKVCache && !known(f.Waiting):
-		d = verdict(diagnose.KVCacheBound, 0.6, "The KV cache is %.0f%% full; the engine does not say whether requests wait.", 100*f.KVCacheUsed)
-	case queues && noRoomForMore:
-		d = verdict(diagnose.KVCacheBound, 0.7, "%.0f requests wait while only %.0f run%s. Those fill %.0f%% of the KV cache, which leaves no room for the next.",
-			e.waiting(), f.Running, withNumber(", far under the cap of %.0f", limit), 100*f.KVCacheUsed)
-	case queues && atMostOrAbsent(f.Running, 0.5) && e.cacheNeed() >= 0.8:
-		d = verdict(diagnose.KVCacheBound, 0.6, "Requests queue for %s, and by their lengths those that run fill the KV cache.", brief(f.Queue))
-	default:
-		return nil
-	}
-	return advising(d, e.adviseKVCache())
-}
-
-// usualCaps are the numbers that people set.
-var usualCaps = []float64{1, 2, 4, 8, 10, 12, 16, 20, 24, 32, 48, 50, 64, 96, 100, 128, 192, 200, 256, 384, 512, 1024}
-
-// sequenceCap is NaN where nothing points to one. Seen says that the gauges show it.
-func (e *evidence) sequenceCap() (limit float64, seen bool) {
-	var running []float64 // while others waited
-	for _, p := range e.Engine.Polls {
-		if p[gpu.Waiting] >= 1 && known(p[gpu.Running]) {
-			running = append(running, p[gpu.Running])
-		}
-	}
-	slices.Sort(running)
-	stated, busy := e.Engine.Level(gpu.MaxRunning), e.llm.RequestsAStep
-	if len(running) > 0 {
-		busy = running[len(running)/2]
-	}
-	// A place is empty for a step or two as one request follows another, and a load has its start and its end.
-	const nearly = 0.85
-	switch {
-	case known(stated) && busy >= nearly*stated:
-		return stated, true
-	case known(stated):
-	case len(running) >= 3 && busy == running[len(running)-1] && busy > 0:
-		return busy, true
-	case len(running) > 0 && slices.Contains(usualCaps, busy):
-		return busy, false
-	case len(running) == 0:
-		if i := slices.IndexFunc(usualCaps, func(c float64) bool { return c >= busy }); i >= 0 && busy >= nearly*usualCaps[i] {
-			return usualCaps[i], false
-		}
-	}
-	return math.NaN(), false
-}
-
-func (e *evidence) judgeQueue(parts []part) *diagnose.Diagnosis {
-	f := e.llm
-	d := verdict(diagnose.QueueBound, 0.75, "%.0f requests wait inside the engine%s.", f.Waiting, withNumber(" while %.0f run", f.Running))
-	if len(parts) > 0 && parts[0].verdict == diagnose.QueueBound {
-		d = e.partVerdict(parts)
-	} else if f.Queue < f.Request.Mean/4 {
-		d.Detail += " Those that have finished queued for only " + brief(f.Queue) + ", so it is getting worse than the means show."
-	}
-	limit, seen := e.sequenceCap()
-	switch {
-	case seen:
-		d.Cause, d.Confidence = SequenceCap, max(d.Confidence, 0.85)
-		d.Detail += fmt.Sprintf(" A cap on sequences is the reason: no more than %.0f run at once.", limit)
-	case known(limit):
-		d.Cause, d.Confidence = SequenceCap, min(d.Confidence, 0.75)
-		d.Detail += fmt.Sprintf(" A cap on sequences seems to be the reason, and to be %.0f: %.1f run at once, and the KV cache has room.",
-			limit, firstKnown(f.RequestsAStep, f.Running))
-	default:
-		d.Confidence = min(d.Confidence, 0.7)
-		d.Detail += " Neither a full KV cache nor a cap on sequences shows, so prompts may come faster than it reads them."
-	}
-	d.Detail += e.room.sentence
-	return advising(d, e.adviseCap(limit))
-}
-
 func (e *evidence) partVerdict(parts []part) *diagnose.Diagnosis {
 	lead, whole := parts[0], sumOfParts(parts)
 	d := verdict(lead.verdict, 0.55, "%.0f%% of the time goes to %s", 100*lead.seconds/whole, lead.phrase)
@@ -253,6 +154,11 @@ func (e *evidence) judgeLargestPart(parts []part) *diagnose.Diagnosis {
 		} else {
 			d.Confidence = min(d.Confidence, 0.55)
 		}
+	}
+	if f.stallsMayHide && d.Verdict == diagnose.DecodeBound {
+		d.Confidence = min(d.Confidence, 0.5)
+		d.Detail += " Its prompts are far longer than its answers, so other requests' prompts may take most of that time."
+		d.Missing = append(d.Missing, needRunning)
 	}
 	if !known(f.Request.Mean) {
 		d.Confidence = min(d.Confidence, 0.6)

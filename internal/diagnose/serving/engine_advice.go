@@ -43,7 +43,7 @@ func (e *evidence) adviseOnPart(v diagnose.Verdict) diagnose.Advice {
 // fitting is the number of requests that the KV cache holds at their full length, with a tenth to spare.
 func (e *evidence) fitting() float64 {
 	f := e.llm
-	return math.Floor(0.9 * per(f.KVCacheTokens, per(f.PromptTokens*(1-orZero(f.PrefixHitShare))+f.GeneratedTokens, f.Requests)))
+	return math.Floor(0.9 * per(f.KVCacheTokens, per(f.uncachedTokens()+f.GeneratedTokens, f.Requests)))
 }
 
 func (e *evidence) prefixAction() string {
@@ -80,9 +80,8 @@ func (e *evidence) adviseCap(limit float64) diagnose.Advice {
 	if !known(limit) {
 		a := advice(1, "Let the engine take more at once", "The engine batches by itself, so more instances on this GPU will not help.",
 			e.prefixAction(), priced(terms.GrowChunks, "The tokens of running requests then come less evenly"))
-		if running := firstKnown(f.Running, 0); !known(e.Engine.Level(gpu.MaxRunning)) {
-			raised := withNumber(terms.RaiseCap, 2*math.Ceil(max(1, running, orZero(f.RequestsAStep))))
-			a.Actions = append(a.Actions, priced(unless(raised == "", "If a cap is set near what runs now, "+lowerFirst(raised)), price))
+		if !known(e.Engine.Level(gpu.MaxRunning)) && !f.stepsAreFull && terms.CapName != "" {
+			a.Actions = append(a.Actions, priced("If as many run under load as "+terms.CapName+" allows, raise it", price))
 		}
 		a.Actions = append(a.Actions, "Add replicas, or turn away what they cannot serve: a queue this long only delays every request")
 		return a
@@ -97,10 +96,6 @@ func (e *evidence) adviseCap(limit float64) diagnose.Advice {
 	}
 	return advice(1, "Let the engine take more at once", "Requests wait for a place, and the engine batches by itself, so more instances on this GPU will not help.",
 		priced(withNumber(terms.RaiseCap, raised), price), "If tokens then come too slowly, add GPUs or replicas")
-}
-
-func lowerFirst(text string) string {
-	return strings.ToLower(text[:min(1, len(text))]) + text[min(1, len(text)):]
 }
 
 func (e *evidence) advisePrefill() diagnose.Advice {
@@ -124,6 +119,9 @@ func (e *evidence) advisePrefill() diagnose.Advice {
 
 var quantisedName = regexp.MustCompile(`(?i)gptq|awq|fp[48]|int[48]|w[48]a|bnb|[48]-?bit|gguf|\bi?q[2-8]_|gpt-oss`)
 
+// With this many in a step, the weights are read for so many that the GPU has no arithmetic to spare.
+const largeBatch = 32
+
 func (e *evidence) adviseDecode() diagnose.Advice {
 	f, terms, c := e.llm, e.Engine.Terms, &e.Engine.Counts
 	eager := c[gpu.EagerSteps] > orZero(c[gpu.GraphSteps])
@@ -140,8 +138,6 @@ func (e *evidence) adviseDecode() diagnose.Advice {
 	if e.terms.Batcher != "" {
 		a.Explanation = "The engine batches by itself, so " + e.terms.Batcher + " and more instances will not help."
 	}
-	// With this many in a step, the weights are read for so many that the GPU has no arithmetic to spare.
-	const largeBatch = 32
 	a.Actions = []string{unless(quantisedName.MatchString(e.Name), priced(terms.QuantiseWeights, "Check the answers' quality"))}
 	if f.RequestsAStep >= largeBatch {
 		a.Explanation += fmt.Sprintf(" With %.0f requests in a step, each stream is slower and the throughput near its best.", f.RequestsAStep)

@@ -2,7 +2,6 @@ package serving
 
 import (
 	"math"
-	"slices"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
@@ -35,10 +34,10 @@ type EngineFigures struct {
 
 	// stallDelay is Stalled less the usual gap of each such step, which made a token too.
 	stallDelay float64
+	// stepsAreFull says that most of a step's work is its promptTokensAStep, and stallsMayHide that nothing shows whether it is.
+	stepsAreFull, stallsMayHide bool
+	promptTokensAStep           float64
 }
-
-// Latency is in seconds. A percentile is NaN where the histogram's buckets cannot place it.
-type Latency struct{ Mean, P50, P90, P99 float64 }
 
 func engineFiguresOf(e *gpu.EngineLoad, seconds float64) *EngineFigures {
 	c, t := &e.Counts, &e.Timings
@@ -55,13 +54,19 @@ func engineFiguresOf(e *gpu.EngineLoad, seconds float64) *EngineFigures {
 		f.PromptTokens, f.GeneratedTokens, f.PromptRate, f.GenerationRate = math.NaN(), math.NaN(), math.NaN(), math.NaN()
 	}
 	f.FirstToken.Mean = firstKnown(f.FirstToken.Mean, per(t[gpu.FirstToken].Sum, f.Requests))
+	f.FirstToken = f.FirstToken.partOf(f.Request)
 	f.divide(e)
 	f.PrefillSeconds, f.DecodeSeconds = firstKnown(t[gpu.InPrefill].Sum, f.Prefill*f.Requests), firstKnown(t[gpu.InDecode].Sum, f.Decode*f.Requests)
 	if !known(f.RequestsAStep) && f.Requests > 0 {
 		f.RequestsAStep = per(f.DecodeSeconds+orZero(f.PrefillSeconds), seconds)
 	}
-	f.Stalled, f.stallDelay = stalledShares(t[gpu.TokenGap])
+	f.findStalls(e)
 	return f
+}
+
+// uncachedTokens is those of the prompts that the engine had to read.
+func (f *EngineFigures) uncachedTokens() float64 {
+	return f.PromptTokens * (1 - orZero(f.PrefixHitShare))
 }
 
 // divide takes each mean over its own count, since a request reaches each histogram at another time.
@@ -82,6 +87,12 @@ func (f *EngineFigures) divide(e *gpu.EngineLoad) {
 		first = max(0, whole-generating)
 	case f.Queue > 2*first: // SGLang once began to time it after the queue
 		first += f.Queue
+	// While a queue grows or drains, the requests that ended waited longer or shorter than those that began, and the
+	// two means cannot be subtracted. The gaps tell then, counted by the tokens and by their own sum.
+	case generating < whole && farFromBoth(whole-first, generating, per(t[gpu.TokenGap].Sum, f.Requests)):
+		prefill := max(0, first-f.Queue)
+		first = whole - generating
+		f.Queue = max(0, first-prefill)
 	}
 	first = min(first, whole)
 	if f.Decode = whole - first; known(f.Queue + first) {
@@ -92,35 +103,7 @@ func (f *EngineFigures) divide(e *gpu.EngineLoad) {
 	}
 }
 
-func latencyOf(h gpu.Histogram) Latency {
-	return Latency{h.Mean(), percentile(h, 0.5), percentile(h, 0.9), percentile(h, 0.99)}
-}
-
-// percentile needs a value beyond it, and a bucket with two near bounds.
-func percentile(h gpu.Histogram, share float64) float64 {
-	const widest = 3
-	rank := share * h.Count
-	i := slices.IndexFunc(h.Buckets, func(b gpu.Bucket) bool { return b.Count >= rank })
-	if i < 1 || h.Count-rank < 0.999 || h.Buckets[i].UpTo > widest*h.Buckets[i-1].UpTo {
-		return math.NaN()
-	}
-	low, high := h.Buckets[i-1], h.Buckets[i]
-	return low.UpTo + (high.UpTo-low.UpTo)*(rank-low.Count)/(high.Count-low.Count)
-}
-
-// stalledShares counts each gap at its bucket's lower bound. A step that only decodes takes about as long each time,
-// so one that takes three times as long as the quick ones has read a prompt too.
-func stalledShares(gaps gpu.Histogram) (stalled, delay float64) {
-	const slow, fewestGaps = 3, 100
-	quick := slices.IndexFunc(gaps.Buckets, func(b gpu.Bucket) bool { return b.Count >= gaps.Count/10 })
-	if quick < 0 || belowOrAbsent(gaps.Count, fewestGaps) || atMostOrAbsent(gaps.Sum, 0) {
-		return math.NaN(), math.NaN()
-	}
-	usual := gaps.Buckets[quick].UpTo
-	for i := quick + 1; i < len(gaps.Buckets); i++ {
-		if from, count := gaps.Buckets[i-1].UpTo, gaps.Buckets[i].Count-gaps.Buckets[i-1].Count; from >= slow*usual*(1-1e-9) {
-			stalled, delay = stalled+count*from, delay+count*(from-usual)
-		}
-	}
-	return min(1, stalled/gaps.Sum), min(1, delay/gaps.Sum)
+func farFromBoth(x, a, b float64) bool {
+	const far = 1.25
+	return far*x < min(a, b) || x > far*max(a, b)
 }

@@ -22,6 +22,7 @@ type vllm struct {
 	together, preempted          float64 // requests in a step, and preemptions of each request
 	running, waiting, used       float64
 	settings                     string
+	prompt                       float64 // tokens, in place of the 1000
 }
 
 func (v vllm) after(requests int) string {
@@ -36,7 +37,7 @@ func (v vllm) after(requests int) string {
 		put(name+"_sum", mean*n)
 	}
 	for name, value := range map[string]float64{
-		"prompt_tokens_total": 1000 * n, "generation_tokens_total": 101 * n, "num_preemptions_total": math.Floor(v.preempted * n),
+		"prompt_tokens_total": cmp.Or(v.prompt, 1000) * n, "generation_tokens_total": 101 * n, "num_preemptions_total": math.Floor(v.preempted * n),
 		"inter_token_latency_seconds_count": 100 * n, "inter_token_latency_seconds_sum": v.decode * n, "iteration_tokens_total_count": 100 * n / cmp.Or(v.together, 7),
 		"num_requests_running": v.running, "num_requests_waiting": v.waiting, "kv_cache_usage_perc": v.used,
 	} {
@@ -91,6 +92,96 @@ func TestStepsThatAlsoReadPromptsCountAsPrefill(t *testing.T) {
 	assert.Empty(t, on.Findings, "few hits are no fault")
 }
 
+func TestStepsThatAllReadPromptsAreEvenAndStillCountAsPrefill(t *testing.T) {
+	// A step has 6400 tokens of others' prompts, and every gap takes 800 ms.
+	even := func(v vllm) serving.Model {
+		v.prompt, v.decode, v.settings = 40_400, 80, `enable_prefix_caching="False"`
+		return pair(t, func(n int) string {
+			return v.after(n) + buckets("inter_token_latency_seconds", 100*n, map[string]float64{"0.75": 0, "1": 1, "+Inf": 1})
+		})
+	}
+	m := even(vllm{prefill: 6, together: 17})
+	assert.Equal(t, []any{diagnose.PrefillBound, serving.PrefixCacheOff}, []any{m.Verdict, m.Cause})
+	assert.InDelta(t, 0.86, m.Engine.Stalled, 0.01)
+	assert.Equal(t, diagnose.DecodeBound, even(vllm{prefill: 6, together: 1}).Verdict, "alone, nobody holds it up")
+	assert.Equal(t, diagnose.DecodeBound, even(vllm{prefill: 0.8, together: 17}).Verdict, "another engine read the prompts")
+
+	queued := even(vllm{queue: 200, prefill: 6, together: 16})
+	assert.Equal(t, []any{diagnose.QueueBound, diagnose.Cause("")}, []any{queued.Verdict, queued.Cause}, "16 is a usual cap only by chance")
+	assert.NotContains(t, adviceOf(queued), "--max-num-seqs")
+}
+
+// buckets takes the share of the count up to each bound.
+func buckets(family string, count int, shares map[string]float64) (text string) {
+	for bound, share := range shares {
+		text += fmt.Sprintf("vllm:%s_bucket{engine=\"0\",model_name=\"m\",le=%q} %g\n", family, bound, share*float64(count))
+	}
+	return text
+}
+
+func TestAPercentileThatOtherFiguresRuleOutIsLeftOut(t *testing.T) {
+	for mean, placed := range map[float64]bool{0.012: false, 0.017: true, 0.024: false} {
+		m := pair(t, func(n int) string {
+			return vllm{decode: 100 * mean}.after(n) + buckets("inter_token_latency_seconds", 100*n, map[string]float64{"0.01": 0, "0.025": 1, "+Inf": 1})
+		})
+		assert.Equal(t, []bool{placed, placed}, []bool{!math.IsNaN(m.Engine.TokenGap.P50), !math.IsNaN(m.Engine.TokenGap.P90)}, mean)
+	}
+	m := pair(t, func(n int) string {
+		return vllm{queue: 13, decode: 0.5}.after(n) + buckets("time_to_first_token_seconds", n, map[string]float64{"10": 0, "20": 1, "+Inf": 1}) +
+			buckets("e2e_request_latency_seconds", n, map[string]float64{"10": 0, "15": 1, "+Inf": 1})
+	})
+	assert.InDelta(t, 12.5, m.Engine.Request.P50, 1e-9)
+	assert.True(t, math.IsNaN(m.Engine.FirstToken.P50), "its bucket would put it at 15 s")
+}
+
+func TestAnEngineThatHoldsRequestsAndTakesNoStep(t *testing.T) {
+	held := vllm{decode: 2, running: 8, waiting: 40, used: 0.2}.after(100)
+	m := steady(t, func(int) string { return held })
+	require.Equal(t, []string{"no_progress"}, findingsOf(m))
+	assert.Equal(t, []any{diagnose.Unknown, diagnose.Critical}, []any{m.Verdict, m.Findings[0].Severity})
+	assert.Contains(t, m.Detail, "holds 48 requests and makes no progress")
+	assert.NotContains(t, adviceOf(m), "max-num-seqs")
+	assert.Equal(t, diagnose.Warning, judged(t, nil, held, held)[0].Findings[0].Severity, "one prompt can take 10 s")
+
+	assert.Empty(t, judged(t, nil, vllm{decode: 2, used: 0.2}.after(100), held)[0].Findings, "they may have just come")
+	assert.Empty(t, judged(t, nil, held, vllm{decode: 2, running: 8, waiting: 40, used: 0.3}.after(100))[0].Findings, "a prompt is being read")
+}
+
+func TestTheFrontEndsErrorsAreFailures(t *testing.T) {
+	answering := func(handler, status, others string) []serving.Model {
+		text := func(n int) string {
+			text := vllm{decode: 9}.after(n) + fmt.Sprintf("http_requests_total{handler=\"/v1/chat/completions\",status=\"2xx\"} %d\n", n) +
+				fmt.Sprintf("http_requests_total{handler=%q,status=%q} %d\n", handler, status, 4*n)
+			if others != "" {
+				text += vllm{labels: others, decode: 9}.after(n)
+			}
+			return text
+		}
+		return judged(t, nil, text(100), text(300))
+	}
+	m := answering("/v1/completions", "5xx", "")[0]
+	assert.Equal(t, []any{diagnose.Failing, 800.0, 0.8}, []any{m.Verdict, m.Failures, m.FailureShare})
+	assert.Equal(t, diagnose.DecodeBound, answering("/health", "5xx", "")[0].Verdict)
+	assert.Equal(t, diagnose.DecodeBound, answering("/v1/completions", "4xx", "")[0].Verdict)
+
+	shared := answering("/v1/completions", "5xx", `engine="1"`)[1]
+	assert.Equal(t, diagnose.Failing, shared.Verdict)
+	assert.True(t, math.IsNaN(shared.Failures), "nothing shows whose they were")
+}
+
+func TestEachPodOfAModelIsJudgedApart(t *testing.T) {
+	both := func(n int) string {
+		return vllm{labels: `pod="a",engine="0"`, decode: 9}.after(n) + fmt.Sprintf("process_cpu_seconds_total{pod=\"a\"} %d\n", n/500) +
+			vllm{labels: `pod="b",engine="0"`, decode: 9, preempted: 0.5, settings: `cache_dtype="fp8"`}.after(n)
+	}
+	models := judged(t, nil, both(0), both(1000))
+	require.Len(t, models, 2)
+	a, b := models[0], models[1]
+	assert.Equal(t, []any{"a/0", diagnose.DecodeBound, 1000.0, "", 2.0}, []any{a.Replica, a.Verdict, a.Successes, a.Engine.CacheType, a.Engine.FrontEndSeconds})
+	assert.Equal(t, []any{"b/0", diagnose.KVCacheBound, "fp8"}, []any{b.Replica, b.Verdict, b.Engine.CacheType})
+	assert.True(t, math.IsNaN(b.Engine.FrontEndSeconds))
+}
+
 func TestAQueueThatNoFinishedRequestShowsYet(t *testing.T) {
 	m := steady(t, vllm{queue: 0.03, decode: 5, running: 16, waiting: 64, used: 0.3}.after)
 	assert.Equal(t, []any{diagnose.QueueBound, serving.SequenceCap}, []any{m.Verdict, m.Cause})
@@ -102,6 +193,8 @@ func TestAQueueNeedNotBeACaps(t *testing.T) {
 	budget := pair(t, vllm{queue: 9, prefill: 1, decode: 2, together: 37}.after)
 	assert.Equal(t, []any{diagnose.QueueBound, diagnose.Cause("")}, []any{budget.Verdict, budget.Cause})
 	assert.Contains(t, budget.Advice[0].Actions[0], "raise --max-num-batched-tokens")
+	assert.Contains(t, adviceOf(budget), "--max-num-seqs allows")
+	assert.NotRegexp(t, `--max-num-seqs \d`, adviceOf(budget), "no cap shows, so there is none to double")
 
 	// Two long prompts leave no room for a third.
 	assert.Equal(t, diagnose.KVCacheBound, steady(t, vllm{queue: 9, decode: 2, running: 2, waiting: 9, used: 0.75}.after).Verdict)

@@ -64,6 +64,10 @@ func (e *evidence) batchesInside() bool {
 
 func (e *evidence) addEngineFindings(v diagnose.Verdict, add func(string, diagnose.Severity, string, ...diagnose.Advice)) {
 	f, c := e.llm, &e.Engine.Counts
+	if e.Engine.StandsStill() {
+		severity, detail := e.standstill()
+		add("no_progress", severity, detail)
+	}
 	if f.KVCacheUsed >= gpu.FullKVCache && v != diagnose.KVCacheBound {
 		add("kv_cache_full", diagnose.Info, fmt.Sprintf("The KV cache is %.0f%% full; more requests would wait.", 100*f.KVCacheUsed))
 	}

@@ -128,7 +128,13 @@ func (e *evidence) judge() diagnose.Diagnosis {
 }
 
 func (e *evidence) judgeFailures() *diagnose.Diagnosis {
-	if belowOrAbsent(e.FailureShare, failingShare) || (e.Failures < 2 && e.Successes > 0) {
+	if e.servesByItself() {
+		failed, all := e.Engine.Counts[gpu.ServerErrors], e.Engine.Counts[gpu.Answers]
+		if share := per(failed, all); share >= max(failingShare, orZero(e.FailureShare)) && failed >= min(2, all) {
+			return advising(verdict(diagnose.Failing, 0.95, "The server answered %.0f of %.0f requests with an error (HTTP 5xx).", failed, all), e.adviseFailures(1))
+		}
+	}
+	if belowOrAbsent(e.FailureShare, failingShare) || belowOrAbsent(e.Failures, 1) || (e.Failures < 2 && e.Successes > 0) {
 		return nil
 	}
 	return advising(verdict(diagnose.Failing, 0.95, "%.0f of %.0f requests failed.", e.Failures, e.Failures+e.Successes), e.adviseFailures(1))

@@ -91,6 +91,12 @@ func (f *Figures) ofEngine(e *gpu.EngineLoad, own *EngineFigures, seconds float6
 	f.Failures = c[gpu.Errors]
 	f.Successes = firstKnown(c[gpu.Ended]-orZero(c[gpu.Aborted])-orZero(c[gpu.Errors]), own.Requests)
 	f.Rate, f.FailureShare = per(f.Successes, seconds), per(f.Failures, f.Successes+f.Failures)
+	// A request that fails in the front end reaches none of the engine's counters, and one that fails in a stream has its 200 already.
+	if share := per(c[gpu.ServerErrors], c[gpu.Answers]); share > orZero(f.FailureShare) {
+		if f.FailureShare, f.Failures = share, c[gpu.ServerErrors]; e.SharesFrontEnd {
+			f.Failures = math.NaN() // nothing shows whose they were
+		}
+	}
 	f.Request, f.Queue, f.BatchSize = own.Request.Mean, own.Queue, own.RequestsAStep
 	f.Concurrency = per(e.Timings[gpu.WholeRequest].Sum, seconds)
 }

@@ -4,6 +4,7 @@ import "github.com/gpuwhy/gpuwhy/internal/gpu"
 
 var vLLMTerms = gpu.EngineTerms{
 	Name:     "vLLM",
+	CapName:  "--max-num-seqs",
 	RaiseCap: "Raise the cap: --max-num-seqs %.0f", LowerCap: "Admit only what fits: --max-num-seqs %.0f",
 
 	QuantiseCache: "Store the KV cache in 8 bits: --kv-cache-dtype fp8",
@@ -23,6 +24,7 @@ var vLLMTerms = gpu.EngineTerms{
 
 var vLLMBackendTerms = gpu.EngineTerms{
 	Name:     "vLLM",
+	CapName:  "max_num_seqs in model.json",
 	RaiseCap: `Raise the cap in model.json: "max_num_seqs": %.0f`, LowerCap: `Admit only what fits, in model.json: "max_num_seqs": %.0f`,
 
 	QuantiseCache: `Store the KV cache in 8 bits, in model.json: "kv_cache_dtype": "fp8"`,
@@ -40,6 +42,7 @@ var vLLMBackendTerms = gpu.EngineTerms{
 
 var sgLangTerms = gpu.EngineTerms{
 	Name:     "SGLang",
+	CapName:  "--max-running-requests",
 	RaiseCap: "Raise the cap: --max-running-requests %.0f",
 	LowerCap: "Admit only what fits: --max-running-requests %.0f, or raise --schedule-conservativeness",
 
@@ -60,6 +63,7 @@ var sgLangTerms = gpu.EngineTerms{
 
 var llamaCppTerms = gpu.EngineTerms{
 	Name:     "llama.cpp",
+	CapName:  "-np",
 	RaiseCap: "Give it more slots: -np %.0f (--parallel), and raise -c as much, since the slots share it",
 	LowerCap: "Give it fewer slots, each with more of the context: -np %.0f",
 
@@ -76,6 +80,7 @@ var llamaCppTerms = gpu.EngineTerms{
 
 var tensorRTLLMTerms = gpu.EngineTerms{
 	Name:     "TensorRT-LLM",
+	CapName:  "max_batch_size",
 	RaiseCap: "Raise max_batch_size to %.0f, in config.pbtxt and in the engine's build, with its max_num_tokens",
 
 	QuantiseCache: "Build the engine with an FP8 or INT8 KV cache",

@@ -19,6 +19,7 @@ type modelSeries struct {
 	*engine
 	families
 	inTriton bool
+	origin   string
 	// ranked has the series that were taken from one of the ranks.
 	ranked map[string]bool
 }
@@ -30,16 +31,17 @@ func (all engineSeries) take(family string, series *dto.Metric, inTriton bool) {
 	if e == nil || strings.HasSuffix(name, "_created") {
 		return
 	}
-	id := ModelOf(series)
+	id, origin := ModelOf(series), ""
 	if !inTriton {
-		id = gpu.ModelID{Name: labelOf("model"), Replica: labelOf(e.replicaLabel)}
+		origin = originOf(series)
+		id = gpu.ModelID{Name: labelOf("model"), Replica: joinNames(origin, labelOf(e.replicaLabel))}
 		// SGLang's timers of functions have a label that it once used for the model.
 		if i := slices.IndexFunc(e.modelLabels, func(name string) bool { return labelOf(name) != "" }); i >= 0 && !strings.HasPrefix(name, "func_") {
 			id.Name = labelOf(e.modelLabels[i])
 		}
 	}
 	if all[id] == nil {
-		all[id] = &modelSeries{e, families{}, inTriton, map[string]bool{}}
+		all[id] = &modelSeries{e, families{}, inTriton, origin, map[string]bool{}}
 	}
 	if m := all[id]; m.engine == e && !m.repeatsARank(name, series) {
 		m.take(name, series)
@@ -77,8 +79,8 @@ func (all engineSeries) shareUnnamed() {
 	}
 	maps.Copy(all, alone)
 	for _, id := range named {
-		m, unnamed := all[id], cmp.Or(byReplica[id.Replica], byReplica[""])
-		for _, name := range []string{"cache_config_info", "process_cpu_seconds_total"} {
+		m, unnamed := all[id], cmp.Or(byReplica[id.Replica], byReplica[all[id].origin])
+		for _, name := range []string{"cache_config_info", cpuFamily} {
 			if unnamed != nil && unnamed.engine == m.engine && m.families[name] == nil {
 				m.families[name] = unnamed.families[name]
 			}
@@ -87,8 +89,15 @@ func (all engineSeries) shareUnnamed() {
 }
 
 // addEngines gives Triton's models their engines, and makes a model of each engine that serves by itself.
-func (c *Capture) addEngines(all engineSeries) {
+func (c *Capture) addEngines(all engineSeries, fronts frontEnds) {
 	all.shareUnnamed()
+	enginesAt := map[string]int{}
+	for _, series := range all {
+		enginesAt[series.origin]++
+	}
+	if len(enginesAt) > 1 { // it is the start of only one of the servers
+		delete(c.gauges, startGauge)
+	}
 	var names []string
 	for id, series := range all {
 		load := series.load(series.families, series.inTriton)
@@ -98,9 +107,8 @@ func (c *Capture) addEngines(all engineSeries) {
 		if c.models[id].Engine = load; series.inTriton {
 			continue
 		}
-		if math.IsNaN(load.Counts[gpu.FrontEndSeconds]) {
-			load.Counts[gpu.FrontEndSeconds] = valueOf(c.gauges, "process_cpu_seconds_total")
-		}
+		addFrontEnd(load, fronts[series.origin])
+		load.SharesFrontEnd = enginesAt[series.origin] > 1
 		names = append(names, load.Terms.Name)
 	}
 	slices.Sort(names)
@@ -126,6 +134,7 @@ func engineChange(before, after *gpu.EngineLoad) *gpu.EngineLoad {
 		return after
 	}
 	change := *after
+	change.Start = new(before.Polls[0])
 	for c, was := range before.Counts {
 		if !math.IsNaN(was) {
 			change.Counts[c] = max(0, change.Counts[c]-was)
@@ -151,5 +160,5 @@ func addEarlier(sum, change *gpu.EngineLoad) {
 			sum.Timings[t] = sum.Timings[t].Plus(h, 1)
 		}
 	}
-	sum.Polls = slices.Concat(change.Polls, sum.Polls)
+	sum.Start, sum.Polls = change.Start, slices.Concat(change.Polls, sum.Polls)
 }

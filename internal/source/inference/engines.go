@@ -20,6 +20,8 @@ type engine struct {
 	counts  map[gpu.EngineCount][]string
 	timings map[gpu.EngineTiming][]string
 	levels  map[gpu.EngineLevel][]string
+	// These hold however it was started. See gpu.EngineSettings.
+	reservesMemory, reservesAnswers bool
 	// finish adds what no one family gives.
 	finish func(e *gpu.EngineLoad, f families)
 	// terms is for the engine by itself, and inTriton for it as a backend.
@@ -85,7 +87,8 @@ var vLLM = engine{
 			e.Polls[0][gpu.KVCacheTokens] = tokens
 		}
 	},
-	terms: &vLLMTerms, inTriton: &vLLMBackendTerms,
+	reservesMemory: true,
+	terms:          &vLLMTerms, inTriton: &vLLMBackendTerms,
 }
 
 var sgLang = engine{
@@ -117,6 +120,7 @@ var sgLang = engine{
 			e.Settings.PrefixCaching = new(true)
 		}
 	},
+	reservesMemory: true, reservesAnswers: true,
 	terms: &sgLangTerms,
 }
 
@@ -151,5 +155,6 @@ var tensorRTLLM = engine{
 			poll[gpu.KVCacheUsed], poll[gpu.KVCacheTokens] = blocks("used")/blocks("max"), blocks("max")*blocks("tokens_per")
 		}
 	},
-	terms: &tensorRTLLMTerms, inTriton: &tensorRTLLMTerms,
+	reservesMemory: true,
+	terms:          &tensorRTLLMTerms, inTriton: &tensorRTLLMTerms,
 }

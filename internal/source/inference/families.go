@@ -115,6 +115,7 @@ func (e *engine) load(f families, inTriton bool) *gpu.EngineLoad {
 			load.Polls[0][level] = slices.MaxFunc(samples, func(a, b sample) int { return cmp.Compare(a.value, b.value) }).value
 		}
 	}
+	load.Settings.ReservesMemory, load.Settings.ReservesAnswers = e.reservesMemory, e.reservesAnswers
 	e.finish(load, f)
 	return load
 }

@@ -45,7 +45,7 @@ func (c *Capture) withoutTallies() gpu.ServerLoad {
 		m.Tallies = gpu.NewModelLoad(id).Tallies
 		if totals.Engine != nil {
 			m.Engine = gpu.NewEngineLoad(totals.Engine.Terms)
-			m.Engine.Polls[0], m.Engine.Settings = totals.Engine.Polls[0], totals.Engine.Settings
+			m.Engine.Polls[0], m.Engine.Settings, m.Engine.SharesFrontEnd = totals.Engine.Polls[0], totals.Engine.Settings, totals.Engine.SharesFrontEnd
 			if c.Settings != nil {
 				c.Settings.applyTo(m.Engine)
 			}

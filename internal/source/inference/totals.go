@@ -80,7 +80,7 @@ func add(sum *float64, value float64) {
 func (c *Capture) sumUp() {
 	sums, gpus := map[gpu.ModelID]*modelSums{}, map[string]map[string]float64{}
 	c.gauges = map[string]float64{}
-	engines, isTriton := engineSeries{}, slices.ContainsFunc(c.Families, isTritonFamily)
+	engines, fronts, isTriton := engineSeries{}, frontEnds{}, slices.ContainsFunc(c.Families, isTritonFamily)
 	for _, family := range c.Families {
 		name := family.GetName()
 		ofEngine, _ := engineOf(name)
@@ -107,11 +107,12 @@ func (c *Capture) sumUp() {
 				gpus[uuid][name] = Value(series)
 			default:
 				c.gauges[name] = Value(series)
+				fronts.take(name, series)
 			}
 		}
 	}
 	c.finishModels(sums)
-	c.addEngines(engines)
+	c.addEngines(engines, fronts)
 	c.gpuBusy = map[string]float64{}
 	for uuid, gauges := range gpus {
 		c.gpuBusy[uuid] = busyOf(gauges)
