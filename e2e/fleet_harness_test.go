@@ -152,7 +152,6 @@ func (p prometheus) labelValues(t require.TestingT, promQL, label string) (value
 
 type grafanaVariable struct {
 	Name, Type, Query, AllValue string
-	Current                     struct{ Value any }
 }
 
 type grafanaDashboard struct {
@@ -175,10 +174,7 @@ func choices(t require.TestingT, p prometheus, variables []grafanaVariable, chos
 		return [][]string{chosen}
 	}
 	v, values := variables[0], []string{""}
-	switch v.Type {
-	case "custom":
-		values = []string{strings.ReplaceAll(strings.Trim(fmt.Sprint(v.Current.Value), "[]"), " ", "|")}
-	case "query":
+	if v.Type == "query" {
 		parts := labelValuesQuery.FindStringSubmatch(strings.NewReplacer(chosen...).Replace(v.Query))
 		require.NotNil(t, parts, v.Query)
 		if values = p.labelValues(t, parts[1], parts[2]); v.AllValue != "" && len(values) > 0 {

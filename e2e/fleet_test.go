@@ -33,6 +33,8 @@ kube_job_owner{namespace="ml",job_name="tune-workers",owner_is_controller="true"
 kube_pod_owner{namespace="ml",pod="sound-0",owner_is_controller="true",owner_kind="Job",owner_name="sound"} 1
 kube_pod_owner{namespace="ml",pod="sound-1",owner_is_controller="true",owner_kind="Job",owner_name="sound"} 1
 kube_pod_owner{namespace="ml",pod="web-0",owner_is_controller="true",owner_kind="ReplicaSet",owner_name="web"} 1
+kube_pod_owner{namespace="ml",pod="big-0",owner_is_controller="true",owner_kind="PyTorchJob",owner_name="big"} 1
+kube_pod_owner{namespace="ml",pod="big-1",owner_is_controller="true",owner_kind="PyTorchJob",owner_name="big"} 1
 kube_pod_labels{namespace="ml",pod="uneven-0",label_gpuwhy_workload="uneven"} 1
 kube_pod_labels{namespace="ml",pod="uneven-1",label_gpuwhy_workload="uneven"} 1
 `
@@ -57,6 +59,13 @@ func plantFaults(t *testing.T, f *fleet) *fleetNode {
 		gpu 2 reasons 0x20
 		gpu 2 soft_thermal_time 0 +1/s`, map[int]string{0: "tune-2", 3: "uneven-0"})
 	f.node("node-d", standin.Scenario(t, "a30"), 1, "", map[int]string{0: "loader"})
+	f.node("node-small", h100, 1, `
+		power 200
+		sm_active 12
+		occupancy 4
+		tensor 3
+		dram 4
+		memory_busy 5`, map[int]string{0: "small"})
 	triton := serve(t, func(scrape int) string {
 		m := tritontest.Model{Name: "m", Queue: 40, Input: 1, Infer: 10, Batch: 4}
 		return m.After(1000*scrape) + m.Series("nv_inference_request_failure", float64(scrape), `reason="BACKEND"`) + tritontest.GPU("GPU-node-e-3", 0.9)
@@ -75,7 +84,7 @@ func plantFaults(t *testing.T, f *fleet) *fleetNode {
 		gpu 0-1 nvlink_tx 0
 		at 20 gpu 4 xid 79
 		at 21 gpu 4 fail * GPU_IS_LOST
-		gpu 2 ecc_uncorrected 2`, map[int]string{0: "uneven-1", 1: "hung", 3: "web-0"}, "TRITON="+triton, "REPLAY="+inRepo(t, "testdata/synthetic.csv"))
+		gpu 2 ecc_uncorrected 2`, map[int]string{0: "uneven-1", 1: "hung", 3: "web-0", 4: "victim"}, "TRITON="+triton, "REPLAY="+inRepo(t, "testdata/synthetic.csv"))
 	f.node("node-mig", standin.Scenario(t, "a100-mig"), 1, "", nil)
 	f.collector("node-bare", []string{"SERVERS=" + serve(t, busyVLLM)})
 	return a
@@ -85,14 +94,20 @@ func TestAFleet(t *testing.T) {
 	t.Parallel()
 	testtools.Program(t, "prometheus")
 	f := startFleet(t)
-	targets := []string{f.gateway, serveWith(t, plainText(kubeStateMetrics))}
+	// This node is scraped directly: a gateway would go on serving it for five minutes.
+	silent := startCollector(t, standin.New(t, standin.Scenario(t, "t4")).Env(), "{receivers: {nvidia_gpu: {host_name: node-silent}}}")
+	targets := []string{f.gateway, silent.address, serveWith(t, plainText(kubeStateMetrics))}
 	hurried, shipped := startWithRules(t, hurry, 30*time.Second, targets), startWithRules(t, 1, 15*time.Second, targets)
 	a := plantFaults(t, f)
+	plantLosses(t, f)
+	awaitData(t, hurried, `instance:gpuwhy_last_seen:timestamp{instance="node-silent"}`)
+	silent.stop()
 
 	awaitData(t, shipped, `gpuwhy_gpu_info{instance="node-a"}`)
 	began := time.Now()
 	a.kubelet.Set(append([]kubelettest.Container{a.pod("brief", 4), a.pod("sharing-0", 5), a.pod("sharing-1", 5)}, a.pods...)...)
-	time.Sleep(time.Minute) // the pods' life
+	steady := awaitSteadyLosses(t, hurried)
+	time.Sleep(time.Until(began.Add(time.Minute))) // the pods' life
 	a.kubelet.Set(a.pods...)
 	ended := time.Now()
 
@@ -102,7 +117,7 @@ func TestAFleet(t *testing.T) {
 	}
 
 	t.Run("every panel and variable returns data", func(t *testing.T) {
-		for _, name := range []string{"fleet", "gpu", "triton"} {
+		for _, name := range []string{"fleet", "job", "gpu", "triton"} {
 			checkDashboard(t, hurried, name)
 		}
 	})
@@ -129,9 +144,12 @@ func TestAFleet(t *testing.T) {
 			"GpuwhyStraggler,node-c,3,label/uneven,others_stalled",
 			"GpuwhyJobStalled,node-e,,Pod/hung,",
 			"GpuwhyJobStarved,node-d,,Pod/loader,",
-			"GpuwhyJobStarved,node-c,,JobSet/tune,",
-			"GpuwhyXID,node-e,4,,",
-			"GpuwhyGPUUnhealthy,node-e,2,,",
+			"GpuwhyStraggler,node-hot,3,PyTorchJob/big,gpu_clock",
+			"GpuwhyJobStarved,node-mixed,,Pod/waits-29,",
+			"GpuwhyJobStarved,node-mixed,,Pod/waits-86,",
+			"GpuwhyNodeSilent,node-silent,,,",
+			"GpuwhyXID,node-e,4,Pod/victim,",
+			"GpuwhyGPUUnhealthy,node-e,2,none,",
 			"GpuwhyDriverDown,node-bare,,,",
 		}
 		assert.EventuallyWithT(t, func(t *assert.CollectT) { assert.Subset(t, hurried.labelValues(t, fired, "all"), want) }, fleetPatience, time.Second)
@@ -141,8 +159,10 @@ func TestAFleet(t *testing.T) {
 		assert.True(t, slices.ContainsFunc(shipped.rules(t), func(r loadedRule) bool { return r.Name == "GpuwhyXID" && r.State == "firing" }))
 	})
 
+	t.Run("each planted loss is booked to its use and owner", func(t *testing.T) { checkLedger(t, hurried, steady) })
+
 	t.Run("live GPUs and MIG instances count once", func(t *testing.T) {
-		assert.InDelta(t, 6+5+4+1+5+3, shipped.number(t, "sum(verdict:gpuwhy_bottleneck:sum)"), 0)
+		assert.InDelta(t, 6+5+4+1+1+5+3+3*4+7+7, shipped.number(t, "sum(verdict:gpuwhy_bottleneck:sum)"), 0)
 		for _, r := range append(shipped.rules(t), hurried.rules(t)...) {
 			assert.Empty(t, r.LastError, r.Name)
 		}
@@ -157,7 +177,7 @@ func TestAFleet(t *testing.T) {
 			assert.LessOrEqual(t, series, 105.0, card)
 		}
 		t.Logf("a node besides: %.0f series", shipped.number(t, "count("+fmt.Sprintf(raw, `instance="node-b", hw_id=""`)+")"))
-		t.Logf("the rules: %.0f series for 24 GPUs", shipped.number(t, `count({__name__=~".+:.+"})`))
+		t.Logf("the rules: %.0f series for 51 GPUs", hurried.number(t, `count({__name__=~".+:.+"})`))
 	})
 }
 

@@ -57,12 +57,14 @@ func TestWhichAlertsAJobsLifeFires(t *testing.T) {
 	}{
 		"a hang":                          {[][]series{gpus(0, 7, owner, working(20), spinning(40))}, []string{stalled}},
 		"a hang from the start":           {[][]series{gpus(0, 7, owner, absent(20), spinning(40))}, []string{stalled}},
-		"a hang of one rank in two":       {[][]series{gpus(0, 0, owner, resting(60)), gpus(1, 1, owner, spinning(60))}, []string{stalled, straggler}},
+		"a hang of one rank in two":       {[][]series{gpus(0, 0, owner, resting(60)), gpus(1, 1, owner, spinning(60))}, []string{stalled}},
 		"a hang among GPUs with no owner": {[][]series{gpus(0, 1, nobody, spinning(60)), gpus(2, 4, nobody, resting(60)), gpus(5, 7, nobody, working(60))}, []string{stalled}},
 		"a hang of one replica":           {[][]series{gpus(0, 0, pod(0), spinning(60)), gpus(1, 1, pod(1), working(60)), rollout}, []string{stalled}},
 
 		"a job that a straggler slows": {[][]series{gpus(0, 0, owner, lagging), gpus(1, 7, owner, paced)}, []string{straggler}},
 		"the same with no owner":       {[][]series{gpus(0, 0, nobody, lagging), gpus(1, 7, nobody, paced)}, nil},
+		"ranks that rest while they wait for a straggler": {[][]series{
+			gpus(0, 0, owner, state{minutes, "data_starved", 0.4, 0.25}), gpus(1, 7, owner, state{minutes, "data_starved", 0.72, 0.25})}, []string{straggler}},
 		"rank 0 evaluates for long": {[][]series{gpus(0, 0, owner, working(60)), gpus(1, 7, owner, working(10), spinning(40), working(10))},
 			[]string{straggler}},
 		"rank 0 prepares the data at the start": {[][]series{

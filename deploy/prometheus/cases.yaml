@@ -47,25 +47,43 @@ tests:
       - {series: 'gpuwhy_xid_errors_total{source="nvml", instance="b", gpu="0", xid="48"}', values: _x5 1x30}
       - {series: 'gpuwhy_finding{source="replay", instance="b", gpu="0", finding="xid", severity="critical"}', values: 1x30}
       - {series: 'gpuwhy_health_score{source="nvml", instance="b", gpu="0"}', values: 75x30}
+      - {series: 'gpuwhy_health_deduction{source="nvml", instance="a", gpu="0", finding="unreadable"}', values: _x5 100x30}
     alert_rule_test:
       - {alertname: GpuwhyXID, eval_time: 4m}
       - &xid
         alertname: GpuwhyXID
         eval_time: 5m
         exp_alerts:
-          - exp_labels: {instance: a, gpu: "0", severity: critical}
+          - exp_labels: {instance: a, gpu: "0", fault: xid, workload: none, namespace: gpuwhy, severity: critical}
             exp_annotations:
-              summary: GPU 0 of a had an XID that needs a reset or a repair
-              description: "XIDs since the collector started: 45 79"
+              summary: GPU 0 of a (workload none) needs a reset or a repair after XID 45 79
+              description: "Its faults now: unreadable"
               runbook_url: docs/fleet.md#gpuwhyxid
       - {<<: *xid, eval_time: 7m}
-      - {alertname: GpuwhyGPUUnhealthy, eval_time: 14m}
-      - {alertname: GpuwhyXID, eval_time: 25m}
-      - alertname: GpuwhyGPUUnhealthy
-        eval_time: 25m
+      - {<<: *xid, eval_time: 25m}
+      - {alertname: GpuwhyGPUUnhealthy, eval_time: 25m}
+
+  - name: a job that hangs on two nodes pages once, and names the rank that has stopped
+    interval: 1m
+    input_series:
+      - {series: 'gpuwhy_bottleneck_time_seconds_total{source="nvml", verdict="idle", slurm_job_id="7"}', values: 0x40}
+      - {series: 'gpuwhy_gpu_info{source="nvml", instance="a", gpu="3", hw_id="a", slurm_job_id="7", slurm_user="ann"}', values: 1x40}
+      - {series: 'gpuwhy_bottleneck{verdict="stalled", source="nvml", instance="a", gpu="3", hw_id="a", slurm_job_id="7", slurm_user="ann"}', values: 1x40}
+      - {series: 'hw_gpu_utilization_ratio{hw_gpu_task="general", source="nvml", instance="a", gpu="3", hw_id="a", slurm_job_id="7", slurm_user="ann"}', values: 1x40}
+      - {series: 'gpuwhy_memory_activity_ratio{source="nvml", instance="a", gpu="3", hw_id="a", slurm_job_id="7", slurm_user="ann"}', values: 0x40}
+      - {series: 'gpuwhy_gpu_info{source="nvml", instance="b", gpu="3", hw_id="b", slurm_job_id="7", slurm_user="ann"}', values: 1x40}
+      - {series: 'gpuwhy_bottleneck{verdict="stalled", source="nvml", instance="b", gpu="3", hw_id="b", slurm_job_id="7", slurm_user="ann"}', values: 0x40}
+      - {series: 'hw_gpu_utilization_ratio{hw_gpu_task="general", source="nvml", instance="b", gpu="3", hw_id="b", slurm_job_id="7", slurm_user="ann"}', values: 0x40}
+      - {series: 'gpuwhy_memory_activity_ratio{source="nvml", instance="b", gpu="3", hw_id="b", slurm_job_id="7", slurm_user="ann"}', values: 0x40}
+    alert_rule_test:
+      - alertname: GpuwhyJobStalled
+        eval_time: 30m
         exp_alerts:
-          - exp_labels: {instance: a, gpu: "0", severity: critical}
-            exp_annotations: {summary: GPU 0 of a has a health of 0 out of 100, runbook_url: docs/fleet.md#gpuwhygpuunhealthy}
+          - exp_labels: {workload: slurm/7, slurm_user: ann, namespace: gpuwhy, severity: critical}
+            exp_annotations:
+              summary: Workload slurm/7 has GPUs that read as busy and do no work
+              description: "They wait for GPU 3 of b. Those that spin: a/3"
+              runbook_url: docs/fleet.md#gpuwhyjobstalled
 
   - name: lasting waits alert through a failed scrape; a short one, a server and a driver's upgrade do not
     interval: 1m

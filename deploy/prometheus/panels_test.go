@@ -2,7 +2,9 @@ package prometheus
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -23,21 +25,46 @@ func panel(t *testing.T, dashboard, title string) string {
 	require.NoError(t, json.Unmarshal(text, &d))
 	for _, p := range d.Panels {
 		if p.Title == title {
-			return strings.NewReplacer("$node", "a", "$source", "nvml", "$gpu", ".*", "$server", "s", "$model", ".*",
-				"$lost", "(idle|data_starved|unknown)").Replace(p.Targets[0].Expr)
+			return strings.NewReplacer("$cluster", ".*", "$namespace", ".*", "$gpu_model", ".*", "$workload", ".*", "$job", "Pod/p0",
+				"$node", "a", "$source", "nvml", "$gpu", ".*", "$server", "s", "$model", ".*", "$__range", "30s").Replace(p.Targets[0].Expr)
 		}
 	}
 	require.FailNow(t, "no such panel", title)
 	return ""
 }
 
-func TestAShortPodDoesNotHeadTheWorstGPUs(t *testing.T) {
+func TestThePanelsOfHoursTellUnallocatedFromUnused(t *testing.T) {
 	t.Parallel()
+	var input []series
 	pod := podsOf(1)
-	input := append(gpus(0, 0, pod(0), absent(4), starved(1)), gpus(0, 0, pod(1), working(4))...)
-	input = append(input, gpus(1, 1, pod(2), starved(3), working(2))...)
-	promtoolCase{"1m", input, []check{{"sum by (k8s_pod_name) (" + panel(t, "fleet", "Worst GPUs") + ")", "4m",
-		[]sample{{`{k8s_pod_name="p0"}`, 0.2}, {`{k8s_pod_name="p2"}`, 0.6}}}}}.run(t)
+	for owner, uses := range map[string]shares{
+		`job="gpuwhy"`: {"free": 0.9, "held": 0.1}, pod(0): {"free": 0.3, "held": 0.2, "waiting": 0.1, "working": 0.4}, slurm(0): {"free": 1},
+	} {
+		labels := fmt.Sprintf(`source="nvml", instance="a", hw_id=%q, %s`, owner, owner)
+		input = slices.Concat(input, booking(labels, uses), []series{underVerdict(labels, "idle", 0)})
+	}
+	// Half a minute holds one sum of ten minutes.
+	inSeconds := func(dashboard, title string) string { return "3600 * " + panel(t, dashboard, title) }
+	promtoolCase{"30s", input, []check{
+		sums("use", inSeconds("fleet", "GPU hours by use"), shares{
+			`use="unallocated"`: 0.9, `use="held"`: 0.1, `use="unused"`: 1.5, `use="waiting"`: 0.1, `use="working"`: 0.4}),
+		sums("", inSeconds("fleet", "GPU hours lost"), shares{"": 2.6}),
+		sums("use", inSeconds("job", "Lost hours by node"), shares{`use="unused"`: 0.5, `use="waiting"`: 0.1}),
+	}}.run(t)
+}
+
+func TestEveryLinkKeepsTheTimeRange(t *testing.T) {
+	links := 0
+	for _, name := range []string{"fleet", "job", "gpu", "triton"} {
+		text, err := os.ReadFile("../dashboards/" + name + ".json")
+		require.NoError(t, err)
+		require.Contains(t, string(text), `"keepTime": true`, name)
+		for _, rest := range strings.Split(string(text), `"url": "/d/`)[1:] {
+			links++
+			require.Regexp(t, `^gpuwhy-(gpu|job)\?\$\{__url_time_range\}`, rest[:50], name)
+		}
+	}
+	require.NotZero(t, links)
 }
 
 func TestPanelsShowMIGInstancesByNameAndInPlaceOfTheirCard(t *testing.T) {
@@ -56,7 +83,6 @@ func TestPanelsShowMIGInstancesByNameAndInPlaceOfTheirCard(t *testing.T) {
 	promtoolCase{"1m", input, []check{
 		{"sgn(" + panel(t, "gpu", "Verdicts") + ")", "4m", []sample{{`{gpu="0", mig_instance="2/0"}`, 1}, {`{gpu="0", mig_instance="3/0"}`, 1}}},
 		{"sum(" + panel(t, "gpu", "Bottleneck distribution") + ")", "4m", []sample{{"{}", 2}}},
-		{"count(" + panel(t, "fleet", "Worst GPUs") + ")", "4m", []sample{{"{}", 2}}},
 		{panel(t, "gpu", "Power"), "4m", []sample{{`{gpu="0"}`, 200}}},
 	}}.run(t)
 }

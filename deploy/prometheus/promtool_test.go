@@ -64,7 +64,7 @@ func (c promtoolCase) run(t *testing.T) {
 	paths, _ := ruleFiles(t)
 	file, err := json.Marshal(map[string]any{
 		"rule_files": paths, "tests": []promtoolCase{c},
-		"group_eval_order": []string{"gpuwhy-workloads", "gpuwhy-minutes", "gpuwhy-hours", "gpuwhy-stragglers", "gpuwhy-alerts"},
+		"group_eval_order": []string{"gpuwhy-workloads", "gpuwhy-minutes", "gpuwhy-hours", "gpuwhy-stragglers", "gpuwhy-ledger-minutes", "gpuwhy-ledger", "gpuwhy-alerts"},
 	})
 	require.NoError(t, err)
 	promtool(t, testtools.WriteFile(t, "test.yaml", string(file)))

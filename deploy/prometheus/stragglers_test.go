@@ -49,8 +49,12 @@ func constant(name string, value float64) series {
 	return series{name, fmt.Sprintf("%f+0x%d", value, 2*minutes)}
 }
 
+func (r rank) labels(index int) string {
+	return fmt.Sprintf(`source="nvml", instance=%q, gpu="%d", hw_id="GPU-%[2]d", hw_name=%q, %s`, r.node, index, r.model, r.owner)
+}
+
 func (r rank) series(index int, random *rand.Rand) []series {
-	labels := fmt.Sprintf(`source="nvml", instance=%q, gpu="%d", hw_id="GPU-%[2]d", hw_name=%q, %s`, r.node, index, r.model, r.owner)
+	labels := r.labels(index)
 	var busy, memoryBusy strings.Builder
 	for range 2 * minutes {
 		working := 1 - 0.04*random.Float64()
@@ -141,7 +145,9 @@ func TestStragglersAcrossNodes(t *testing.T) {
 			for i, r := range c.ranks {
 				input = append(input, r.series(i, random)...)
 			}
-			const everFired = `group by (instance, gpu, metric, workload) (count_over_time(ALERTS{alertname="GpuwhyStraggler", alertstate="firing"}[2h]))`
+			// The straggler of a job that hangs is named in the hang's page.
+			const everFired = `group by (instance, gpu, metric, workload) (count_over_time(ALERTS{alertname="GpuwhyStraggler", alertstate="firing"}[2h])
+				or gpu_metric:gpuwhy_straggler:lag and on (workload) ALERTS{alertname="GpuwhyJobStalled", alertstate="firing"})`
 			promtoolCase{"30s", input, []check{{everFired, fmt.Sprint(minutes, "m"), want}}}.run(t)
 		})
 	}

@@ -69,26 +69,25 @@ type trait uint8
 const (
 	onGPU trait = 1 << iota
 	onModel
-	lostTime
 	incident
 )
 
 var verdictTable = []VerdictInfo{
-	{Idle, "Idle", Quiet, "grey", "", "#8e8e9c", Idle, onGPU | onModel | lostTime},
-	{LightLoad, "Light load", Neutral, "sky", "dotted", "super-light-blue", Balanced, onGPU | lostTime},
-	{DataStarved, "Waiting for data", Fair, "orange", "", "orange", DataStarved, onGPU | lostTime},
-	{Underutilized, "Kernels too small", Fair, "yellow", "rising", "yellow", DataStarved, onGPU | lostTime},
-	{Stalled, "Stalled", Bad, "red", "falling", "dark-purple", DataStarved, onGPU | lostTime | incident},
-	{TransferBound, "Waiting on copies", Fair, "sky", "upright", "dark-orange", DataStarved, onGPU | lostTime},
+	{Idle, "Idle", Quiet, "grey", "", "#8e8e9c", Idle, onGPU | onModel},
+	{LightLoad, "Light load", Neutral, "sky", "dotted", "super-light-blue", Balanced, onGPU},
+	{DataStarved, "Waiting for data", Fair, "orange", "", "orange", DataStarved, onGPU},
+	{Underutilized, "Kernels too small", Fair, "yellow", "rising", "yellow", DataStarved, onGPU},
+	{Stalled, "Stalled", Bad, "red", "falling", "dark-purple", DataStarved, onGPU | incident},
+	{TransferBound, "Waiting on copies", Fair, "sky", "upright", "dark-orange", DataStarved, onGPU},
 	{ComputeBound, "Compute-bound", Good, "green", "", "dark-green", ComputeBound, onGPU},
 	{MemoryBandwidthBound, "Bandwidth-bound", Good, "blue", "", "green", MemoryBandwidthBound, onGPU},
-	{MemoryCapacityBound, "Short of memory", Bad, "blue", "falling", "light-purple", MemoryCapacityBound, onGPU | lostTime},
+	{MemoryCapacityBound, "Short of memory", Bad, "blue", "falling", "light-purple", MemoryCapacityBound, onGPU},
 	{Balanced, "Well balanced", Good, "green", "dotted", "super-light-green", Balanced, onGPU},
 	// A busy GPU at its power cap is normal, so that time is not lost.
 	{PowerLimited, "Held by power cap", Fair, "purple", "rising", "blue", PowerLimited, onGPU | incident},
-	{ThermalThrottled, "Slowed by heat", Bad, "red", "crossed", "dark-red", ThermalThrottled, onGPU | lostTime | incident},
+	{ThermalThrottled, "Slowed by heat", Bad, "red", "crossed", "dark-red", ThermalThrottled, onGPU | incident},
 	// Either of NVSonar's throttled types would name a wrong cause.
-	{ClockLimited, "Clocks held down", Bad, "purple", "upright", "light-red", Unknown, onGPU | lostTime | incident},
+	{ClockLimited, "Clocks held down", Bad, "purple", "upright", "light-red", Unknown, onGPU | incident},
 
 	{QueueBound, "Waiting in the queue", Fair, "orange", "", "orange", "", onModel},
 	{InputBound, "Preparing inputs", Fair, "sky", "upright", "yellow", "", onModel},
@@ -128,9 +127,6 @@ func (v Verdict) Info() VerdictInfo {
 	}
 	return VerdictInfo{}
 }
-
-// CountsAsLost reports whether a fleet's dashboard counts the verdict's time as lost by default.
-func (v Verdict) CountsAsLost() bool { return v.Info().traits&lostTime != 0 }
 
 // IsIncident reports whether the verdict is a stall or throttling, which a report shows however brief it was.
 func (v Verdict) IsIncident() bool { return v.Info().traits&incident != 0 }

@@ -5,11 +5,12 @@ import (
 	"strings"
 
 	"github.com/grafana/grafana-foundation-sdk/go/common"
+	"github.com/grafana/grafana-foundation-sdk/go/dashboard"
 )
 
 // chosen selects a metric of the GPUs that the viewer chose.
 func chosen(metric string, matchers ...string) string {
-	return metric + "{" + strings.Join(append([]string{`instance="$node", source="$source", gpu=~"$gpu"`}, matchers...), ", ") + "}"
+	return metric + "{" + strings.Join(append([]string{`cluster=~"$cluster", instance="$node", source=~"$source", gpu=~"$gpu"`}, matchers...), ", ") + "}"
 }
 
 // withInstance adds mig_instance for the legend, as MIG instances have their parent's index.
@@ -30,10 +31,13 @@ func withoutParents(expr, info string) string {
 func gpu(gpuVerdicts verdicts) *board {
 	const name = "GPU {{gpu}} {{mig_instance}}"
 	verdicts := withoutParents(chosen("gpuwhy_bottleneck"), chosen("gpuwhy_gpu_info", `hw_parent!=""`))
+	liveSources := dashboard.StringOrArrayOfString{ArrayOfString: []string{"nvml", "dcgm"}}
 	b := newBoard("gpu", "GPU", "What limits the GPUs of one node, and the readings behind it.", "now-1h", "30s").
-		WithVariable(oneOf("node", "Node", "label_values(gpuwhy_source_up, instance)")).
-		WithVariable(oneOf("source", "Source", `label_values(gpuwhy_bottleneck{instance="$node"}, source)`).Current(option("nvml", "nvml"))).
-		WithVariable(anyOf("gpu", "GPU", `label_values(gpuwhy_bottleneck{instance="$node", source="$source"}, gpu)`)).
+		WithVariable(anyOf("cluster", "Cluster", "label_values(gpuwhy_source_up, cluster)")).
+		WithVariable(oneOf("node", "Node", `label_values(gpuwhy_source_up{cluster=~"$cluster"}, instance)`)).
+		WithVariable(oneOf("source", "Source", `label_values(gpuwhy_bottleneck{instance="$node"}, source)`).Multi(true).
+			Current(dashboard.VariableOption{Text: liveSources, Value: liveSources})).
+		WithVariable(anyOf("gpu", "GPU", `label_values(gpuwhy_bottleneck{instance="$node", source=~"$source"}, gpu)`)).
 		WithRow(row("Diagnosis")).
 		WithPanel(gpuVerdicts.timeline("What limited each GPU, or each of its MIG instances.", withInstance(verdicts), "gpu, mig_instance", name)).
 		WithPanel(figure("Health", "Of the hardware, from 0 to 100. Hard work costs nothing.", "none",
@@ -79,7 +83,7 @@ func withReadings(b *board, name string) *board {
 func withCollector(b *board) *board {
 	return b.WithRow(row("Collector")).
 		WithPanel(lines("Failed reads a second", "The times that a source, or one of the live GPUs, could not be read.", "short",
-			overTime(`sum by (source, server) (rate(gpuwhy_source_errors_total{instance="$node"}[$__rate_interval]))`, "{{source}} {{server}}")).AxisSoftMax(1)).
+			overTime(`sum by (source, server) (rate(gpuwhy_source_errors_total{cluster=~"$cluster", instance="$node"}[$__rate_interval]))`, "{{source}} {{server}}")).AxisSoftMax(1)).
 		WithPanel(lines("Poll duration", "How long one poll of all the node's GPUs takes.", "s",
-			overTime(`max by (source) (gpuwhy_source_poll_duration_seconds{instance="$node"})`, "{{source}}")))
+			overTime(`max by (source) (gpuwhy_source_poll_duration_seconds{cluster=~"$cluster", instance="$node"})`, "{{source}}")))
 }

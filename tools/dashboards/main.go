@@ -23,7 +23,7 @@ func main() {
 	if err := json.NewDecoder(os.Stdin).Decode(&table); err != nil {
 		log.Fatalf("reading the verdicts: %v", err)
 	}
-	for name, b := range map[string]*board{"fleet.json": fleet(table.GPU), "gpu.json": gpu(table.GPU), "triton.json": triton(table.Model)} {
+	for name, b := range map[string]*board{"fleet.json": fleet(), "job.json": job(table.GPU), "gpu.json": gpu(table.GPU), "triton.json": triton(table.Model)} {
 		if err := write(filepath.Join(os.Args[1], name), b); err != nil {
 			log.Fatalf("%s: %v", name, err)
 		}
@@ -56,7 +56,7 @@ func newBoard(uid, title, description, from, refresh string) *board {
 	b := dashboard.NewDashboardBuilder("gpuwhy / " + title) //nolint:staticcheck // see board
 	return b.Uid("gpuwhy-"+uid).Description(description).Tags([]string{"gpuwhy"}).
 		Time(from, "now").Refresh(refresh).Tooltip(dashboard.DashboardCursorSyncCrosshair).
-		Link(dashboard.NewDashboardLinkBuilder("gpuwhy").Type(dashboard.DashboardLinkTypeDashboards).Tags([]string{"gpuwhy"}).IncludeVars(true)).
+		Link(dashboard.NewDashboardLinkBuilder("gpuwhy").Type(dashboard.DashboardLinkTypeDashboards).Tags([]string{"gpuwhy"}).IncludeVars(true).KeepTime(true)).
 		WithVariable(dashboard.NewDatasourceVariableBuilder("datasource").Label("Data source").Type("prometheus"))
 }
 

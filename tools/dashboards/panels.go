@@ -74,6 +74,8 @@ type column struct{ field, heading string }
 func value(heading string) column { return column{"Value", heading} }
 
 var (
+	clusterColumn   = column{"cluster", "Cluster"}
+	useColumn       = column{"use", "Use"}
 	nodeColumn      = column{"instance", "Node"}
 	gpuColumn       = column{"gpu", "GPU"}
 	namespaceColumn = column{"k8s_namespace_name", "Namespace"}

@@ -6,7 +6,7 @@ import "fmt"
 func triton(modelVerdicts verdicts) *board {
 	const (
 		// Each node's collector may call its own server localhost, so the node is part of a server's name.
-		server = `instance="$node", server="$server"`
+		server = `cluster=~"$cluster", instance="$node", server="$server"`
 		models = "{" + server + `, model=~"$model"}`
 		labels = "model_namespace, model, version, replica"
 		name   = "{{model_namespace}} {{model}} {{version}} {{replica}}"
@@ -19,7 +19,8 @@ func triton(modelVerdicts verdicts) *board {
 	}
 	rate := "gpuwhy_model_requests_per_second" + models
 	return newBoard("triton", "Serving", "Where the time of a request goes, on vLLM, SGLang, llama.cpp or Triton.", "now-1h", "30s").
-		WithVariable(oneOf("node", "Node", "label_values(gpuwhy_model_bottleneck, instance)")).
+		WithVariable(anyOf("cluster", "Cluster", "label_values(gpuwhy_model_bottleneck, cluster)")).
+		WithVariable(oneOf("node", "Node", `label_values(gpuwhy_model_bottleneck{cluster=~"$cluster"}, instance)`)).
 		WithVariable(oneOf("server", "Server", `label_values(gpuwhy_model_bottleneck{instance="$node"}, server)`)).
 		WithVariable(anyOf("model", "Model", "label_values(gpuwhy_model_bottleneck{"+server+"}, model)")).
 		WithPanel(modelVerdicts.timeline("What limited each model.", "gpuwhy_model_bottleneck"+models, labels, name)).
@@ -33,7 +34,7 @@ func triton(modelVerdicts verdicts) *board {
 			column{"model_namespace", "Namespace"}, column{"model", "Model"}, column{"version", "Version"}, column{"replica", "Replica"},
 			findingColumn, severityColumn)).
 		WithPanel(list("The models' GPUs", "The verdict on each GPU that the models may run on. A queue before a free GPU needs a setting, not more GPUs.",
-			`group by (instance, gpu, verdict) (gpuwhy_bottleneck{source="nvml"} == 1 and on (hw_id) gpuwhy_model_gpu`+models+")", nodeColumn, gpuColumn, verdictColumn)).
+			`group by (instance, gpu, verdict) (gpuwhy_bottleneck{`+live+`} == 1 and on (hw_id) gpuwhy_model_gpu`+models+")", nodeColumn, gpuColumn, verdictColumn)).
 		WithRow(row("LLM engines")).
 		WithPanel(lines("Tokens a second", "Those of prompts, and those generated.", "short", perModelBy("gpuwhy_model_tokens_per_second", "kind")).Span(8)).
 		WithPanel(lines("Time to first token", "The percentiles are estimated from the engine's buckets. llama.cpp does not report it.", "s",

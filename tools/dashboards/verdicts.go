@@ -12,11 +12,7 @@ import (
 )
 
 // verdict is a row of the product's table of verdicts.
-type verdict struct {
-	Name, Color string
-	// Lost is true where the time counts as lost until the viewer chooses otherwise.
-	Lost bool
-}
+type verdict struct{ Name, Color string }
 
 type verdicts []verdict
 
@@ -45,20 +41,4 @@ func (all verdicts) timeline(description, selector, labels, rowName string) *sta
 		Tooltip(common.NewVizTooltipOptionsBuilder().Mode(common.TooltipDisplayModeSingle).Sort(common.SortOrderNone)).
 		ColorScheme(dashboard.NewFieldColorBuilder().Mode(dashboard.FieldColorModeIdFixed)).
 		Mappings([]dashboard.ValueMapping{{ValueMap: &dashboard.ValueMap{Type: dashboard.MappingTypeValueToText, Options: names}}})
-}
-
-func (all verdicts) lostVariable() *dashboard.CustomVariableBuilder {
-	var names, lost []string
-	var options []dashboard.VariableOption
-	for _, v := range all {
-		o := option(v.Name, v.Name)
-		o.Selected = &v.Lost
-		names, options = append(names, v.Name), append(options, o)
-		if v.Lost {
-			lost = append(lost, v.Name)
-		}
-	}
-	chosen := dashboard.StringOrArrayOfString{ArrayOfString: lost}
-	return dashboard.NewCustomVariableBuilder("lost").Label("Counts as lost").Multi(true).Options(options).
-		Values(dashboard.StringOrMap{String: new(strings.Join(names, ","))}).Current(dashboard.VariableOption{Text: chosen, Value: chosen})
 }

@@ -12,12 +12,11 @@ import (
 type row struct {
 	Name  diagnose.Verdict
 	Color string
-	Lost  bool
 }
 
 func rows(verdicts []diagnose.Verdict) (all []row) {
 	for _, v := range verdicts {
-		all = append(all, row{v, v.Info().GrafanaColor, v.CountsAsLost()})
+		all = append(all, row{v, v.Info().GrafanaColor})
 	}
 	return all
 }
