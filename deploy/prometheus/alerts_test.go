@@ -18,7 +18,8 @@ func absent(minutes int) state   { return state{minutes: minutes} }
 func working(minutes int) state  { return state{minutes, "compute_bound", 0.98, 0.4} }
 func spinning(minutes int) state { return state{minutes, "stalled", 1, 0} }
 func resting(minutes int) state  { return state{minutes, "idle", 0, 0} }
-func starved(minutes int) state  { return state{minutes, "data_starved", 0.4, 0.2} }
+
+var starved = state{minutes, "data_starved", 0.4, 0.2}
 
 // gpus gives the GPUs from first to last of one node the same life, at a sample a minute.
 func gpus(first, last int, owner string, life ...state) (all []series) {
@@ -72,10 +73,10 @@ func TestWhichAlertsAJobsLifeFires(t *testing.T) {
 		"rank 0 writes a checkpoint": {[][]series{
 			gpus(0, 0, owner, working(15), resting(12), working(33)), gpus(1, 7, owner, working(15), spinning(12), working(33))}, nil},
 
-		"a starved job":         {[][]series{gpus(0, 0, pod(0), starved(60))}, []string{waits}},
-		"a server at part load": {[][]series{gpus(0, 0, pod(0), starved(60)), rollout}, nil},
-		"the same with a label": {[][]series{gpus(0, 0, pod(0), starved(60)), rollout, ofPods(1, `kube_pod_labels{label_gpuwhy_workload="a"}`)}, nil},
-		"Triton at part load":   {[][]series{gpus(0, 0, nobody, starved(60)), {constant(`gpuwhy_model_gpu{hw_id="GPU-0"}`, 1)}}, nil},
+		"a starved job":         {[][]series{gpus(0, 0, pod(0), starved)}, []string{waits}},
+		"a server at part load": {[][]series{gpus(0, 0, pod(0), starved), rollout}, nil},
+		"the same with a label": {[][]series{gpus(0, 0, pod(0), starved), rollout, ofPods(1, `kube_pod_labels{label_gpuwhy_workload="a"}`)}, nil},
+		"Triton at part load":   {[][]series{gpus(0, 0, nobody, starved), {constant(`gpuwhy_model_gpu{hw_id="GPU-0"}`, 1)}}, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
