@@ -63,8 +63,13 @@ func TestEachProductGetsItsVerdict(t *testing.T) {
 				duration = "--duration=20s" // several of its waits
 			}
 			for _, g := range reportOf(t, standin.New(t, standin.Scenario(t, name)).Env(), duration, "--kernel-log=") {
-				assert.Equal(t, verdict, g.Analysis.Bottleneck, g.Analysis.Detail)
 				assert.Empty(t, g.Outliers)
+				if strings.HasSuffix(g.Identity.Name, "MIG 1g.5gb") { // the empty instance
+					assert.Equal(t, "idle", g.Analysis.Bottleneck)
+					assert.Contains(t, g.Analysis.Detail, "it has no process")
+					continue
+				}
+				assert.Equal(t, verdict, g.Analysis.Bottleneck, g.Analysis.Detail)
 			}
 		})
 	}

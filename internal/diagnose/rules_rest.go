@@ -70,6 +70,9 @@ func explainIdle(e *evidence) *claim {
 	if e.busy() >= quietBelow && e.card.hasDesktop {
 		c = claimOf(0.9, "No work: busy %.0f%% of the time, but at a resting clock, as when it draws a desktop.", e.busy())
 	}
+	if (e.card.Instance != "" || e.card.Partitioned) && !known(kernelBusy(e.all)) {
+		c = claimOf(0.9, "No work: it has no process, and holds no memory.")
+	}
 	if used := e.all.Value(gpu.MemoryUsed); used >= bareContext && e.time[Held] > e.time[Free] {
 		held := fmt.Sprintf("%.1f GiB of memory is held.", used/(1<<30))
 		c.adding("%s", held).advising(adviseRelease(e.card, "It does no work. "+held))
