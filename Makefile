@@ -59,7 +59,7 @@ accuracy:
 	@go run -trimpath ./internal/testsupport/accuracy/score
 
 bench: build
-	go test -trimpath -run '^$$' -bench . -benchtime 3x -p 1 -timeout 30m ./...
+	go test -trimpath -run '^$$' -bench . -benchtime 3x -p 1 -timeout 45m ./...
 
 generate: $(TOOLS)/mdatagen
 	cd receiver/nvidiagpureceiver && ../../$(TOOLS)/mdatagen metadata.yaml
