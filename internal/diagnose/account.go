@@ -62,11 +62,27 @@ func (a Account) Job() float64 {
 // Share is a use's part of the job's time, from 0 to 1. Every text quotes this figure.
 func (a Account) Share(use Use) float64 { return a[use] / a.Job() }
 
+// Lead is the largest use besides working where those matter, as for a verdict, and else working.
+func (a Account) Lead() Use {
+	lead := Free
+	for _, use := range Uses {
+		if use != Working && a[use] > a[lead] {
+			lead = use
+		}
+	}
+	if lost := 1 - a[Working]/a.Total(); lost >= lossesMatter || (lost >= throttlingMatters && (lead == Throttled || lead == Peers || lead == Broken)) {
+		return lead
+	}
+	return Working
+}
+
 // Booking is time whose use has become known.
 type Booking struct {
 	Device gpu.Device
 	// Owners had the GPU when the time began.
-	Owners  []gpu.Owner
+	Owners []gpu.Owner
+	// Start is the time of its first sample.
+	Start   time.Time
 	Time    Account
 	Verdict Verdict
 }

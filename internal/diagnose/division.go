@@ -11,7 +11,7 @@ type division struct {
 	tracker                  jobTracker
 	recentBusy, unpacedPower mean
 	steady                   bool // the load is a job's, though it has no bursts
-	rested                   bool // in the latest sample
+	rested, restarting       bool // in the latest sample
 	spin                     *run
 	spinTraffic              mean // its memory busy %
 	leftSpin                 bool // in the latest sample
@@ -44,7 +44,7 @@ func (g *followed) divideBlock() {
 	g.guard(g.followMoments)
 	w := &g.witness
 	w.recentBusy, w.rhythm, w.retries = g.recentBusy.value, g.patterns.dips.recurring(), g.flushes.repeat(g.watched)
-	w.pid, w.sharers, w.demand = g.pid, g.sharers, g.demand
+	w.pid, w.sharers, w.demand, w.sparse = g.pid, g.sharers, g.demand, g.pace.isSparse()
 	w.clockStill = g.clockStill > 0 && g.clockStill >= min(g.options.Window.Seconds()/2, 0.8*g.loaded)
 
 	first := len(g.parts)
@@ -88,8 +88,11 @@ func (g *followed) followMoments() {
 			continue
 		}
 		g.health.note(g.card, &m.Sample)
-		if m.seconds > 0 {
+		if m.seconds > 0 && !g.options.BookingsOnly {
+			g.patterns.sparse = g.pace.isSparse()
 			g.patterns.add(m, g.card, g.options.Live)
+		}
+		if m.seconds > 0 {
 			g.followLoad(m, now)
 		}
 	}
@@ -105,11 +108,20 @@ func (g *followed) followLoad(m *moment, now float64) {
 	// All of a trace is its job's: the reader has left out the set-up.
 	proven := g.witness.holdsUp || (g.witness.turns != nil && m.active > 0) || m.Has(gpu.CopyWait) ||
 		(m.active >= quietBelow && g.recentBusy.value >= quietBelow && hostFallsBehind(&g.block.all.Sample))
+	restarted := g.restarting
+	switch g.restarting = !restarted && g.pace.isSparse() && g.tracker.lacksMemory(m); {
+	case g.restarting: // one sample may be all that shows of a process's end and the next one's start
+		m.run = restingRun
 	// A faint sample beside a burst is no steady work, but a part of the gap.
-	if proven || m.peak >= burstFrom || (g.steady && m.active >= edgeShare*g.block.level.value) {
-		m.run = g.tracker.works(m, proven)
-		m.startsJob, g.rested = g.rested && m.run.samples == 1, false
-	} else {
+	case proven || m.peak >= burstFrom || (g.steady && m.active >= edgeShare*g.block.level.value):
+		usual := g.tracker.burst.latest
+		if m.run = g.tracker.works(m, proven); g.rested && m.run.samples == 1 {
+			m.leadIn = 1 - m.active/100
+		} else if restarted && usual > m.active {
+			m.leadIn = 1 - m.active/usual
+		}
+		g.rested = false
+	default:
 		m.run, g.rested = g.tracker.rests(m, g.card.owners), true
 	}
 	g.flushes.add(memoryShare(&m.Sample), now)
@@ -180,8 +192,8 @@ func (g *followed) addToPart(m *moment, key partKey, seconds float64, first int)
 	p := g.parts[i]
 	g.watched += seconds
 	p.seconds, p.end = p.seconds+seconds, g.watched
-	if m.startsJob && key.run == m.run {
-		p.leadIn += seconds * (1 - m.active/100)
+	if key.run == m.run {
+		p.leadIn += seconds * m.leadIn
 	}
 	if key.run.isGap && key.run.standing == inJob {
 		p.wait = max(p.wait, key.run.seconds)

@@ -44,7 +44,11 @@ type counters struct {
 	sm, issue, occupancy, tensor, pipes, dram float64
 }
 
-func (c counters) present() bool { return known(c.sm) && known(c.dram) }
+// present is true where they can name the limit. dcgm-exporter's defaults have only memory and the tensor
+// cores, which say nothing while they are little used: other pipes may be full.
+func (c counters) present() bool {
+	return known(c.dram) && (known(c.sm) || c.dram >= saturated || c.tensor >= used)
+}
 
 type trace struct {
 	pagingWait, collectiveWait float64 // % of the time
@@ -77,9 +81,13 @@ func (e *evidence) gather(c *card, s *sums, w witness) {
 	}
 }
 
+func hasCounters(s *gpu.Sample) bool {
+	return s.Has(gpu.SMActive) || (s.Has(gpu.DRAMActive) && s.Has(gpu.GraphicsActive))
+}
+
 // countersOf divides by the busy share, as a counter is an average over gaps too.
 func countersOf(s *gpu.Sample, busy float64) counters {
-	if !s.Has(gpu.SMActive) {
+	if !hasCounters(s) {
 		return counters{absent, absent, absent, absent, absent, absent}
 	}
 	running := max(0.01, firstKnown(busy, 100)/100)

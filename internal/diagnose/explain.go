@@ -28,7 +28,10 @@ const (
 	notableWork = 0.2
 )
 
-var clockVerdicts = []Verdict{PowerLimited, ThermalThrottled, ClockLimited}
+// IsOfTheClock reports whether the verdict says what holds the clock down.
+func (v Verdict) IsOfTheClock() bool {
+	return v == PowerLimited || v == ThermalThrottled || v == ClockLimited
+}
 
 // look is what an explanation needs to know besides the time that it is about.
 type look struct {
@@ -96,7 +99,7 @@ func (t *totals) qualify(c *claim, lead *share, e *evidence, profiled bool) {
 	if e.powerShare >= atLimitShare && !e.fullClockSure && r.verdict != PowerLimited && !slices.Contains(c.missing, needClocks) {
 		c.adding("Power is at its limit; only the clocks would show what that costs.").lacking(needClocks)
 	}
-	if (r.use == Throttled && !e.fullClockSure) || (r.isKindOfWork() && slices.Contains(clockVerdicts, r.verdict)) {
+	if (r.use == Throttled && !e.fullClockSure) || (r.isKindOfWork() && r.verdict.IsOfTheClock()) {
 		c.adding("The clock that the card would otherwise reach is not known, so the account may miss some of the cost.")
 	}
 	if e.sharers != nil && r.verdict != Stalled {

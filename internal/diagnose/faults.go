@@ -52,6 +52,8 @@ func checkHeat(h *hardware) []Finding {
 		found = append(found, cool("hardware_thermal_slowdown", Critical, 55, fmt.Sprintf("The hardware halves the clocks for heat %.0f%% of the time%s.", share, at)))
 	} else if share := h.all.Value(gpu.EventSoftThermal); share >= lastingReason && (plausible || h.slowWithoutCap()) {
 		found = append(found, cool("thermal_slowdown", Warning, 25, fmt.Sprintf("The driver lowers the clocks for heat %.0f%% of the time%s.", share, at)))
+	} else if !known(heatFlag(&h.all.Sample)) && h.loaded.Value(gpu.Temperature) >= throttleHeat && h.slowWithoutCap() {
+		found = append(found, cool("thermal_slowdown", Warning, 25, fmt.Sprintf("The clock is down%s, where drivers lower it for heat.", at)))
 	} else if temperature >= limit {
 		found = append(found, cool("overheating", Warning, 20, fmt.Sprintf("The GPU runs%s, at the edge of its hardware slowdown.", at)))
 	}

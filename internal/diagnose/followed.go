@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
@@ -20,6 +21,7 @@ type followed struct {
 	samples        int // since then
 	outages        outageLog
 	xids           xidLog
+	latchedXID     latchedXID
 	rank           rank
 	sharers        []gpu.Process // in the latest sample
 	demand         *gpu.Demand
@@ -78,8 +80,10 @@ func (g *followed) take(o *gpu.Observation, round int) (urgent bool) {
 	m.CopyFrom(&o.Sample)
 	m.BusyTrace = slices.Clone(m.BusyTrace)
 
-	if o.Err != nil || (o.Sample.Empty() && o.Device.Instance == "" && o.Impossible == gpu.ReadingSet{}) {
-		g.outages.fail(o.Err, m.step)
+	// Where series are asked for one by one, a sample with none is only a gap.
+	isSilent := o.Sample.Empty() && o.Device.Instance == "" && o.Impossible == gpu.ReadingSet{} && o.Device.Origin.Kind != gpu.FromDCGM
+	if err := cmp.Or(o.Err, g.latchedXID.apply(o.LatchedXID, &m.Sample)); err != nil || isSilent {
+		g.outages.fail(err, m.step)
 		m.run = notReadRun
 		for i := len(g.moments) - 1; g.outages.unreadable() && i >= max(0, len(g.moments)-g.outages.failures); i-- {
 			g.moments[i].run = lostRun

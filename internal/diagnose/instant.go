@@ -36,9 +36,17 @@ func (d *Diagnosis) describeInstant(c *card, s *gpu.Sample) {
 	e.gather(c, &alone, witness{})
 	d.Instant, d.Readings, d.Evidence = true, *s, e.facts(kernelBusy(s))
 
+	d.Missing = e.askFor([]*need{needTime})
+	d.Advice = adviseReadings(d.Missing)
+
 	var shown, reasons []string
-	if busy := kernelBusy(s); known(busy) {
+	if busy, glimpse := kernelBusy(s), s.Value(gpu.BusyPeak); known(glimpse) {
+		shown = append(shown, fmt.Sprintf("it is %.0f%% busy%s, and was %.0f%% busy over the interval before", glimpse, e.wattsPhrase(), busy))
+	} else if known(busy) {
 		shown = append(shown, fmt.Sprintf("it is %.0f%% busy%s", busy, e.wattsPhrase()))
+	}
+	if known(e.counters.dram) && e.level >= quietBelow {
+		shown = append(shown, "while kernels run, "+e.loadsPhrase())
 	}
 	if e.level >= clockMattersFrom && e.fullClockSure && e.clockLoss >= clockDown {
 		shown = append(shown, e.clockPhrase())

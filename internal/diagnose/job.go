@@ -192,6 +192,11 @@ func (t *jobTracker) closeStop(as standing) {
 	}
 }
 
+// lacksMemory is true of a sample that holds far less than the job has.
+func (t *jobTracker) lacksMemory(m *moment) bool {
+	return t.work != nil && m.Value(gpu.MemoryUsed) < releasedShare*t.memory.get()
+}
+
 // isReleased is true once the job's process has ended. One that only empties its cache keeps a context.
 func (t *jobTracker) isReleased(m *moment) bool {
 	memory := m.Value(gpu.MemoryUsed)
@@ -225,9 +230,19 @@ func (t *jobTracker) isPause(gap *run) bool {
 		return gap.seconds > limit
 	}
 	// Samples so sparse that they miss a burst may all fall in the job's short gaps.
+	// The longer the job, the more chances it has had of one such row.
 	const mostResting = 0.9
-	resting := min(mostResting, float64(t.gapSamples+1)/float64(t.gapSamples+t.workSamples+2))
-	return math.Pow(resting, float64(gap.samples)) < byChance
+	return min(math.Pow(mostResting, float64(gap.samples)), t.chanceOfResting(gap.samples))*float64(1+t.longGaps) < byChance
+}
+
+// chanceOfResting is that of so many resting samples in a row, by the rule of succession: a young job's busy share is hardly known.
+func (t *jobTracker) chanceOfResting(samples int) float64 {
+	logFactorial := func(n int) float64 {
+		log, _ := math.Lgamma(float64(n + 1))
+		return log
+	}
+	rested, all := t.gapSamples, t.gapSamples+t.workSamples+1
+	return math.Exp(logFactorial(rested+samples) - logFactorial(rested) + logFactorial(all) - logFactorial(all+samples))
 }
 
 func (t *jobTracker) closeGap() {

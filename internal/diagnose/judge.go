@@ -15,6 +15,8 @@ type Options struct {
 	// Live is for a source that may never end: the judge keeps current assessments and
 	// bookings, and forgets GPUs that have left. Otherwise it keeps phases, for Finish.
 	Live bool
+	// BookingsOnly spares a live judge its assessments. Each booking then has the verdict of its own time.
+	BookingsOnly bool
 	// Profiled marks the profile of one program.
 	Profiled bool
 }
@@ -173,6 +175,12 @@ func (j *Judge) compareGPUs() {
 }
 
 func (j *Judge) assessAll() {
+	if j.options.BookingsOnly {
+		for _, g := range j.gpus {
+			j.bookings, g.parts = g.book(j.bookings), slices.Delete(g.parts, 0, len(g.parts))
+		}
+		return
+	}
 	all := make([]*Assessment, len(j.latest))
 	for i, g := range j.latest {
 		g.assessCurrent()

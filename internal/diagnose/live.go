@@ -181,7 +181,7 @@ func (g *followed) book(bookings []Booking) []Booking {
 		if rule == "" || p.isInJob() != aboutJob || p.end <= g.since || p.run.standing >= noUtilization || (p.longestWait() > 0 && p.end < g.watched-g.window()) {
 			verdict = p.verdict
 		}
-		bookings = append(bookings, Booking{g.card.Device, p.owners, p.shares.account(), verdict})
+		bookings = append(bookings, Booking{g.card.Device, p.owners, p.start, p.shares.account(), verdict})
 	}
 	g.unbooked = slices.Delete(g.unbooked, 0, len(g.unbooked))
 	return bookings

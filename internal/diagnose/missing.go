@@ -73,6 +73,10 @@ func (e *evidence) askFor(needs []*need) (missing []Missing) {
 			}
 		}
 		switch {
+		case n == needTime && e.card.Origin.Kind == gpu.FromDCGM:
+			missing = append(missing, Missing{n.Reading, "ask Prometheus for ten minutes or more, with gpuwhy job or gpuwhy fleet, or save a scrape every 30 s into one file"})
+		case e.card.Origin.Kind == gpu.FromDCGM && (n.ofLogs || n == needCounters || n == needMIGCounters):
+			missing = append(missing, e.askDCGM(n)...)
 		case n.ofLogs && e.card.Origin.Kind == gpu.FromDriver:
 		case n == needCounters && e.card.generation < volta && e.card.generation != 0: // nsys has none for these
 		case n.readings == nil:
@@ -86,6 +90,28 @@ func (e *evidence) askFor(needs []*need) (missing []Missing) {
 		}
 	}
 	return missing
+}
+
+// askDCGM names the fields that dcgm-exporter serves only when told to.
+func (e *evidence) askDCGM(n *need) []Missing {
+	readings, what := n.readings, n.Reading
+	if !n.ofLogs {
+		readings = []gpu.Reading{gpu.GraphicsActive, gpu.DRAMActive, gpu.TensorActive, gpu.SMActive, gpu.FP32Active}
+	}
+	var fields, names []string
+	for _, r := range readings {
+		field, _, _ := strings.Cut(r.Spec().DCGM, " ")
+		if r == gpu.EventHardSlowdown {
+			field = "DEV_CLOCKS_EVENT_REASONS"
+		}
+		if field != "" && e.canAskFor(r) {
+			fields, names = append(fields, "DCGM_FI_"+field), append(names, columnOf(r))
+		}
+	}
+	if len(fields) == 0 {
+		return nil
+	}
+	return []Missing{{cmp.Or(what, strings.Join(names, " and ")), "add " + strings.Join(fields, ", ") + " to dcgm-exporter's file of counters"}}
 }
 
 // askForUnknown always leaves a next step: a profile needs nothing of the driver's readings.

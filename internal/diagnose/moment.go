@@ -35,8 +35,8 @@ type moment struct {
 	holdsMemory        bool
 	unowned            bool // no process accounts for its load
 	setting            int
-	// startsJob: the job began within the sample.
-	startsJob bool
+	// leadIn is the share of the sample that passed before its job began.
+	leadIn float64
 
 	run, spin *run
 }
@@ -59,6 +59,8 @@ func (m *moment) measure(c *card) {
 	m.peak = m.active
 	if len(m.BusyTrace) > 0 {
 		m.peak = max(m.active, float64(slices.Max(m.BusyTrace)))
+	} else if peak, glimpsed := m.Get(gpu.BusyPeak); glimpsed && m.active >= quietBelow {
+		m.peak = max(m.active, peak)
 	}
 }
 

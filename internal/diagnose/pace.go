@@ -13,6 +13,8 @@ const (
 	holeSteps = 5
 	// unless it is within the time that the driver averages over.
 	driverSeconds = 1
+	// Samples this far apart miss a job's steps, whose rhythm then shows as a far slower one.
+	sparseSeconds = 15
 )
 
 // pace gives each sample the time that it stands for: that since the previous one.
@@ -23,6 +25,9 @@ type pace struct {
 	usual   float64 // seconds between samples
 	steps   []float64
 }
+
+// isSparse is true of samples that give shares of time, and never periods.
+func (p *pace) isSparse() bool { return p.usual >= sparseSeconds }
 
 // stepTo is absent for the first sample, and after the clock was set back.
 func (p *pace) stepTo(now time.Time) float64 {

@@ -69,8 +69,8 @@ func sumUp(moments []*moment) sums {
 		if m.Has(gpu.HostCPU) && known(m.active) {
 			s.whileWaiting.Add(&m.Sample, waitWeight(m))
 		}
-		if m.Has(gpu.SMActive) {
-			s.countedBusy.add(m.Value(gpu.Busy, gpu.GraphicsActive), m.seconds)
+		if hasCounters(&m.Sample) {
+			s.countedBusy.add(m.Value(gpu.GraphicsActive, gpu.Busy), m.seconds) // the first is of the counters' own interval
 		}
 		s.fill.add(m.Value(gpu.KernelFill), m.seconds*m.busy)
 		s.memoryFull, peak = greatest(s.memoryFull, memoryShare(&m.Sample)), greatest(peak, m.active)
@@ -169,6 +169,7 @@ type witness struct {
 	recentBusy float64 // %, over about a minute
 	rhythm     *rhythm // of the job's gaps, while they keep coming
 	clockStill bool    // under load the clock has not moved for a while
+	sparse     bool    // the samples are too far apart to show a step
 	retries    bool    // full memory keeps being released and filled again
 
 	demand  *gpu.Demand // nil unless its server is known

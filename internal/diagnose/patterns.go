@@ -34,6 +34,7 @@ type patternLog struct {
 	recent points
 	memory memoryLog
 	dips   dipLog
+	sparse bool
 
 	// Without Options.Live, each pattern is sought as the time passes, and its worst case is kept.
 	sinceSearch [len(patterns)]float64
@@ -48,7 +49,9 @@ func (l *patternLog) add(m *moment, c *card, live bool) {
 		l.recent = slices.Grow(append(l.recent[:0], kept...), len(kept)/4+1)
 	}
 	l.recent = append(l.recent, p)
-	l.dips.add(m)
+	if !l.sparse {
+		l.dips.add(m)
+	}
 	if l.memory.isReleasedAt(&p) {
 		l.keep(findMemoryCreep(c, l.memory.ofWork(), m.Value(gpu.MemoryTotal)))
 		l.memory = memoryLog{}
@@ -69,7 +72,7 @@ func (l *patternLog) add(m *moment, c *card, live bool) {
 }
 
 func (l *patternLog) keep(f *Finding) {
-	if f == nil || f.Severity.rank() < l.worst[f.Name].Severity.rank() {
+	if f == nil || (l.sparse && f.Period > 0) || f.Severity.rank() < l.worst[f.Name].Severity.rank() {
 		return
 	}
 	if l.worst == nil {

@@ -50,7 +50,7 @@ var rules = []*rule{
 	// a low clock whose price the readings do not show,
 	&slowdownUnpriced, &heatUnpriced, &powerCapUnpriced,
 	// and the kind of work, by counters, by the kernels of a trace, and then by the driver's figures.
-	&mixedWithSpin, &fewBlocks, &pipesUnread, &fewSMsActive, &waitingWarps, &bothByCounters, &memoryByCounters, &computeByCounters,
+	&mixedWithSpin, &fewBlocks, &pipesUnread, &smsUnread, &fewSMsActive, &waitingWarps, &bothByCounters, &memoryByCounters, &computeByCounters,
 	&shortKernels, &computeByClasses, &memoryByClasses, &bothByClasses, &traceAlone,
 	&lowPowerAlone, &memoryUnread, &memoryAlwaysZero, &memoryAlwaysBusy, &mixedSamples, &bothByDriver, &memoryAtLowPower, &computeByDriver,
 	&neverFreeAtLowPower, &smallKernels, &nothingNearItsLimit,

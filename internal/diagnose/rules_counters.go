@@ -39,6 +39,12 @@ var pipesUnread = kind("pipes_unread", Unknown,
 		return claimOf(unsure, "The SMs are %.0f%% active and %s; nothing shows how full the pipes are.", e.counters.sm, e.loadsPhrase()).lacking(needCounters)
 	})
 
+var smsUnread = kind("sms_unread", Unknown,
+	func(e *evidence) bool { return known(e.counters.dram) && !e.counters.present() && !known(e.memoryBusy) },
+	func(e *evidence) *claim {
+		return claimOf(unsure, "Neither of the units that are read is the limit: %s. Small kernels and FP32 arithmetic both read so.", e.loadsPhrase()).lacking(needCounters)
+	})
+
 var fewSMsActive = kind("few_sms_active", Underutilized,
 	func(e *evidence) bool { return e.counters.sm < fewSMs && e.higherLoad() < saturated },
 	func(e *evidence) *claim {
@@ -46,21 +52,21 @@ var fewSMsActive = kind("few_sms_active", Underutilized,
 	})
 
 var waitingWarps = kind("waiting_warps", Underutilized,
-	func(e *evidence) bool { return e.higherLoad() < used },
+	func(e *evidence) bool { return e.counters.present() && e.higherLoad() < used },
 	func(e *evidence) *claim {
 		return claimOf(0.65, "The SMs hold work that mostly waits: %s.", e.loadsPhrase()).advising(adviseLatency(e))
 	})
 
 var bothByCounters = kind("both_by_counters", Balanced,
 	func(e *evidence) bool {
-		return e.higherLoad() < atLimit && e.lowerLoad() >= used && e.higherLoad()-e.lowerLoad() < evenlyUsed
+		return e.counters.present() && e.higherLoad() < atLimit && e.lowerLoad() >= used && e.higherLoad()-e.lowerLoad() < evenlyUsed
 	},
 	func(e *evidence) *claim {
 		return claimOf(0.7, "Compute and memory share the work and neither is at its limit: %s.", e.loadsPhrase()).advising(adviseBalanced(e))
 	})
 
 var memoryByCounters = kind("memory_by_counters", MemoryBandwidthBound,
-	func(e *evidence) bool { return e.counters.dram == e.higherLoad() },
+	func(e *evidence) bool { return e.counters.present() && e.counters.dram == e.higherLoad() },
 	func(e *evidence) *claim {
 		c := e.limitedBy("Memory").advising(adviseBandwidth(e))
 		if e.oneUnitLeads() {

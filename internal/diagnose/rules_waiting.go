@@ -4,7 +4,10 @@ import "github.com/gpuwhy/gpuwhy/internal/gpu"
 
 var takesTurns = rule{
 	name: "takes_turns", from: gaps, use: Peers, verdict: Underutilized, cause: TakesTurns,
-	take: func(e *evidence) float64 { return takeIf(e.turns != nil) * e.othersBusy / (100 - e.sums.active.value) },
+	take: func(e *evidence) float64 {
+		// In sparse samples, ranks that all work at once for a part of each step add up in the same way.
+		return takeIf(e.turns != nil && (!e.sparse || e.turns.oneProcess)) * e.othersBusy / (100 - e.sums.active.value)
+	},
 	explain: func(e *evidence) *claim {
 		c := claimOf(0.5, "%d GPUs take turns, as when one stream passes through a model that is split by layers: "+
 			"their busy shares add up to about one GPU's. This one waits for the others %.0f%% of the time.", e.turns.gpus, e.percent(Peers))
@@ -38,7 +41,7 @@ var lateRank = rule{
 // isEven is true of work that reads about the same in every sample.
 func (e *evidence) isEven() bool {
 	const within = 0.2
-	return e.level >= steadyJob && alike(e.level, e.sums.active.value, within) && alike(e.level, e.recentBusy, within)
+	return !e.sparse && e.level >= steadyJob && alike(e.level, e.sums.active.value, within) && alike(e.level, e.recentBusy, within)
 }
 
 // The share of active SMs is low for gaps and for small kernels alike.

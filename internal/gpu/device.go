@@ -54,6 +54,8 @@ const (
 	FromDriver
 	// FromQuery is a log of nvidia-smi --query-gpu.
 	FromQuery
+	// FromDCGM is dcgm-exporter's series.
+	FromDCGM
 )
 
 // An Observation's Err may wrap one of these.
@@ -138,6 +140,8 @@ type Observation struct {
 	// Owners holds several for a shared GPU, in a fixed order.
 	Owners []Owner
 	XIDs   []XID
+	// LatchedXID is the latest code however old, from a source that gives no more of XIDs than that. It is 0 for none.
+	LatchedXID int
 	// Demand is nil unless the GPU's server is known.
 	Demand *Demand
 	// Impossible holds the readings that were given and dropped.

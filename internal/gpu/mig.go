@@ -3,6 +3,7 @@ package gpu
 import (
 	"regexp"
 	"strconv"
+	"strings"
 )
 
 var (
@@ -29,4 +30,10 @@ func (d Device) Share() float64 {
 		all = 2
 	}
 	return min(1, own/all)
+}
+
+// Model is the name of the device's card.
+func (d Device) Model() string {
+	model, _, _ := strings.Cut(d.Name, " MIG ")
+	return model
 }

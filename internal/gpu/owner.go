@@ -1,5 +1,7 @@
 package gpu
 
+import "cmp"
+
 // Owner is whose work a GPU does: a container of a pod, or a Slurm job. The zero value is nobody.
 type Owner struct {
 	Namespace, Pod, Container string
@@ -14,4 +16,9 @@ func (o Owner) Job() Owner {
 		return Owner{SlurmJob: o.SlurmJob}
 	}
 	return Owner{Namespace: o.Namespace, Pod: o.Pod}
+}
+
+// Compare gives owners a fixed order.
+func (o Owner) Compare(other Owner) int {
+	return cmp.Or(cmp.Compare(o.Namespace, other.Namespace), cmp.Compare(o.Pod, other.Pod), cmp.Compare(o.Container, other.Container), cmp.Compare(o.SlurmJob, other.SlurmJob))
 }

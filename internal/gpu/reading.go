@@ -130,8 +130,13 @@ const (
 	HostMemoryPressure
 	HostFarNode // it runs on another NUMA node than the GPU's
 
+	BusyPeak // the highest glimpse of Busy at about this time, where Busy is a long mean
+
 	readingCount
 )
+
+// Counters lists the hardware counters.
+var Counters = []Reading{SMActive, SMIssue, Occupancy, TensorActive, FP64Active, FP32Active, FP16Active, IntegerActive, GraphicsActive, DRAMActive}
 
 // Readings is the number of readings.
 const Readings = int(readingCount)

@@ -14,8 +14,8 @@ type Spec struct {
 	DCGM string
 	// Dcgmi holds the short name that dcgmi dmon prints.
 	Dcgmi string
-	// TraceOnly marks a reading that only a trace gives. Recordings have no column for it.
-	TraceOnly bool
+	// Unrecorded marks a reading that the driver never gives. Recordings have no column for it.
+	Unrecorded bool
 }
 
 var specs = [readingCount]Spec{
@@ -57,8 +57,8 @@ var specs = [readingCount]Spec{
 		Name: "power_w", Unit: Watts, Query: "power.draw power.draw.average power.draw.instant", Dmon: "pwr",
 		DCGM: "DEV_POWER_USAGE DEV_BOARD_POWER_WATTS", Dcgmi: "POWER POWINST",
 	},
-	PowerLimit:        {Name: "power_limit_w", Unit: Watts, Query: "enforced.power.limit", Dcgmi: "EPLMT"},
-	PowerLimitDefault: {Name: "power_limit_default_w", Unit: Watts, Query: "power.default_limit", Dcgmi: "PMDEF"},
+	PowerLimit:        {Name: "power_limit_w", Unit: Watts, Query: "enforced.power.limit", DCGM: "DEV_ENFORCED_POWER_LIMIT", Dcgmi: "EPLMT"},
+	PowerLimitDefault: {Name: "power_limit_default_w", Unit: Watts, Query: "power.default_limit", DCGM: "DEV_POWER_MGMT_LIMIT_DEF", Dcgmi: "PMDEF"},
 	PowerLimitMin:     {Name: "power_limit_min_w", Unit: Watts, Query: "power.min_limit", Dcgmi: "PMMIN"},
 	PowerLimitMax:     {Name: "power_limit_max_w", Unit: Watts, Query: "power.max_limit", Dcgmi: "PMMAX"},
 	Energy: {
@@ -87,7 +87,7 @@ var specs = [readingCount]Spec{
 		Name: "memory_clock_mhz", Unit: MHz, Query: "clocks.mem clocks.current.memory", Dmon: "mclk",
 		DCGM: "DEV_MEM_CLOCK DEV_MEMORY_CLOCK_HERTZ", Dcgmi: "MMCLK",
 	},
-	MaxSMClock:       {Name: "max_sm_clock_mhz", Unit: MHz, Query: "clocks.max.sm", Dcgmi: "SMMAX"},
+	MaxSMClock:       {Name: "max_sm_clock_mhz", Unit: MHz, Query: "clocks.max.sm", DCGM: "DEV_MAX_SM_CLOCK", Dcgmi: "SMMAX"},
 	MaxGraphicsClock: {Name: "max_graphics_clock_mhz", Unit: MHz, Query: "clocks.max.gr clocks.max.graphics"},
 	MaxMemoryClock:   {Name: "max_memory_clock_mhz", Unit: MHz, Query: "clocks.max.mem clocks.max.memory", Dcgmi: "MMMAX"},
 	PState:           {Name: "pstate", Unit: Count, Query: "pstate", Dcgmi: "PSTAT"},
@@ -208,13 +208,13 @@ var specs = [readingCount]Spec{
 		DCGM: "PROF_DRAM_ACTIVE PROF_DRAM_UTIL_RATIO", Dmon: "dram", Dcgmi: "DRAMA",
 	},
 
-	CopyWait:       {Name: "copy_wait_pct", Unit: Percent, TraceOnly: true},
-	PagingWait:     {Name: "paging_wait_pct", Unit: Percent, TraceOnly: true},
-	CollectiveWait: {Name: "collective_wait_pct", Unit: Percent, TraceOnly: true},
-	KernelFill:     {Name: "kernel_fill_pct", Unit: Percent, TraceOnly: true},
-	KernelRate:     {Name: "kernels_per_s", Unit: PerSecond, TraceOnly: true},
+	CopyWait:       {Name: "copy_wait_pct", Unit: Percent, Unrecorded: true},
+	PagingWait:     {Name: "paging_wait_pct", Unit: Percent, Unrecorded: true},
+	CollectiveWait: {Name: "collective_wait_pct", Unit: Percent, Unrecorded: true},
+	KernelFill:     {Name: "kernel_fill_pct", Unit: Percent, Unrecorded: true},
+	KernelRate:     {Name: "kernels_per_s", Unit: PerSecond, Unrecorded: true},
 
-	PowerLimitSet:  {Name: "power_limit_set_w", Unit: Watts, Query: "power.limit", Dcgmi: "PMLMT"},
+	PowerLimitSet:  {Name: "power_limit_set_w", Unit: Watts, Query: "power.limit", DCGM: "DEV_POWER_MGMT_LIMIT", Dcgmi: "PMLMT"},
 	PCIeSlotWidth:  {Name: "pcie_slot_width", Unit: Count},
 	VGPUUnlicensed: {Name: "vgpu_unlicensed", Unit: Flag},
 
@@ -234,6 +234,8 @@ var specs = [readingCount]Spec{
 	HostIOPressure:     {Name: "host_io_pressure_pct", Unit: Percent},
 	HostMemoryPressure: {Name: "host_memory_pressure_pct", Unit: Percent},
 	HostFarNode:        {Name: "host_far_node", Unit: Flag},
+
+	BusyPeak: {Name: "busy_peak_pct", Unit: Percent, Unrecorded: true},
 }
 
 // Spec returns the reading's row of the table.

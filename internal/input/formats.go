@@ -4,6 +4,7 @@ package input
 var formats = []Format{
 	nsysReport{},
 	pytorchTrace{},
+	dcgmCapture{},
 	unread{},
 	otherJSON{},
 	serverCapture{},

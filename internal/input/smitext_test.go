@@ -67,7 +67,6 @@ func TestKnownFormsAreRefusedByName(t *testing.T) {
 		"===== ROCm System Management Interface =====\n":                             "rocm-smi",
 		"device,GPU use (%)\ncard0,90\n":                                             "rocm-smi",
 		"metric,gpu,value\nDCGM_FI_DEV_GPU_UTIL,0,90\nDCGM_FI_DEV_GPU_TEMP,0,50\n":   "one metric to a row",
-		"# TYPE DCGM_FI_DEV_GPU_UTIL gauge\nDCGM_FI_DEV_GPU_UTIL{gpu=\"0\"} 90\n":    "dcgm-exporter",
 	} {
 		_, err := Open(t.Context(), testtools.WriteFile(t, "file", text), Options{})
 		assert.ErrorContains(t, err, name)

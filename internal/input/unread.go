@@ -1,7 +1,6 @@
 package input
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -33,7 +32,7 @@ var unreadForms = []struct {
 	{"rocm-smi's output, of an AMD GPU", regexp.MustCompile(`= ROCm System Management Interface =|\{\s*"card\d+": *\{|^device,.*\s+card\d+,`)},
 	// A log may name DCGM's fields in its header or in comments, but not in row after row.
 	{"a Prometheus or DCGM export with one metric to a row", regexp.MustCompile(
-		`"__name__": *"DCGM_FI_|(?m:^([^#\r\n]*DCGM_FI_[^\r\n]*[,;\t ]"?\d[^\r\n]*[\r\n]+){2})`)},
+		`(?m:^([^#\r\n]*DCGM_FI_[^\r\n]*[,;\t ]"?\d[^\r\n]*[\r\n]+){2})`)},
 }
 
 // unread is the forms that are known and not read.
@@ -50,9 +49,6 @@ func unreadName(head []byte) string {
 		return ""
 	}
 	if inference.LooksLike(head) {
-		if bytes.Contains(head, []byte("# TYPE DCGM_FI_")) && !bytes.Contains(head, []byte("nv_")) {
-			return "a scrape of dcgm-exporter"
-		}
 		return ""
 	}
 	text := ansi.Strip(string(start))

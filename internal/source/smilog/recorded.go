@@ -17,7 +17,7 @@ const recordedPrefix = "gpuwhy."
 // recordedReadings is in the order of a recording's columns.
 var recordedReadings = func() (readings []gpu.Reading) {
 	for reading, spec := range gpu.Specs() {
-		if !spec.TraceOnly {
+		if !spec.Unrecorded {
 			readings = append(readings, reading)
 		}
 	}
