@@ -29,6 +29,7 @@ linters:
           deny:
             - {pkg: github.com/gpuwhy/gpuwhy/internal/diagnose, desc: a source reads and never judges}
             - {pkg: github.com/gpuwhy/gpuwhy/internal/assess, desc: a source reads and never judges}
+            - {pkg: github.com/gpuwhy/gpuwhy/internal/fleet, desc: a source reads and never judges}
             - {pkg: github.com/gpuwhy/gpuwhy/internal/live, desc: a source knows nothing of its users}
             - {pkg: github.com/gpuwhy/gpuwhy/internal/monitor, desc: a source knows nothing of its users}
             - {pkg: github.com/gpuwhy/gpuwhy/internal/report, desc: a source knows nothing of its users}

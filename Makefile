@@ -28,7 +28,7 @@ $(TOOLS)/builder $(TOOLS)/mdatagen: tools/go.mod tools/go.sum
 	@touch $@
 
 run: build
-	@if [ -z "$$REPLAY$$SQLITE$$COMMAND$$SERVERS$$TRITON" ] && ! bin/gpuwhy report --duration 1s --history off >/dev/null; then \
+	@if [ -z "$$REPLAY$$SQLITE$$COMMAND$$DCGM$$SERVERS$$TRITON" ] && ! bin/gpuwhy report --duration 1s --history off >/dev/null; then \
 		echo "*** No GPU to watch. Replaying testdata/synthetic.csv: SYNTHETIC data, not this machine's. ***"; \
 		export REPLAY=testdata/synthetic.csv; \
 	fi; \

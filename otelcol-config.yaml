@@ -12,6 +12,8 @@ receivers:
       output: ${env:OUTPUT:-report}
       metrics: ${env:METRIC:-SMs Active,GR Active}
       interval_seconds: ${env:INTERVAL:-60}
+    dcgm:
+      endpoint: ${env:DCGM:-}
     servers:
       endpoints: ${env:SERVERS:-}
     triton:

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gpuwhy/gpuwhy/internal/report"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/standin"
 )
 
@@ -137,4 +139,26 @@ func checkLedger(t *testing.T, p prometheus, steady time.Time) {
 	assert.InEpsilon(t, 8*heatCost, gpus(blamed, big+`, instance="node-hot", gpu="3"`), 0.1)
 	assert.InEpsilon(t, 8*heatCost, gpus(blamed, big), 0.1)
 	assert.InEpsilon(t, 3*heatCost, gpus("gpu_use:gpuwhy_gpu_time_seconds:increase10m", big+`, use="peers"`), 0.1, "the collector books its own node's wait")
+}
+
+// checkFleetCommand asks gpuwhy fleet about the time since steady, from the same raw series as the rules have.
+func checkFleetCommand(t *testing.T, p prometheus, steady time.Time) {
+	t.Helper()
+	from := []string{"--prometheus", p.address, "--since", steady.Format(time.RFC3339)}
+	f := jsonOf[report.Fleet](t, append([]string{"fleet"}, from...)...)
+	span, losses, previous := f.Source.To.Sub(f.Source.From).Hours(), lossesOf(f), math.Inf(1)
+	for _, loss := range plantedLosses {
+		hours := losses[strings.TrimPrefix(loss.namespace+"/", "/")+strings.TrimPrefix(loss.workload, "Pod/")+" "+loss.use]
+		if loss.node != "" {
+			hours = jsonOf[report.Fleet](t, append([]string{"fleet", "--selector", fmt.Sprintf(`instance=%q,gpu="7"`, loss.node)}, from...)...).ByUse.Free
+		}
+		t.Logf("%s: %.3f GPUs of %.3f", loss.what, hours/span, loss.gpus)
+		assert.InEpsilon(t, loss.gpus, hours/span, 0.1, loss.what)
+		assert.Less(t, hours, 1.1*previous, loss.what) // two are the same
+		previous = hours
+	}
+	job := jsonOf[report.FleetJob](t, append([]string{"job", "big"}, from...)...)
+	require.NotNil(t, job.Culprit)
+	assert.Equal(t, []any{"node-hot", 3, "thermal_throttled"}, []any{job.Culprit.Node, job.Culprit.GPU, job.Bottleneck})
+	assert.InEpsilon(t, 8*heatCost, job.Culprit.Hours/span, 0.1)
 }

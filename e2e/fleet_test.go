@@ -160,6 +160,7 @@ func TestAFleet(t *testing.T) {
 	})
 
 	t.Run("each planted loss is booked to its use and owner", func(t *testing.T) { checkLedger(t, hurried, steady) })
+	t.Run("and by gpuwhy fleet alike", func(t *testing.T) { checkFleetCommand(t, hurried, steady) })
 
 	t.Run("live GPUs and MIG instances count once", func(t *testing.T) {
 		assert.InDelta(t, 6+5+4+1+1+5+3+3*4+7+7, shipped.number(t, "sum(verdict:gpuwhy_bottleneck:sum)"), 0)

@@ -123,7 +123,7 @@ func jsonKeys(t *testing.T) golden.Names {
 	names := golden.Names{}
 	for command, printed := range map[string]any{
 		"report": report.GPU{}, "report --triton": report.Serving{}, "run": report.Job{}, "compare": report.Comparison{}, "compare of servers": report.ModelComparison{},
-		"history": history.GPU{}, "benchmark": bench.Record{}, "doctor": doctor.Report{},
+		"history": history.GPU{}, "benchmark": bench.Record{}, "doctor": doctor.Report{}, "fleet": report.Fleet{}, "job": report.FleetJob{},
 	} {
 		addFields(names, "json", "gpuwhy "+command+" $", reflect.TypeOf(printed))
 	}
@@ -163,6 +163,7 @@ func columnNames(t *testing.T) golden.Names {
 	for command, write := range map[string]func(io.Writer) error{
 		"gpuwhy report --csv":          func(w io.Writer) error { return render.CSV(w, report.OfGPUs(nil)) },
 		"gpuwhy report --csv --triton": func(w io.Writer) error { return render.CSV(w, new(report.Serving).Document()) },
+		"gpuwhy fleet --csv":           func(w io.Writer) error { return render.CSV(w, new(report.Fleet).Document()) },
 	} {
 		for i, column := range header(write) { // scripts address these by position
 			names.Add(command, fmt.Sprintf("%02d=%s", i+1, column))

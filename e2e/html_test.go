@@ -125,7 +125,7 @@ func pageOfATrace(t *testing.T, b *browser) {
 func pageOfTriton(t *testing.T, b *browser) {
 	queued, unused := tritontest.Model{Name: markup, Queue: 75, Input: 5, Infer: 20}, tritontest.Model{Name: "unused"}
 	b.showReport(nil, testtools.WriteFile(t, "before", queued.After(100)+unused.After(0)), testtools.WriteFile(t, "after", queued.After(300)+unused.After(0)))
-	assert.Equal(t, []string{markupShown + " v1 queue_bound 200 100.00 75.00 5.00 20.00 0.00 1.0", "unused v1 idle 0 - - - - - -"}, b.texts(".models tbody tr"))
+	assert.Equal(t, []string{markupShown + " v1 queue_bound 200 100.00 75.00 5.00 20.00 0.00 0.00 1.0", "unused v1 idle 0 - - - - - - -"}, b.texts(".models tbody tr"))
 	assert.Equal(t, []string{markupShown + " v1"}, b.texts("h2"))
 	assert.InDeltaSlice(t, []float64{0.75, 0.05, 0.2}, ofEach[float64](b, ".division .bar rect", "e.getBBox().width / e.parentNode.clientWidth"), 0.005)
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/cudatest"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/nsystest"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/promtest"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/testtools"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/tritontest"
 )
@@ -140,6 +141,10 @@ func (d *desk) confine(command string) string {
 			return "--duration 3s"
 		case strings.HasPrefix(found, "--port"), strings.HasPrefix(found, "PORT="):
 			return strings.TrimRight(found, "0123456789") + d.port
+		case strings.HasSuffix(found, ":9090"):
+			server := promtest.Start(d.t)
+			promtest.Load(d.t, server, dcgmFleet(), dayStart(), day, 30*time.Second)
+			return server
 		case strings.HasSuffix(found, ":8002"):
 			return serve(d.t, tritonAfter)
 		}

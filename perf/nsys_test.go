@@ -4,7 +4,9 @@ package perf
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"os/exec"
+	"runtime/debug"
 	"syscall"
 	"testing"
 	"time"
@@ -39,6 +41,9 @@ func syntheticReport(b *testing.B, rows int) string {
 
 // timed runs a command, and returns its output, its seconds and its peak MiB.
 func timed(b *testing.B, program string, args ...string) ([]byte, float64, float64) {
+	// Linux starts a child's peak at its parent's.
+	debug.FreeOSMemory()
+	require.NoError(b, os.WriteFile("/proc/self/clear_refs", []byte("5"), 0))
 	command, start := exec.Command(program, args...), time.Now()
 	output, err := command.Output()
 	require.NoError(b, err)

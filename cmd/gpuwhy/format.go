@@ -20,6 +20,16 @@ func (f *formatFlags) register(flags *pflag.FlagSet) {
 	}
 }
 
+// registerOnly takes the help of each flag that a command has.
+func (f *formatFlags) registerOnly(flags *pflag.FlagSet, help map[string]string) {
+	*f = make(formatFlags, len(render.Formats))
+	for i, format := range render.Formats {
+		if help[format.Flag] != "" {
+			flags.BoolVar(&(*f)[i], format.Flag, false, help[format.Flag])
+		}
+	}
+}
+
 func (f formatFlags) validate() error {
 	if first := slices.Index(f, true); first < 0 || !slices.Contains(f[first+1:], true) {
 		return nil

@@ -50,6 +50,7 @@ func run() int {
   gpuwhy report                   # a verdict on each GPU, now
   gpuwhy run -- python train.py   # where a job's GPU time went
   gpuwhy report profile.nsys-rep  # which kernel is to blame
+  gpuwhy fleet --prometheus URL   # last week's lost GPU hours
   gpuwhy doctor                   # what can be read on this machine`,
 		Version:       version.Number,
 		SilenceErrors: true,

@@ -59,3 +59,12 @@ func showReading(path string, bytesRead *atomic.Int64) (done func()) {
 		return fmt.Sprintf("Reading, %s: %s", elapsed.Round(time.Second), path)
 	})
 }
+
+// showShare sets a function through which work tells how far it is.
+func showShare(what string, tell *func(share float64)) (done func()) {
+	var percent atomic.Int64
+	*tell = func(share float64) { percent.Store(int64(100 * share)) }
+	return showProgress(func(elapsed time.Duration) string {
+		return fmt.Sprintf("%s: %d%%, %s", what, percent.Load(), elapsed.Round(time.Second))
+	})
+}

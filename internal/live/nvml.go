@@ -31,6 +31,8 @@ type NVML struct {
 	// Kubelet, if set, knows the pods. Profiler, if set, lends its counters and may be asked for more.
 	Kubelet  *Kubelet
 	Profiler *Profiler
+	// DCGM, if set, lends its counters.
+	DCGM *DCGM
 
 	// Host, if set, reads what each GPU's job does on the machine.
 	Host *Host
@@ -83,6 +85,7 @@ func (n *NVML) Run(ctx context.Context, feed *monitor.Feed) error {
 		owners.Assign(round, n.Kubelet.allocations(now))
 		feed.Warn("job files", "Slurm's job files cannot be read, so a job owns a GPU only while it has a process there", owners.JobDirErr)
 		n.Host.read(now, round)
+		n.DCGM.lend(round)
 		for _, profile := range n.Profiler.takeProfiles() {
 			feed.Inform(profile)
 		}

@@ -26,6 +26,8 @@ type Section struct {
 	Heading string
 	Notes   []string
 	Blocks  []Block
+	// Advice is for the whole section, and follows its blocks.
+	Advice []Recommendation
 	// Subjects has every GPU or model, and Told those that are worth telling in full, in the order for a reader.
 	Subjects, Told []*Subject
 	// Summary has a row for each subject, or is nil.

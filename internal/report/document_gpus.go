@@ -85,13 +85,15 @@ func gpuSummary(gpus []GPU, subjects []*Subject) *Summary {
 		{"Utilisation and phases", SparkColumn},
 	}}}
 	var phases []Phase
-	width := widest(8, each(subjects, func(s *Subject) string { return s.Label }))
+	width := widest(8, each(subjects, func(s *Subject) string { return s.Label + " " }))
 	for i, g := range gpus {
 		s, health, mark := subjects[i], cmp.Or(g.Health.grade(), "unknown"), ""
 		row := rowOf(s.Label, s.Verdict, cell("%.2f", s.Confidence), health, "")
 		row.Subject = s
 		if g.Lags {
 			mark, row.Cells[1].Tag = Straggler, &Item{Severity: g.Outliers[0].Severity, Text: Straggler}
+		} else if g.Analysis.causeText() == string(diagnose.SlowPeer) {
+			mark, row.Cells[1].Tag = "waits for another", &Item{Severity: string(diagnose.Info), Text: "waits for another"}
 		}
 		summary.Rows = append(summary.Rows, row)
 		summary.Lines = append(summary.Lines, fmt.Sprintf("%-*s %-23s health %s  %s", width, s.Label, s.Verdict, health, mark))

@@ -35,6 +35,7 @@ type Config struct {
 	NVML   NVMLConfig   `mapstructure:"nvml"`
 	Replay ReplayConfig `mapstructure:"replay"`
 	Nsys   NsysConfig   `mapstructure:"nsys"`
+	DCGM   DCGMConfig   `mapstructure:"dcgm"`
 
 	Servers ServersConfig `mapstructure:"servers"`
 	// Triton is the older name of Servers, and gives its own as the source label.
@@ -125,14 +126,14 @@ func (c *NVMLConfig) Validate() error {
 	return nil
 }
 
-func (c *NVMLConfig) sources(owners OwnersConfig, host HostConfig, profiler *live.Profiler) []monitor.Source {
+func (c *NVMLConfig) sources(owners OwnersConfig, host HostConfig, profiler *live.Profiler, exporter *live.DCGM) []monitor.Source {
 	if !c.Enabled {
 		return nil
 	}
 	gpus := &live.NVML{
 		Options:  nvml.Options{LibraryPath: c.LibraryPath, Timeout: c.Timeout, KernelLog: c.KernelLog},
 		Interval: c.SampleInterval, GPUs: c.GPUs, Slurm: owners.Slurm, ProcRoot: owners.ProcRoot, Profiler: profiler,
-		Host: host.reader(owners.ProcRoot), SlurmJobDir: owners.SlurmJobDir,
+		Host: host.reader(owners.ProcRoot), DCGM: exporter, SlurmJobDir: owners.SlurmJobDir,
 	}
 	if owners.KubeletSocket == "" {
 		return []monitor.Source{gpus}
@@ -166,9 +167,13 @@ func (c *ReplayConfig) sources() []monitor.Source {
 
 // sources lists those that are on.
 func (c *Config) sources(clients serverClients) []monitor.Source {
-	profiler := c.Nsys.profiler()
+	profiler, exporter := c.Nsys.profiler(), c.DCGM.source(clients.dcgm)
+	var exporters []monitor.Source
+	if exporter != nil {
+		exporters = append(exporters, exporter)
+	}
 	return slices.Concat(
-		c.NVML.sources(c.Owners, c.Host, profiler),
+		c.NVML.sources(c.Owners, c.Host, profiler, exporter), exporters,
 		c.Replay.sources(),
 		c.Nsys.sources(profiler),
 		c.Servers.sources(live.NameServer, clients.servers, c.Owners.ProcRoot, &c.PassThrough),

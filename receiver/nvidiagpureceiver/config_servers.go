@@ -95,7 +95,7 @@ func (c *ServersConfig) client(ctx context.Context, host component.Host, setting
 }
 
 // serverClients can only be made at start. Each list has its own, so that one's credentials never reach the other's servers.
-type serverClients struct{ servers, triton *http.Client }
+type serverClients struct{ servers, triton, dcgm *http.Client }
 
 func (c *Config) clients(ctx context.Context, host component.Host, settings component.TelemetrySettings) (clients serverClients, err error) {
 	if clients.servers, err = c.Servers.client(ctx, host, settings); err != nil {
@@ -103,6 +103,11 @@ func (c *Config) clients(ctx context.Context, host component.Host, settings comp
 	}
 	if clients.triton, err = c.Triton.client(ctx, host, settings); err != nil {
 		return clients, fmt.Errorf("triton: %w", err)
+	}
+	if c.DCGM.Endpoint != "" {
+		if clients.dcgm, err = c.DCGM.ToClient(ctx, host.GetExtensions(), settings); err != nil {
+			return clients, fmt.Errorf("dcgm: %w", err)
+		}
 	}
 	return clients, nil
 }

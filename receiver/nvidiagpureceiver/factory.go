@@ -33,6 +33,7 @@ func createDefaultConfig() component.Config {
 		Nsys:                 defaultNsysConfig(),
 		Servers:              defaultServersConfig(),
 		Triton:               defaultServersConfig(),
+		DCGM:                 defaultDCGMConfig(),
 		PassThrough:          PassThroughConfig{MaxModels: defaultMaxPassedModels},
 		Host:                 HostConfig{Enabled: true, SysRoot: "/sys"},
 		Owners:               defaultOwnersConfig(),

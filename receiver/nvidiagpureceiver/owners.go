@@ -102,7 +102,7 @@ func labelOwners(metrics pmetric.MetricSlice, sources []monitor.State) {
 			continue
 		}
 		for point := range pointsOf(metric) {
-			if g := owned[text(point, "hw.id")]; g != nil && text(point, "source") == string(live.NameNVML) {
+			if g := owned[text(point, "hw.id")]; g != nil && (text(point, "source") == string(live.NameNVML) || text(point, "source") == string(live.NameDCGM)) {
 				label(point, g)
 			}
 		}

@@ -36,6 +36,10 @@ var paints = func() map[string]paint {
 		"output": paintOf(diagnose.OutputBound), "overhead": paintOf(diagnose.OverheadBound),
 		"prefill": paintOf(diagnose.PrefillBound), "decode": paintOf(diagnose.DecodeBound), "rest": paintOf(diagnose.OverheadBound),
 		"before_first_token": {"orange", "dotted"},
+
+		"free": paintOf(diagnose.Idle), "unallocated": paintOf(diagnose.Idle), "held": paintOf(diagnose.LightLoad), "unused": paintOf(diagnose.LightLoad),
+		"waiting": paintOf(diagnose.DataStarved), "copying": paintOf(diagnose.TransferBound), "peers": paintOf(diagnose.Stalled),
+		"throttled": paintOf(diagnose.PowerLimited), "working": paintOf(diagnose.ComputeBound), "broken": paintOf(diagnose.Failing), "unseen": paintOf(diagnose.Unknown),
 	}
 	for _, v := range diagnose.AllVerdicts {
 		all[string(v)] = paintOf(v)

@@ -54,6 +54,7 @@ func (t *terminal) section(s report.Section) {
 		t.wrapped("Note: ", note)
 	}
 	t.blocks(s.Blocks...)
+	t.advice(s.Advice)
 	if s.IfEmpty != "" {
 		t.line("")
 		t.line("%s", s.IfEmpty)

@@ -1,0 +1,69 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/gpuwhy/gpuwhy/internal/diagnose"
+)
+
+// Read returns the ledger of all the GPUs that match.
+func Read(ctx context.Context, q Query) (*Ledger, error) {
+	s, err := survey(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	l := &Ledger{Seconds: map[Key]float64{}, Underused: map[Key]float64{}, Cards: map[string]int{}}
+	r := newReading(s, l.add)
+	if err := r.run(ctx); err != nil {
+		return nil, err
+	}
+	l.Coverage = r.found
+	l.addUnseen(r.cards)
+	if missing := q.To.Sub(q.From) - l.To.Sub(l.From); missing > 2*window {
+		l.Notes = append(l.Notes, fmt.Sprintf("There are samples for only %s of the %s that were asked for. The rest is left out.",
+			diagnose.Brief(l.To.Sub(l.From)), diagnose.Brief(q.To.Sub(q.From))))
+	}
+	l.noteWhatIsLeftOut(ctx, s)
+	return l, nil
+}
+
+// addUnseen gives each card's time that has no use, from its first sample to the fleet's last.
+func (l *Ledger) addUnseen(cards map[string]*card) {
+	hosts, ended, since := map[string]bool{}, 0, time.Duration(0)
+	for _, c := range cards {
+		hosts[c.host] = true
+		l.Cards[c.model]++
+		// Cards are not all scraped at the same instant.
+		if unseen := l.To.Sub(c.first).Seconds() - c.seconds; unseen > time.Minute.Seconds() {
+			l.Seconds[Key{Model: c.model, Use: diagnose.Unseen}] += unseen
+		}
+		if silence := l.To.Sub(c.last); silence > window && c.seconds < (l.To.Sub(c.first)-window).Seconds() {
+			ended, since = ended+1, since+silence
+		}
+	}
+	if l.Nodes = len(hosts); ended > 0 {
+		l.Notes = append(l.Notes, fmt.Sprintf("The series of %s end early, which makes %.1f of the unseen GPU hours. A node that was removed reads the same as one that fell silent.",
+			english.Plural(ended, "GPU", ""), since.Hours()))
+	}
+}
+
+// noteWhatIsLeftOut does without an answer, as these are only hints.
+func (l *Ledger) noteWhatIsLeftOut(ctx context.Context, s *server) {
+	if s.Selector == s.clusterMatcher() {
+		capacity := selectorOf("kube_node_status_capacity", `resource=~"nvidia_com_(gpu|mig).*"`, s.Selector)
+		if nodes, _ := s.Client.Instant(ctx, "count(count by (node) ("+capacity+" > 0))", l.To); len(nodes) > 0 && int(nodes[0].Value) > l.Nodes {
+			l.Notes = append(l.Notes, fmt.Sprintf("Kubernetes lists %.0f nodes with GPUs, and only %d have series. The others are in no figure here.", nodes[0].Value, l.Nodes))
+		}
+	}
+	clusters, _ := s.Client.Values(ctx, "cluster", selectorOf("", oneOf("__name__", slices.Concat(s.dcgm, []string{timeCounter})), s.Selector), s.From, s.To)
+	if len(clusters) > 1 {
+		l.Notes = append(l.Notes, fmt.Sprintf("Nodes and owners of one name count as one, though the series are of %d clusters (%s). Choose one with --selector 'cluster=\"NAME\"'.",
+			len(clusters), strings.Join(clusters[:min(3, len(clusters))], ", ")))
+	}
+}

@@ -1,0 +1,83 @@
+package fleet
+
+import (
+	"slices"
+
+	"github.com/gpuwhy/gpuwhy/internal/diagnose"
+)
+
+// rank is one GPU of a job, over one window.
+type rank struct {
+	diagnose.Rank
+	owner   Owner
+	entries []Entry
+}
+
+// Lag is the way in which a straggler is behind.
+type Lag string
+
+// The lags, under the names that outliers have.
+const (
+	SlowClock Lag = "gpu_clock"
+	SlowHost  Lag = "gpu_utilization"
+)
+
+// use is where the straggler's own loss is booked.
+func (l Lag) use() diagnose.Use {
+	if l == SlowClock {
+		return diagnose.Throttled
+	}
+	return diagnose.Waiting
+}
+
+// Straggler is the GPU that a job waits for.
+type Straggler struct {
+	*diagnose.Laggard
+	Lag Lag
+	// Verdict says what holds its clock down, where that is known.
+	Verdict diagnose.Verdict
+}
+
+// chargeStraggler moves to peers the work that the ranks only seem to do, as they spin until the slowest arrives.
+func chargeStraggler(ranks []*rank) {
+	slices.SortFunc(ranks, func(a, b *rank) int { return a.Device.Compare(b.Device) })
+	compared := make([]*diagnose.Rank, len(ranks))
+	for i, r := range ranks {
+		compared[i] = &r.Rank
+	}
+	slowest, inStep := diagnose.FindLaggard(compared)
+	if slowest == nil {
+		return
+	}
+	s := &Straggler{Laggard: slowest, Lag: Lag(slowest.Metric)}
+	if s.Lag == SlowClock {
+		s.Verdict = ranks[slices.Index(compared, slowest.Rank)].clockVerdict()
+	}
+	pace := slowest.Time.Share(diagnose.Working)
+	for i, r := range ranks {
+		if !inStep[i] {
+			continue
+		}
+		spun := 0.0
+		if own := r.Time.Share(diagnose.Working); own > pace {
+			spun = 1 - pace/own
+		}
+		for j := range r.entries {
+			e := &r.entries[j]
+			moved := spun * e.Time[diagnose.Working]
+			e.Time[diagnose.Working] -= moved
+			e.Time[diagnose.Peers] += moved
+			e.Straggler, e.Underused = s, e.Underused*(1-spun)
+		}
+	}
+}
+
+func (r *rank) clockVerdict() (verdict diagnose.Verdict) {
+	seconds := map[diagnose.Verdict]float64{}
+	for _, e := range r.entries {
+		if seconds[e.Verdict] += e.Time[diagnose.Throttled]; e.Verdict.IsOfTheClock() && (verdict == "" || seconds[e.Verdict] > seconds[verdict]) {
+			verdict = e.Verdict
+		}
+	}
+	return verdict
+}

@@ -1,0 +1,78 @@
+package fleet
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/gpuwhy/gpuwhy/internal/diagnose"
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
+)
+
+// window is the time over which a job's GPUs are compared, as in the Prometheus rules.
+const window = 10 * time.Minute
+
+// windows holds entries back until the GPUs of each job have been compared.
+type windows struct {
+	start time.Time
+	open  map[int]map[rankID]*rank
+	// closed is the number of windows that have been passed on.
+	closed int
+	pass   func(*Entry)
+}
+
+type rankID struct{ device, owner string }
+
+func (w *windows) rankAt(at time.Time, device *gpu.Device, owner Owner) *rank {
+	i := int(max(0, at.Sub(w.start)) / window)
+	if i < w.closed || owner.Name == "" || owner.Replicated || device.Instance != "" {
+		return nil
+	}
+	if w.open[i] == nil {
+		w.open[i] = map[rankID]*rank{}
+	}
+	id := rankID{device.ID(), owner.Name}
+	if w.open[i][id] == nil {
+		w.open[i][id] = &rank{Rank: diagnose.Rank{Device: *device}, owner: owner}
+	}
+	return w.open[i][id]
+}
+
+func (w *windows) observe(o *gpu.Observation, owner Owner) {
+	if r := w.rankAt(o.Sample.Time, &o.Device, owner); r != nil {
+		r.Add(&o.Sample)
+	}
+}
+
+// book passes on at once the time that is no rank's, or that comes after its window has closed, as a long gap does.
+func (w *windows) book(e Entry) {
+	if r := w.rankAt(e.Start, &e.Device, e.Owner); r != nil {
+		r.entries, r.Time = append(r.entries, e), r.Time.Plus(e.Time)
+	} else {
+		w.pass(&e)
+	}
+}
+
+// closeBefore passes on the windows that ended by then.
+func (w *windows) closeBefore(end time.Time) {
+	w.closed = max(w.closed, int(end.Sub(w.start)/window))
+	for _, i := range slices.Sorted(maps.Keys(w.open)) {
+		if i >= w.closed {
+			break
+		}
+		jobs := map[[2]string][]*rank{}
+		for _, r := range w.open[i] {
+			key := [2]string{r.owner.Name, r.Device.Name}
+			jobs[key] = append(jobs[key], r)
+		}
+		for _, ranks := range jobs {
+			chargeStraggler(ranks)
+			for _, r := range ranks {
+				for j := range r.entries {
+					w.pass(&r.entries[j])
+				}
+			}
+		}
+		delete(w.open, i)
+	}
+}

@@ -1,0 +1,162 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/kballard/go-shellquote"
+
+	"github.com/gpuwhy/gpuwhy/internal/diagnose"
+	"github.com/gpuwhy/gpuwhy/internal/fleet"
+)
+
+// Fix is the lost time that one change would go towards.
+type Fix struct {
+	// Kind is unallocated, unused, straggler, or the use that is lost.
+	Kind    string   `json:"kind"`
+	Owner   *string  `json:"owner"`
+	Node    *string  `json:"node"`
+	Hours   float64  `json:"gpu_hours"`
+	Cost    *float64 `json:"cost"`
+	Title   string   `json:"title"`
+	Detail  string   `json:"detail"`
+	Actions []string `json:"actions"`
+}
+
+// The kinds of loss that are no use of their own.
+const (
+	unallocated = "unallocated"
+	unused      = "unused"
+)
+
+// kind tells the time that nobody was given from the time that somebody was given and left unused.
+func (l ledgerLine) kind() string {
+	switch {
+	case l.Use == diagnose.Free && l.Owner.Name == "":
+		return unallocated
+	case l.Use == diagnose.Free || l.Use == diagnose.Held:
+		return unused
+	}
+	return l.Use.String()
+}
+
+type fixKey struct{ kind, owner, node string }
+
+// A straggler's loss and its job's are one. What is due to a node is one, whoever ran there.
+func (l ledgerLine) fixKey() fixKey {
+	switch {
+	case l.Blame.Lag != "":
+		return fixKey{Straggler, l.Owner.Name, l.Blame.Node}
+	case l.Blame.Some:
+		return fixKey{l.kind(), "", l.Blame.Node}
+	}
+	return fixKey{l.kind(), l.Owner.Name, ""}
+}
+
+// fixesOf ranks by cost where every fix has one, and else by hours.
+func fixesOf(lines []ledgerLine) []Fix {
+	const most = 100
+	groups := groupsOf(lostAmong(lines), ledgerLine.fixKey)
+	_, priced := sumOf(lostAmong(lines))
+	worth := map[fixKey]float64{}
+	for _, own := range groups {
+		hours, cost := sumOf(own)
+		if worth[own[0].fixKey()] = hours; priced != nil {
+			worth[own[0].fixKey()] = *cost
+		}
+	}
+	slices.SortStableFunc(groups, func(a, b []ledgerLine) int { return cmp.Compare(worth[b[0].fixKey()], worth[a[0].fixKey()]) })
+	allocated := map[string]float64{}
+	for _, line := range lines {
+		allocated[line.Owner.Name] += line.hours
+	}
+	return each(groups[:min(most, len(groups))], func(own []ledgerLine) Fix {
+		key := own[0].fixKey()
+		f := Fix{Kind: key.kind, Owner: nameOrNull(key.owner), Node: nameOrNull(key.node)}
+		f.Hours, f.Cost = sumOf(own)
+		if own[0].Blame.Some {
+			f.explainNode(own)
+		} else {
+			f.explainOwner(own, percent(f.Hours/allocated[key.owner]))
+		}
+		return f
+	})
+}
+
+func jobCommand(owner string) string { return shellquote.Join("gpuwhy", "job", owner) }
+
+func (f *Fix) explainOwner(own []ledgerLine, share string) {
+	name, look := own[0].Owner.Name, "See when, and on which nodes: "+jobCommand(own[0].Owner.Name)
+	whose := "Its GPUs"
+	if name == "" {
+		name, look, whose = "work with no known owner", "Turn on owners, to see whose it is", "GPUs with no known owner"
+	}
+	switch f.Kind {
+	case unallocated:
+		f.Title, f.Detail = "Fill or remove the unallocated GPUs", "No job had them: "+hoursByModel(own)+"."
+		f.Actions = []string{"If jobs were waiting meanwhile, see what kept them out: quotas, taints, or requests that fit no node or MIG profile",
+			"If none were, scale these nodes down, or lend them to work that can be preempted"}
+	case unused:
+		f.Title, f.Detail = "Release the GPUs of "+name, fmt.Sprintf("%s were taken and had nothing to do for %s of their time.", whose, share)
+		f.Actions = []string{"End a forgotten notebook or shell, and set an idle timeout; start the CPU-only stages before the GPUs are allocated", look}
+		if own[0].Owner.Replicated {
+			f.Actions[0] = "Run fewer replicas, scale them with the load, or give each a MIG slice"
+		}
+	case diagnose.Waiting.String():
+		f.Title, f.Detail = "Find what "+name+" waits for", fmt.Sprintf("%s wait for the host %s of the time.", whose, share)
+		f.Actions = []string{"See whether its data loading, its CPU limit or its storage holds it up: gpuwhy report, on one of its nodes", look}
+		if own[0].Owner.Replicated {
+			f.Detail += " A server between requests reads the same."
+			f.Actions[0] = "If it has no queue, run fewer replicas; if it has one, ask why: gpuwhy report --server URL"
+		}
+	case diagnose.Copying.String():
+		f.Title, f.Detail = "Overlap the copies of "+name, fmt.Sprintf("%s only copy for %s of the time.", whose, share)
+		f.Actions = []string{"Keep the data on the GPU, or copy from pinned memory beside the kernels; a trace shows which copies", look}
+	default:
+		f.Title, f.Detail = "Find what the ranks of "+name+" wait for", fmt.Sprintf("%s spin or wait for each other %s of the time, as in a hang or beside a late rank.", whose, share)
+		f.Actions = []string{"Set a timeout on its collectives, so that a hang ends the job", look}
+	}
+}
+
+func hoursByModel(lines []ledgerLine) string {
+	models := groupsOf(lines, func(l ledgerLine) string { return l.Model })
+	return strings.Join(each(models[:min(3, len(models))], func(own []ledgerLine) string {
+		hours, _ := sumOf(own)
+		return hoursText(hours) + " hours of " + cmp.Or(own[0].Model, "an unnamed model")
+	}), ", ")
+}
+
+func (f *Fix) explainNode(own []ledgerLine) {
+	blame, indexes := own[0].Blame, each(blamedGPUs(own), strconv.Itoa)
+	which := english.PluralWord(len(indexes), "GPU", "") + " " + english.WordSeries(indexes, "and") + filled(" on %s", blame.Node)
+	smi := "on that node, nvidia-smi -i " + strings.Join(indexes, ",")
+	if named := slices.IndexFunc(own, func(l ledgerLine) bool { return l.Blame.Verdict != "" }); named >= 0 {
+		blame.Verdict = own[named].Blame.Verdict
+	}
+	switch {
+	case f.Kind == diagnose.Broken.String():
+		f.Title, f.Detail = "Get back "+which, "It was lost, or in need of a reset."
+		f.Actions = []string{"Drain the node, and look for the XID: dmesg | grep Xid", "Reset the GPU; after XID 79, restart the machine"}
+	case blame.Lag == fleet.SlowHost:
+		f.Title, f.Detail = "Speed up the host of "+which, "Its rank is late at every step."
+		f.Actions = []string{"See what that rank's process waits for: gpuwhy report, on that node"}
+	case blame.Verdict == diagnose.ThermalThrottled:
+		f.Title, f.Detail = "Cool "+which, "Heat holds the clock down."
+		f.Actions = []string{"Check the fans, the airflow and the heat sink: " + smi + " -q -d TEMPERATURE,PERFORMANCE"}
+	case blame.Verdict == diagnose.PowerLimited:
+		f.Title, f.Detail = "Check the power limit of "+which, "A power cap holds the clock down. At the default limit that is the card's normal pace, and cannot be won back."
+		f.Actions = []string{"See whether the limit is under the default, and raise it if so: " + smi + " -q -d POWER"}
+	default:
+		f.Title, f.Detail = "Find what holds down the clock of "+which, "A lowered power limit, a clock setting and the power brake all read so."
+		f.Actions = []string{"See which: " + smi + " -q -d PERFORMANCE,POWER,CLOCK"}
+	}
+	if f.Kind == Straggler {
+		others, _ := sumOf(slices.DeleteFunc(slices.Clone(own), func(l ledgerLine) bool { return l.Use != diagnose.Peers }))
+		f.Detail += fmt.Sprintf(" All of %s goes at its pace: %s of these hours are the other ranks' wait.", own[0].Owner.Name, hoursText(others))
+		f.Actions = append(f.Actions, "Until then keep multi-GPU jobs off that node. For the job's timeline: "+jobCommand(own[0].Owner.Name))
+	}
+}

@@ -1,0 +1,114 @@
+package promapi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	jsoniter "github.com/json-iterator/go"
+	"github.com/prometheus/common/model"
+)
+
+// Samples gives take the raw samples from one time until before another. A range query would repeat each for minutes,
+// and so hide a gap. Where the server finds them too many, they come in several parts, in order of time.
+func (c *Client) Samples(ctx context.Context, selector string, from, to time.Time, take func(model.Matrix)) error {
+	matrix, err := c.samples(ctx, selector, from, to)
+	if err = c.explain(err); err == nil {
+		take(matrix)
+	}
+	if !errors.Is(err, errTooMuch) || to.Sub(from) < time.Minute {
+		return err
+	}
+	middle := from.Add(to.Sub(from) / 2)
+	if err := c.Samples(ctx, selector, from, middle, take); err != nil {
+		return err
+	}
+	return c.Samples(ctx, selector, middle, to, take)
+}
+
+// samples passes by the library's typed API, which scans each answer five times and so took two thirds of a fleet's time.
+func (c *Client) samples(ctx context.Context, selector string, from, to time.Time) (model.Matrix, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	// Prometheus 3 leaves out a range's first instant, and Prometheus 2 does not.
+	form := url.Values{
+		"query": {fmt.Sprintf("%s[%ds]", selector, int64(to.Sub(from).Seconds())+2)},
+		"time":  {model.Time(to.UnixMilli()).String()},
+	}
+	request, err := http.NewRequest(http.MethodPost, c.exchange.URL("/api/v1/query", nil).String(), strings.NewReader(form.Encode()))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	response, body, err := c.exchange.Do(ctx, request)
+	if err == nil && response.StatusCode != http.StatusOK { // it takes no POST
+		request.Method, request.Body, request.ContentLength = http.MethodGet, nil, 0
+		request.URL.RawQuery = strings.TrimPrefix(request.URL.RawQuery+"&"+form.Encode(), "&")
+		_, body, err = c.exchange.Do(ctx, request)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c.decode(body, model.Time(from.UnixMilli()), model.Time(to.UnixMilli()))
+}
+
+func (c *Client) decode(body []byte, first, end model.Time) (matrix model.Matrix, err error) {
+	var status string
+	in := jsoniter.ParseBytes(jsoniter.ConfigFastest, body)
+	for key := in.ReadObject(); key != "" && in.Error == nil; key = in.ReadObject() {
+		switch key {
+		case "status":
+			status = in.ReadString()
+		case "warnings":
+			var warnings []string
+			in.ReadVal(&warnings)
+			c.warn(warnings)
+		case "data":
+			for key := in.ReadObject(); key != "" && in.Error == nil; key = in.ReadObject() {
+				if key != "result" {
+					in.Skip()
+					continue
+				}
+				for in.ReadArray() && in.Error == nil {
+					if series := decodeSeries(in, first, end); len(series.Values) > 0 {
+						matrix = append(matrix, series)
+					}
+				}
+			}
+		default:
+			in.Skip()
+		}
+	}
+	if in.Error != nil || status != "success" {
+		return nil, errors.New("it is not the JSON of a query's result")
+	}
+	return matrix, nil
+}
+
+func decodeSeries(in *jsoniter.Iterator, first, end model.Time) *model.SampleStream {
+	series := new(model.SampleStream)
+	for key := in.ReadObject(); key != "" && in.Error == nil; key = in.ReadObject() {
+		switch key {
+		case "metric":
+			in.ReadVal(&series.Metric)
+		case "values":
+			for in.ReadArray() && in.Error == nil {
+				in.ReadArray() // each is a pair of a time and a text
+				at := model.Time(1000*in.ReadFloat64() + 0.5)
+				in.ReadArray()
+				value, err := strconv.ParseFloat(string(in.ReadStringAsSlice()), 64)
+				if in.ReadArray(); err == nil && at >= first && at < end {
+					series.Values = append(series.Values, model.SamplePair{Timestamp: at, Value: model.SampleValue(value)})
+				}
+			}
+		default:
+			in.Skip()
+		}
+	}
+	return series
+}
