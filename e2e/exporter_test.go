@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"maps"
 	"net"
 	"slices"
@@ -74,6 +75,25 @@ func TestTheExportersFirstPageHasNVSonarsFamiliesAndOurs(t *testing.T) {
 	c.await(1, "gpuwhy_bottleneck", "verdict=thermal_throttled")
 	assert.InDelta(t, 1, c.await(1, "nvsonar_gpu_bottleneck", "type=thermal_throttled").sum("nvsonar_gpu_bottleneck"), 0)
 	assert.Zero(t, c.stop())
+}
+
+func TestTheExporterSpellsItsSeriesAsTheCollectorDoes(t *testing.T) {
+	t.Parallel()
+	shapes := func(s scrape) (all []string) {
+		for name, family := range s {
+			for _, series := range family.GetMetric() {
+				all = append(all, fmt.Sprint(name, family.GetType(), family.GetHelp(), labelsOf(series)))
+			}
+		}
+		return all
+	}
+	for _, scenario := range []string{hotT4(t), standin.Scenario(t, "h100")} {
+		exporter, stock := startExporter(t, standin.New(t, scenario)), startDropIn(t, "nvsonar", standin.New(t, scenario).Env())
+		for _, c := range []*collector{exporter, stock} {
+			c.await(0, "gpuwhy_bottleneck", "verdict=unknown")
+		}
+		exporter.until(func(c *assert.CollectT, s scrape) { assert.ElementsMatch(c, shapes(stock.scrape(t)), shapes(s)) })
+	}
 }
 
 func TestEveryQueryOfNVSonarsDashboardAndReadmeReturnsData(t *testing.T) {

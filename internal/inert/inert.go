@@ -2,6 +2,7 @@
 package inert
 
 import (
+	"regexp"
 	"strings"
 	"unicode"
 )
@@ -24,3 +25,10 @@ func Cell(text string) string {
 	}
 	return text
 }
+
+// These are ECMA-48's control sequences, control strings and other escapes. The libraries
+// that know them are parts of terminal UIs, which the receiver's users should not inherit.
+var escapes = regexp.MustCompile(`\x1b(?:\[[0-?]*[ -/]*[@-~]?|[\]PX^_][^\a\x1b]*\a?|[ -/]*[0-~]?)`)
+
+// WithoutEscapes drops the colours, titles and cursor moves from what a terminal was sent.
+func WithoutEscapes(text string) string { return escapes.ReplaceAllLiteralString(text, "") }

@@ -6,8 +6,7 @@ import (
 	"io"
 	"regexp"
 
-	"github.com/charmbracelet/x/ansi"
-
+	"github.com/gpuwhy/gpuwhy/internal/inert"
 	"github.com/gpuwhy/gpuwhy/internal/source/inference"
 	"github.com/gpuwhy/gpuwhy/internal/source/smilog"
 	"github.com/gpuwhy/gpuwhy/internal/source/smitext"
@@ -51,7 +50,7 @@ func unreadName(head []byte) string {
 	if inference.LooksLike(head) {
 		return ""
 	}
-	text := ansi.Strip(string(start))
+	text := inert.WithoutEscapes(string(start))
 	for _, form := range unreadForms {
 		if form.mark.MatchString(text) {
 			return form.name

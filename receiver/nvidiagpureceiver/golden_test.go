@@ -2,8 +2,7 @@ package nvidiagpureceiver
 
 import (
 	"fmt"
-	"net"
-	"net/http"
+	"maps"
 	"reflect"
 	"regexp"
 	"slices"
@@ -11,18 +10,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/open-telemetry/opentelemetry-collector-contrib/exporter/prometheusexporter"
-	"github.com/prometheus/common/expfmt"
-	"github.com/prometheus/common/model"
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"go.opentelemetry.io/collector/component"
-	"go.opentelemetry.io/collector/component/componenttest"
-	"go.opentelemetry.io/collector/confmap"
-	"go.opentelemetry.io/collector/confmap/confmaptest"
-	"go.opentelemetry.io/collector/exporter"
+	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/pmetric"
 
+	"github.com/gpuwhy/gpuwhy/internal/exposition"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/live"
 	"github.com/gpuwhy/gpuwhy/internal/monitor"
@@ -131,37 +123,25 @@ func everyTritonFamily(t *testing.T) *inference.Capture {
 
 var distributions = regexp.MustCompile(`summary|histogram`)
 
-// asPrometheusShows scrapes the Prometheus exporter of the shipped config.
+// asPrometheusShows spells the names as the collector's Prometheus exporter does. That exporter would bring
+// three clouds' SDKs into go.mod, so a test of the built binaries holds the two spellings together.
 func asPrometheusShows(t *testing.T, metrics pmetric.Metrics) golden.Names {
-	shipped, err := confmaptest.LoadConf("../../otelcol-config.yaml")
-	require.NoError(t, err)
-	settings, err := shipped.Sub("exporters::prometheus")
-	require.NoError(t, err)
-	factory := prometheusexporter.NewFactory()
-	config := factory.CreateDefaultConfig()
-	free, err := net.Listen("tcp", "localhost:0")
-	require.NoError(t, err)
-	require.NoError(t, settings.Merge(confmap.NewFromStringMap(map[string]any{"endpoint": free.Addr().String()})))
-	require.NoError(t, settings.Unmarshal(config))
-	page, err := factory.CreateMetrics(t.Context(), exporter.Settings{ID: component.NewID(factory.Type()), TelemetrySettings: componenttest.NewNopTelemetrySettings()}, config)
-	require.NoError(t, err)
-	require.NoError(t, free.Close())
-	require.NoError(t, page.Start(t.Context(), componenttest.NewNopHost()))
-	defer func() { assert.NoError(t, page.Shutdown(t.Context())) }()
-	require.NoError(t, page.ConsumeMetrics(t.Context(), metrics))
-
-	response, err := http.Get("http://" + free.Addr().String() + "/metrics")
-	require.NoError(t, err)
-	defer response.Body.Close()
-	parser := expfmt.NewTextParser(model.LegacyValidation)
-	families, err := parser.TextToMetricFamilies(response.Body)
-	require.NoError(t, err)
 	names := golden.Names{}
-	for name, family := range families {
-		for _, series := range family.GetMetric() {
-			for _, label := range series.GetLabel() {
-				names.Add(name, label.GetName())
-			}
+	add := func(name string, attributes pcommon.Map) {
+		labels, err := exposition.Labels(attributes)
+		require.NoError(t, err)
+		names.Add(name, append(slices.Collect(maps.Keys(labels)), "job", "instance")...)
+	}
+	resource := metrics.ResourceMetrics().At(0)
+	for _, key := range []string{"service.name", "service.instance.id"} {
+		require.True(t, resource.Resource().Attributes().Remove(key), "%s becomes the job or the instance", key)
+	}
+	add("target_info", resource.Resource().Attributes())
+	for _, metric := range resource.ScopeMetrics().At(0).Metrics().All() {
+		name, err := exposition.Name(metric)
+		require.NoError(t, err)
+		for point := range pointsOf(metric) {
+			add(name, point.Attributes())
 		}
 	}
 	return names

@@ -11,9 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/charmbracelet/x/ansi"
-
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
+	"github.com/gpuwhy/gpuwhy/internal/inert"
 	"github.com/gpuwhy/gpuwhy/internal/source/smilog"
 )
 
@@ -98,7 +97,7 @@ func (p *parser) next() {
 
 func (p *parser) read(raw string) {
 	if strings.Contains(raw, "\x1b") {
-		raw = ansi.Strip(raw)
+		raw = inert.WithoutEscapes(raw)
 	}
 	if strings.HasPrefix(raw, "+-----") && strings.HasSuffix(raw, "-----+") { // spares a border the slower steps
 		p.nodes[""].readBorder()
