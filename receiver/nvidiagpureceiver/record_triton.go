@@ -31,16 +31,18 @@ func recordTriton(out *dynamicMetrics, sources []monitor.State, names []string, 
 			}
 			// A custom family must not pass for one of ours.
 			if (theirs || (ours && !known)) && !strings.HasPrefix(f.GetName(), "gpuwhy_") && !strings.HasPrefix(f.GetName(), "hw_") {
-				recordFamily(out, source.Server, server, f, asSpelt(f, known), false)
+				recordFamily(out, source.Server, server, f, asSpelt(f), false)
 			}
 		}
 	}
 }
 
 // asSpelt keeps a name through the Prometheus exporter.
-func asSpelt(f *dto.MetricFamily, builtIn bool) family {
+func asSpelt(f *dto.MetricFamily) family {
 	spelt := family{name: f.GetName(), help: f.GetHelp(), scale: 1}
-	if f.GetType() == dto.MetricType_COUNTER {
+	typed, builtIn := tritonFamilies()[f.GetName()]
+	// A server may give no types. If the type depended on which answered first, the exporter would hold a series under both.
+	if builtIn && typed.kind == counter || !builtIn && f.GetType() == dto.MetricType_COUNTER {
 		if survivesAsCounter(f.GetName()) {
 			spelt.kind = counter
 		} else {

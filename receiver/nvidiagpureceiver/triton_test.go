@@ -71,6 +71,14 @@ func TestTritonsFamiliesGetTypesAndUnits(t *testing.T) {
 	assert.Equal(t, 1, all["gpuwhy.triton.gpu.utilization"].Gauge().DataPoints().Len(), "a 0 beside a reading that failed is no reading")
 }
 
+func TestTritonsOwnNameHasOneTypeWhicheverServerAnswers(t *testing.T) {
+	const untyped = `nv_inference_count{model="m",version="1"} 7` + "\n"
+	for _, text := range []string{untyped, "# TYPE nv_inference_count counter\n" + untyped} {
+		all := byName(scraperFor(t, "{names: [triton]}").convert([]monitor.State{tritonSource(t, "s", text)}))
+		assert.Equal(t, pmetric.MetricTypeSum, all["nv_inference_count"].Type(), text)
+	}
+}
+
 func TestTrap10TritonsNamespaceIsNotKubernetes(t *testing.T) {
 	metrics := scraperFor(t, "{names: [gpuwhy, triton]}").convert([]monitor.State{tritonSource(t, "s", syntheticTriton)})
 	for _, name := range []string{"gpuwhy.triton.queue.time", "gpuwhy.model.bottleneck.confidence"} {
