@@ -1,6 +1,6 @@
 # A gateway: takes OTLP from the collectors of many nodes and serves it to
 # Prometheus. Scrape it with honor_labels: true, or all nodes get the gateway's
-# instance label. It suits up to about 200 nodes; docs/kubernetes.md explains it.
+# instance label. It suits up to about 200 nodes; docs/deploying.md explains it.
 receivers:
   otlp:
     protocols:

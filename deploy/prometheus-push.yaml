@@ -1,4 +1,4 @@
-# Pushes this machine's GPUs to Prometheus 3, and listens on no port. docs/kubernetes.md explains it.
+# Pushes this machine's GPUs to Prometheus 3, and listens on no port. docs/deploying.md explains it.
 # There is no pipeline for log records, which Prometheus does not take.
 receivers:
   nvidia_gpu:

@@ -103,7 +103,7 @@ gpu 2 pcie_replays UNKNOWN
 	} {
 		assertCheck(t, r.GPUs[1].Readings, name, pattern)
 	}
-	manual, err := os.ReadFile(inRepo(t, "docs/doctor.md"))
+	manual, err := os.ReadFile(inRepo(t, "docs/cli.md"))
 	require.NoError(t, err)
 	for _, reading := range r.GPUs[0].Readings {
 		assert.NotEmpty(t, reading.Adds, reading.Name)

@@ -44,8 +44,15 @@ func TestManualCommandsWork(t *testing.T) {
 			script := testtools.WriteFile(t, "example.py", "from time import sleep\ntrain = evaluate = lambda: sleep(0.3)\n"+code)
 			assert.Contains(t, newDesk(t).run("python3 -B "+script), "compute_bound")
 		case "console": // one command, and some of the lines that it prints
-			command, shown, _ := strings.Cut(strings.TrimPrefix(code, "$ "), "\n")
-			assert.Subset(t, strings.Split(newDesk(t).run(command), "\n"), strings.Split(shown, "\n"))
+			command, shown, _ := strings.Cut(strings.ReplaceAll(strings.TrimPrefix(code, "$ "), "\\\n", ""), "\n")
+			printed := newDesk(t).run(command)
+			if strings.Contains(command, "--prometheus") { // the fleet's figures move a little with the time of the test
+				figures := regexp.MustCompile(` *\d[\d.]*`)
+				printed, shown = figures.ReplaceAllString(printed, " N"), figures.ReplaceAllString(shown, " N")
+			}
+			for line := range strings.Lines(shown) {
+				assert.True(t, strings.Contains("\n"+printed, "\n"+line), "it does not print %q", line)
+			}
 		default:
 			d := newDesk(t)
 			for _, command := range commandsOf(t, code) {
@@ -101,7 +108,13 @@ func tritonAfter(scrapes int) string {
 	return tritontest.Model{Name: "m", Queue: 40, Infer: 10}.After(100 * scrapes)
 }
 
-// furnish makes the user's own files that a command speaks of. All are synthetic.
+// realFiles gives the corpus's folder for each real recording that the manual shows.
+var realFiles = map[string]string{
+	"resnet-no-workers.json.gz": "traces", "mlp-eager.json.gz": "traces", "mlp-graph.json.gz": "traces",
+	"seqs-32.before.prom": "llm", "seqs-32.after.prom": "llm", "seqs-256.before.prom": "llm", "seqs-256.after.prom": "llm",
+}
+
+// furnish makes the user's own files that a command speaks of. All but realFiles are synthetic.
 func (d *desk) furnish(command string) {
 	t := d.t
 	write := func(content string) string { return testtools.WriteFile(t, "file", content) }
@@ -112,7 +125,9 @@ func (d *desk) furnish(command string) {
 	}
 	for _, word := range captured(`([\w./*-]+)`, command) {
 		switch {
-		case word == "gpu.csv":
+		case realFiles[word] != "":
+			d.link(word, testtools.Corpus(t, realFiles[word], word))
+		case word == "gpu.csv", word == "before.csv" && strings.Contains(command, "compare"):
 			d.link(word, inRepo(t, "testdata/synthetic.csv"))
 		case word == "run.csv":
 			d.link(word, write("1777515796,load,1,300.05,1087,100\n1777515797,load,1,299.2,1090,100\n1777515798,load,1,300.4,1080,100\n"))

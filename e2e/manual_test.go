@@ -26,7 +26,7 @@ import (
 var fenced = regexp.MustCompile("(?ms)^ *```(\\w*)\n(.*?)^ *```$")
 
 func manualPages(t *testing.T) []string {
-	return filesLike(t, "README.md", "docs/*.md", "receiver/*/README.md")
+	return filesLike(t, "README.md", "docs/*.md", "docs/development/*.md", "receiver/*/README.md")
 }
 
 func wholeManual(t *testing.T) (text string) {

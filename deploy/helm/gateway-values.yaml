@@ -59,7 +59,7 @@ securityContext:
   capabilities: {drop: [ALL]}
   seccompProfile: {type: RuntimeDefault}
 
-# Memory grows with the number of series. The scrape is too slow long before it runs out: see docs/kubernetes.md.
+# Memory grows with the number of series. The scrape is too slow long before it runs out: see docs/deploying.md.
 resources:
   requests: {cpu: 250m, memory: 1Gi}
   limits: {cpu: "2", memory: 4Gi}

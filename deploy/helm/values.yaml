@@ -1,5 +1,5 @@
 # gpuwhy on every GPU node, for the opentelemetry-collector chart.
-# docs/kubernetes.md has the commands and explains the overlays.
+# docs/deploying.md has the commands and explains the overlays.
 #
 # Helm merges maps but replaces lists. So an overlay that sets a list repeats its
 # items. owners-and-host.yaml and gke.yaml come last, and hold the volumes of all.

@@ -23,7 +23,7 @@ const (
 	Unknown              Verdict = "unknown"
 )
 
-// The verdicts on a model, besides Idle and Unknown. docs/triton.md and docs/llm.md explain each.
+// The verdicts on a model, besides Idle and Unknown. docs/servers.md explains each.
 const (
 	QueueBound    Verdict = "queue_bound"
 	InputBound    Verdict = "input_bound"

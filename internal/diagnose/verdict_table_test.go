@@ -26,17 +26,17 @@ func TestVerdictsThatAreShownTogetherLookDifferent(t *testing.T) {
 }
 
 func TestTheManualHasEachVerdictsWordsAndNVSonarType(t *testing.T) {
-	view, err := os.ReadFile("../../docs/view.md")
+	verdicts, err := os.ReadFile("../../docs/verdicts.md")
 	require.NoError(t, err)
-	exporter, err := os.ReadFile("../../docs/exporter.md")
+	migrating, err := os.ReadFile("../../docs/migrating.md")
 	require.NoError(t, err)
 	types := map[diagnose.Verdict]bool{}
 	for _, verdict := range diagnose.Verdicts {
 		info := verdict.Info()
-		assert.Regexp(t, fmt.Sprintf("\\| %s[^|]* \\| `%s` \\|", info.Words, verdict), string(view))
+		assert.Regexp(t, fmt.Sprintf("\\| %s[^|]* \\| `%s` \\|", info.Words, verdict), string(verdicts))
 		assert.Equal(t, info.NVSonar, info.NVSonar.Info().NVSonar, "each of NVSonar's types stands for itself")
 		if info.NVSonar != verdict {
-			assert.Contains(t, string(exporter), fmt.Sprintf("| `%s` | `%s` |", verdict, info.NVSonar))
+			assert.Contains(t, string(migrating), fmt.Sprintf("| `%s` | `%s` |", verdict, info.NVSonar))
 		}
 		types[info.NVSonar] = true
 	}

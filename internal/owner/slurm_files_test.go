@@ -74,7 +74,7 @@ func TestAnAllocationComesBeforeTheCgroup(t *testing.T) {
 }
 
 func TestTheManualsPrologAndEpilogKeepTheFiles(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/owners.md")
+	manual, err := os.ReadFile("../../docs/deploying.md")
 	require.NoError(t, err)
 	scripts := regexp.MustCompile("(?s)#!/bin/sh\n[^`]*").FindAllString(string(manual), -1)
 	require.Len(t, scripts, 2)

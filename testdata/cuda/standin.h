@@ -1,4 +1,4 @@
-// A stand-in for libcuda.so.1 that does the kernels' work in host memory. docs/benchmark.md describes it.
+// A stand-in for libcuda.so.1 that does the kernels' work in host memory. docs/development/testing.md describes it.
 #ifndef STANDIN_H
 #define STANDIN_H
 

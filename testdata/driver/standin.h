@@ -1,4 +1,4 @@
-// A stand-in for libnvidia-ml.so.1 that plays a scenario file (docs/nvml.md).
+// A stand-in for libnvidia-ml.so.1 that plays a scenario file (docs/development/testing.md).
 // It compiles against go-nvml's nvml.h and NVIDIA's own, which check every signature.
 #pragma once
 

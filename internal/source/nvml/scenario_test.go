@@ -34,7 +34,7 @@ func TestOnARunningClock(t *testing.T) {
 }
 
 func TestTheManualsScenarioPlays(t *testing.T) {
-	manual, err := os.ReadFile("../../../docs/nvml.md")
+	manual, err := os.ReadFile("../../../docs/development/testing.md")
 	require.NoError(t, err)
 	play(t, strings.Split(string(manual), "```")[1], func(r *rig) {
 		all := r.poll(45)

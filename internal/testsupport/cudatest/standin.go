@@ -1,4 +1,4 @@
-// Package cudatest gives tests a simulated libcuda.so.1. docs/benchmark.md describes its scenarios.
+// Package cudatest gives tests a simulated libcuda.so.1. docs/development/testing.md describes its scenarios.
 package cudatest
 
 import (

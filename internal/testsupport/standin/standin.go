@@ -1,5 +1,5 @@
 // Package standin gives tests a simulated libnvidia-ml.so.1 that plays a
-// scenario. docs/nvml.md describes the scenario format.
+// scenario. docs/development/testing.md describes the scenario format.
 package standin
 
 import (
