@@ -2,10 +2,8 @@ package nvml
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	ml "github.com/NVIDIA/go-nvml/pkg/nvml"
@@ -129,30 +127,36 @@ func (b *Backlog) start() {
 		}
 	}
 	ctx, cancel := context.WithTimeout(b.source.life, b.source.timeout)
-	began := b.source.polledAt
-	var calls sync.WaitGroup
+	calls, waits := new(relay), make([]func(), len(d.answers))
 	for i := range d.answers {
-		calls.Go(func() { d.answers[i].ask(ctx, began) })
+		waits[i] = d.answers[i].ask(ctx, b.source.polledAt, calls)
 	}
+	calls.start()
 	go func() {
-		calls.Wait()
+		for _, wait := range slices.Backward(waits) {
+			wait()
+		}
 		cancel()
 		close(d.done)
 	}()
 }
 
-func (a *bufferAnswer) ask(ctx context.Context, began time.Time) {
-	index := a.device.Index
-	steps, err := runForResult(ctx, library.queuesOf(index).samples, func() (steps []step, err error) {
-		h, ret := library.handle(index)
-		if ret == ml.SUCCESS {
-			steps, ret = readSampleBuffer(h)
+// ask adds the reading of the buffer to calls. wait fills in the answer.
+func (a *bufferAnswer) ask(ctx context.Context, began time.Time, calls *relay) (wait func()) {
+	got := *a // a call that is abandoned may still write to it
+	answered := library.queuesOf(a.device.Index).samples.start(ctx, calls.add, func() {
+		var h ml.Device
+		if h, got.ret = library.handle(got.device.Index); got.ret == ml.SUCCESS {
+			got.steps, got.ret = readSampleBuffer(h)
 		}
-		return steps, driverError(ret)
+		got.took = time.Since(began)
 	})
-	a.steps, a.took, a.ret = steps, time.Since(began), ml.ERROR_TIMEOUT
-	if code, answered := errors.AsType[driverError](err); answered {
-		a.ret = ml.Return(code)
+	return func() {
+		if answered() {
+			*a = got
+		} else {
+			a.took, a.ret = time.Since(began), ml.ERROR_TIMEOUT
+		}
 	}
 }
 

@@ -49,7 +49,7 @@ type gpm struct {
 
 	buffers []ml.GpmSample // the older, then the newer
 	primed  bool           // the older holds a sample
-	request *ml.GpmMetricsGetType
+	request *gpmRequest
 }
 
 func gpuGPM(h ml.Device, device gpu.Device) *gpm {
@@ -73,7 +73,7 @@ func (g *gpm) working() bool { return g.primed }
 // gives reports whether the reading comes from here. Each metric can be refused on its own.
 func (g *gpm) gives(r gpu.Reading) bool {
 	i := slices.IndexFunc(g.metrics, func(metric gpmMetric) bool { return metric.reading == r })
-	return g.primed && i >= 0 && ml.Return(g.request.Metrics[i].NvmlReturn) == ml.SUCCESS
+	return g.primed && i >= 0 && g.request.metrics[i].ret == ml.SUCCESS
 }
 
 func (g *gpm) read(s *gpu.Sample) ml.Return {
@@ -100,7 +100,7 @@ func (g *gpm) allocate() ml.Return {
 		if support.IsSupportedDevice == 0 {
 			return ml.ERROR_NOT_SUPPORTED
 		}
-		g.request = &ml.GpmMetricsGetType{}
+		g.request = new(gpmRequest)
 	}
 	for len(g.buffers) < 2 {
 		buffer, ret := get("nvmlGpmSampleAlloc", library.api.GpmSampleAlloc)
@@ -113,11 +113,7 @@ func (g *gpm) allocate() ml.Return {
 }
 
 func (g *gpm) compare(s *gpu.Sample) ml.Return {
-	g.request.NumMetrics, g.request.Sample1, g.request.Sample2 = uint32(len(g.metrics)), g.buffers[0], g.buffers[1]
-	for i, metric := range g.metrics {
-		g.request.Metrics[i] = ml.GpmMetric{MetricId: uint32(metric.id)}
-	}
-	if ret := invoke("nvmlGpmMetricsGet", func() ml.Return { return library.api.GpmMetricsGet(g.request) }); ret != ml.SUCCESS {
+	if ret := g.request.ask(g.metrics, g.buffers[0], g.buffers[1]); ret != ml.SUCCESS {
 		return ret
 	}
 	g.store(s)
@@ -126,8 +122,8 @@ func (g *gpm) compare(s *gpu.Sample) ml.Return {
 
 func (g *gpm) store(s *gpu.Sample) {
 	for i, metric := range g.metrics {
-		if result := g.request.Metrics[i]; ml.Return(result.NvmlReturn) == ml.SUCCESS && result.Value >= 0 {
-			s.Set(metric.reading, result.Value*metric.scale)
+		if answer := &g.request.metrics[i]; answer.ret == ml.SUCCESS && answer.value >= 0 {
+			s.Set(metric.reading, answer.value*metric.scale)
 		}
 	}
 }

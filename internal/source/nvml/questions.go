@@ -152,7 +152,7 @@ func (g *gpm) readOrExplain(s *gpu.Sample) ml.Return {
 	if ret := g.read(s); ret != ml.SUCCESS {
 		return ret
 	}
-	return ml.Return(g.request.Metrics[0].NvmlReturn)
+	return g.request.metrics[0].ret
 }
 
 // recall gives the counters of the last read again, as another could come too soon after it.
@@ -160,7 +160,7 @@ func (g *gpm) recall(s *gpu.Sample) ml.Return {
 	if !g.working() {
 		return ml.ERROR_NOT_SUPPORTED
 	}
-	if g.request.NumMetrics == 0 {
+	if g.request.count == 0 {
 		return notAsked // yet
 	}
 	g.store(s)

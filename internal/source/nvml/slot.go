@@ -18,22 +18,21 @@ type round struct {
 // have a queue each, so that a GPU whose readings hang still delivers its XIDs.
 type slot struct {
 	queues   gpuQueues
-	reader   worker
 	card     *card
 	listener *listener
 }
 
 func newSlot(index int, found versions) *slot {
 	events := &listener{index: index, repeats: map[int]int{}}
-	return &slot{queues: library.queuesOf(index), reader: newWorker(), card: newCard(index, found), listener: events}
+	return &slot{queues: library.queuesOf(index), card: newCard(index, found), listener: events}
 }
 
-// observe starts to read the GPU and its events. wait returns its observation, then those of its MIG instances.
-func (s *slot) observe(ctx context.Context, round round) (wait func() []gpu.Observation) {
+// observe adds the reading of the GPU and its events to calls. wait returns its observation, then those of its MIG instances.
+func (s *slot) observe(ctx context.Context, round round, calls *relay) (wait func() []gpu.Observation) {
 	var observations []gpu.Observation
 	var err error
-	read := s.queues.readings.start(ctx, s.reader.spawn, func() { observations, err = s.card.observe(round) })
-	listened := s.queues.events.start(ctx, func(work func()) { go work() }, func() { s.listener.drain(round.rediscover) })
+	read := s.queues.readings.start(ctx, calls.add, func() { observations, err = s.card.observe(round) })
+	listened := s.queues.events.start(ctx, calls.add, func() { s.listener.drain(round.rediscover) })
 	return func() []gpu.Observation {
 		listened()
 		switch {
@@ -59,7 +58,6 @@ func closeSlots(slots []*slot) {
 	defer cancel()
 	var workers sync.WaitGroup
 	for _, s := range slots {
-		close(s.reader)
 		workers.Go(func() { s.queues.readings.runOrDefer(ctx, s.card.detach) })
 		workers.Go(func() { s.queues.events.runOrDefer(ctx, s.listener.close) })
 		workers.Go(func() { s.queues.samples.run(ctx, func() {}) }) // waits for a drain

@@ -127,12 +127,13 @@ func (s *Source) Poll(ctx context.Context, now time.Time) ([]gpu.Observation, er
 func (s *Source) observe(ctx context.Context, round round) [][]gpu.Observation {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	waits := make([]func() []gpu.Observation, len(s.slots))
+	calls, waits := new(relay), make([]func() []gpu.Observation, len(s.slots))
 	for i, slot := range s.slots {
-		waits[i] = slot.observe(ctx, round)
+		waits[i] = slot.observe(ctx, round, calls)
 	}
+	calls.start()
 	bySlot := make([][]gpu.Observation, len(s.slots))
-	for i, wait := range waits {
+	for i, wait := range slices.Backward(waits) {
 		bySlot[i] = wait()
 	}
 	return bySlot
