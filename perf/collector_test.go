@@ -3,8 +3,10 @@ package perf
 import (
 	"flag"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"testing"
@@ -32,6 +34,8 @@ const (
 
 	noGPUReceiver = `{receivers: {otlp: {protocols: {http: {endpoint: "127.0.0.1:0"}}}}, service: {pipelines: {metrics: {receivers: [otlp]}}}}`
 )
+
+var jobsProcess = regexp.MustCompile(`(?m)^process \d+`)
 
 // subject is a server with what was measured of it.
 type subject struct {
@@ -72,6 +76,7 @@ func nvsonar(b *testing.B) func(string) *exec.Cmd {
 func BenchmarkCollector(b *testing.B) {
 	add := func(name, card string, gpus int, latency string, command func(string) *exec.Cmd) *subject {
 		scenario := fmt.Sprintf("lazy\n%s\n%sgpus %d\n", latency, standin.Scenario(b, card), gpus)
+		scenario = jobsProcess.ReplaceAllString(scenario, fmt.Sprint("process ", os.Getpid())) // one that the host source can find
 		return &subject{server: startServer(b, scenario, command), name: name, gpus: gpus}
 	}
 	// The scenarios have the 20 ms that nvml.h states for PCIe throughput. The time for the
