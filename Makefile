@@ -27,13 +27,16 @@ $(TOOLS)/builder $(TOOLS)/mdatagen: tools/go.mod tools/go.sum
 	go build -C tools -o ../$@ go.opentelemetry.io/collector/cmd/$(@F)
 	@touch $@
 
+# A machine with no driver is no trouble. A driver that fails is, so the collector tells of it and goes on trying.
 run: build
-	@if [ -z "$$REPLAY$$SQLITE$$COMMAND$$DCGM$$SERVERS$$TRITON" ] && ! bin/gpuwhy report --duration 1s --history off >/dev/null; then \
-		echo "*** No GPU to watch. Replaying testdata/synthetic.csv: SYNTHETIC data, not this machine's. ***"; \
+	@serving="Serving http://$${LISTEN_ADDRESS:-localhost}:$${PORT:-9401}/metrics"; \
+	if [ -z "$$REPLAY$$SQLITE$$COMMAND$$DCGM$$SERVERS$$TRITON" ] && ! why=$$(bin/gpuwhy report --duration 1s --history off 2>&1); then \
+		serving="No GPU to watch, so this replays synthetic data, not this machine's. $$serving"; \
 		export REPLAY=testdata/synthetic.csv; \
+		case $$why in *'cannot load the NVML library'*) set -- --set receivers.nvidia_gpu.nvml.enabled=false;; esac; \
 	fi; \
-	echo "Serving http://$${LISTEN_ADDRESS:-localhost}:$${PORT:-9401}/metrics"; \
-	exec bin/otelcol-gpuwhy --config otelcol-config.yaml
+	echo "$$serving"; \
+	exec bin/otelcol-gpuwhy --config otelcol-config.yaml --set service.telemetry.logs.level=warn "$$@"
 
 # Most tests of the binaries wait on the clock, not on a core. Those named TestAlone need the cores to themselves.
 test: build
