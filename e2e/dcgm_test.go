@@ -36,9 +36,9 @@ func TestEveryRealCaptureOfDCGM(t *testing.T) {
 		"vgpu.prom":                    {1, "GRID A100-40C.*0% busy"},
 		"victoriametrics-instant.json": {1, "on cp-bm14r7"},
 		"exporter-pod-labels.json":     {1, "temperature 32 C"},
-		"h100x8-pods.prom":             {8, "GPU 7 on gpu-node-1"},
-		"h100x16-instant.json":         {16, "GPU 7 on gpu-node-2"},
-		"a100-mig.prom":                {2, "power 409.7 W.*MIG 13/0.*memory bandwidth is at 80%.*tensor cores at 93%"},
+		"h100x8-pods.prom":             {8, "GPUs 0-7 on gpu-node-1"},
+		"h100x16-instant.json":         {16, "0-7 on gpu-node-2"},
+		"a100-mig.prom":                {2, "MIG 13/0.*memory bandwidth is at 80%.*tensor cores at 93%.*power 410 W"},
 	}
 	for _, row := range testtools.Table(t, "dcgm", "MANIFEST.tsv") {
 		path := testtools.Corpus(t, "dcgm", row["file"])

@@ -240,3 +240,64 @@ func TestOurOwnCountersComeFirstAndNothingCountsTwice(t *testing.T) {
 	assert.InDelta(t, 0.75*2, f.Underused, 0.05)
 	assert.InDelta(t, 1.5, jsonOf[report.FleetJob](t, "job", "train", "--prometheus", server).ByUse.Waiting, 0.05)
 }
+
+func TestWhoIsBlamedAndWhatIsAdvised(t *testing.T) {
+	t.Parallel()
+	const hour = time.Hour
+	working, nothing := Working.Steady(), Load(nil)
+	var gpus []GPU
+	job := func(id string, loads ...Load) {
+		for i, load := range loads {
+			gpus = append(gpus, GPU{Host: fmt.Sprint(id, "-", i/2), Index: i % 2, Labels: map[string]string{"hpc_job": id}, Load: load})
+		}
+	}
+	at := func(busy, memoryBusy float64) Load {
+		return Working.With(Readings{"DEV_GPU_UTIL": busy, "DEV_MEM_COPY_UTIL": memoryBusy}).Steady()
+	}
+	capped := Working.With(Readings{"DEV_SM_CLOCK": 1287, "DEV_POWER_USAGE": 350}).Steady()
+	spinning := working.Until(hour, Holding.With(Readings{"DEV_GPU_UTIL": 100}).Steady())
+	pausing := Load(func(since time.Duration, _ float64) Readings {
+		return map[bool]Readings{true: Working, false: Holding}[since%(30*time.Minute) < 22*time.Minute]
+	})
+	away := working.Until(hour, nothing).Until(2*hour, working)
+	job("late", at(70, 20), at(100, 20), at(100, 20), at(100, 20))
+	job("apart", at(80, 32), at(100, 40), at(100, 40), at(100, 40))
+	job("capped", working, working, capped, capped)
+	job("hung", spinning, spinning, spinning, working.Until(hour, Readings{"DEV_XID_ERRORS": 79}.Steady()))
+	job("pausing", pausing)
+	job("gap", working, working, away, away)
+	job("reset", Empty.With(Readings{"DEV_XID_ERRORS": 48}).Steady().Until(hour, func(_ time.Duration, chance float64) Readings {
+		return Working.With(Readings{"DEV_XID_ERRORS": 48, "DEV_POWER_USAGE": 600 + chance})
+	}))
+	// Another cluster has the same scrape job, and honours labels.
+	gpus = append(gpus, GPU{Host: "x", Labels: Pod("ml", "renamed"), Load: working},
+		GPU{Host: "y", Labels: map[string]string{"namespace": "lab", "pod": "honoured", "container": "main"}, Load: Holding.Steady()})
+	server := promtest.Start(t)
+	promtest.Load(t, server, Series(gpus...), dayStart(), 3*hour, 30*time.Second)
+
+	f := jsonOf[report.Fleet](t, "fleet", "--prometheus", server)
+	losses, fixes := lossesOf(f), map[string]float64{}
+	for _, fix := range f.Fixes {
+		assert.NotContains(t, fixes, fix.Title, "twice")
+		fixes[fix.Title] = fix.Hours
+	}
+	assert.Zero(t, losses["slurm/apart peers"], "a task that is less busy and does as much less holds up no other")
+	assert.InDelta(t, 3, losses["lab/honoured held"], 0.05)
+	for title, hours := range map[string]float64{
+		"Speed up the host of GPU 0 on late-0":                       12 * 0.3,
+		"Find what holds down the clock of GPUs 0 and 1 on capped-1": 12 * 0.35,
+		"Get back GPU 1 on hung-1":                                   8,
+		"Fill the pauses of slurm/pausing":                           0.8,
+		"Find what broke GPU 0 on reset-0":                           1,
+	} {
+		assert.InEpsilon(t, hours, fixes[title], 0.1, "%s, among %v", title, fixes)
+	}
+	jobOf := func(name string) report.FleetJob {
+		return jsonOf[report.FleetJob](t, "job", name, "--prometheus", server)
+	}
+	assert.InDelta(t, 2, jobOf("gap").ByUse.Unseen, 0.05)
+	assert.Equal(t, "stalled", jobOf("hung").Bottleneck)
+	assert.InEpsilon(t, 12*0.35, jobOf("capped").Culprit.Hours, 0.1)
+	assert.Regexp(t, "GPUs 0-1 on capped-1 hold the job back(?s:.*)First step  Free the clocks. See whether its power limit", gpuwhy(t, nil, "job", "capped", "--prometheus", server).stdout)
+	assert.Contains(t, gpuwhy(t, nil, "job", "pausing", "--prometheus", server).stdout, "The job loses 27% of its GPU time")
+}

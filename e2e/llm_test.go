@@ -86,7 +86,7 @@ func TestCompareTakesTwoLoadTests(t *testing.T) {
 	t.Parallel()
 	off, on := loadTest(t, "prefix-off-rag"), loadTest(t, "prefix-on-rag")
 	r := gpuwhy(t, nil, append(append([]string{"compare", "--interval", "62s", "--interval-after", "23s"}, off...), on...)...)
-	assert.Regexp(t, `(?s)^Speed:  2\.7 times as fast .*tokens a second.*first_token +2339\.4 -> 852.*prefill_bound -> decode_bound`, r.stdout)
+	assert.Regexp(t, `(?s)^Speed:  2\.7 times as fast .*tokens a second.*first_token +2,339 -> 852.*prefill_bound -> decode_bound`, r.stdout)
 
 	folderOf := func(paths []string) string {
 		folder := t.TempDir()

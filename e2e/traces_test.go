@@ -97,7 +97,7 @@ func speedOf(t *testing.T, args ...string) report.Speed {
 func TestCompareOfRealTracesLeadsWithTheSpeed(t *testing.T) {
 	t.Parallel()
 	fp32, bf16, page := realTrace(t, "vit-fp32.sqlite.gz"), realTrace(t, "vit-bf16.sqlite.gz"), filepath.Join(t.TempDir(), "change.html")
-	assert.Regexp(t, `(?s)^Speed:  4\.2 times as fast.*Uses +working +120\d\.\d -> 28\d\.\d +ms a step.*Classes +attention`,
+	assert.Regexp(t, `(?s)^Speed:  4\.2 times as fast.*Uses +working +1,20\d -> 28\d\.\d +ms a step.*Classes +attention`,
 		gpuwhy(t, nil, "compare", "--html", page, fp32, bf16).stdout)
 	assert.Regexp(t, `(?s)4\.2 times as fast.*<table class="changes">.*attention`, contentOf(t, page))
 	assert.Equal(t, report.SameSpeed, speedOf(t, bf16, realTrace(t, "vit-bf16-fused.sqlite.gz")).Change)

@@ -22,6 +22,8 @@ type reportFlags struct {
 	failOn  conditions
 	html    htmlFile
 	format  formatFlags
+	// unread names the inputs that failed, for the page, which is read without the standard error.
+	unread []string
 }
 
 func init() { commands = append(commands, newReportCommand) }
@@ -102,5 +104,15 @@ func (f *reportFlags) writeServing(out io.Writer, serving *report.Serving) error
 }
 
 func (f *reportFlags) write(out io.Writer, d *report.Document) error {
+	d.Sections[0].Unread = f.unread
 	return errors.Join(f.format.renderer()(out, d), f.html.write(d), f.failOn.check(d.Outcomes))
+}
+
+func messagesOf(err error) (messages []string) {
+	if err != nil {
+		for _, failure := range unjoin(err) {
+			messages = append(messages, failure.Error())
+		}
+	}
+	return messages
 }

@@ -38,6 +38,7 @@ type fileSet struct {
 	// namedCapture says that the user named one, and not only its folder.
 	namedCapture bool
 	failures     []error
+	skipped      []string
 }
 
 func (f *reportFlags) reportFiles(ctx context.Context, out io.Writer, paths []string) error {
@@ -59,8 +60,9 @@ func (f *reportFlags) reportFiles(ctx context.Context, out io.Writer, paths []st
 		return f.write(out, serving.Document())
 	case len(gpus) > 0:
 		for _, capture := range set.captures {
-			skip(capture.Path, "it is a "+cmp.Or(capture.Engine, "Triton")+" capture, which gets a report of its own, or is judged with the logs if you name it")
+			set.skip(capture.Path, "it is a "+cmp.Or(capture.Engine, "Triton")+" capture, which gets a report of its own, or is judged with the logs if you name it")
 		}
+		f.unread = slices.Concat(messagesOf(failure), set.skipped)
 		return errors.Join(failure, f.writeGPUs(out, gpus))
 	case failure != nil: // without one of its captures, an interval would be another
 		return failure
@@ -84,7 +86,10 @@ func namesOf(entries []input.Entry) (names []string) {
 	return names
 }
 
-func skip(path, reason string) { fmt.Fprintln(os.Stderr, inert.Line("Skipped: "+path+": "+reason)) }
+func (s *fileSet) skip(path, reason string) {
+	s.skipped = append(s.skipped, path+": "+reason)
+	fmt.Fprintln(os.Stderr, inert.Line("Skipped: "+path+": "+reason))
+}
 
 func (f *fileFlags) judgeFiles(ctx context.Context, entries []input.Entry, toDraw bool) *fileSet {
 	set, logs := &fileSet{gpus: map[string][]report.GPU{}, kinds: map[string]bool{}}, assess.Logs{Window: f.window}
@@ -118,7 +123,7 @@ func (s *fileSet) add(entry input.Entry, name string, file *judgedFile, err erro
 	switch {
 	case entry.InFolder && errors.As(err, &foreign):
 		reason, _, _ := strings.Cut(foreign.Error(), "; ") // the remedy is for a file that was meant as a log
-		skip(entry.Path, reason)
+		s.skip(entry.Path, reason)
 	case err != nil:
 		s.failures = append(s.failures, err)
 	case file.Capture != nil:
@@ -136,10 +141,9 @@ func (s *fileSet) add(entry input.Entry, name string, file *judgedFile, err erro
 func (s *fileSet) revise(c assess.Comparison) {
 	gpus := s.gpus[c.Name]
 	source := gpus[0].Source
-	for _, revised := range report.OfRecording(source.Kind, source.Path, &c.Recording, c.Assessments) {
+	for t, revised := range report.OfRecording(source.Kind, source.Path, &c.Recording, c.Assessments) {
 		if i := slices.IndexFunc(gpus, func(g report.GPU) bool { return g.Identity == revised.Identity }); i >= 0 {
-			revised.Steps = gpus[i].Steps
-			gpus[i] = revised
+			gpus[i] = gpus[i].Revised(c.Tracks[t], c.Assessments[t])
 			gpus[i].KeepSamples(s.samplesEach / len(gpus))
 		}
 	}

@@ -45,6 +45,7 @@ func (f *reportFlags) reportServers(ctx context.Context, out io.Writer) error {
 	if len(answered) == 0 {
 		return errors.Join(err, ctx.Err())
 	}
+	f.unread = messagesOf(err)
 	return errors.Join(err, f.write(out, servingOf(answered, w).Document()))
 }
 

@@ -24,6 +24,7 @@ type condition struct {
 	loadedSamples      int
 	pcieGen, pcieWidth float64 // the highest under load
 	worked             bool
+	throttledHeat      mean // °C, while the driver gave heat as a reason
 	// rises are over the given seconds.
 	rises   rises
 	seconds float64
@@ -31,6 +32,7 @@ type condition struct {
 
 func (c *condition) add(s *sums) {
 	c.all.Join(&s.all)
+	c.throttledHeat.join(s.throttledHeat)
 	c.seconds, c.worked = c.seconds+s.all.Seconds, c.worked || s.level.value >= quietBelow
 	if s.level.value >= underLoadFrom {
 		c.loaded.Join(&s.working)
@@ -40,6 +42,7 @@ func (c *condition) add(s *sums) {
 
 func (c *condition) join(other *condition) {
 	c.all.Join(&other.all)
+	c.throttledHeat.join(other.throttledHeat)
 	c.loaded.Join(&other.loaded)
 	c.loadedSamples, c.pcieGen, c.pcieWidth = c.loadedSamples+other.loadedSamples, max(c.pcieGen, other.pcieGen), max(c.pcieWidth, other.pcieWidth)
 	c.rises.join(other.rises)

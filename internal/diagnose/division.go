@@ -174,6 +174,7 @@ func (g *followed) assignToPart(m *moment, first int) {
 		m.run = notReadRun
 	}
 	if m.hole > 0 {
+		g.noteHole(m)
 		g.addToPart(m, partKey{run: notReadRun}, m.hole, first)
 	}
 	if m.seconds > 0 {

@@ -39,6 +39,7 @@ func checkHeat(h *hardware) []Finding {
 		hottest = &h.loaded
 	}
 	temperature := hottest.Value(gpu.Temperature)
+	throttled := firstKnown(h.throttledHeat.get(), temperature)
 	at := atTemperature(temperature)
 	cool := func(name string, severity Severity, points int, detail string) Finding {
 		advice := adviseCooling(h.card)
@@ -46,12 +47,12 @@ func checkHeat(h *hardware) []Finding {
 	}
 	var found []Finding
 	// Some laptops keep the software flag on while cool. Memory has its own limit, and often no sensor.
-	plausible := notUnder(temperature, min(coolBelow, cmp.Or(h.card.throttleHeat, coolBelow+2)-2)) || hottest.Value(gpu.MemoryTemperature) >= hotMemory
+	plausible := notUnder(throttled, min(coolBelow, cmp.Or(h.card.throttleHeat, coolBelow+2)-2)) || hottest.Value(gpu.MemoryTemperature) >= hotMemory
 	limit := firstKnown(h.latest(gpu.TemperatureSlowdown)-3, 90)
 	if share := h.all.Value(gpu.EventHardThermal); share >= lastingReason {
-		found = append(found, cool("hardware_thermal_slowdown", Critical, 55, fmt.Sprintf("The hardware halves the clocks for heat %.0f%% of the time%s.", share, at)))
+		found = append(found, cool("hardware_thermal_slowdown", Critical, 55, fmt.Sprintf("The hardware halves the clocks for heat %.0f%% of the time%s.", share, atTemperature(throttled))))
 	} else if share := h.all.Value(gpu.EventSoftThermal); share >= lastingReason && (plausible || h.slowWithoutCap()) {
-		found = append(found, cool("thermal_slowdown", Warning, 25, fmt.Sprintf("The driver lowers the clocks for heat %.0f%% of the time%s.", share, at)))
+		found = append(found, cool("thermal_slowdown", Warning, 25, fmt.Sprintf("The driver lowers the clocks for heat %.0f%% of the time%s.", share, atTemperature(throttled))))
 	} else if !known(heatFlag(&h.all.Sample)) && h.loaded.Value(gpu.Temperature) >= throttleHeat && h.slowWithoutCap() {
 		found = append(found, cool("thermal_slowdown", Warning, 25, fmt.Sprintf("The clock is down%s, where drivers lower it for heat.", at)))
 	} else if temperature >= limit {

@@ -47,7 +47,7 @@ func (r *Rank) Add(s *gpu.Sample) {
 // Laggard is the rank that the others wait for.
 type Laggard struct {
 	*Rank
-	// Metric is that of an outlier.
+	// Metric is that of an outlier, or FindingUnreadable for a GPU that is broken.
 	Metric, Detail string
 }
 
@@ -72,6 +72,16 @@ func FindLaggard(ranks []*Rank) (*Laggard, []bool) {
 	busy, clock := upperQuartile(func(r *Rank) estimate { return r.busy }), upperQuartile(func(r *Rank) estimate { return r.clock })
 	traffic := upperQuartile(func(r *Rank) estimate { return r.memoryBusy })
 
+	if dead := slices.IndexFunc(ranks, func(r *Rank) bool { return r.Time[Broken] > r.Time.Total()/2 }); dead >= 0 {
+		spin := make([]bool, len(ranks))
+		for i, r := range ranks {
+			spin[i] = r.Time.Lead() == Peers
+		}
+		if slices.Contains(spin, true) {
+			spin[dead] = true
+			return &Laggard{ranks[dead], FindingUnreadable, "It is broken, and the others spin until it arrives."}, spin
+		}
+	}
 	inStep, worst := make([]bool, len(ranks)), map[string]*Laggard{}
 	for i, r := range ranks {
 		// Ranks in lockstep move as much memory in a second, however long each waits.
@@ -86,7 +96,9 @@ func FindLaggard(ranks []*Rank) (*Laggard, []bool) {
 		if r.busy.mean() >= clockMattersFrom && r.clock.count >= fewestSamples && clock-r.clock.mean() >= max(clockLag*clock, r.clock.doubt()) {
 			note(outlierClock, "Its SM clock is %.0f MHz against %.0f on the others.", r.clock.mean(), clock)
 		}
-		if busy >= underLoadFrom && busy-r.busy.mean() >= max(busyLag*busy, r.busy.doubt()) {
+		// A pod of its own that is less busy moves as much less memory.
+		coupled := r.memoryBusy.mean()-r.memoryBusy.doubt()/2 > traffic*(1+r.busy.mean()/busy)/2
+		if busy >= underLoadFrom && coupled && busy-r.busy.mean() >= max(busyLag*busy, r.busy.doubt()) {
 			note(outlierUtilization, "It is busy %.0f%% of the time against %.0f%% on the others, which spin until it arrives.", r.busy.mean(), busy)
 		}
 	}
@@ -112,7 +124,7 @@ func (a *Assessment) WaitFor(laggard gpu.Device) {
 
 // HoldBack marks the laggard's own assessment, unless the judge has.
 func (a *Assessment) HoldBack(l *Laggard) {
-	if slices.ContainsFunc(a.Outliers, Outlier.Lags) {
+	if slices.ContainsFunc(a.Outliers, Outlier.Lags) || l.Metric == FindingUnreadable {
 		return
 	}
 	c := new(card)

@@ -11,6 +11,13 @@ import (
 type overallState struct {
 	phases phaseList
 	stalls stallLog
+	holes  []Hole // the longest first
+}
+
+func (s *overallState) noteHole(m *moment) {
+	s.holes = append(s.holes, Hole{m.Time, m.hole})
+	slices.SortStableFunc(s.holes, func(a, b Hole) int { return cmp.Compare(b.Seconds, a.Seconds) })
+	s.holes = s.holes[:min(KeptHoles, len(s.holes))]
 }
 
 // stallLog tells a stall that the work ends in from those that it recovers from. All is in seconds.
@@ -68,7 +75,7 @@ func (g *followed) formOpinion() {
 
 // assessOverall takes the share that names the verdict, where that is not the GPU's own leading one.
 func (g *followed) assessOverall(agreed *share) *Assessment {
-	a := &Assessment{Outliers: g.lags.overall()}
+	a := &Assessment{Outliers: g.lags.overall(), Holes: g.holes}
 	g.since = 0
 	g.guard(func() {
 		whole := g.opinion.totals

@@ -17,11 +17,12 @@ type sums struct {
 	// whileWaiting has the samples with readings of the host, each weighted by its wait.
 	whileWaiting gpu.Means
 
-	busy, active mean // %, over all the time
-	held         mean // share of the time with memory held
-	unowned      mean // share of the busy time that no process accounts for
-	countedBusy  mean // %, over the samples that have hardware counters
-	fill         mean // %, over the kernels' time
+	busy, active  mean // %, over all the time
+	held          mean // share of the time with memory held
+	unowned       mean // share of the busy time that no process accounts for
+	countedBusy   mean // %, over the samples that have hardware counters
+	fill          mean // %, over the kernels' time
+	throttledHeat mean // °C, while the driver gave heat as a reason
 	// Over the working samples.
 	level, topClock, powerSwing mean
 
@@ -51,6 +52,7 @@ func (s *sums) joinAsGap(other *sums) {
 	s.unowned.join(other.unowned)
 	s.countedBusy.join(other.countedBusy)
 	s.fill.join(other.fill)
+	s.throttledHeat.join(other.throttledHeat)
 	s.memoryFull = max(s.memoryFull, other.memoryFull)
 	s.samples, s.activeSamples = s.samples+other.samples, s.activeSamples+other.activeSamples
 }
@@ -71,6 +73,9 @@ func sumUp(moments []*moment) sums {
 		}
 		if hasCounters(&m.Sample) {
 			s.countedBusy.add(m.Value(gpu.GraphicsActive, gpu.Busy), m.seconds) // the first is of the counters' own interval
+		}
+		if share := heatFlag(&m.Sample); share > 0 {
+			s.throttledHeat.add(m.Value(gpu.Temperature), share*m.seconds)
 		}
 		s.fill.add(m.Value(gpu.KernelFill), m.seconds*m.busy)
 		s.memoryFull, peak = greatest(s.memoryFull, memoryShare(&m.Sample)), greatest(peak, m.active)

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
@@ -326,7 +327,11 @@ var lowClock = rule{
 		if e.all.Value(gpu.VGPUUnlicensed) > 0 {
 			return claimOf(likely, "Under full load %s, as the driver slows a vGPU that has no licence.", e.clockPhrase())
 		}
-		return claimOf(0.5, "Under full load %s, %s.", e.clockPhrase(), how).backedBy(e.fullClockSure, 0.15, needClocks).
-			backedBy(e.working.Has(gpu.EventPowerCap), 0.1, needReasons).advising(adviseClockSetting(e.card))
+		c, advice := claimOf(0.5, "Under full load %s, %s.", e.clockPhrase(), how), adviseClockSetting(e.card)
+		if e.limitAssumed && e.powerFlat() && !e.working.Has(gpu.EventPowerCap) && e.card.setsPowerLimit() {
+			c.adding("A power limit that was lowered to about %.0f W reads the same.", e.power)
+			advice.Actions = slices.Insert(advice.Actions, 0, "See whether its power limit is under the default, and raise it if so: "+smi(e.card, "-q -d POWER"))
+		}
+		return c.backedBy(e.fullClockSure, 0.15, needClocks).backedBy(e.working.Has(gpu.EventPowerCap), 0.1, needReasons).advising(advice)
 	},
 }

@@ -108,11 +108,21 @@ type Phase struct {
 	Diagnosis
 }
 
+// Hole is a time with no sample.
+type Hole struct {
+	End     time.Time
+	Seconds float64
+}
+
+// KeptHoles is how many of the longest an assessment lists.
+const KeptHoles = 3
+
 // Assessment is everything known about one GPU.
 type Assessment struct {
 	Diagnosis
-	// Phases is empty for a live GPU.
+	// Phases and Holes are empty for a live GPU.
 	Phases []Phase
+	Holes  []Hole
 	// Rules names every rule that took some of the time. It is empty for a live GPU.
 	Rules []string
 	// EndsInStall marks a job that never came out of a stall, whatever it did before.

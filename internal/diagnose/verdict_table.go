@@ -78,7 +78,7 @@ var verdictTable = []VerdictInfo{
 	{DataStarved, "Waiting for data", Fair, "orange", "", "orange", DataStarved, onGPU},
 	{Underutilized, "Kernels too small", Fair, "yellow", "rising", "yellow", DataStarved, onGPU},
 	{Stalled, "Stalled", Bad, "red", "falling", "dark-purple", DataStarved, onGPU | incident},
-	{TransferBound, "Waiting on copies", Fair, "sky", "upright", "dark-orange", DataStarved, onGPU},
+	{TransferBound, "Transfer-bound", Fair, "sky", "upright", "dark-orange", DataStarved, onGPU},
 	{ComputeBound, "Compute-bound", Good, "green", "", "dark-green", ComputeBound, onGPU},
 	{MemoryBandwidthBound, "Bandwidth-bound", Good, "blue", "", "green", MemoryBandwidthBound, onGPU},
 	{MemoryCapacityBound, "Short of memory", Bad, "blue", "falling", "light-purple", MemoryCapacityBound, onGPU},
@@ -99,7 +99,7 @@ var verdictTable = []VerdictInfo{
 	{DecodeBound, "Generating tokens", Good, "green", "dotted", "dark-green", "", onModel},
 	{Failing, "Requests fail", Bad, "red", "crossed", "dark-red", "", onModel},
 
-	{Unknown, "Cannot tell", Neutral, "grey", "falling", "#55555f", Unknown, onGPU | onModel},
+	{Unknown, "Cannot tell", Neutral, "brown", "falling", "#55555f", Unknown, onGPU | onModel},
 }
 
 // Verdicts lists those on a GPU, ModelVerdicts those on a model, and AllVerdicts both.

@@ -69,7 +69,8 @@ func (g ownGauge) matcher() string {
 // counters turns the collector's own series into entries and observations.
 type counters struct {
 	// parts holds the card and the instance of each MIG instance, by its id.
-	parts map[string][2]string
+	parts       map[string][2]string
+	partitioned map[string]bool
 	// latest has each counter's last sample, and watched the time of each GPU's first and last.
 	latest  map[counterID]model.SamplePair
 	watched map[string]*[2]model.Time
@@ -88,7 +89,7 @@ type counterID struct {
 
 func newCounters() *counters {
 	return &counters{
-		parts: map[string][2]string{}, latest: map[counterID]model.SamplePair{}, watched: map[string]*[2]model.Time{},
+		parts: map[string][2]string{}, partitioned: map[string]bool{}, latest: map[counterID]model.SamplePair{}, watched: map[string]*[2]model.Time{},
 		points: map[counterID][]model.SamplePair{}, grid: gpu.Grid{Step: dcgm.Interval},
 	}
 }
@@ -107,7 +108,7 @@ func (c *counters) deviceOf(m model.Metric) gpu.Device {
 	part := c.parts[string(m["hw_id"])]
 	return gpu.Device{
 		Host: string(m["instance"]), Index: index, UUID: string(m["hw_id"]), Name: string(m["hw_name"]),
-		Parent: part[0], Instance: part[1], Origin: gpu.Origin{Kind: gpu.FromDriver},
+		Parent: part[0], Instance: part[1], Partitioned: c.partitioned[string(m["hw_id"])], Origin: gpu.Origin{Kind: gpu.FromDriver},
 	}
 }
 

@@ -18,7 +18,7 @@ func Read(ctx context.Context, q Query) (*Ledger, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Ledger{Seconds: map[Key]float64{}, Underused: map[Key]float64{}, Cards: map[string]int{}}
+	l := new(newLedger())
 	r := newReading(s, l.add)
 	if err := r.run(ctx); err != nil {
 		return nil, err
@@ -29,7 +29,8 @@ func Read(ctx context.Context, q Query) (*Ledger, error) {
 		l.Notes = append(l.Notes, fmt.Sprintf("There are samples for only %s of the %s that were asked for. The rest is left out.",
 			diagnose.Brief(l.To.Sub(l.From)), diagnose.Brief(q.To.Sub(q.From))))
 	}
-	l.noteWhatIsLeftOut(ctx, s)
+	l.noteOtherNodes(ctx, s)
+	l.noteClusters(ctx, s)
 	return l, nil
 }
 
@@ -53,14 +54,17 @@ func (l *Ledger) addUnseen(cards map[string]*card) {
 	}
 }
 
-// noteWhatIsLeftOut does without an answer, as these are only hints.
-func (l *Ledger) noteWhatIsLeftOut(ctx context.Context, s *server) {
+// noteOtherNodes and noteClusters do without an answer, as these are only hints.
+func (l *Ledger) noteOtherNodes(ctx context.Context, s *server) {
 	if s.Selector == s.clusterMatcher() {
 		capacity := selectorOf("kube_node_status_capacity", `resource=~"nvidia_com_(gpu|mig).*"`, s.Selector)
 		if nodes, _ := s.Client.Instant(ctx, "count(count by (node) ("+capacity+" > 0))", l.To); len(nodes) > 0 && int(nodes[0].Value) > l.Nodes {
 			l.Notes = append(l.Notes, fmt.Sprintf("Kubernetes lists %.0f nodes with GPUs, and only %d have series. The others are in no figure here.", nodes[0].Value, l.Nodes))
 		}
 	}
+}
+
+func (l *Ledger) noteClusters(ctx context.Context, s *server) {
 	clusters, _ := s.Client.Values(ctx, "cluster", selectorOf("", oneOf("__name__", slices.Concat(s.dcgm, []string{timeCounter})), s.Selector), s.From, s.To)
 	if len(clusters) > 1 {
 		l.Notes = append(l.Notes, fmt.Sprintf("Nodes and owners of one name count as one, though the series are of %d clusters (%s). Choose one with --selector 'cluster=\"NAME\"'.",

@@ -5,10 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
-
-	"github.com/prometheus/common/model"
 
 	"github.com/gpuwhy/gpuwhy/internal/assess"
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
@@ -21,7 +18,7 @@ const JobSlice = 2 * time.Minute
 
 // Job is one pod, workload or Slurm job over all its nodes.
 type Job struct {
-	// Ledger has the job's time alone, and none that is unseen.
+	// Ledger has the job's time alone.
 	Ledger
 	Name string
 	// Timeline has the job's account by the start of each JobSlice.
@@ -31,15 +28,10 @@ type Job struct {
 
 	// By a device's id: its account, the latest word on it as a straggler, and the GPU that it last waited for.
 	accounts   map[string]diagnose.Account
-	stragglers map[string]*Straggler
+	stragglers map[string]*diagnose.Laggard
 	waitsFor   map[string]gpu.Device
-}
-
-// place is where and when an owner had GPUs.
-type place struct {
-	owners     map[gpu.Owner]bool
-	cards, ids map[string]bool
-	from, to   time.Time
+	// latest has each device's last observation.
+	latest map[string]gpu.Observation
 }
 
 // ReadJob takes an owner's name as the ledger has it, or any end of that, or a pod's.
@@ -53,9 +45,10 @@ func ReadJob(ctx context.Context, q Query, name string) (*Job, error) {
 		return nil, err
 	}
 	j := &Job{
-		Ledger: Ledger{Seconds: map[Key]float64{}, Underused: map[Key]float64{}}, Name: name,
+		Ledger: newLedger(), Name: name,
 		Timeline: map[time.Time]diagnose.Account{},
-		accounts: map[string]diagnose.Account{}, stragglers: map[string]*Straggler{}, waitsFor: map[string]gpu.Device{},
+		accounts: map[string]diagnose.Account{}, stragglers: map[string]*diagnose.Laggard{}, waitsFor: map[string]gpu.Device{},
+		latest: map[string]gpu.Observation{},
 	}
 	s.From, s.To = p.from, p.to
 	r := newReading(s, j.add)
@@ -87,6 +80,7 @@ func ReadJob(ctx context.Context, q Query, name string) (*Job, error) {
 	}
 	j.Judged.Recording = gpu.Recording{Tracks: tracks.All(), Dated: true}
 	j.Judged.Assessments = assess.InOrder(judge.Finish(), j.Judged.Tracks)
+	j.noteClusters(ctx, s)
 	j.reconcile(s.causes(ctx, r.only, j.From, j.To))
 	return j, nil
 }
@@ -102,14 +96,14 @@ func (j *Job) reconcile(causes map[string]diagnose.Cause) {
 		}
 		if laggard, waits := j.waitsFor[id]; waits && a.Time.Share(diagnose.Peers) >= notable {
 			a.WaitFor(laggard)
-			waitedFor[laggard.ID()] = true
+			waitedFor[laggard.Host] = true
 		} else if a.Cause == "" && a.Time.Lead() == diagnose.Waiting {
 			a.Cause = causes[id]
 		}
 	}
 	for i, track := range j.Judged.Tracks {
-		if id := track.Device.ID(); waitedFor[id] && j.stragglers[id] != nil {
-			j.Judged.Assessments[i].HoldBack(j.stragglers[id].Laggard)
+		if id := track.Device.ID(); waitedFor[track.Device.Host] && j.stragglers[id] != nil {
+			j.Judged.Assessments[i].HoldBack(j.stragglers[id])
 		}
 	}
 }
@@ -120,7 +114,11 @@ func (j *Job) observationsAmong(devices [][]gpu.Observation, wanted func(gpu.Own
 	for _, observations := range devices {
 		var own []gpu.Observation
 		for _, o := range observations {
-			if slices.ContainsFunc(o.Owners, wanted) {
+			before := j.latest[o.Device.ID()]
+			if j.latest[o.Device.ID()] = o; slices.ContainsFunc(o.Owners, wanted) {
+				if slices.Equal(before.Owners, o.Owners) && o.Sample.Time.Sub(before.Sample.Time) > longestGap+dcgm.Interval {
+					j.addUnseenTime(o.Device, before.Sample.Time, o.Sample.Time)
+				}
 				o.Owners = owner
 				own = append(own, o)
 			}
@@ -130,15 +128,26 @@ func (j *Job) observationsAmong(devices [][]gpu.Observation, wanted func(gpu.Own
 	return kept
 }
 
+// addUnseenTime takes a gap on both sides of which the job had the GPU.
+func (j *Job) addUnseenTime(device gpu.Device, from, to time.Time) {
+	for start := from; start.Before(to); start = start.Add(JobSlice) {
+		e := Entry{Device: device, Owner: Owner{Name: j.Name}, Start: start}
+		e.Time[diagnose.Unseen] = min(JobSlice, to.Sub(start)).Seconds() * device.Share()
+		j.add(&e)
+	}
+}
+
 func (j *Job) add(e *Entry) {
 	j.Ledger.add(e)
 	start, id := e.Start.Truncate(JobSlice), e.Device.ID()
 	j.Timeline[start], j.accounts[id] = j.Timeline[start].Plus(e.Time), j.accounts[id].Plus(e.Time)
 	// Of several slow GPUs, any may be the slowest in one window. None of them merely waits.
-	if s := e.Straggler; s != nil && s.Device.ID() == id {
-		j.stragglers[id] = s
+	switch s := e.Straggler; {
+	case s == nil:
+	case s.Device.ID() == id || (e.Time[diagnose.Throttled] > e.Time[diagnose.Peers] && e.blameFor(diagnose.Throttled).Lag != ""):
+		j.stragglers[id] = &diagnose.Laggard{Rank: &diagnose.Rank{Device: e.Device}, Metric: s.Metric, Detail: s.Detail}
 		delete(j.waitsFor, id)
-	} else if s != nil && j.stragglers[id] == nil {
+	case j.stragglers[id] == nil:
 		j.waitsFor[id] = s.Device
 	}
 }
@@ -154,99 +163,4 @@ func (s *server) causes(ctx context.Context, only cardMatchers, from, to time.Ti
 		}
 	}
 	return causes
-}
-
-// find returns the whole name of the one owner that fits.
-func (s *server) find(ctx context.Context, name string) (string, *place, error) {
-	exporters, names := &dcgm.NewReader(dcgm.Interval).Exporters, workloads{server: s}
-	s.learnRenaming(ctx, exporters)
-	workloadsFound, podsFound, others := map[string]*place{}, map[string]*place{}, map[string]bool{}
-	fits := func(whole string) bool { return whole == name || strings.HasSuffix(whole, "/"+name) }
-	for from := s.From; from.Before(s.To); from = from.Add(countedStretch) {
-		to := earlier(from.Add(countedStretch), s.To)
-		holders, err := s.holders(ctx, exporters, from, to)
-		if err != nil {
-			return "", nil, err
-		}
-		owners := map[gpu.Owner]bool{}
-		for owner := range holders {
-			owners[owner] = true
-		}
-		if err := names.learn(ctx, owners, from, to); err != nil {
-			return "", nil, err
-		}
-		for owner, series := range holders {
-			workload, pod := names.of(owner).Name, owner.Namespace+"/"+owner.Pod
-			switch short := owner.Namespace + workload[strings.LastIndexByte(workload, '/'):]; {
-			case fits(workload) || short == name:
-				workloadsFound[workload] = workloadsFound[workload].with(owner, series, from, to)
-			case owner.Pod != "" && (fits(pod) || fits(owner.Namespace+"/Pod/"+owner.Pod)):
-				podsFound[pod] = podsFound[pod].with(owner, series, from, to)
-			default:
-				others[workload] = true
-			}
-		}
-	}
-	found := workloadsFound
-	if len(found) == 0 {
-		found = podsFound
-	}
-	whole := slices.Sorted(maps.Keys(found))
-	switch {
-	case found[name] != nil:
-		return name, found[name], nil
-	case len(whole) == 1:
-		return whole[0], found[whole[0]], nil
-	case len(whole) > 1:
-		return "", nil, fmt.Errorf("%q fits several owners; give one of %s", name, firstFew(whole))
-	case len(others) == 0:
-		return "", nil, fmt.Errorf("no GPU on %s has an owner in that time; turn on dcgm-exporter's --kubernetes or --hpc-job-mapping-dir, or gpuwhy's owners", s.Client.Name)
-	}
-	return "", nil, fmt.Errorf("no pod, workload or Slurm job named %q had a GPU from %s to %s; try a longer --since, or a name that gpuwhy fleet gives, such as %s",
-		name, s.From.Format(time.DateTime), s.To.Format(time.DateTime), firstFew(slices.Sorted(maps.Keys(others))))
-}
-
-func firstFew(names []string) string {
-	const most = 5
-	return strings.Join(names[:min(most, len(names))], ", ")
-}
-
-// holders gives the series of each owner's GPUs.
-func (s *server) holders(ctx context.Context, exporters *dcgm.Exporters, from, to time.Time) (map[gpu.Owner][]model.Metric, error) {
-	holders := map[gpu.Owner][]model.Metric{}
-	if every := s.everyGPU(); every != "" {
-		found, err := s.grouped(ctx, dcgm.IdentityLabels, selectorOf("", every, s.Selector), from, to)
-		if err != nil {
-			return nil, err
-		}
-		if len(found) > 0 {
-			s.learnTargets(ctx, exporters, from, to)
-		}
-		for _, f := range found {
-			if owner := exporters.OwnerOf(f.Metric); owner != nil {
-				holders[owner.Job()] = append(holders[owner.Job()], f.Metric)
-			}
-		}
-	}
-	if !s.hasOwn {
-		return holders, nil
-	}
-	found, err := s.grouped(ctx, ownIdentityLabels, selectorOf(timeCounter, `use="free"`, liveSources, s.Selector), from, to)
-	for _, f := range found {
-		if owner := ownOwnerOf(f.Metric).Job(); owner.Pod != "" || owner.SlurmJob != "" {
-			holders[owner] = append(holders[owner], f.Metric)
-		}
-	}
-	return holders, err
-}
-
-func (p *place) with(owner gpu.Owner, series []model.Metric, from, to time.Time) *place {
-	if p == nil {
-		p = &place{owners: map[gpu.Owner]bool{}, cards: map[string]bool{}, ids: map[string]bool{}, from: from}
-	}
-	p.owners[owner], p.to = true, to
-	for _, m := range series {
-		p.cards[string(m["UUID"]+m["hw_id"])], p.ids[dcgm.CardOf(m)+string(m["hw_id"])] = true, true
-	}
-	return p
 }

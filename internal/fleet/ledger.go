@@ -27,6 +27,8 @@ type Entry struct {
 	Verdict diagnose.Verdict
 	// Underused is the part of the working seconds whose kernels left most of the chip unused.
 	Underused float64
+	// Uncarved marks the part of a card that no MIG instance has.
+	Uncarved bool
 	// Straggler is the GPU that held the job back, which may be this one.
 	Straggler *Straggler
 }
@@ -56,6 +58,10 @@ type Ledger struct {
 	Seconds map[Key]float64
 	// Underused holds an estimate of the working seconds that left most of the chip unused.
 	Underused map[Key]float64
+	// Uncarved is the unallocated seconds that are slices which no MIG instance has.
+	Uncarved float64
+	// These have the latest time at which a GPU was broken, and the latest at which such a GPU worked.
+	broken, worked map[Blame]time.Time
 	// Cards counts them by model.
 	Cards map[string]int
 	Nodes int
@@ -84,10 +90,28 @@ func cardID(d gpu.Device) string {
 	return d.ID()
 }
 
+func newLedger() Ledger {
+	return Ledger{Seconds: map[Key]float64{}, Underused: map[Key]float64{}, Cards: map[string]int{}, broken: map[Blame]time.Time{}, worked: map[Blame]time.Time{}}
+}
+
+// IsBack reports whether a GPU that was broken has worked since.
+func (l *Ledger) IsBack(node string, index int) bool {
+	card := Blame{Node: node, GPU: index}
+	return l.worked[card].After(l.broken[card])
+}
+
 func (l *Ledger) add(e *Entry) {
-	model := e.Device.Model()
+	model, card := e.Device.Model(), Blame{Node: e.Device.Host, GPU: e.Device.Index}
+	if e.Time[diagnose.Broken] > 0 && e.Start.After(l.broken[card]) {
+		l.broken[card] = e.Start
+	} else if _, broke := l.broken[card]; broke && e.Time[diagnose.Working] > 0 && e.Start.After(l.worked[card]) {
+		l.worked[card] = e.Start
+	}
+	if e.Uncarved {
+		l.Uncarved += e.Time[diagnose.Free]
+	}
 	for _, use := range diagnose.Uses {
-		if e.Time[use] > 0 && use != diagnose.Unseen {
+		if e.Time[use] > 0 {
 			l.Seconds[Key{e.Owner, model, use, e.blameFor(use)}] += e.Time[use]
 		}
 	}

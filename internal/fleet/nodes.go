@@ -85,6 +85,7 @@ func (n *node) book(book func(diagnose.Booking)) {
 		if b.Time = b.Time.Times(b.Device.Share()); b.Device.Instance != "" {
 			carved := max(n.carved[b.Device.Parent], b.Device.Share())
 			rest := diagnose.Booking{Device: b.Device, Start: b.Start}
+			rest.Device.Partitioned = true
 			rest.Time[diagnose.Free] = (b.Time.Total() - b.Time[diagnose.Unseen]) * max(0, 1-carved) / carved
 			book(rest)
 		}

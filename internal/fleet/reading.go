@@ -86,7 +86,6 @@ func (r *reading) run(ctx context.Context) error {
 func (r *reading) fetchAll(ctx context.Context, steps chan<- *step) error {
 	const mostFailuresInARow = 3
 	failures := 0
-	r.learnRenaming(ctx, &r.exporter.Exporters)
 	for from := r.From; from.Before(r.To); {
 		end := earlier(from.Add(countedStretch), r.To)
 		for length := r.stepFor(ctx, &r.only, from, end); length > 0 && from.Before(end); from = from.Add(length) {
@@ -117,16 +116,7 @@ func earlier(a, b time.Time) time.Time {
 	return a
 }
 
-// learnRenaming and learnTargets do without an answer: the names of the exporter's pod and container mostly tell too.
-func (s *server) learnRenaming(ctx context.Context, e *dcgm.Exporters) {
-	if every := s.everyGPU(); every != "" {
-		jobs, _ := s.Client.Values(ctx, "job", selectorOf("", every, `exported_pod!=""`), s.From, s.To)
-		for _, job := range jobs {
-			e.Renaming[job] = true
-		}
-	}
-}
-
+// learnTargets does without an answer: the names of the exporter's pod and container mostly tell too.
 func (s *server) learnTargets(ctx context.Context, e *dcgm.Exporters, from, to time.Time) {
 	exporters := lastOver(selectorOf("", s.everyGPU(), `pod!=""`, s.Selector), from, to)
 	targets, _ := s.Client.Instant(ctx, "count by (instance, pod) ("+lastOver(`up{pod!=""}`, from, to)+" and on (job, instance) "+exporters+")", to)
@@ -153,6 +143,7 @@ func (r *reading) fetch(ctx context.Context, from, to time.Time) (*step, error) 
 		}
 		for _, p := range parts {
 			r.counters.parts[string(p.Metric["hw_id"])] = [2]string{string(p.Metric["hw_parent"]), string(p.Metric["mig_instance"])}
+			r.counters.partitioned[string(p.Metric["hw_parent"])] = true
 		}
 	}
 	for _, name := range r.dcgm {
@@ -279,7 +270,8 @@ func (r *reading) book(b diagnose.Booking, underused float64, names *workloads) 
 	share := 1 / float64(len(b.Owners))
 	for _, owner := range b.Owners {
 		if r.wanted == nil || r.wanted(owner) {
-			r.windows.book(Entry{Device: b.Device, Owner: names.of(owner), Start: b.Start, Time: b.Time.Times(share), Verdict: b.Verdict, Underused: underused * share})
+			r.windows.book(Entry{Device: b.Device, Owner: names.of(owner), Start: b.Start, Time: b.Time.Times(share), Verdict: b.Verdict, Underused: underused * share,
+				Uncarved: b.Device.Partitioned})
 		}
 	}
 }

@@ -16,18 +16,16 @@ type rank struct {
 // Lag is the way in which a straggler is behind.
 type Lag string
 
-// The lags, under the names that outliers have.
+// The lags.
 const (
 	SlowClock Lag = "gpu_clock"
 	SlowHost  Lag = "gpu_utilization"
+	Dead      Lag = diagnose.FindingUnreadable
 )
 
 // use is where the straggler's own loss is booked.
 func (l Lag) use() diagnose.Use {
-	if l == SlowClock {
-		return diagnose.Throttled
-	}
-	return diagnose.Waiting
+	return map[Lag]diagnose.Use{SlowClock: diagnose.Throttled, SlowHost: diagnose.Waiting, Dead: diagnose.Broken}[l]
 }
 
 // Straggler is the GPU that a job waits for.
@@ -59,7 +57,7 @@ func chargeStraggler(ranks []*rank) {
 			continue
 		}
 		spun := 0.0
-		if own := r.Time.Share(diagnose.Working); own > pace {
+		if own := r.Time.Share(diagnose.Working); own > pace && s.Lag != Dead {
 			spun = 1 - pace/own
 		}
 		for j := range r.entries {

@@ -6,6 +6,9 @@ import (
 	"time"
 )
 
+// StatedUTC is the zone of a time that is known to be UTC. time.UTC is that of a stamp which names no zone.
+var StatedUTC = time.FixedZone("UTC", 0)
+
 // Stream is a file's observations in order of time, as rounds. A round holds at most
 // one observation of each GPU, and the next round overwrites it and its samples.
 type Stream interface {

@@ -25,7 +25,10 @@ type Document struct {
 type Section struct {
 	Heading string
 	Notes   []string
-	Blocks  []Block
+	// Answer is for a reader who reads nothing else. Unread names each input that the report lacks, and why.
+	Answer []Block
+	Unread []string
+	Blocks []Block
 	// Advice is for the whole section, and follows its blocks.
 	Advice []Recommendation
 	// Subjects has every GPU or model, and Told those that are worth telling in full, in the order for a reader.
@@ -53,7 +56,10 @@ type Subject struct {
 	// Identity has the ids and versions that a ticket needs.
 	Identity []string
 
-	Verdict string
+	// Words is the verdict as people say it.
+	Verdict, Words string
+	// Mark is a warning to show wherever the verdict stands alone.
+	Mark *Item
 	// Confidence is nil where the verdict is unknown.
 	Confidence *float64
 	Detail     string
@@ -62,10 +68,10 @@ type Subject struct {
 	Facts    []Fact
 	Evidence []Block
 	Advice   []Recommendation
-	// Twin is an earlier subject with the same verdict, cause and advice, as the ranks of a job mostly have.
-	Twin *Subject
-	// TwinChange says how the twin's commands differ for this subject.
-	TwinChange string
+	// Alike has the other subjects in the same state, as the ranks of a job mostly are. Title names them with this one.
+	// Others follows its name, to say so.
+	Alike         []*Subject
+	Title, Others string
 	// Brief marks a subject that is told by its account and the titles of its advice alone.
 	Brief bool
 
@@ -84,8 +90,6 @@ type Block struct {
 	Verdicts []string
 	// Figure takes the place of all the above where there is room to draw.
 	Figure *Figure
-	// Own marks a block, with a figure, that the subject's twin does not tell.
-	Own bool
 }
 
 // Item is a paragraph, which may be about a named finding.
@@ -164,6 +168,7 @@ type Pair struct{ Key, Value string }
 
 // Timeline is what there is to draw of a GPU over time.
 type Timeline struct {
+	Clock   Clock
 	Samples []gpu.Sample
 	Phases  []Phase
 	// Incidents are the listed stalls and throttles, which a drawing must show however brief they are.
@@ -178,7 +183,7 @@ const absent = "-"
 // newSubject has what GPUs and models have alike.
 func newSubject(label string, a Analysis, advice []Recommendation) *Subject {
 	s := &Subject{
-		Label: label, Verdict: a.Bottleneck, Detail: a.Detail, Facts: a.Evidence, Advice: advice,
+		Label: label, Title: label, Verdict: a.Bottleneck, Words: diagnose.Verdict(a.Bottleneck).Info().Words, Detail: a.Detail, Facts: a.Evidence, Advice: advice,
 		Account: present(prose("Time", accountText(a.account)), prose("Cause", a.causeText())),
 		Sheet:   Sheet{Title: label, Verdict: fmt.Sprintf("%s (%.0f%% confidence)", a.Bottleneck, 100*a.Confidence), Warnings: a.Warnings},
 	}
@@ -236,8 +241,15 @@ func (i Item) String() string {
 
 // Quantity is the fact's value with its unit.
 func (f Fact) Quantity() string {
-	if strings.HasPrefix(f.Unit, "%") {
-		return numeral(&f.Value) + f.Unit
+	switch {
+	case f.Unit == "us":
+		return Brief(f.Value / 1e6)
+	case strings.HasPrefix(f.Unit, "%"):
+		return numeral(new(f.Value+0)) + f.Unit // adding 0 keeps -0 out
+	case f.Value >= 10_000:
+		return strings.TrimSpace(figure(&f.Value) + " " + f.Unit)
+	case f.Value >= 100:
+		f.Value = round(f.Value, 0)
 	}
 	return strings.TrimSpace(numeral(&f.Value) + " " + f.Unit)
 }

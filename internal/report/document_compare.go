@@ -54,7 +54,9 @@ func changesBlock(label string, all []Change) Block {
 		case value == nil:
 			return absent
 		case *value < 1:
-			return fmt.Sprint(round(*value, 2))
+			return fmt.Sprint(round(*value, 2) + 0)
+		case *value >= 1000:
+			return figure(value)
 		}
 		return strconv.FormatFloat(round(*value, 1), 'f', -1, 64)
 	}

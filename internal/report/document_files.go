@@ -8,10 +8,10 @@ import (
 	"github.com/dustin/go-humanize/english"
 )
 
-// From this many files on, a report starts with a line for each.
+// From this many files on, a report has a line for each, and tells only one of those that are alike.
 const manyFiles = 4
 
-// overviewOf lists the files, and marks the section of each that only repeats an earlier one.
+// overviewOf answers for all the files, lists them, and marks the section of each that only repeats an earlier one.
 func overviewOf(files [][]GPU, sections []Section) Section {
 	names := ShortNames(each(files, func(gpus []GPU) string { return gpus[0].Source.Path }))
 	list, width := Block{Label: "Files"}, widest(0, names)
@@ -21,7 +21,7 @@ func overviewOf(files [][]GPU, sections []Section) Section {
 	for i, file := range files {
 		line := fmt.Sprintf("%-*s  %8s  %s", width, names[i], Brief(file[0].Source.Seconds), verdictsText(file))
 		story := storyOf(file)
-		if first, told := firstWith[story]; told && story != "" {
+		if first, told := firstWith[story]; told && story != "" && len(files) >= manyFiles {
 			sections[i].Repeats, line = true, line+"; as "+names[first]
 			list.Items = []Item{{Text: `One marked "as" has another's verdicts and advice. Only that other is told below.`}}
 		} else {
@@ -36,10 +36,25 @@ func overviewOf(files [][]GPU, sections []Section) Section {
 		gpus += len(file)
 	}
 	list.Figure = tableFigure("Files", "files", []Column{{"File", NameColumn}, {"Length", NumberColumn}, {"GPUs", ProseColumn}}, rows)
-	return Section{
-		Heading: fmt.Sprintf("%d files, %d GPUs", len(files), gpus),
-		Blocks:  present(prose(english.PluralWord(len(stragglers), "Straggler", ""), strings.Join(stragglers, "; ")), list),
+	s := Section{Heading: fmt.Sprintf("%d files, %d GPUs", len(files), gpus), Answer: answerOfFiles(files, names)}
+	if len(files) >= manyFiles {
+		s.Blocks = present(prose(english.PluralWord(len(stragglers), "Straggler", ""), strings.Join(stragglers, "; ")), list)
 	}
+	return s
+}
+
+func answerOfFiles(files [][]GPU, names []string) []Block {
+	all := slices.Concat(files...)
+	state := statesOf(all)[0]
+	lead := all[state[0]]
+	file := slices.IndexFunc(files, func(gpus []GPU) bool { return gpus[0].Source.Path == lead.Source.Path })
+	alike := each(state, func(i int) GPU { return all[i] })
+	inFile := slices.DeleteFunc(slices.Clone(alike), func(g GPU) bool { return g.Source.Path != lead.Source.Path })
+	label := labelOf(inFile) + " in " + names[file]
+	if others := len(alike) - len(inFile); others > 0 {
+		label += fmt.Sprintf(", and %d in other files,", others)
+	}
+	return answerOf(lead, label, len(alike), len(all))
 }
 
 // verdictsText counts the GPUs with each verdict, the most common first.

@@ -124,19 +124,25 @@ func (h Hours) underusedText() string {
 	return fmt.Sprintf("An estimated %s of the working hours left most of the chip unused. They are not counted as lost. %s", hoursText(h.Underused), caveat)
 }
 
-func (f Fix) recommendation(priority int) Recommendation {
-	amount := hoursText(f.Hours) + " GPU hours"
-	if f.Cost != nil {
-		amount += ", which cost " + costCell(f.Cost)
+// adviceOf tells the first fixes that have at least so many hours.
+func adviceOf(fixes []Fix, least float64) (advice []Recommendation) {
+	for _, f := range firstRows(fixes, fixesTold) {
+		amount := hoursText(f.Hours) + " GPU hours"
+		if f.Cost != nil {
+			amount += ", which cost " + costCell(f.Cost)
+		}
+		if f.Hours >= least {
+			advice = append(advice, Recommendation{min(3, len(advice)+1), f.Title, amount + ". " + f.Detail, f.Actions})
+		}
 	}
-	return Recommendation{priority, f.Title, amount + ". " + f.Detail, f.Actions}
+	return advice
 }
 
 // Document leads with the lost hours, and ends with what to fix first.
 func (f *Fleet) Document() *Document {
 	heading := fmt.Sprintf("%s on %s, over %s", english.Plural(f.GPUs, "GPU", ""), english.Plural(f.Nodes, "node", ""), Brief(f.Source.To.Sub(f.Source.From).Seconds()))
 	seen := fmt.Sprintf("%.1f%% of these GPUs' time: %s.", 100*f.SeenShare, f.Source.text())
-	s := Section{Heading: heading, Notes: f.Source.Notes, Blocks: []Block{prose("Lost", f.lostText()), prose("Seen", seen), prose("Underused", f.underusedText()), kindsBlock(f.lines)}}
+	s := Section{Heading: heading, Notes: f.Source.Notes, Answer: []Block{prose("Lost", f.lostText())}, Blocks: []Block{prose("Seen", seen), prose("Underused", f.underusedText()), kindsBlock(f.lines)}}
 	if len(f.Models) > 1 {
 		s.Blocks = append(s.Blocks, hoursBlock("Models", "Model", f.Models, func(m ModelHours) (string, Hours) { return fmt.Sprintf("%s (%d)", m.Model, m.GPUs), m.Hours }))
 	}
@@ -144,11 +150,9 @@ func (f *Fleet) Document() *Document {
 		s.Blocks = append(s.Blocks, hoursBlock("Teams", "Namespace or account", f.Teams, OwnerHours.parts))
 	}
 	s.Blocks = present(append(s.Blocks, hoursBlock("Owners", "Owner", f.Owners, OwnerHours.parts))...)
-	const worthAFix = 0.002 // of all the hours
-	for i, fix := range f.Fixes[:min(fixesTold, len(f.Fixes))] {
-		if fix.Hours >= worthAFix*f.account.Total() {
-			s.Advice = append(s.Advice, fix.recommendation(min(3, i+1)))
-		}
+	const worthAFix = 0.002
+	if s.Advice = adviceOf(f.Fixes, worthAFix*f.account.Total()); len(s.Advice) > 0 {
+		s.Answer = append(s.Answer, prose("Fix first", s.Advice[0].Title+". "+s.Advice[0].Explanation))
 	}
 	return &Document{Title: heading, Sections: []Section{s}, Data: f, Records: ledgerRecords(f.Source, f.lines)}
 }

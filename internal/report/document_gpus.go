@@ -16,7 +16,7 @@ import (
 func OfGPUs(gpus []GPU) *Document {
 	jobs := joinRanks(gpus)
 	d := &Document{Data: oneOrAll(gpus), Records: gpuRecords(gpus), Outcomes: each(gpus, GPU.outcome)}
-	sources := bySource(gpus)
+	sources := groupsOf(gpus, func(g GPU) string { return g.Source.Path })
 	d.Sections = each(sources, gpuSection)
 	d.Title = strings.Join(each(sources, func(gpus []GPU) string { return filepath.Base(cmp.Or(gpus[0].Source.Path, gpus[0].Source.Kind)) }), ", ")
 	first, alone := each(jobs, rankedJob.section), 0
@@ -27,77 +27,97 @@ func OfGPUs(gpus []GPU) *Document {
 			d.Sections[i].Repeats = !slices.ContainsFunc(source, func(g GPU) bool { return g.ranks() == nil || g.ranks().told })
 		}
 	}
+	if len(sources) > 1 && alone > 0 {
+		first = slices.Insert(first, 0, overviewOf(sources, d.Sections))
+	}
 	if len(sources) >= manyFiles {
-		if alone > 0 {
-			first = slices.Insert(first, 0, overviewOf(sources, d.Sections))
-		}
 		d.Title = first[0].Heading
+	}
+	if len(first) > 0 {
+		for i := range d.Sections {
+			d.Sections[i].Answer = nil
+		}
 	}
 	d.Sections = append(first, d.Sections...)
 	return d
 }
 
-func bySource(gpus []GPU) (groups [][]GPU) {
-	places := map[string]int{}
-	for _, g := range gpus {
-		if _, known := places[g.Source.Path]; !known {
-			places[g.Source.Path], groups = len(groups), append(groups, nil)
-		}
-		groups[places[g.Source.Path]] = append(groups[places[g.Source.Path]], g)
-	}
-	return groups
-}
-
 func gpuSection(gpus []GPU) Section {
-	source := gpus[0].Source
-	s := Section{Heading: filled("%s: ", source.Path) + source.Kind + ", " + Brief(source.Seconds), Notes: source.Notes, Blocks: gpus[0].Steps.blocks("")}
+	source, clock := gpus[0].Source, gpus[0].clock()
+	length := Brief(max(clock.Seconds, source.Seconds)) + filled(" from %s", clock.startText())
+	if clock.Seconds == 0 && gpus[0].Analysis.account.Total() == 0 {
+		length = "one instant" + filled(", at %s", clock.startText())
+	}
+	s := Section{
+		Heading: filled("%s: ", source.Path) + source.Kind + ", " + length,
+		Notes:   slices.Concat(source.Notes, absenceNotes(gpus, clock)), Blocks: gpus[0].Steps.blocks(""), Subjects: each(gpus, GPU.Subject),
+	}
 	if t := gpus[0].trace(); t != nil && t.Rank != nil {
 		s.Heading += fmt.Sprintf(", rank %d", *t.Rank)
 	}
-	if source.Seconds == 0 && gpus[0].Analysis.account.Total() == 0 {
-		s.Heading = filled("%s: ", source.Path) + source.Kind + ", one instant"
-	}
-	for i, g := range gpus {
-		twin := slices.IndexFunc(gpus[:i], g.tellsSameStory)
-		if twin < 0 {
-			s.Subjects = append(s.Subjects, g.Subject())
-		} else {
-			s.Subjects = append(s.Subjects, g.subjectBeside(s.Subjects[twin]))
-		}
-	}
-	s.Told = s.Subjects
+	states := statesOf(gpus)
+	s.Told = each(states, func(places []int) *Subject {
+		return joinAlike(each(places, func(i int) GPU { return gpus[i] }), each(places, func(i int) *Subject { return s.Subjects[i] }))
+	})
 	if len(gpus) > 1 {
-		s.Summary = gpuSummary(gpus, s.Subjects)
+		s.Answer, s.Summary = answerOf(gpus[states[0][0]], s.Told[0].Title, len(states[0]), len(gpus)), gpuSummary(gpus, s.Subjects, states)
 	}
 	return s
 }
 
-func (g GPU) tellsSameStory(other GPU) bool {
-	sameTitle := func(a, b Recommendation) bool { return a.Title == b.Title }
-	return g.Analysis.Bottleneck == other.Analysis.Bottleneck && g.Analysis.causeText() == other.Analysis.causeText() &&
-		len(g.Recommendations) > 0 && slices.EqualFunc(g.Recommendations, other.Recommendations, sameTitle) &&
-		len(g.Outliers)+len(g.Faults)+len(g.Patterns)+len(g.Processes) == 0 && g.Profile == nil
+func (g GPU) clock() Clock { return *cmp.Or(g.Source.clock, &Clock{}) }
+
+// joinAlike has the first of the GPUs in one state stand for them all.
+func joinAlike(gpus []GPU, subjects []*Subject) *Subject {
+	s := subjects[0]
+	if len(gpus) == 1 {
+		return s
+	}
+	s.Title, s.Alike, s.Others = labelOf(gpus), subjects[1:], ", and "+labelOf(gpus[1:])+" like it"
+	var processes []string
+	for i, g := range gpus[1:] {
+		for _, line := range processesBlock(g.Processes).Lines {
+			processes = append(processes, line+", on "+s.Alike[i].Label)
+		}
+	}
+	if at := slices.IndexFunc(s.Evidence, func(b Block) bool { return b.Label == processesLabel }); at >= 0 {
+		s.Evidence[at].Lines = append(s.Evidence[at].Lines, processes...)
+	} else {
+		s.Evidence = append(s.Evidence, present(Block{Label: processesLabel, Lines: processes})...)
+	}
+	return s
 }
 
-func gpuSummary(gpus []GPU, subjects []*Subject) *Summary {
+// mark is nil for a GPU that is not broken, and neither lags nor waits for one that does.
+func (g GPU) mark() *Item {
+	switch {
+	case g.gravestFault() != nil:
+		return &Item{Severity: string(diagnose.Critical), Text: g.gravestFault().Name}
+	case g.Lags:
+		return &Item{Severity: g.Outliers[0].Severity, Text: Straggler}
+	case g.waitsForAnother():
+		return &Item{Severity: string(diagnose.Info), Text: "waits for another"}
+	}
+	return nil
+}
+
+// gpuSummary has a row for each GPU, which shows its time, and for a terminal a line for each state.
+func gpuSummary(gpus []GPU, subjects []*Subject, states [][]int) *Summary {
 	summary := &Summary{Table: Table{Name: "gpus", Columns: []Column{
 		{"GPU", SubjectColumn}, {"Verdict", KeyColumn}, {"Confidence", NumberColumn}, {"Health", WordColumn},
 		{"Utilisation and phases", SparkColumn},
 	}}}
 	var phases []Phase
-	width := widest(8, each(subjects, func(s *Subject) string { return s.Label + " " }))
+	health := func(g GPU) string { return cmp.Or(g.Health.grade(), "unknown") }
 	for i, g := range gpus {
-		s, health, mark := subjects[i], cmp.Or(g.Health.grade(), "unknown"), ""
-		row := rowOf(s.Label, s.Verdict, cell("%.2f", s.Confidence), health, "")
-		row.Subject = s
-		if g.Lags {
-			mark, row.Cells[1].Tag = Straggler, &Item{Severity: g.Outliers[0].Severity, Text: Straggler}
-		} else if g.Analysis.causeText() == string(diagnose.SlowPeer) {
-			mark, row.Cells[1].Tag = "waits for another", &Item{Severity: string(diagnose.Info), Text: "waits for another"}
-		}
-		summary.Rows = append(summary.Rows, row)
-		summary.Lines = append(summary.Lines, fmt.Sprintf("%-*s %-23s health %s  %s", width, s.Label, s.Verdict, health, mark))
-		phases = append(phases, g.Phases...)
+		row := rowOf(subjects[i].Label, subjects[i].Verdict, cell("%.2f", subjects[i].Confidence), health(g), "")
+		row.Subject, row.Cells[1].Tag = subjects[i], g.mark()
+		summary.Rows, phases = append(summary.Rows, row), append(phases, g.Phases...)
+	}
+	width := widest(8, each(states, func(places []int) string { return subjects[places[0]].Title + " " }))
+	for _, places := range states {
+		s, g := subjects[places[0]], gpus[places[0]]
+		summary.Lines = append(summary.Lines, fmt.Sprintf("%-*s %-23s health %s  %s", width, s.Title, s.Verdict, health(g), cmp.Or(g.mark(), &Item{}).Text))
 	}
 	summary.Legend, _ = timeByVerdict(phases)
 	return summary
@@ -113,24 +133,17 @@ func widest(least int, names []string) int {
 }
 
 // Subject is what a report says of the GPU on its own.
-func (g GPU) Subject() *Subject { return g.subjectBeside(nil) }
-
-func (g GPU) subjectBeside(twin *Subject) *Subject {
+func (g GPU) Subject() *Subject {
 	a, id, listed := g.Analysis, g.Identity, phasesToList(g.Phases)
 	s := newSubject(g.Identity.label(), a, g.Recommendations)
-	s.Name, s.Twin = id.Name, twin
-	if own := fmt.Sprintf("-i %d ", id.Index); strings.Contains(fmt.Sprint(g.Recommendations), own) {
-		s.TwinChange = ", with " + own + "in its commands"
-	}
+	s.Name, s.Words, s.Mark = id.Name, g.Words(), g.mark()
 	s.Identity = nonEmpty(id.UUID, filled("bus %s", id.BusID), filled("driver %s", id.Driver), filled("CUDA %s", id.CUDA))
 	s.Sheet.Title += ": " + cmp.Or(id.Name, unread) + "  Health: " + cmp.Or(g.Health.grade(), unread)
 	s.Sheet.Readings, s.Sheet.Processes = g.sheetReadings(), g.sheetProcesses()
-	s.Timeline = &Timeline{Samples: g.samples, Phases: g.Phases, Incidents: incidentsOf(listed), Outlier: len(g.Outliers) > 0}
+	s.Timeline = &Timeline{Clock: g.clock(), Samples: g.samples, Phases: g.Phases, Incidents: incidentsOf(listed), Outlier: len(g.Outliers) > 0}
 
-	phases := phasesBlock(g.Phases, listed)
-	phases.Own = twin != nil && slices.ContainsFunc(listed, func(p Phase) bool { return !p.sharedBy(twin.Timeline.Phases) })
 	s.Evidence = present(slices.Concat(
-		[]Block{{Label: "Also", Verdicts: a.Also}, prose("Cost", a.costText()), prose("Peaks", g.Usage.text()), phases},
+		[]Block{{Label: "Also", Verdicts: a.Also}, prose("Cost", a.costText()), prose("Peaks", g.Usage.text()), phasesBlock(g.Phases, listed)},
 		profileBlocks(g.Profile),
 		[]Block{
 			{Label: "Straggler", Items: each(g.Outliers, func(o Outlier) Item { return Item{Severity: o.Severity, Text: o.Detail} })},
@@ -159,9 +172,11 @@ func (h *Health) text() string {
 	return text + filled("; not checked: %s", strings.Join(h.Unchecked, ", "))
 }
 
+const processesLabel = "Processes"
+
 func processesBlock(processes []Process) Block {
 	return Block{
-		Label: "Processes",
+		Label: processesLabel,
 		Lines: each(processes, func(p Process) string {
 			return fmt.Sprintf("%d %s", p.PID, p.Name) +
 				filled(", %s MiB", numeral(p.MemoryMiB)) + filled(", %s%% CPU", numeral(p.CPU)) + filled(", uid %s", numeral(p.UID))

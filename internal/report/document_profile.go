@@ -101,9 +101,9 @@ func (k Kernel) counter(name string) string {
 }
 
 func launchesBlock(l Launch) Block {
-	text := fmt.Sprintf("%d, with %s in gaps under 100 us", l.Kernels, Brief(l.ShortGapSeconds))
+	text := fmt.Sprintf("%s, with %s in gaps under 100 us", humanize.Comma(int64(l.Kernels)), Brief(l.ShortGapSeconds))
 	if l.InGraphs > 0 {
-		text += fmt.Sprintf("; %d are in CUDA graphs", l.InGraphs)
+		text += "; " + humanize.Comma(int64(l.InGraphs)) + " in CUDA graphs"
 	}
 	if l.CallSeconds != nil {
 		text += "; the calls take the host " + Brief(*l.CallSeconds)

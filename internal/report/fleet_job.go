@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -22,6 +23,7 @@ type FleetJob struct {
 	Bottleneck      string           `json:"bottleneck"`
 	Cause           *string          `json:"cause"`
 	Recommendations []Recommendation `json:"recommendations"`
+	Fixes           []Fix            `json:"fixes"`
 	Timeline        []Stretch        `json:"timeline"`
 	GPUs            []GPU            `json:"gpus"`
 
@@ -35,7 +37,7 @@ type Culprit struct {
 	Node string `json:"node"`
 	GPU  int    `json:"gpu"`
 	UUID string `json:"uuid"`
-	// Hours is what it cost the whole job.
+	// Hours is what it cost the whole job, with any other slow GPUs of its node.
 	Hours  float64 `json:"gpu_hours"`
 	Detail string  `json:"detail"`
 }
@@ -44,17 +46,21 @@ type Culprit struct {
 func NewFleetJob(server string, job *fleet.Job, prices Prices) *FleetJob {
 	j := &FleetJob{Name: job.Name, Source: newFleetSource(server, job.Coverage), lines: linesOfLedger(&job.Ledger, prices), Bottleneck: string(diagnose.Unknown)}
 	j.Hours, j.Timeline, j.Recommendations = hoursOf(j.lines), timelineOf(job), []Recommendation{}
+	j.Fixes = each(fixesOf(j.lines, &job.Ledger), func(f Fix) Fix {
+		f.Actions = slices.DeleteFunc(f.Actions, func(action string) bool { return strings.Contains(action, "gpuwhy job ") }) // this is that report
+		return f
+	})
 	j.GPUs = OfRecording("Prometheus", "", &job.Judged.Recording, job.Judged.Assessments)
 	j.Nodes = setOf(each(j.GPUs, func(g GPU) string { return g.Identity.Host }))
-	lost := func(g GPU) float64 { return g.Analysis.account.Total() - g.Analysis.account[diagnose.Working] }
-	for i, g := range j.GPUs {
-		if lost(g) > lost(j.GPUs[j.lead]) {
-			j.lead = i
-		}
+	if len(j.GPUs) > 0 {
+		j.lead = statesOf(j.GPUs)[0][0]
 	}
 	if j.findCulprit(); len(j.GPUs) > 0 {
 		lead := j.GPUs[j.lead]
 		j.Bottleneck, j.Cause, j.Recommendations = lead.Analysis.Bottleneck, lead.Analysis.Cause, lead.Recommendations
+	}
+	if j.account.Lead() == diagnose.Peers && j.account[diagnose.Broken] > 0 { // the culprit's own verdict is of the time before it broke
+		j.Bottleneck = string(diagnose.Stalled)
 	}
 	return j
 }
@@ -65,7 +71,7 @@ func (j *FleetJob) findCulprit() {
 	for i, g := range j.GPUs {
 		id := g.Identity
 		hours, _ := sumOf(slices.DeleteFunc(slices.Clone(j.lines), func(l ledgerLine) bool {
-			return l.Blame.Node != id.Host || l.Blame.GPU != id.Index || (l.Blame.Lag == "" && l.Use != diagnose.Broken)
+			return l.Blame.Node != id.Host || (l.Blame.Lag == "" && (l.Use != diagnose.Broken || l.Blame.GPU != id.Index))
 		}))
 		if broke := g.Analysis.account[diagnose.Broken] > 0; (!g.Lags && !broke) || (j.Culprit != nil && hours <= most) {
 			continue
@@ -78,27 +84,28 @@ func (j *FleetJob) findCulprit() {
 // Document leads with the culprit, and tells one GPU of each state in full.
 func (j *FleetJob) Document() *Document {
 	heading := fmt.Sprintf("%s: %s on %s, over %s", j.Name, english.Plural(len(j.GPUs), "GPU", ""), english.Plural(len(j.Nodes), "node", ""), Brief(j.Source.To.Sub(j.Source.From).Seconds()))
-	s := Section{Heading: heading, Notes: j.Source.Notes}
-	culprit := "No single GPU holds the job back."
+	var s Section
 	if len(j.GPUs) > 0 {
-		all := gpuSection(j.GPUs)
-		s.Subjects, s.Summary = all.Subjects, all.Summary
-		s.Told = []*Subject{j.GPUs[j.lead].Subject()}
-		if s.Subjects[j.lead] = s.Told[0]; s.Summary != nil {
-			s.Summary.Rows[j.lead].Subject = s.Told[0]
-		}
-		for i, g := range j.GPUs {
-			if i != j.lead && slices.ContainsFunc(g.Faults, func(f Finding) bool { return f.Severity != string(diagnose.Info) }) {
-				s.Told = append(s.Told, s.Subjects[i])
-			}
+		s = gpuSection(j.GPUs)
+		if len(j.GPUs) == 1 {
+			s.Answer = answerOf(j.GPUs[0], s.Told[0].Title, 1, 0)
 		}
 	}
+	const worthAFix = 0.05
+	s.Heading, s.Notes, s.Advice = heading, slices.Concat(j.Source.Notes, s.Notes), adviceOf(j.Fixes, worthAFix*j.account.Total())
+	// A GPU's verdict is about its work, and leaves out the pauses.
+	if len(s.Advice) > 0 && (len(j.GPUs) == 0 || j.GPUs[j.lead].reasonToLead() < losesTime) {
+		first := j.Fixes[0]
+		s.Answer = []Block{prose("Answer", "The job loses "+percent(j.Lost/j.account.Total())+" of its GPU time."), prose("Why", first.Detail), firstStep(s.Advice)}
+	}
+	lost := j.lostText()
 	if c := j.Culprit; c != nil {
-		culprit = fmt.Sprintf("%s, which cost the job %s GPU hours. %s", j.GPUs[j.lead].Identity.label(), hoursText(c.Hours), c.Detail)
+		lost += fmt.Sprintf(" %s of them are due to %s.", hoursText(c.Hours), labelOf(slices.DeleteFunc(slices.Clone(j.GPUs), func(g GPU) bool {
+			return g.Identity.Host != c.Node || (!g.Lags && g.Identity.Index != c.GPU)
+		})))
 	}
 	timeline := tableBlockOf("Timeline", "stretches", []Column{{"From", WordColumn}, {"For", NumberColumn}, {"GPUs", NumberColumn}, {"Mostly", KeyColumn}, {"Use", ProseColumn}},
 		each(j.Timeline, Stretch.row), len(j.Timeline))
-	s.Blocks = present(prose("Lost", j.lostText()), prose("Culprit", culprit), prose("Verdict", j.Bottleneck+filled(", because of %s", *cmp.Or(j.Cause, new("")))),
-		prose("Seen", j.Source.text()+"."), kindsBlock(j.lines), timeline)
+	s.Blocks = present(prose("Lost", lost), prose("Seen", j.Source.text()+"."), timeline, kindsBlock(j.lines))
 	return &Document{Title: heading, Sections: []Section{s}, Data: j, Records: ledgerRecords(j.Source, j.lines), Outcomes: each(j.GPUs, GPU.outcome)}
 }

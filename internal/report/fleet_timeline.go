@@ -108,5 +108,9 @@ func (s Stretch) row() Row {
 		}
 	}
 	length := s.End.Sub(s.Start).Seconds()
-	return rowOf(s.Start.Format("Jan 2 15:04"), Brief(length), numeral(rounded(s.seconds.Total()/max(1, length), 1)), s.Use, cmp.Or(strings.Join(shares, ", "), "no sample, or no GPU"))
+	gpus, decimals := s.seconds.Total()/max(1, length), 0
+	if gpus < 0.9 { // a MIG instance, or a share of a GPU
+		decimals = 2
+	}
+	return rowOf(s.Start.Format("Jan 2 15:04"), Brief(length), numeral(rounded(gpus, decimals)), s.Use, cmp.Or(strings.Join(shares, ", "), "no sample, or no GPU"))
 }

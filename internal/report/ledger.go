@@ -89,7 +89,7 @@ type Loss struct {
 	Use   string   `json:"use"`
 	Hours float64  `json:"gpu_hours"`
 	Cost  *float64 `json:"cost"`
-	// Node and GPU name the card that most of it is due to, where one is.
+	// Node and GPU name the card that nearly all of it is due to, where one is.
 	Node *string `json:"node"`
 	GPU  *int    `json:"gpu"`
 }
@@ -121,20 +121,6 @@ func linesOfLedger(l *fleet.Ledger, prices Prices) (lines []ledgerLine) {
 			cmp.Compare(a.Blame.Node, b.Blame.Node), cmp.Compare(a.Blame.GPU, b.Blame.GPU))
 	})
 	return lines
-}
-
-// groupsOf keeps the lines' order, within a group and among the groups' first lines.
-func groupsOf[K comparable](lines []ledgerLine, key func(ledgerLine) K) (groups [][]ledgerLine) {
-	places := map[K]int{}
-	for _, line := range lines {
-		place, known := places[key(line)]
-		if !known {
-			place, groups = len(groups), append(groups, nil)
-			places[key(line)] = place
-		}
-		groups[place] = append(groups[place], line)
-	}
-	return groups
 }
 
 // sumOf gives the hours, and their cost.
@@ -191,7 +177,7 @@ func lossesOf(lines []ledgerLine) []Loss {
 		loss := Loss{Owner: nameOrNull(own[0].Owner.Name), Use: own[0].Use.String()}
 		loss.Hours, loss.Cost = sumOf(own)
 		for _, due := range groupsOf(own, func(l ledgerLine) string { return l.Blame.Node }) {
-			if hours, _ := sumOf(due); due[0].Blame.Some && hours > loss.Hours/2 {
+			if hours, _ := sumOf(due); due[0].Blame.Some && hours >= 0.9*loss.Hours {
 				loss.Node = &due[0].Blame.Node
 				if gpus := blamedGPUs(due); len(gpus) == 1 {
 					loss.GPU = &gpus[0]
@@ -242,7 +228,7 @@ func NewFleet(server string, l *fleet.Ledger, prices Prices) *Fleet {
 		f.Source.Notes = append(f.Source.Notes, fmt.Sprintf("No --price fits %s, so a sum with such hours has no cost.", strings.Join(unpriced, ", ")))
 	}
 	f.Teams, f.Owners = ownersOf(f.lines, ledgerLine.team), ownersOf(f.lines, func(l ledgerLine) string { return l.Owner.Name })
-	f.Losses, f.Fixes = lossesOf(f.lines), fixesOf(f.lines)
+	f.Losses, f.Fixes = lossesOf(f.lines), fixesOf(f.lines, l)
 	if !slices.ContainsFunc(f.Owners, func(o OwnerHours) bool { return o.Name != nil }) {
 		f.Source.Notes = append(f.Source.Notes, "No series names an owner, so a GPU that is allocated and empty counts as unallocated. "+
 			"Turn on dcgm-exporter's --kubernetes or --hpc-job-mapping-dir, or gpuwhy's owners.")

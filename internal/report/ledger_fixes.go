@@ -57,10 +57,25 @@ func (l ledgerLine) fixKey() fixKey {
 	return fixKey{l.kind(), l.Owner.Name, ""}
 }
 
+// withLags gives a straggler all of its own loss in that job, also that of the windows in which it did not stand out.
+func withLags(lines []ledgerLine) []ledgerLine {
+	keyOf := func(l ledgerLine) fleet.Key {
+		return fleet.Key{Owner: l.Owner, Use: l.Use, Blame: fleet.Blame{Node: l.Blame.Node, GPU: l.Blame.GPU, Some: l.Blame.Some}}
+	}
+	lags := map[fleet.Key]fleet.Lag{}
+	for _, l := range lines {
+		lags[keyOf(l)] = cmp.Or(lags[keyOf(l)], l.Blame.Lag)
+	}
+	return each(lines, func(l ledgerLine) ledgerLine {
+		l.Blame.Lag = cmp.Or(l.Blame.Lag, lags[keyOf(l)])
+		return l
+	})
+}
+
 // fixesOf ranks by cost where every fix has one, and else by hours.
-func fixesOf(lines []ledgerLine) []Fix {
+func fixesOf(lines []ledgerLine, ledger *fleet.Ledger) []Fix {
 	const most = 100
-	groups := groupsOf(lostAmong(lines), ledgerLine.fixKey)
+	groups := groupsOf(withLags(lostAmong(lines)), ledgerLine.fixKey)
 	_, priced := sumOf(lostAmong(lines))
 	worth := map[fixKey]float64{}
 	for _, own := range groups {
@@ -70,18 +85,28 @@ func fixesOf(lines []ledgerLine) []Fix {
 		}
 	}
 	slices.SortStableFunc(groups, func(a, b []ledgerLine) int { return cmp.Compare(worth[b[0].fixKey()], worth[a[0].fixKey()]) })
-	allocated := map[string]float64{}
-	for _, line := range lines {
-		allocated[line.Owner.Name] += line.hours
+	accounts := map[string]diagnose.Account{}
+	for _, own := range groupsOf(lines, func(l ledgerLine) string { return l.Owner.Name }) {
+		accounts[own[0].Owner.Name] = hoursOf(own).account
 	}
+	// A sound job waits a little too.
+	groups = slices.DeleteFunc(groups, func(own []ledgerLine) bool {
+		const usual = 0.05
+		hours, _ := sumOf(own)
+		return !own[0].Blame.Some && own[0].Use.InJob() && hours < usual*accounts[own[0].Owner.Name].Job()
+	})
 	return each(groups[:min(most, len(groups))], func(own []ledgerLine) Fix {
 		key := own[0].fixKey()
 		f := Fix{Kind: key.kind, Owner: nameOrNull(key.owner), Node: nameOrNull(key.node)}
 		f.Hours, f.Cost = sumOf(own)
 		if own[0].Blame.Some {
-			f.explainNode(own)
+			f.explainNode(own, ledger)
 		} else {
-			f.explainOwner(own, percent(f.Hours/allocated[key.owner]))
+			f.explainOwner(own, accounts[key.owner])
+		}
+		if uncarved := ledger.Uncarved / secondsInAnHour; key.kind == unallocated && uncarved >= 0.05*f.Hours {
+			f.Detail += fmt.Sprintf(" Of those, %s are slices of MIG cards that no instance has.", hoursText(uncarved))
+			f.Actions = append(f.Actions, "For those slices, choose a MIG layout that leaves none over")
 		}
 		return f
 	})
@@ -89,7 +114,8 @@ func fixesOf(lines []ledgerLine) []Fix {
 
 func jobCommand(owner string) string { return shellquote.Join("gpuwhy", "job", owner) }
 
-func (f *Fix) explainOwner(own []ledgerLine, share string) {
+func (f *Fix) explainOwner(own []ledgerLine, all diagnose.Account) {
+	share := percent(f.Hours / all.Total())
 	name, look := own[0].Owner.Name, "See when, and on which nodes: "+jobCommand(own[0].Owner.Name)
 	whose := "Its GPUs"
 	if name == "" {
@@ -103,8 +129,15 @@ func (f *Fix) explainOwner(own []ledgerLine, share string) {
 	case unused:
 		f.Title, f.Detail = "Release the GPUs of "+name, fmt.Sprintf("%s were taken and had nothing to do for %s of their time.", whose, share)
 		f.Actions = []string{"End a forgotten notebook or shell, and set an idle timeout; start the CPU-only stages before the GPUs are allocated", look}
-		if own[0].Owner.Replicated {
+		const works = 0.05
+		switch {
+		case own[0].Owner.Replicated:
 			f.Actions[0] = "Run fewer replicas, scale them with the load, or give each a MIG slice"
+		case all[diagnose.Working] >= works*all.Total() && own[0].Use == diagnose.Held:
+			f.Title = "Fill the pauses of " + name
+			f.Detail = fmt.Sprintf("%s work at times, and hold memory with no work for %s of their time.", whose, share)
+			f.Actions = []string{"If the pauses are checkpoints, evaluation or a stage on the CPU, run those beside the GPU's work",
+				"If the load is light all the time, or the work is over, share or release the GPUs", look}
 		}
 	case diagnose.Waiting.String():
 		f.Title, f.Detail = "Find what "+name+" waits for", fmt.Sprintf("%s wait for the host %s of the time.", whose, share)
@@ -130,15 +163,18 @@ func hoursByModel(lines []ledgerLine) string {
 	}), ", ")
 }
 
-func (f *Fix) explainNode(own []ledgerLine) {
+func (f *Fix) explainNode(own []ledgerLine, ledger *fleet.Ledger) {
 	blame, indexes := own[0].Blame, each(blamedGPUs(own), strconv.Itoa)
 	which := english.PluralWord(len(indexes), "GPU", "") + " " + english.WordSeries(indexes, "and") + filled(" on %s", blame.Node)
 	smi := "on that node, nvidia-smi -i " + strings.Join(indexes, ",")
 	if named := slices.IndexFunc(own, func(l ledgerLine) bool { return l.Blame.Verdict != "" }); named >= 0 {
 		blame.Verdict = own[named].Blame.Verdict
 	}
-	switch {
-	case f.Kind == diagnose.Broken.String():
+	switch isBroken := f.Kind == diagnose.Broken.String() || blame.Lag == fleet.Dead; {
+	case isBroken && !slices.ContainsFunc(blamedGPUs(own), func(index int) bool { return !ledger.IsBack(blame.Node, index) }):
+		f.Title, f.Detail = "Find what broke "+which, "It was lost or in need of a reset, and has worked since."
+		f.Actions = []string{"Look for the XID in that node's kernel log, and see whether it keeps coming"}
+	case isBroken:
 		f.Title, f.Detail = "Get back "+which, "It was lost, or in need of a reset."
 		f.Actions = []string{"Drain the node, and look for the XID: dmesg | grep Xid", "Reset the GPU; after XID 79, restart the machine"}
 	case blame.Lag == fleet.SlowHost:
@@ -157,6 +193,9 @@ func (f *Fix) explainNode(own []ledgerLine) {
 	if f.Kind == Straggler {
 		others, _ := sumOf(slices.DeleteFunc(slices.Clone(own), func(l ledgerLine) bool { return l.Use != diagnose.Peers }))
 		f.Detail += fmt.Sprintf(" All of %s goes at its pace: %s of these hours are the other ranks' wait.", own[0].Owner.Name, hoursText(others))
+		if blame.Lag != fleet.Dead {
+			f.Detail += " That is inferred from their like memory traffic, and is no loss if they are independent tasks."
+		}
 		f.Actions = append(f.Actions, "Until then keep multi-GPU jobs off that node. For the job's timeline: "+jobCommand(own[0].Owner.Name))
 	}
 }

@@ -12,7 +12,9 @@ import (
 
 // Phase is a part of a recording with one verdict.
 type Phase struct {
+	// Start counts from the source's first sample, of any GPU.
 	Start      float64 `json:"start_seconds"`
+	StartTime  string  `json:"start_time,omitempty"`
 	Seconds    float64 `json:"duration_seconds"`
 	Bottleneck string  `json:"bottleneck"`
 	Confidence float64 `json:"confidence"`
@@ -22,12 +24,15 @@ type Phase struct {
 	Cost       *Cost   `json:"cost"`
 
 	lostSeconds float64
+	// from says when it began.
+	from string
 }
 
-func newPhases(phases []diagnose.Phase) []Phase {
+func newPhases(phases []diagnose.Phase, clock Clock) []Phase {
 	return each(phases, func(p diagnose.Phase) Phase {
+		start := max(0, p.Start.Sub(clock.Start).Seconds())
 		return Phase{
-			Start: round(p.Start.Sub(phases[0].Start).Seconds(), 6), Seconds: round(p.Duration.Seconds(), 6),
+			Start: round(start, 6), StartTime: clock.stamp(p.Start), from: clock.At(start), Seconds: round(p.Duration.Seconds(), 6),
 			Bottleneck: string(p.Verdict), Confidence: p.Confidence, Detail: p.Detail, PowerLimit: p.PowerLimit, Cost: new(Cost(p.Cost)),
 			lostSeconds: p.Time.Job() - p.Time[diagnose.Working] + p.Time[diagnose.Broken],
 		}
@@ -110,12 +115,12 @@ func phasesBlock(phases, listed []Phase) Block {
 	}
 	width, total := 8, 0.0
 	for _, p := range listed {
-		width = max(width, len(p.from()))
+		width = max(width, len(p.from))
 	}
 	figure := tableFigure("Time by verdict", "phases", append(numberColumns("From", "For"), Column{"Phase", KeyColumn}, Column{"Why", ProseColumn}),
-		each(listed, func(p Phase) Row { return rowOf(p.from(), Brief(p.Seconds), p.Bottleneck, p.Detail) }))
+		each(listed, func(p Phase) Row { return rowOf(p.from, Brief(p.Seconds), p.Bottleneck, p.Detail) }))
 	block := Block{Label: "Phases", Figure: figure, Lines: each(listed, func(p Phase) string {
-		return fmt.Sprintf("from %-*s for %-8s %s", width, p.from(), Brief(p.Seconds), p.Bottleneck) + p.limitText()
+		return fmt.Sprintf("from %-*s for %-8s %s", width, p.from, Brief(p.Seconds), p.Bottleneck) + p.limitText()
 	})}
 	verdicts, seconds := timeByVerdict(phases)
 	for _, verdict := range verdicts {
@@ -149,14 +154,6 @@ func (p Phase) sharedBy(others []Phase) bool {
 	return slices.ContainsFunc(others, func(o Phase) bool {
 		return o.Bottleneck == p.Bottleneck && o.Start <= p.Start+p.Seconds && p.Start <= o.Start+o.Seconds
 	})
-}
-
-// from says when the phase began. It keeps the minutes, to find the place in a log of days.
-func (p Phase) from() string {
-	if minutes := int64(p.Start / 60); minutes >= 120 {
-		return fmt.Sprintf("%d h %d min", minutes/60, minutes%60)
-	}
-	return Brief(p.Start)
 }
 
 // timeByVerdict returns the verdicts, the longest first, and the seconds of each.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
@@ -90,8 +91,12 @@ func (j rankedJob) section() Section {
 	if slices.ContainsFunc(j, func(g *GPU) bool { return !g.ranks().told }) && j[0].Source.Path != j[len(j)-1].Source.Path {
 		note += " Ranks with the verdict of an earlier one are not told in full."
 	}
-	table.Figure.Note = note
-	legend := prose("", note)
-	legend.Figure = &Figure{}
-	return Section{Heading: fmt.Sprintf("%d ranks of one job", len(j)), Blocks: []Block{prose("Answer", j[0].ranks().Detail), table, legend}}
+	table.Figure.Note, table.Lines = note, append(table.Lines, strings.SplitAfter(note, ". ")...)
+	lead := slices.MinFunc(j, func(a, b *GPU) int { return compareBlame(*a, *b) })
+	sentences := strings.SplitAfterN(j[0].ranks().Detail+" ", ". ", 2)
+	why := strings.Join(sentences[1:], "") + lead.Words() + ", on " + lead.ranks().Name + ". " + lead.Analysis.Detail
+	return Section{
+		Heading: fmt.Sprintf("%d ranks of one job", len(j)), Blocks: []Block{table},
+		Answer: present(prose("Answer", strings.TrimSpace(sentences[0])), prose("Why", why), firstStep(lead.Recommendations)),
+	}
 }

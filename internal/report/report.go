@@ -4,6 +4,7 @@
 package report
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -34,7 +35,12 @@ type GPU struct {
 	// Steps is that of a recorded run.
 	Steps *Steps `json:"steps,omitempty"`
 
-	samples []gpu.Sample
+	samples     []gpu.Sample
+	sampleCount int
+	// span is the GPU's own time, within the source's.
+	span        Clock
+	holes       []diagnose.Hole
+	partitioned bool
 	// processCount is nil where the list was not read.
 	processCount *int
 	endsInStall  bool
@@ -49,6 +55,11 @@ type Source struct {
 	Path    string   `json:"path,omitempty"`
 	Seconds float64  `json:"duration_seconds"`
 	Notes   []string `json:"notes"`
+	// Start is given where the source has dates. It has a zone only if they do.
+	Start string `json:"start_time,omitempty"`
+
+	// clock is shared by the GPUs of a file. Without it, each has its own.
+	clock *Clock
 }
 
 // Identity names a GPU.
@@ -90,12 +101,18 @@ func New(source Source, track gpu.Track, a diagnose.Assessment, processes []gpu.
 	if a.Time[diagnose.Broken] > 0 { // the samples end where the GPU went
 		source.Seconds = round(a.Time.Total(), 6)
 	}
+	span := clockOf([]gpu.Track{track}, true)
+	if len(track.Samples) == 0 && len(a.Phases) > 0 {
+		span.Start = a.Phases[0].Start
+	}
+	source.clock = cmp.Or(source.clock, &span)
+	source.Start = source.clock.stamp(source.clock.Start)
 	g := GPU{
-		Source:   source,
+		Source: source, span: span, sampleCount: len(track.Samples), holes: a.Holes, partitioned: d.Partitioned,
 		Identity: Identity{d.Index, d.Name, d.UUID, d.Driver, d.CUDA, d.BusID, d.Host, d.Instance, d.Parent},
 		Health:   newHealth(a.Health),
 		Metrics:  newMetrics(means, samples), Throttle: newThrottle(means), PCIe: newPCIe(samples, a), ECC: newECC(track.Samples),
-		Phases: newPhases(a.Phases), Patterns: each(a.Patterns, newFinding), Faults: each(a.Faults, newFinding),
+		Phases: newPhases(a.Phases, *source.clock), Patterns: each(a.Patterns, newFinding), Faults: each(a.Faults, newFinding),
 		Profile: newProfile(track, a.Kernels), samples: track.Samples, endsInStall: a.EndsInStall,
 	}
 	g.conclude(a)
@@ -133,11 +150,18 @@ func (g *GPU) conclude(a diagnose.Assessment) {
 
 // OfRecording reports on each GPU of a recording. The assessments are in the order of its tracks.
 func OfRecording(kind, path string, recording *gpu.Recording, assessments []diagnose.Assessment) []GPU {
-	gpus := make([]GPU, len(recording.Tracks))
+	gpus, clock := make([]GPU, len(recording.Tracks)), clockOf(recording.Tracks, recording.Dated)
 	for i, a := range assessments {
-		gpus[i] = New(Source{Kind: kind, Path: path, Notes: recording.Notes}, recording.Tracks[i], a, nil)
+		gpus[i] = New(Source{Kind: kind, Path: path, Notes: recording.Notes, clock: &clock}, recording.Tracks[i], a, nil)
 	}
 	return gpus
+}
+
+// Revised returns another judgement of the same GPU, in this one's place in its source.
+func (g GPU) Revised(track gpu.Track, a diagnose.Assessment) GPU {
+	revised := New(g.Source, track, a, nil)
+	revised.Steps = g.Steps
+	return revised
 }
 
 // KeepSamples bounds the samples that the GPU's timelines are drawn from. Its figures stay as they are.
@@ -165,6 +189,19 @@ func each[From, To any](items []From, convert func(From) To) []To {
 		converted[i] = convert(item)
 	}
 	return converted
+}
+
+// groupsOf keeps the items' order, within a group and among the groups' first items.
+func groupsOf[T any, K comparable](items []T, key func(T) K) (groups [][]T) {
+	places := map[K]int{}
+	for _, item := range items {
+		k := key(item)
+		if _, known := places[k]; !known {
+			places[k], groups = len(groups), append(groups, nil)
+		}
+		groups[places[k]] = append(groups[places[k]], item)
+	}
+	return groups
 }
 
 func list[T any](items []T) []T { return append([]T{}, items...) }

@@ -46,7 +46,7 @@ type aloneRun struct {
 func (t *Timeline) Samples(epoch int64) []gpu.Sample {
 	samples := make([]gpu.Sample, 0, len(t.bins))
 	for i, from := 0, t.Judged.Start; from < t.Judged.End; i, from = i+1, from+1<<t.Shift {
-		s := gpu.Sample{Time: time.Unix(0, epoch+from).UTC(), Span: time.Duration(min(1<<t.Shift, t.Judged.End-from))}
+		s := gpu.Sample{Time: time.Unix(0, epoch+from).In(gpu.StatedUTC), Span: time.Duration(min(1<<t.Shift, t.Judged.End-from))}
 		t.bins[i].store(&s)
 		samples = append(samples, s)
 	}

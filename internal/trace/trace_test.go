@@ -121,7 +121,7 @@ func TestCopiesBeforeALoopAreSetUp(t *testing.T) {
 
 	assert.Equal(t, between(60*ms, 110*ms), timeline.Judged)
 	assert.Equal(t, 50*ms, timeline.Span)
-	assert.Equal(t, time.Unix(5, int64(60*ms)).UTC(), timeline.Samples(5e9)[0].Time)
+	assert.Equal(t, time.Unix(5, int64(60*ms)).In(gpu.StatedUTC), timeline.Samples(5e9)[0].Time)
 	notes := timeline.Notes(gpu.Device{})
 	require.Len(t, notes, 1)
 	assert.Contains(t, notes[0], "count as set-up")

@@ -29,9 +29,9 @@ func (s shown) verdict() wording {
 	verdict := diagnose.Verdict(s.Analysis.Bottleneck)
 	switch {
 	case s.failed:
-		return wording{"Cannot be read", red}
+		return wording{report.CannotBeRead, red}
 	case verdict == diagnose.Unknown && s.device.Partitioned:
-		return wording{"Split by MIG", faint}
+		return wording{report.SplitByMIG, faint}
 	}
 	return wordingOf(verdict)
 }

@@ -131,7 +131,7 @@ class SessionTest(unittest.TestCase):
         with contextlib.redirect_stdout(io.StringIO()) as out, self.assertRaises(KeyError), gpuwhy.monitor() as value:
             self.assertIsNone(value.result)
             raise KeyError
-        self.assertIn("GPU 1 (NVIDIA H100 80GB HBM3)", out.getvalue())
+        self.assertIn("GPU 0 (NVIDIA H100 80GB HBM3), and GPU 1 like it", out.getvalue())
         self.assertEqual(value.result.text, out.getvalue())
 
     def test_a_dead_or_stuck_sampler_does_not_harm_the_script(self):

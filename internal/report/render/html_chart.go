@@ -74,6 +74,8 @@ type chart struct {
 type line struct {
 	Name, Role, Summary string
 	Mean, Range         string
+	// These are for the script. Values has each column's mean.
+	Title, Unit, Values string
 }
 
 // column sums up the samples that fall in one step of a timeline.
@@ -125,23 +127,48 @@ func (spec chartSpec) draw(samples []gpu.Sample, extents []extent, axis timeAxis
 	}
 	c.Top, c.Middle = fmt.Sprintf("%.5g", top), fmt.Sprintf("%.5g", top/2)
 	for i, columns := range drawn {
-		c.Lines[i].Mean, c.Lines[i].Range = paths(columns, top)
+		l := &c.Lines[i]
+		l.Mean, l.Range = paths(columns, top)
+		l.Title, l.Unit = spec.title+", "+l.Name, strings.Replace(" "+spec.unit, " %", "%", 1)
+		l.Values = packed(len(columns), func(x int) string {
+			if columns[x].seconds == 0 {
+				return ""
+			}
+			return readingText(columns[x].mean())
+		})
 	}
 	return c, true
 }
 
+func readingText(x float64) string {
+	if math.Abs(x) >= 100 {
+		return fmt.Sprintf("%.0f", x)
+	}
+	return fmt.Sprint(math.Round(10*x)/10 + 0) // adding 0 keeps -0 out
+}
+
 // summary gives no mean, which would differ from the evidence: that is about the working time.
 func (c column) summary() string {
-	text := func(x float64) string {
-		if math.Abs(x) >= 100 {
-			return fmt.Sprintf("%.0f", x)
+	if readingText(c.low) == readingText(c.high) {
+		return readingText(c.low)
+	}
+	return readingText(c.low) + " to " + readingText(c.high)
+}
+
+// packed writes a, a, a and b as "a*3|b".
+func packed(count int, text func(int) string) string {
+	var runs []string
+	for first, end := 0, 0; first < count; first = end {
+		run := text(first)
+		for end = first + 1; end < count && text(end) == run; {
+			end++
 		}
-		return fmt.Sprint(math.Round(10*x) / 10)
+		if end > first+1 {
+			run += fmt.Sprint("*", end-first)
+		}
+		runs = append(runs, run)
 	}
-	if text(c.low) == text(c.high) {
-		return text(c.low)
-	}
-	return text(c.low) + " to " + text(c.high)
+	return strings.Join(runs, "|")
 }
 
 // paths draws each run of columns apart, so that a gap stays a gap.

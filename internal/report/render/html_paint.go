@@ -38,7 +38,7 @@ var paints = func() map[string]paint {
 		"before_first_token": {"orange", "dotted"},
 
 		"free": paintOf(diagnose.Idle), "unallocated": paintOf(diagnose.Idle), "held": paintOf(diagnose.LightLoad), "unused": paintOf(diagnose.LightLoad),
-		"waiting": paintOf(diagnose.DataStarved), "copying": paintOf(diagnose.TransferBound), "peers": paintOf(diagnose.Stalled),
+		"waiting": paintOf(diagnose.DataStarved), "copying": paintOf(diagnose.TransferBound), "peers": {"yellow", "falling"},
 		"throttled": paintOf(diagnose.PowerLimited), "working": paintOf(diagnose.ComputeBound), "broken": paintOf(diagnose.Failing), "unseen": paintOf(diagnose.Unknown),
 	}
 	for _, v := range diagnose.AllVerdicts {

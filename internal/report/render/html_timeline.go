@@ -14,7 +14,7 @@ import (
 
 // timeAxis is shared by the GPUs of one source, so that their timelines line up.
 type timeAxis struct {
-	start   time.Time
+	clock   report.Clock
 	seconds float64
 	columns int
 }
@@ -27,9 +27,13 @@ func newTimeAxis(gpus []*report.Subject, columns int) timeAxis {
 		}
 	}
 	axis := timeAxis{columns: columns}
-	for i, samples := range tracks {
-		if i == 0 || samples[0].Time.Before(axis.start) {
-			axis.start = samples[0].Time
+	if len(tracks) > 0 {
+		axis.clock = gpus[0].Timeline.Clock
+		axis.seconds = axis.clock.Seconds
+	}
+	for _, samples := range tracks {
+		if samples[0].Time.Before(axis.clock.Start) { // live GPUs each have their own
+			axis.clock.Start = samples[0].Time
 		}
 	}
 	for _, samples := range tracks {
@@ -44,7 +48,7 @@ type extent struct{ from, to float64 }
 func (a timeAxis) place(samples []gpu.Sample) []extent {
 	extents := make([]extent, len(samples))
 	for i, span := range diagnose.Spans(samples) {
-		from := samples[i].Time.Sub(a.start).Seconds()
+		from := samples[i].Time.Sub(a.clock.Start).Seconds()
 		if i > 0 {
 			switch previous := &extents[i-1]; {
 			case samples[i].Time.Equal(samples[i-1].Time):
@@ -78,6 +82,9 @@ func (a timeAxis) ticks() (ticks []tick) {
 	if a.seconds == 0 {
 		return nil
 	}
+	if a.clock.Tells() {
+		return a.clockTicks()
+	}
 	size, unit := 1e-6, "us"
 	for _, larger := range []struct {
 		size float64
@@ -95,6 +102,34 @@ func (a timeAxis) ticks() (ticks []tick) {
 	return ticks
 }
 
+// clockTicks marks round times of the clock.
+func (a timeAxis) clockTicks() (ticks []tick) {
+	const day = 24 * 3600
+	step := roundUp(a.seconds/day/mostTicks, 1, 2, 5) * day
+	steps := []float64{2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 2 * 3600, 3 * 3600, 6 * 3600, 12 * 3600, day}
+	if i := slices.IndexFunc(steps, func(s float64) bool { return s >= a.seconds/mostTicks }); i >= 0 {
+		step = steps[i]
+	}
+	start := float64(a.wallStart()) / 1000
+	for at := math.Ceil(start/step)*step - start; at <= 0.96*a.seconds; at += step { // the last label needs room
+		layout, moment := "15:04", a.clock.Time(at).Round(time.Second)
+		switch {
+		case step < 60:
+			layout = time.TimeOnly
+		case a.clock.Dated && (step >= day || moment.Format(layout) == "00:00"):
+			layout = "Jan 2"
+		}
+		ticks = append(ticks, tick{percentOf(at / a.seconds), moment.Format(layout)})
+	}
+	return ticks
+}
+
+// wallStart is in Unix milliseconds, as though the clock's zone were UTC.
+func (a timeAxis) wallStart() int64 {
+	_, offset := a.clock.Start.Zone()
+	return a.clock.Start.UnixMilli() + 1000*int64(offset)
+}
+
 // roundUp returns the least number, not under x, that is one of the factors times a power of ten.
 func roundUp(x float64, factors ...float64) float64 {
 	power := math.Pow10(int(math.Floor(math.Log10(x))))
@@ -109,9 +144,14 @@ func roundUp(x float64, factors ...float64) float64 {
 // timeline is one GPU's readings over time, on the verdicts of its phases.
 type timeline struct {
 	Columns int
-	Ticks   []tick
-	Bands   []band
-	Charts  []chart
+	// These are for the script. Clock is "date", "time" or empty, and Verdicts has each column's.
+	Seconds         float64
+	Start           int64
+	Clock, Verdicts string
+
+	Ticks  []tick
+	Bands  []band
+	Charts []chart
 	// Busy is the utilisation, for the summary of several GPUs.
 	Busy *line
 	Note string
@@ -141,14 +181,22 @@ func newTimeline(g *report.Subject, axis timeAxis) *timeline {
 		return t
 	}
 	extents := axis.place(samples)
-	t.Bands = axis.bands(axis.verdicts(g, extents))
+	verdicts := axis.verdicts(g, extents)
+	t.Bands, t.Seconds, t.Start = axis.bands(verdicts), axis.seconds, axis.wallStart()
+	t.Verdicts = packed(len(verdicts), func(i int) string { return diagnose.Verdict(verdicts[i]).Info().Words })
+	if axis.clock.Tells() && axis.clock.Dated {
+		t.Clock = "date"
+	} else if axis.clock.Tells() {
+		t.Clock = "time"
+	}
 	for _, spec := range chartSpecs {
 		if c, ok := spec.draw(samples, extents, axis); ok {
 			t.Charts = append(t.Charts, c)
 		}
 	}
 	if len(t.Charts) > 0 && t.Charts[0].Lines[0].Name == busyName {
-		t.Busy = &t.Charts[0].Lines[0]
+		t.Busy = new(t.Charts[0].Lines[0])
+		t.Busy.Values = ""
 	}
 	if slices.ContainsFunc(t.Charts, func(c chart) bool { return c.Lines[0].Range != "" }) {
 		t.Note = fmt.Sprintf("A line is the mean over %s; the shade around it goes from the lowest sample to the highest.", report.Brief(axis.seconds/float64(axis.columns)))
@@ -165,7 +213,7 @@ func (a timeAxis) verdicts(g *report.Subject, extents []extent) []string {
 	}
 	held, phase := make([][]report.Phase, a.columns), 0
 	for i, e := range extents {
-		elapsed := samples[i].Time.Sub(samples[0].Time).Seconds() + 1e-6 // a phase's start is rounded to that
+		elapsed := samples[i].Time.Sub(g.Timeline.Clock.Start).Seconds() + 1e-6 // a phase's start is rounded to that
 		for phase+1 < len(phases) && elapsed >= phases[phase+1].Start {
 			phase++
 		}
@@ -185,7 +233,7 @@ func (a timeAxis) verdicts(g *report.Subject, extents []extent) []string {
 		}
 	}
 	for _, incident := range g.Timeline.Incidents {
-		from := extents[0].from + incident.Start
+		from := g.Timeline.Clock.Start.Sub(a.clock.Start).Seconds() + incident.Start
 		first, end := a.cover(extent{from, from + incident.Seconds})
 		if !slices.Contains(verdicts[first:end], incident.Bottleneck) {
 			verdicts[first] = incident.Bottleneck
@@ -215,9 +263,9 @@ const (
 
 func (a timeAxis) band(verdict string, first, end int) band {
 	from, width := float64(first)/float64(a.columns), float64(end-first)/float64(a.columns)
-	text := "from " + report.Brief(from*a.seconds) + " for " + report.Brief(width*a.seconds)
+	text := "from " + a.clock.At(from*a.seconds) + " for " + report.Brief(width*a.seconds)
 	b := band{segment: segment{verdict, text, percentOf(from), percentOf(width)}, first: first, end: end}
-	if letters := float64(len(verdict) + 1); b.Width >= letterOnPhone*letters {
+	if letters := float64(len(diagnose.Verdict(verdict).Info().Words) + 1); b.Width >= letterOnPhone*letters {
 		b.Room = "all"
 	} else if b.Width >= letterOnWide*letters {
 		b.Room = "wide"

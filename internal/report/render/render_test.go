@@ -85,13 +85,14 @@ func TestAShortStallShowsInAWeekOfPhases(t *testing.T) {
 	assert.Contains(t, text, "168 in all")
 	assert.Regexp(t, `from 83 h 12 min +for 40 s +stalled\n +from 100 h 0 min for 61 min +compute_bound\n`, text)
 	assert.Equal(t, 8, strings.Count(text, " from "))
-	assert.Contains(t, written(t, HTML, g), `83 h 12 min</td><td class="number">40 s`)
+	assert.Regexp(t, `83 h 12 min</td><td[^>]*>40 s`, written(t, HTML, g))
 
 	text = written(t, Text, assessed(0, week()), g, assessed(2, week()))
-	assert.Regexp(t, `(?s)GPU 1: .*for 40 s +stalled.*As for GPU 0.*GPU 2: `, text, "a GPU that shares its advice still has its own phases")
+	assert.Regexp(t, `(?s)GPU 0, and GPU 2 like it.*GPU 1: .*for 40 s +stalled`, text, "a GPU with a stall of its own is told apart")
 	assert.Equal(t, 2, strings.Count(text, "in all"))
 	page := written(t, HTML, assessed(0, week()), g)
-	assert.Regexp(t, `(?s)As for GPU 0.*>40 s<.*<details>`, page, "and the page does not fold them away")
+	assert.Contains(t, page, ">40 s<")
+	assert.NotContains(t, page, "like it")
 }
 
 func TestAJobThatEndsInAStallCountsAsStalled(t *testing.T) {
@@ -121,7 +122,7 @@ func TestEveryStallAndThrottleIsListedUntilTheyAreMany(t *testing.T) {
 	for _, write := range []Renderer{Text, HTML} {
 		text = strings.Join(strings.Fields(written(t, write, assessed(0, a))), " ")
 		assert.Contains(t, text, "6 of 44 stalls or throttles")
-		assert.Regexp(t, "160 h 0 min.{1,30}9 s", text, "many throttles do not crowd out a stall")
+		assert.Regexp(t, "160 h 0 min.{1,60}9 s", text, "many throttles do not crowd out a stall")
 	}
 	var object struct{ Phases []any }
 	require.NoError(t, json.Unmarshal([]byte(written(t, JSON, assessed(0, a))), &object))
@@ -130,9 +131,9 @@ func TestEveryStallAndThrottleIsListedUntilTheyAreMany(t *testing.T) {
 
 func TestAGPUWithAnotherCauseIsToldInFull(t *testing.T) {
 	other := starved()
-	assert.Contains(t, written(t, Text, assessed(0, starved()), assessed(1, other)), "As for GPU 0")
+	assert.Contains(t, written(t, Text, assessed(0, starved()), assessed(1, other)), "GPU 0, and GPU 1 like it")
 	other.Cause = diagnose.TakesTurns
-	assert.NotContains(t, written(t, Text, assessed(0, starved()), assessed(1, other)), "As for")
+	assert.NotContains(t, written(t, Text, assessed(0, starved()), assessed(1, other)), "like it")
 }
 
 func documentOfModels(t *testing.T, text string) *report.Document {

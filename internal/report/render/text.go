@@ -46,12 +46,19 @@ func textOf(width int, write func(*terminal)) string {
 	return t.String()
 }
 
-func hasBody(s report.Section) bool { return len(s.Blocks)+len(s.Subjects) > 0 }
+func hasBody(s report.Section) bool { return len(s.Answer)+len(s.Blocks)+len(s.Subjects) > 0 }
 
 func (t *terminal) section(s report.Section) {
 	t.line("%s", s.Heading)
 	for _, note := range s.Notes {
 		t.wrapped("Note: ", note)
+	}
+	if len(s.Answer) > 0 {
+		t.line("")
+		t.blocks(s.Answer...)
+	}
+	if len(s.Answer) > 0 && len(s.Blocks) > 0 {
+		t.line("")
 	}
 	t.blocks(s.Blocks...)
 	t.advice(s.Advice)
@@ -77,16 +84,10 @@ func (t *terminal) section(s report.Section) {
 func (t *terminal) subject(s *report.Subject) {
 	t.line("")
 	t.answer("", s)
-	if s.Twin == nil {
-		t.line("")
-	}
+	t.line("")
 	t.blocks(s.Account...)
 	t.evidence(s)
-	if s.Twin == nil {
-		t.advice(s.Advice)
-	} else {
-		t.wrapped(margin("What to do"), "As for "+s.Twin.Label+s.TwinChange+".")
-	}
+	t.advice(s.Advice)
 }
 
 func (t *terminal) briefSubject(s *report.Subject) {
@@ -105,8 +106,12 @@ func (t *terminal) answer(indent string, s *report.Subject) {
 	if s.Confidence != nil {
 		verdict += fmt.Sprintf(", confidence %.2f", *s.Confidence)
 	}
-	t.line("%s%s: %s", indent, name, verdict)
-	t.wrapped("  ", s.Detail)
+	t.line("%s%s: %s", indent, name+s.Others, verdict)
+	if strings.HasPrefix(s.Detail, "The GPU "+strings.ToLower(s.Words)) {
+		t.wrapped("  ", s.Detail)
+	} else {
+		t.wrapped("  ", s.Words+". "+s.Detail)
+	}
 }
 
 func (t *terminal) evidence(s *report.Subject) {
@@ -118,11 +123,7 @@ func (t *terminal) evidence(s *report.Subject) {
 	if len(facts) > 0 {
 		t.wrapped(margin("Evidence"), strings.Join(facts, ", "))
 	}
-	for _, block := range s.Evidence {
-		if s.Twin == nil || block.Own {
-			t.blocks(block)
-		}
-	}
+	t.blocks(s.Evidence...)
 }
 
 func margin(label string) string { return fmt.Sprintf("  %-*s", labelWidth, label) }

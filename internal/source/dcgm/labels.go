@@ -67,15 +67,26 @@ func (r *Reader) deviceOf(m model.Metric) (gpu.Device, bool) {
 // Exporters tells an exporter's own pod from a GPU's owner. Prometheus puts the former in pod, unless the GPU
 // has an owner and the scrape honours labels.
 type Exporters struct {
-	// Renaming holds the scrape jobs that give owners as exported_pod, so that pod is never one.
-	Renaming map[string]bool
+	// renaming holds the job, the namespace and the container of each exporter that gives owners as exported_pod.
+	renaming map[[3]string]bool
 	// Targets holds the instance and the pod of what Prometheus scrapes.
 	Targets map[[2]string]bool
 }
 
+func exporterOf(m model.Metric) [3]string {
+	return [3]string{label(m, "job"), label(m, "namespace"), label(m, "container")}
+}
+
+// Learn takes a series before any is asked about.
+func (e *Exporters) Learn(m model.Metric) {
+	if m["exported_pod"] != "" {
+		e.renaming[exporterOf(m)] = true
+	}
+}
+
 func (e *Exporters) isExporter(m model.Metric) bool {
 	pod, container := label(m, "pod"), label(m, "container")
-	return e.Renaming[label(m, "job")] || e.Targets[[2]string{label(m, "instance"), pod}] ||
+	return e.renaming[exporterOf(m)] || e.Targets[[2]string{label(m, "instance"), pod}] ||
 		strings.Contains(pod, "dcgm-exporter") || strings.Contains(container, "dcgm") || (container == "exporter" && m["instance"] != "")
 }
 

@@ -25,7 +25,7 @@ type Reader struct {
 // NewReader gives each GPU at most one observation in a step.
 func NewReader(step time.Duration) *Reader {
 	return &Reader{
-		Exporters: Exporters{map[string]bool{}, map[[2]string]bool{}},
+		Exporters: Exporters{map[[3]string]bool{}, map[[2]string]bool{}},
 		grid:      gpu.Grid{Step: step}, cards: map[string]gpu.Device{}, devices: map[string]*device{},
 	}
 }
@@ -33,9 +33,7 @@ func NewReader(step time.Duration) *Reader {
 // Add takes series in any order. Those of one GPU are stitched together, and never added up, whatever their other labels.
 func (r *Reader) Add(all model.Matrix) {
 	for _, series := range all {
-		if series.Metric["exported_pod"] != "" {
-			r.Renaming[label(series.Metric, "job")] = true
-		}
+		r.Learn(series.Metric)
 	}
 	for _, series := range all {
 		f, known := fields[string(series.Metric[model.MetricNameLabel])]

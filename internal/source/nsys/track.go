@@ -64,7 +64,7 @@ func (p *profile) counterSamples() []gpu.Sample {
 	for i := range t.bins {
 		if bin := &t.bins[i]; bin.sampled() > 0 {
 			start, span := p.started+(t.first+int64(i))<<t.shift, min(1<<t.shift, int64(bin.sampled()))
-			s := gpu.Sample{Time: time.Unix(0, start).UTC(), Span: time.Duration(span)}
+			s := gpu.Sample{Time: time.Unix(0, start).In(gpu.StatedUTC), Span: time.Duration(span)}
 			s.Set(gpu.Busy, bin.mean(engineActive))
 			bin.store(&s, withNVLink)
 			samples = append(samples, s)

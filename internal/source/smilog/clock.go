@@ -3,9 +3,12 @@ package smilog
 import (
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
 // HWiNFO does not pad its minutes and seconds.
@@ -66,7 +69,8 @@ type clock struct {
 
 // dated reports whether the times that read returned are real dates.
 func (c *clock) dated() bool {
-	return len(c.layouts) == 1 && c.first.Year() > 0 && c.unit == "" && !c.shifted
+	isAmbiguous := slices.ContainsFunc(c.last, func(t time.Time) bool { return !t.Equal(c.last[0]) })
+	return len(c.last) > 0 && !isAmbiguous && c.first.Year() > 0 && c.unit == "" && !c.shifted
 }
 
 func (c *clock) read(stamp string) (time.Time, bool) {
@@ -143,6 +147,9 @@ func parseTime(layout, stamp string) (time.Time, bool) {
 	size, isElapsed := elapsedUnits[layout]
 	if layout != epoch && !isElapsed {
 		t, err := time.Parse(layout, stamp)
+		if t.Location() == time.UTC && (strings.Contains(layout, "07") || strings.Contains(layout, "MST")) {
+			t = t.In(gpu.StatedUTC)
+		}
 		return t, err == nil
 	}
 	seconds, err := strconv.ParseFloat(strings.Replace(stamp, ",", ".", 1), 64)
@@ -156,5 +163,5 @@ func parseTime(layout, stamp string) (time.Time, bool) {
 		}
 	}
 	// From 2001 on: a smaller number is an incomplete stamp or a spreadsheet's day count.
-	return time.UnixMicro(int64(math.Round(seconds * 1e6))).UTC(), err == nil && seconds >= 1e9 && seconds < 1e10
+	return time.UnixMicro(int64(math.Round(seconds * 1e6))).In(gpu.StatedUTC), err == nil && seconds >= 1e9 && seconds < 1e10
 }

@@ -20,7 +20,7 @@ const plainLog = `timestamp, index, utilization.gpu [%], power.draw [W], memory.
 2026/11/23 14:52:29.500, 0, 0 %, 26.50 W, 12345 MiB
 `
 
-var logStart = time.Date(2026, time.November, 23, 14, 52, 28, 500e6, time.UTC)
+var logStart = time.Date(2026, time.November, 23, 14, 52, 28, 500e6, gpu.StatedUTC)
 
 func read(t *testing.T, text string, options Options) *Log {
 	t.Helper()
@@ -85,7 +85,7 @@ func TestALogReadsTheSameHoweverItWasSaved(t *testing.T) {
 			assert.Equal(t, []float64{97, 0}, values(track, gpu.Busy))
 			assert.Equal(t, []float64{69.25, 26.5}, values(track, gpu.Power))
 			assert.Equal(t, []float64{12345 * gpu.MiB, 12345 * gpu.MiB}, values(track, gpu.MemoryUsed))
-			assert.Equal(t, logStart, track.Samples[0].Time)
+			assert.WithinDuration(t, logStart, track.Samples[0].Time, 0)
 			assert.Equal(t, []time.Duration{time.Second}, steps(track))
 			assert.True(t, log.Dated)
 			assert.Empty(t, log.Notes)

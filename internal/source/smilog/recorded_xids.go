@@ -45,6 +45,7 @@ func parseXID(word string) (xid gpu.XID, ok bool) {
 	code, err := strconv.ParseUint(digits, 10, 32)
 	if xid = (gpu.XID{Code: int(code), BeforeStart: isEarlier}); isEarlier && err == nil {
 		xid.Time, err = time.Parse(time.RFC3339, stamp)
+		xid.Time = xid.Time.In(gpu.StatedUTC)
 	}
 	return xid, err == nil
 }

@@ -34,7 +34,7 @@ func randomRounds(count int) (rounds [][]gpu.Observation) {
 	for i := range count {
 		var round []gpu.Observation
 		for _, d := range devices {
-			o := gpu.Observation{Device: d, Sample: gpu.Sample{Time: logStart.Add(time.Duration(i) * time.Second).UTC(), BusyTrace: []float32{0, 37, 100}}}
+			o := gpu.Observation{Device: d, Sample: gpu.Sample{Time: logStart.Add(time.Duration(i) * time.Second), BusyTrace: []float32{0, 37, 100}}}
 			for r := range gpu.DRAMActive + 1 {
 				if r == gpu.MemoryTotal || random.IntN(3) > 0 {
 					o.Sample.Set(r, float64(random.IntN(1e5))/1000)
@@ -58,6 +58,7 @@ func TestARecordingReadsBackAsItWas(t *testing.T) {
 		log := read(t, saved, Options{})
 		require.Len(t, log.Tracks, 3)
 		assert.Empty(t, log.Notes)
+		assert.True(t, log.Dated, "though two layouts fit its stamps")
 		for i, track := range log.Tracks {
 			assert.Equal(t, gpu.FromDriver, track.Device.Origin.Kind)
 			track.Device.Origin = gpu.Origin{}
