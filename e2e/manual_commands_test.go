@@ -160,7 +160,7 @@ func (d *desk) confine(command string) string {
 			server := promtest.Start(d.t)
 			promtest.Load(d.t, server, dcgmFleet(), dayStart(), day, 30*time.Second)
 			return server
-		case strings.HasSuffix(found, ":8002"):
+		case strings.HasSuffix(found, ":8000"): // Triton stands in for any engine
 			return serve(d.t, tritonAfter)
 		}
 		require.True(d.t, found == "localhost:9401" && d.port != "", "%s is no server of this block", found)
