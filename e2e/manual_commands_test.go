@@ -110,7 +110,7 @@ func tritonAfter(scrapes int) string {
 
 // realFiles gives the corpus's folder for each real recording that the manual shows.
 var realFiles = map[string]string{
-	"resnet-no-workers.json.gz": "traces", "mlp-eager.json.gz": "traces", "mlp-graph.json.gz": "traces",
+	"resnet-no-workers.json.gz": "traces", "mlp-eager.json.gz": "traces", "mlp-graph.json.gz": "traces", "eight-ranks": "traces",
 	"seqs-32.before.prom": "llm", "seqs-32.after.prom": "llm", "seqs-256.before.prom": "llm", "seqs-256.after.prom": "llm",
 }
 
