@@ -3,7 +3,6 @@ package perf
 import (
 	"flag"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -74,9 +73,11 @@ func nvsonar(b *testing.B) func(string) *exec.Cmd {
 
 // BenchmarkCollector runs all servers side by side, once, whatever -benchtime says.
 func BenchmarkCollector(b *testing.B) {
+	job := exec.Command("sleep", "1d")
+	runUntilCleanup(b, job)
 	add := func(name, card string, gpus int, latency string, command func(string) *exec.Cmd) *subject {
 		scenario := fmt.Sprintf("lazy\n%s\n%sgpus %d\n", latency, standin.Scenario(b, card), gpus)
-		scenario = jobsProcess.ReplaceAllString(scenario, fmt.Sprint("process ", os.Getpid())) // one that the host source can find
+		scenario = jobsProcess.ReplaceAllString(scenario, fmt.Sprint("process ", job.Process.Pid)) // one that the host source can find
 		return &subject{server: startServer(b, scenario, command), name: name, gpus: gpus}
 	}
 	// The scenarios have the 20 ms that nvml.h states for PCIe throughput. The time for the

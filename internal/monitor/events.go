@@ -36,7 +36,7 @@ const warmUpRounds = 3
 // Straggler is the name of the finding in an outlier's event.
 const Straggler = "straggler"
 
-func changes(source SourceName, before, now GPU) []Event {
+func changes(source SourceName, before, now *GPU) []Event {
 	var events []Event
 	add := func(e Event) {
 		e.Time, e.Source, e.Device, e.Owners, e.Evidence = time.Now(), source, now.Device, now.Owners, now.Evidence
@@ -66,7 +66,7 @@ func changes(source SourceName, before, now GPU) []Event {
 	return events
 }
 
-func xidEvent(g GPU, xid gpu.XID) Event {
+func xidEvent(g *GPU, xid gpu.XID) Event {
 	finding := diagnose.ExplainXID(g.Device, xid)
 	e := Event{Finding: &finding, XID: xid.Code}
 	if xid.BeforeStart {

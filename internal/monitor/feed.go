@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -18,8 +19,8 @@ type Feed struct {
 
 	since       time.Time
 	allFailures int64
-	failures    int            // in a row
-	published   map[string]GPU // by id
+	failures    int             // in a row
+	published   map[string]*GPU // by id
 }
 
 func newFeed(m *Monitor, id SourceID) *Feed {
@@ -52,17 +53,21 @@ func (f *Feed) Sources() []SourceID {
 	return ids
 }
 
-// Publish replaces the source's state, and says that it is up.
+var unpublished GPU
+
+// Publish replaces the source's state, and says that it is up. The caller must not change it afterwards.
 func (f *Feed) Publish(state State) {
 	f.failures = 0
 	if f.Warn("source", "", nil) {
 		f.Logger.Info("The source is up", zap.String("server", f.id.Server))
 	}
 	var events []Event
-	current := make(map[string]GPU, len(state.GPUs))
-	for _, g := range state.GPUs {
-		events = append(events, changes(f.id.Name, f.published[g.Device.ID()], g)...)
-		current[g.Device.ID()] = g
+	current := make(map[string]*GPU, len(state.GPUs))
+	for i := range state.GPUs {
+		g := &state.GPUs[i]
+		id := g.Device.ID()
+		events = append(events, changes(f.id.Name, cmp.Or(f.published[id], &unpublished), g)...)
+		current[id] = g
 	}
 	for id, old := range f.published {
 		// A GPU that has failed from the start gets its UUID only when it answers.

@@ -40,7 +40,7 @@ func TestAnXIDFromBeforeTheStartIsLoggedAndNotCounted(t *testing.T) {
 	g := l.GPUs()[0]
 	assert.Equal(t, map[int]int64{145: 1}, g.XIDCounts)
 	assert.Equal(t, 145, g.LastXID)
-	events := changes("nvml", GPU{}, g)
+	events := changes("nvml", &GPU{}, &g)
 	assert.Equal(t, diagnose.Critical, events[0].Finding.Severity)
 	assert.Equal(t, diagnose.Warning, events[1].Finding.Severity)
 	assert.Equal(t, time.Hour, events[1].Age)

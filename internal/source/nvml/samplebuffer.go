@@ -27,6 +27,7 @@ type step struct {
 func readSampleBuffer(h ml.Device) (steps []step, ret ml.Return) {
 	ret = invoke("nvmlDeviceGetSamples", func() ml.Return {
 		kind, buffer, ret := h.GetSamples(ml.GPU_UTILIZATION_SAMPLES, 0)
+		steps = slices.Grow(steps, len(buffer))
 		for _, sample := range buffer {
 			if ret == ml.SUCCESS && sample.TimeStamp != 0 {
 				steps = append(steps, step{time.UnixMicro(int64(sample.TimeStamp)), decode(kind, sample.SampleValue)})
