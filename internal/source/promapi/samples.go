@@ -74,8 +74,8 @@ func (c *Client) decode(body []byte, first, end model.Time) (matrix model.Matrix
 					in.Skip()
 					continue
 				}
-				for in.ReadArray() && in.Error == nil {
-					if series := decodeSeries(in, first, end); len(series.Values) > 0 {
+				for series := new(model.SampleStream); in.ReadArray() && in.Error == nil; {
+					if series = decodeSeries(in, series, first, end); len(series.Values) > 0 {
 						matrix = append(matrix, series)
 					}
 				}
@@ -90,12 +90,18 @@ func (c *Client) decode(body []byte, first, end model.Time) (matrix model.Matrix
 	return matrix, nil
 }
 
-func decodeSeries(in *jsoniter.Iterator, first, end model.Time) *model.SampleStream {
-	series := new(model.SampleStream)
+// decodeSeries makes as much room as the series before it took.
+func decodeSeries(in *jsoniter.Iterator, like *model.SampleStream, first, end model.Time) *model.SampleStream {
+	series := &model.SampleStream{Values: make([]model.SamplePair, 0, len(like.Values))}
 	for key := in.ReadObject(); key != "" && in.Error == nil; key = in.ReadObject() {
 		switch key {
 		case "metric":
-			in.ReadVal(&series.Metric)
+			series.Metric = make(model.Metric, len(like.Metric))
+			// model.Metric's own decoding starts encoding/json for each label.
+			in.ReadMapCB(func(in *jsoniter.Iterator, name string) bool {
+				series.Metric[model.LabelName(name)] = model.LabelValue(strings.ToValidUTF8(in.ReadString(), "\ufffd"))
+				return true
+			})
 		case "values":
 			for in.ReadArray() && in.Error == nil {
 				in.ReadArray() // each is a pair of a time and a text
