@@ -36,6 +36,7 @@ type Backlog struct {
 	urgent      bool
 	drained     time.Time
 	running     *drain
+	calls       *relay // of the last drain
 
 	steps    map[string]*busySteps // by the GPU's id
 	noBuffer map[gpu.Device]bool
@@ -127,11 +128,12 @@ func (b *Backlog) start() {
 		}
 	}
 	ctx, cancel := context.WithTimeout(b.source.life, b.source.timeout)
-	calls, waits := new(relay), make([]func(), len(d.answers))
+	b.calls = b.calls.next()
+	waits := make([]func(), len(d.answers))
 	for i := range d.answers {
-		waits[i] = d.answers[i].ask(ctx, b.source.polledAt, calls)
+		waits[i] = d.answers[i].ask(ctx, b.source.polledAt, b.calls)
 	}
-	calls.start()
+	b.calls.start()
 	go func() {
 		for _, wait := range slices.Backward(waits) {
 			wait()

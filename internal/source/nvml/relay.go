@@ -12,22 +12,48 @@ const relayPatience = 10 * time.Millisecond
 // GPU costs more than its calls do. Work that is slow or stuck still runs side by side.
 type relay struct {
 	works []func()
+	slow  bool
 	taken atomic.Int64
+	spent atomic.Int64 // by all works together
+}
+
+// next returns an empty relay. It starts side by side if this one's work, if any, was too slow to run in turn.
+func (r *relay) next() *relay {
+	return &relay{slow: r != nil && time.Duration(r.spent.Load()) > relayPatience}
 }
 
 func (r *relay) add(work func()) { r.works = append(r.works, work) }
 
 // start returns at once. Wait for the last work first, to be woken only once.
 func (r *relay) start() {
-	late := time.AfterFunc(relayPatience, func() { r.each(func(work func()) { go work() }) })
+	if r.slow {
+		r.spread()
+		return
+	}
+	late := time.AfterFunc(relayPatience, r.spread)
 	go func() {
 		defer late.Stop()
-		r.each(func(work func()) { work() })
+		for work := r.take(); work != nil; work = r.take() {
+			r.run(work)
+		}
 	}()
 }
 
-func (r *relay) each(run func(work func())) {
-	for next := r.taken.Add(1); next <= int64(len(r.works)); next = r.taken.Add(1) {
-		run(r.works[next-1])
+func (r *relay) spread() {
+	for work := r.take(); work != nil; work = r.take() {
+		go r.run(work)
 	}
+}
+
+func (r *relay) take() func() {
+	if taken := r.taken.Add(1); taken <= int64(len(r.works)) {
+		return r.works[taken-1]
+	}
+	return nil
+}
+
+func (r *relay) run(work func()) {
+	start := time.Now()
+	work()
+	r.spent.Add(int64(time.Since(start)))
 }

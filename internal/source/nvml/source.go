@@ -47,6 +47,7 @@ type Source struct {
 	mu          sync.Mutex
 	versions    versions
 	slots       []*slot
+	calls       *relay                // of the last poll
 	xids        map[string]*xidMerger // by the GPU's id
 	rediscovery schedule
 	polledAt    time.Time // when the last Poll began, by this process's clock
@@ -127,11 +128,12 @@ func (s *Source) Poll(ctx context.Context, now time.Time) ([]gpu.Observation, er
 func (s *Source) observe(ctx context.Context, round round) [][]gpu.Observation {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	calls, waits := new(relay), make([]func() []gpu.Observation, len(s.slots))
+	s.calls = s.calls.next()
+	waits := make([]func() []gpu.Observation, len(s.slots))
 	for i, slot := range s.slots {
-		waits[i] = slot.observe(ctx, round, calls)
+		waits[i] = slot.observe(ctx, round, s.calls)
 	}
-	calls.start()
+	s.calls.start()
 	bySlot := make([][]gpu.Observation, len(s.slots))
 	for i, wait := range slices.Backward(waits) {
 		bySlot[i] = wait()
