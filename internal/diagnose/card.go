@@ -155,7 +155,7 @@ func (c *card) fullClock(s *gpu.Sample) (clock float64, sure bool) {
 	case c.freeClock.value >= (1-noise/100.0)*now && seen >= lowestBoost:
 		return seen, true
 	}
-	return max(seen, lowestBoost), seen*(1-clockDown) >= now
+	return max(seen, lowestBoost), seen >= lowestBoost && seen*(1-clockDown) >= now
 }
 
 func (c *card) linkLoad(s *gpu.Sample) float64 { return greatest(c.pcieLoad(s), c.nvlinkLoad(s)) }

@@ -39,6 +39,14 @@ func TestOnlyRealClocksAreQuoted(t *testing.T) {
 	assert.Contains(t, unsure.Detail, "1230 of 1400 MHz")
 }
 
+func TestTheLowestBoostOfAnyCardGivesNoCeiling(t *testing.T) {
+	r := capped.without(gpu.MaxSMClock)
+	a := assessAll(logOf(90, turns(r.with(readings{gpu.SMClock: 1250}), 15, r, 75)))[0]
+	assert.Equal(t, diagnose.PowerLimited, a.Verdict)
+	assert.NotContains(t, a.Detail, "at most")
+	assert.Contains(t, a.Detail, "would otherwise reach is not known")
+}
+
 func TestAnEstimateDoesNotOverruleTheHeatFlag(t *testing.T) {
 	a := assessCard("GeForce RTX 4090", hot.with(readings{gpu.MaxSMClock: 3120, gpu.SMClock: 2550}))
 	assert.Equal(t, diagnose.ThermalThrottled, a.Verdict)
