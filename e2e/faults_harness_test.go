@@ -177,7 +177,7 @@ func (n *node) startWithMounts(t *testing.T, script string, overlays ...string) 
 	}
 	port := freePort(t)
 	args := []string{"-Urm", "sh", "-ec", script + `; exec "$@"`, "sh", inRepo(t, "bin/otelcol-gpuwhy"), "--config", inRepo(t, "otelcol-config.yaml")}
-	for _, overlay := range append([]string{quick, unhurried}, overlays...) {
+	for _, overlay := range append([]string{quick, stamped, unhurried}, overlays...) {
 		args = append(args, "--config", "yaml:"+overlay)
 	}
 	n.collector = &collector{start(t, append(n.variables, "PORT="+port), unshare, args...), "localhost:" + port}

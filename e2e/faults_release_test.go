@@ -59,7 +59,10 @@ func TestFaultReleaseFreesEverythingUntilResume(t *testing.T) {
 
 	n.resume()
 	assert.GreaterOrEqual(t, n.awaitHealth().sum(gpuTime, "source=nvml", "gpu=0"), before)
-	assert.NotContains(t, n.await(1, "gpuwhy_source_up", "source=nsys"), releasedMetric)
+	n.until(func(t *assert.CollectT, s scrape) {
+		assert.Equal(t, []float64{1}, s.values("gpuwhy_source_up", "source=nsys"))
+		assert.NotContains(t, s, releasedMetric)
+	})
 	awaitEntries(t, history, entries+1)
 	assert.InDelta(t, 100, storedGPUs(t, history)[0].Health.Min, 0)
 	n.complainedOf()

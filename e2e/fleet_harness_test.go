@@ -33,6 +33,9 @@ type fleetNode struct {
 	name    string
 	kubelet *kubelettest.Kubelet
 	pods    []kubelettest.Container
+
+	driver   *standin.Driver
+	scenario string
 }
 
 // startFleet also makes a /proc in which process 77 belongs to Slurm job 4711.
@@ -64,8 +67,15 @@ func (f *fleet) node(name, card string, gpus int, faults string, pods map[int]st
 		}
 	}
 	n.kubelet.Set(n.pods...)
-	f.collector(name, slices.Concat(standin.New(f.t, scenario+faults+"\n").Env(), []string{"KUBELET_SOCKET=" + n.kubelet.Socket}, variables))
+	n.scenario = scenario + faults + "\n"
+	n.driver = standin.New(f.t, n.scenario)
+	f.collector(name, slices.Concat(n.driver.Env(), []string{"KUBELET_SOCKET=" + n.kubelet.Socket}, variables))
 	return n
+}
+
+func (n *fleetNode) suffer(fault string) {
+	n.scenario += fault + "\n"
+	n.driver.Play(n.scenario)
 }
 
 func (n *fleetNode) pod(name string, gpu int) kubelettest.Container {

@@ -39,11 +39,11 @@ kube_pod_labels{namespace="ml",pod="uneven-0",label_gpuwhy_workload="uneven"} 1
 kube_pod_labels{namespace="ml",pod="uneven-1",label_gpuwhy_workload="uneven"} 1
 `
 
-// plantFaults starts the nodes, and returns node-a, whose GPUs 4 and 5 are free.
-func plantFaults(t *testing.T, f *fleet) *fleetNode {
+// plantFaults starts the nodes, and returns node-a, whose GPUs 4 and 5 are free, and node-e, whose GPU 4 is to die.
+func plantFaults(t *testing.T, f *fleet) (a, e *fleetNode) {
 	t.Helper()
 	h100 := standin.Scenario(t, "h100")
-	a := f.node("node-a", h100, 6, `
+	a = f.node("node-a", h100, 6, `
 		gpu 1 sm_clock 1860
 		gpu 0 xid 13`, map[int]string{0: "train-0", 1: "train-0", 2: "tune-0", 3: "sound-0"})
 	// Both of train-1's GPUs are slow, so its own collector has none to compare them with.
@@ -70,7 +70,7 @@ func plantFaults(t *testing.T, f *fleet) *fleetNode {
 		m := tritontest.Model{Name: "m", Queue: 40, Input: 1, Infer: 10, Batch: 4}
 		return m.After(1000*scrape) + m.Series("nv_inference_request_failure", float64(scrape), `reason="BACKEND"`) + tritontest.GPU("GPU-node-e-3", 0.9)
 	})
-	f.node("node-e", h100, 5, `
+	e = f.node("node-e", h100, 5, `
 		gpu 0-1 busy 100
 		gpu 0-1 memory_busy 0
 		gpu 0-1 power 120
@@ -82,12 +82,10 @@ func plantFaults(t *testing.T, f *fleet) *fleetNode {
 		gpu 0-1 integer 0
 		gpu 0-1 nvlink_rx 0
 		gpu 0-1 nvlink_tx 0
-		at 20 gpu 4 xid 79
-		at 21 gpu 4 fail * GPU_IS_LOST
 		gpu 2 ecc_uncorrected 2`, map[int]string{0: "uneven-1", 1: "hung", 3: "web-0", 4: "victim"}, "TRITON="+triton, "REPLAY="+inRepo(t, "testdata/synthetic.csv"))
 	f.node("node-mig", standin.Scenario(t, "a100-mig"), 1, "", nil)
 	f.collector("node-bare", []string{"SERVERS=" + serve(t, busyVLLM)})
-	return a
+	return a, e
 }
 
 func TestAFleet(t *testing.T) {
@@ -95,11 +93,16 @@ func TestAFleet(t *testing.T) {
 	testtools.Program(t, "prometheus")
 	f := startFleet(t)
 	// This node is scraped directly: a gateway would go on serving it for five minutes.
-	silent := startCollector(t, standin.New(t, standin.Scenario(t, "t4")).Env(), "{receivers: {nvidia_gpu: {host_name: node-silent}}}")
+	silent := startCollector(t, standin.New(t, standin.Scenario(t, "t4")).Env(), "{receivers: {nvidia_gpu: {host_name: node-silent}}}", unstamped)
 	targets := []string{f.gateway, silent.address, serveWith(t, plainText(kubeStateMetrics))}
 	hurried, shipped := startWithRules(t, hurry, 30*time.Second, targets), startWithRules(t, 1, 15*time.Second, targets)
-	a := plantFaults(t, f)
+	a, e := plantFaults(t, f)
 	plantLosses(t, f)
+	// A fault keeps its first owner and name, so the rules must know each before the next step.
+	awaitData(t, hurried, `gpu_workload:gpuwhy_gpu:info{workload="Pod/victim"}`)
+	e.suffer("gpu 4 xid 79")
+	awaitData(t, hurried, `gpuwhy_xid_errors_total{instance="node-e", xid="79"}`)
+	e.suffer("gpu 4 fail * GPU_IS_LOST")
 	awaitData(t, hurried, `instance:gpuwhy_last_seen:timestamp{instance="node-silent"}`)
 	silent.stop()
 
@@ -107,7 +110,7 @@ func TestAFleet(t *testing.T) {
 	began := time.Now()
 	a.kubelet.Set(append([]kubelettest.Container{a.pod("brief", 4), a.pod("sharing-0", 5), a.pod("sharing-1", 5)}, a.pods...)...)
 	steady := awaitSteadyLosses(t, hurried)
-	time.Sleep(time.Until(began.Add(time.Minute))) // the pods' life
+	time.Sleep(time.Until(began.Add(time.Minute))) // the pods' life, which the rules must find
 	a.kubelet.Set(a.pods...)
 	ended := time.Now()
 

@@ -28,7 +28,7 @@ import (
 
 const (
 	patience = 90 * time.Second
-	poll     = 100 * time.Millisecond
+	poll     = 200 * time.Millisecond // the collection interval of quick
 )
 
 // inRepo also stats the file, which makes go test's cache depend on it.
@@ -143,6 +143,13 @@ type collector struct {
 // quick makes verdicts come in seconds, and keeps the machine's kernel log out of a test.
 const quick = `{receivers: {nvidia_gpu: {collection_interval: 200ms, initial_delay: 0s, window: 3s, nvml: {sample_interval: 200ms, kernel_log: ""}}}}`
 
+const (
+	// stamped lets until tell one collection from the next.
+	stamped = `{exporters: {prometheus: {send_timestamps: true}}}`
+	// unstamped is as shipped, for Prometheus to scrape: it would not end a stamped series that goes.
+	unstamped = `{exporters: {prometheus: {send_timestamps: false}}}`
+)
+
 // startCollector runs the shipped config, with each overlay of YAML merged into it.
 func startCollector(tb testing.TB, variables []string, overlays ...string) *collector {
 	tb.Helper()
@@ -153,7 +160,7 @@ func startCollector(tb testing.TB, variables []string, overlays ...string) *coll
 func launch(tb testing.TB, variables []string, overlays ...string) *process {
 	tb.Helper()
 	args := []string{"--config", inRepo(tb, "otelcol-config.yaml")}
-	for _, overlay := range append([]string{quick}, overlays...) {
+	for _, overlay := range append([]string{quick, stamped}, overlays...) {
 		args = append(args, "--config", "yaml:"+overlay)
 	}
 	return start(tb, variables, inRepo(tb, "bin/otelcol-gpuwhy"), args...)
@@ -195,11 +202,25 @@ func (c *collector) await(want float64, name string, labels ...string) (s scrape
 	return s
 }
 
+// until waits for a scrape that passes the check. The exporter takes in a collection point by point, so that
+// scrape may lack the rest of it. Later scrapes of a stamped collector do not: until waits for the next collection.
 func (c *collector) until(check func(*assert.CollectT, scrape)) {
 	c.tb.Helper()
-	require.EventuallyWithT(c.tb, func(t *assert.CollectT) { check(t, c.scrape(t)) }, patience, poll)
-	// The exporter takes in a collection point by point, so the scrape that passed may lack the rest of it.
-	time.Sleep(poll)
+	var passed scrape
+	require.EventuallyWithT(c.tb, func(t *assert.CollectT) { passed = c.scrape(t); check(t, passed) }, patience, poll)
+	if collected := passed.newest(); collected > 0 {
+		require.EventuallyWithT(c.tb, func(t *assert.CollectT) { assert.Greater(t, c.scrape(t).newest(), collected) }, patience, poll)
+	}
+}
+
+// newest is the time of the latest point, in milliseconds, or 0 if none is stamped.
+func (s scrape) newest() (at int64) {
+	for _, family := range s {
+		for _, metric := range family.GetMetric() {
+			at = max(at, metric.GetTimestampMs())
+		}
+	}
+	return at
 }
 
 // series finds those with all the labels, each given as name=value.

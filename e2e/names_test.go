@@ -21,7 +21,7 @@ import (
 func startDropIn(t *testing.T, tool string, variables []string) *collector {
 	t.Helper()
 	port := freePort(t)
-	p := start(t, append(variables, "PORT="+port), inRepo(t, "bin/otelcol-gpuwhy"), "--config", inRepo(t, "deploy/"+tool+".yaml"), "--config", "yaml:"+quick)
+	p := start(t, append(variables, "PORT="+port), inRepo(t, "bin/otelcol-gpuwhy"), "--config", inRepo(t, "deploy/"+tool+".yaml"), "--config", "yaml:"+quick, "--config", "yaml:"+stamped)
 	return &collector{p, "localhost:" + port}
 }
 

@@ -57,9 +57,9 @@ func allSources(t *testing.T) []string {
 func TestPrometheusAnswersWithTheVerdictOfEachSource(t *testing.T) {
 	t.Parallel()
 	testtools.Program(t, "prometheus")
-	live := startCollector(t, standin.New(t, standin.Scenario(t, "h100")).Env())
-	replay := startCollector(t, []string{"REPLAY=" + inRepo(t, "testdata/synthetic.csv")}, `{receivers: {nvidia_gpu: {window: 30s}}}`)
-	saved := startCollector(t, []string{"SQLITE=" + nsystest.Steady(t, 98, 10, 85)})
+	live := startCollector(t, standin.New(t, standin.Scenario(t, "h100")).Env(), unstamped)
+	replay := startCollector(t, []string{"REPLAY=" + inRepo(t, "testdata/synthetic.csv")}, `{receivers: {nvidia_gpu: {window: 30s}}}`, unstamped)
+	saved := startCollector(t, []string{"SQLITE=" + nsystest.Steady(t, 98, 10, 85)}, unstamped)
 	server := startPrometheus(t, live.address, replay.address, saved.address)
 
 	require.EventuallyWithT(t, func(t *assert.CollectT) {

@@ -53,7 +53,7 @@ func unpack(t *testing.T, arch string) string {
 func servesTheDriver(t *testing.T, driver *standin.Driver, config string, argv ...string) {
 	t.Helper()
 	port := freePort(t)
-	args := slices.Concat(argv[1:], []string{"--config=" + config, "--config=yaml:" + quick})
+	args := slices.Concat(argv[1:], []string{"--config=" + config, "--config=yaml:" + quick, "--config=yaml:" + stamped})
 	c := &collector{start(t, append(driver.Env(), "PORT="+port), argv[0], args...), "localhost:" + port}
 	s := c.await(1, "gpuwhy_bottleneck", "gpu=1", "verdict=compute_bound")
 	assert.Equal(t, []float64{1}, s.values("gpuwhy_source_up", "source=nvml"))

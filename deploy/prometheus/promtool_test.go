@@ -55,7 +55,9 @@ func ruleFiles(t *testing.T) (paths []string, text string) {
 
 func promtool(t *testing.T, path string) {
 	t.Helper()
-	output, err := exec.Command(testtools.Program(t, "promtool"), "test", "rules", path).CombinedOutput()
+	command := exec.Command(testtools.Program(t, "promtool"), "test", "rules", path)
+	command.Env = append(os.Environ(), "GOGC=400") // or it spends much of its time on garbage
+	output, err := command.CombinedOutput()
 	require.NoError(t, err, "%s", output)
 }
 

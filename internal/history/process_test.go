@@ -47,7 +47,7 @@ func TestMain(m *testing.M) {
 				_, err := tx.Exec("PRAGMA cache_size = 1; UPDATE entries SET temperature = 0, faults = hex(zeroblob(5000))")
 				must(err)
 				fmt.Println("writing")
-				time.Sleep(time.Hour)
+				time.Sleep(time.Hour) // stuck, until the test kills it
 				return nil
 			}))
 		}

@@ -29,7 +29,9 @@ func init() {
 		return
 	}
 	for range threads {
-		go func() { runtime.LockOSThread(); select {} }()
+		locked := make(chan struct{})
+		go func() { runtime.LockOSThread(); close(locked); select {} }()
+		<-locked
 	}
 	for range workers {
 		// A stopped worker costs the reader as much as a busy one, and needs no core.
@@ -38,12 +40,14 @@ func init() {
 		if worker.Start() != nil {
 			os.Exit(1)
 		}
+		if _, err := syscall.Wait4(worker.Process.Pid, nil, syscall.WUNTRACED, nil); err != nil {
+			os.Exit(1)
+		}
 	}
-	time.Sleep(time.Second)
 	fmt.Println("ready")
 	// A job that writes a log has its idle threads searched too.
 	for os.WriteFile(log, []byte("step"), 0o600) == nil {
-		time.Sleep(time.Second / 2)
+		time.Sleep(time.Second / 2) // the job's step
 	}
 	os.Exit(1)
 }
@@ -101,7 +105,7 @@ func BenchmarkHost(b *testing.B) {
 				}
 				h.read(now, round)
 				h.follow(gpus)
-				time.Sleep(time.Second)
+				time.Sleep(time.Second) // the collector's pace
 			}
 			b.ReportMetric(100*(cpuTime(b)-before).Seconds()/measured, "%core")
 			b.ReportMetric(0, "ns/op")

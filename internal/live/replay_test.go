@@ -28,7 +28,7 @@ func replayed(t *testing.T, config Replay) (first, last monitor.State) {
 		synctest.Wait()
 		require.Len(t, m.Snapshot(), 1, "the first verdict must not take a window to come")
 		first = m.Snapshot()[0]
-		time.Sleep(10 * time.Minute)
+		time.Sleep(10 * time.Minute) // of the simulated clock
 		last = m.Snapshot()[0]
 		require.NoError(t, m.Stop(t.Context()))
 	})

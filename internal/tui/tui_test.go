@@ -230,7 +230,7 @@ func TestAReplaySkipsForwardAndStartsOver(t *testing.T) {
 		assert.Contains(t, m.after("2"), "GPU 0: memory_bandwidth_bound", "the report is on the whole log")
 		assert.Regexp(t, `(?s)REPLAY  7:00/10:00.*GPU 0: Bandwidth-bound`, shown(strings.Split("1fffffff", "")...))
 		assert.Regexp(t, `7\d% Idle, 2\d% Bandwidth-bound`, m.after("5"))
-		time.Sleep(185500 * time.Millisecond)
+		time.Sleep(185500 * time.Millisecond) // of the simulated clock: past the end of the log
 		assert.Regexp(t, `(?s)REPLAY  0:04/10:00.* 0% +▁{5} *\n`, shown("1"))
 	})
 }

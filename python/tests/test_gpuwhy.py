@@ -25,6 +25,18 @@ def play(scenario):
     draft.replace(SCENARIO)
 
 
+def play_until_polled(scenario):
+    """Returns at the third poll, as the first one's means reach back into the old scenario."""
+    calls = SCENARIO.with_suffix(".calls")
+    calls.write_text("")
+    play(scenario + "trace\n")
+    deadline = time.monotonic() + 60
+    while calls.read_text().count("nvmlDeviceGetUtilizationRates") <= 4:  # of two GPUs
+        if time.monotonic() > deadline:
+            raise TimeoutError("the GPUs are not polled")
+        time.sleep(0.02)
+
+
 def children():
     tasks = Path("/proc/self/task").iterdir()
     return [int(pid) for task in tasks for pid in (task / "children").read_text().split()]
@@ -52,12 +64,10 @@ class SessionTest(unittest.TestCase):
     def test_each_phase_gets_its_own_verdict(self):
         gpuwhy.start(interval=0.1)
         for _ in range(2):
-            play(BUSY)
-            time.sleep(0.3)
+            play_until_polled(BUSY)
             with gpuwhy.phase("train"):
                 time.sleep(1.5)
-            play(IDLE)
-            time.sleep(0.3)
+            play_until_polled(IDLE)
             with gpuwhy.phase("eval \x1b[2J\U0001f600"):
                 time.sleep(1.5)
         with gpuwhy.phase("blink"):

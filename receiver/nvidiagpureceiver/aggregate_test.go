@@ -92,7 +92,7 @@ func watchAJob(t *testing.T, metrics string, check func(t *testing.T, during, af
 			defer func() { require.NoError(t, receiver.Shutdown(t.Context())) }()
 			scrapesOf := func(length time.Duration) []pmetric.Metrics {
 				sink.Reset()
-				time.Sleep(length)
+				time.Sleep(length) // of the simulated clock
 				synctest.Wait()
 				return sink.AllMetrics()
 			}

@@ -136,7 +136,7 @@ func TestAWeekOfComingAndGoingLeavesNothingBehind(t *testing.T) {
 				require.NoError(t, os.WriteFile(filepath.Join(job, "cgroup"), fmt.Appendf(nil, "0::/slurmstepd.scope/job_%d\n", turn), 0o600))
 				for range turnLength / time.Minute {
 					kubelet.Learn(podsIn(turn))
-					time.Sleep(time.Minute)
+					time.Sleep(time.Minute) // of the simulated clock
 					synctest.Wait()
 				}
 				m.TakeEvents()
