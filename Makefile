@@ -6,11 +6,16 @@ export CGO_ENABLED = 1
 SOURCES := go.mod go.sum $(shell find cmd extension internal receiver ! -name '*_test.go' ! -path '*/testdata/*' ! -path 'internal/testsupport/*')
 TOOLS := .build/tools
 
+PACKAGES ?= ./...
+UNITS = $(filter-out %/e2e %/perf,$(shell go list ./...))
+# Those that start a goroutine, in the code or in a test.
+CONCURRENT = $(shell go list $(sort $(dir $(shell grep -rlE --include='*.go' '^\s*go \w|\.(Go|AfterFunc)\b' ./cmd ./extension ./internal ./receiver))))
+
 DIST ?= dist
 ARCHES ?= amd64 arm64
 TOOLCHAIN ?= .build/toolchain
 
-.PHONY: build run wheel cross dist test test-dist accuracy bench generate names clean
+.PHONY: build run wheel cross dist test test-alone test-unit test-dist accuracy bench generate names clean
 
 build: bin/otelcol-gpuwhy bin/gpuwhy
 
@@ -38,10 +43,19 @@ run: build
 	echo "$$serving"; \
 	exec bin/otelcol-gpuwhy --config otelcol-config.yaml --set service.telemetry.logs.level=warn "$$@"
 
-# Most tests of the binaries wait on the clock, not on a core. Those named TestAlone need the cores to themselves.
+# Most tests of the binaries wait on the clock, not on a core. With more at once, the fleet's gateway starves on two cores.
 test: build
-	go test -trimpath -parallel 8 -timeout 25m -skip '^TestAlone' $(TESTFLAGS) ./...
+	go test -trimpath -parallel 8 -timeout 25m -skip '^TestAlone' $(TESTFLAGS) $(PACKAGES)
+
+# These judge real jobs by their use of the cores, so another busy program fails them.
+test-alone: build
 	go test -trimpath -count 1 -run '^TestAlone' $(TESTFLAGS) ./e2e
+
+# The race detector makes reading ten times as slow, so it is spared the tests of real files and tools.
+test-unit:
+	@go test -trimpath $(TESTFLAGS) $(filter-out $(CONCURRENT),$(UNITS))
+	@go test -trimpath -run 'Real|Corpus' $(TESTFLAGS) $(CONCURRENT)
+	@go test -trimpath -race -timeout 25m -skip 'Real|Corpus' $(TESTFLAGS) $(CONCURRENT)
 
 wheel: bin/gpuwhy
 	python3 -m pip wheel --no-deps --wheel-dir $(DIST) .

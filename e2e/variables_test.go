@@ -12,6 +12,7 @@ import (
 
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/nsystest"
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/standin"
+	"github.com/gpuwhy/gpuwhy/internal/testsupport/testtools"
 )
 
 // unsetAndEmpty runs a test without the variables, and again with them empty.
@@ -24,10 +25,9 @@ func unsetAndEmpty(t *testing.T, names string, test func(t *testing.T, variables
 func TestPortAndAddressDefaultToLocalhost9401(t *testing.T) {
 	t.Parallel()
 	listener, err := net.Listen("tcp", "localhost:9401")
-	if err != nil && os.Getenv("GPUWHY_CI") == "" {
-		t.Skip("port 9401 is taken")
+	if err != nil {
+		testtools.Missing(t, "a free port 9401: "+err.Error())
 	}
-	require.NoError(t, err)
 	require.NoError(t, listener.Close())
 	unsetAndEmpty(t, "PORT LISTEN_ADDRESS", func(t *testing.T, variables []string) {
 		c := &collector{launch(t, variables), "localhost:9401"}

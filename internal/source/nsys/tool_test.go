@@ -124,7 +124,7 @@ func TestARunIsBounded(t *testing.T) {
 
 func TestTheRealNsysRefusalsAreNamed(t *testing.T) {
 	if _, err := os.Stat("/dev/nvidiactl"); err == nil {
-		t.Skip("these are nsys's words on a machine with no GPU")
+		testtools.Skip(t, "needs a machine with no GPU")
 	}
 	_, withGPU := standIn(t)
 	for devices, cause := range map[string]string{"all": "it found no GPU", "0": "names a GPU that it does not know", "none": "holds neither GPU metrics"} {

@@ -1,8 +1,10 @@
-// Package testtools finds the real tools and recordings that tests use. A test
-// skips without them on a user's machine, and fails in CI.
+// Package testtools finds the real tools and recordings that tests use. Without a tool, a test
+// skips on a user's machine and fails in CI. Without the corpus, which CI cannot install, it skips.
 package testtools
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,20 +15,32 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/testsupport/corpus"
 )
 
+// Skip also adds the test to the file that GPUWHY_SKIPPED names, since go test is silent about skips.
+func Skip(tb testing.TB, reason string) {
+	tb.Helper()
+	if path := os.Getenv("GPUWHY_SKIPPED"); path != "" {
+		list, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+		require.NoError(tb, err)
+		_, err = fmt.Fprintf(list, "%s: %s\n", reason, tb.Name())
+		require.NoError(tb, errors.Join(err, list.Close()))
+	}
+	tb.Skip(reason)
+}
+
 // Missing skips the test, unless GPUWHY_CI says that nothing may be missing.
 func Missing(tb testing.TB, what string) {
 	tb.Helper()
 	if os.Getenv("GPUWHY_CI") != "" {
 		tb.Fatalf("CI lacks %s", what)
 	}
-	tb.Skipf("needs %s", what)
+	Skip(tb, "needs "+what)
 }
 
 // Network skips a test that downloads packages, except in CI.
 func Network(tb testing.TB) {
 	tb.Helper()
 	if os.Getenv("GPUWHY_CI") == "" {
-		tb.Skip("downloads packages; GPUWHY_CI=1 runs it")
+		Skip(tb, "downloads packages; GPUWHY_CI=1 runs it")
 	}
 }
 
@@ -45,7 +59,7 @@ func Corpus(tb testing.TB, elements ...string) string {
 	tb.Helper()
 	root := os.Getenv("GPUWHY_CORPUS")
 	if root == "" {
-		Missing(tb, "GPUWHY_CORPUS")
+		Skip(tb, "needs the corpus")
 	}
 	path, err := corpus.Unpacked(filepath.Join(root, filepath.Join(elements...)), tb.TempDir())
 	require.NoError(tb, err)
