@@ -154,8 +154,8 @@ func CompareRanks(ranks []TracedRank) RankComparison {
 	}
 	if steps := stepCount(ranks[last].Trace); steps < fewestRankSteps && c.Last >= 0 {
 		c.Doubtful = true
-		c.Detail += fmt.Sprintf(" That is doubtful with too few steps (%s): the profiler's own start can make a rank late. Record %d or more.",
-			cmp.Or(takeText(steps == 0, "none found"), english.Plural(steps, "step", "")), fewestRankSteps)
+		c.Detail += fmt.Sprintf(" That is doubtful with %s: the profiler's own start can make a rank late. Record %d or more.",
+			cmp.Or(takeText(steps == 0, "no steps found"), "only "+english.Plural(steps, "step", "")), fewestRankSteps)
 	}
 	if all := ranks[0].Trace.Ranks; all > len(ranks) {
 		c.Detail += fmt.Sprintf(" These are %d of the job's %d ranks, and a later one may be among the rest.", len(ranks), all)

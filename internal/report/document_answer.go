@@ -102,8 +102,15 @@ func (g GPU) isInStateOf(other GPU) bool {
 
 // state has what must be the very same. A fault's figures are its own, so two GPUs with faults are seldom alike.
 func (g GPU) state() string {
+	// Lesser advice comes and goes with a point or two of a share.
+	lesser := slices.IndexFunc(g.Recommendations, func(r Recommendation) bool { return r.Priority > 1 && r.Title != g.Recommendations[0].Title })
+	chief := g.Recommendations
+	if lesser >= 0 {
+		chief = chief[:lesser]
+	}
 	return fmt.Sprint([]string{g.Identity.Name, g.Words(), g.Analysis.causeText(), g.Health.grade()}, g.endsInStall,
-		each(g.Recommendations, func(r Recommendation) string { return strings.Replace(r.Title, g.Identity.label(), "", 1) }), each(g.Patterns, func(f Finding) string { return f.Name }),
+		each(chief, func(r Recommendation) string { return strings.Replace(r.Title, g.Identity.label(), "", 1) }),
+		each(g.Patterns, func(f Finding) string { return f.Name }),
 		each(g.Faults, func(f Finding) string { return f.Detail }), each(g.Outliers, func(o Outlier) string { return o.Metric }))
 }
 

@@ -63,6 +63,9 @@ func changesBlock(label string, all []Change) Block {
 	var lines []string
 	var rows []Row
 	for _, c := range all {
+		if c.Unit == "ms" && c.Before != nil && c.After != nil && min(*c.Before, *c.After) >= 10_000 {
+			c.Before, c.After, c.Unit = new(*c.Before/1000), new(*c.After/1000), "s"
+		}
 		if before, after := text(c.Before), text(c.After); before != "0" || after != "0" {
 			lines = append(lines, fmt.Sprintf("%-24s %8s -> %-8s %s", c.Name, before, after, c.Unit))
 			rows = append(rows, rowOf(c.Name, before, after, c.Unit))

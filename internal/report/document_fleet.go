@@ -111,7 +111,7 @@ func (h Hours) lostText() string {
 	}
 	text := fmt.Sprintf("%s of %s GPU hours (%s)", hoursText(h.Lost), hoursText(seen), percent(h.Lost/seen))
 	if h.LostCost != nil {
-		text += ", which cost " + costCell(h.LostCost)
+		text += ", which cost " + costCell(h.LostCost) + " at your prices"
 	}
 	return text + "."
 }

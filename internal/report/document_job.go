@@ -81,6 +81,6 @@ func (u *Usage) text() string {
 	}
 	return strings.Join(nonEmpty(
 		filled("busy %s%%", numeral(u.PeakUtilization)), filled("memory %s%%", numeral(u.PeakMemoryPercent)),
-		filled("%s W", numeral(u.PeakPower)), filled("%s °C", numeral(u.PeakTemperature)),
+		filled("%s W", numeral(u.PeakPower)), filled("%s C", numeral(u.PeakTemperature)),
 	), ", ")
 }

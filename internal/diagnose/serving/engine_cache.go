@@ -41,10 +41,10 @@ func (e *evidence) judgeCache(queues bool) *diagnose.Diagnosis {
 	case f.KVCacheUsed >= gpu.FullKVCache && !known(f.Waiting):
 		d = verdict(diagnose.KVCacheBound, 0.6, "The KV cache is %.0f%% full; the engine does not say whether requests wait.", 100*f.KVCacheUsed)
 	case queues && noRoomForMore:
-		d = verdict(diagnose.KVCacheBound, 0.7, "%.0f requests wait while only %.0f run%s. Those fill %.0f%% of the KV cache, which leaves no room for the next.",
+		d = verdict(diagnose.KVCacheBound, 0.7, "Requests wait, %.0f of them, with only %.0f running%s. Those that run fill %.0f%% of the KV cache, which leaves no room for the next.",
 			e.waiting(), f.Running, withNumber(", far under the cap of %.0f", limit), 100*f.KVCacheUsed)
 	case queues && f.ReservesAnswers && e.waiting() >= 1 && e.cacheClaimed() >= gpu.FullKVCache && belowOrAbsent(f.Running, limit):
-		d = verdict(diagnose.KVCacheBound, 0.7, "%.0f requests wait while %.0f run. Those fill %.0f%% of the KV cache, and the engine keeps the rest for their answers.",
+		d = verdict(diagnose.KVCacheBound, 0.7, "Requests wait, %.0f of them, with %.0f running. Those that run fill %.0f%% of the KV cache, and the engine keeps the rest for their answers.",
 			e.waiting(), f.Running, 100*f.KVCacheUsed)
 	case queues && atMostOrAbsent(f.Running, 0.5) && e.cacheNeed() >= 0.8:
 		d = verdict(diagnose.KVCacheBound, 0.6, "Requests queue for %s, and by their lengths those that run fill the KV cache.", brief(f.Queue))

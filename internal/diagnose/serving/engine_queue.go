@@ -64,7 +64,7 @@ func (e *evidence) sequenceCap() (limit float64, seen bool) {
 
 func (e *evidence) judgeQueue(parts []part) *diagnose.Diagnosis {
 	f := e.llm
-	d := verdict(diagnose.QueueBound, 0.75, "%.0f requests wait inside the engine%s.", f.Waiting, withNumber(" while %.0f run", f.Running))
+	d := verdict(diagnose.QueueBound, 0.75, "Requests wait inside the engine: %.0f waiting%s.", f.Waiting, withNumber(", %.0f running", f.Running))
 	if len(parts) > 0 && parts[0].verdict == diagnose.QueueBound {
 		d = e.partVerdict(parts)
 	} else if f.Queue < f.Request.Mean/4 {
@@ -77,7 +77,7 @@ func (e *evidence) judgeQueue(parts []part) *diagnose.Diagnosis {
 		d.Detail += fmt.Sprintf(" A cap on sequences is the reason: no more than %.0f run at once.", limit)
 	case known(limit):
 		d.Cause, d.Confidence = SequenceCap, min(d.Confidence, 0.75)
-		d.Detail += fmt.Sprintf(" A cap on sequences seems to be the reason, and to be %.0f: %.1f run at once%s.",
+		d.Detail += fmt.Sprintf(" The reason seems to be a cap of %.0f sequences: %.1f run at once%s.",
 			limit, firstKnown(f.RequestsAStep, f.Running), unless(!known(firstKnown(e.cacheNeed(), f.KVCacheUsed/f.Running)), ", and the KV cache has room"))
 	case f.stepsAreFull:
 		d.Detail += fmt.Sprintf(" Prompts come faster than it reads them: a step has about %.0f tokens of them.", f.promptTokensAStep)
