@@ -205,7 +205,7 @@ func pageOfSeveralFiles(t *testing.T, b *browser) {
 	page := b.texts("main")[0]
 	assert.Contains(t, page, "GPU 2: the readings begin only at 14:02:00, 2 min after the others'")
 	assert.Contains(t, page, "14:09:00 60 s Slowed by heat")
-	assert.Regexp(t, `lowers the clocks for heat \d+% of the time at 88 C`, page)
+	assert.Contains(t, page, "lowers the clocks for heat at 88 C")
 	assert.Contains(t, page, "It went after 5 min")
 	assert.Contains(t, page, "14:05:00 5 min Cannot tell")
 }

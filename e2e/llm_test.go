@@ -152,7 +152,7 @@ func TestTheCasesOfTriton(t *testing.T) {
 	t.Parallel()
 	folder := filepath.Join(testtools.Corpus(t), "..", "cases", "triton")
 	for name, c := range map[string]struct{ model, verdict, has, lacks string }{
-		"small-kv-cache":     {"tensorrt_llm", "kv_cache_bound", `only 5 run, far under the cap of 128.*kv_cache_free_gpu_mem_fraction`, "max_batch_size"},
+		"small-kv-cache":     {"tensorrt_llm", "kv_cache_bound", `only 5 running, far under the cap of 128.*kv_cache_free_gpu_mem_fraction`, "max_batch_size"},
 		"summaries-only":     {"net", "infer_bound", `requests 400`, "idle"},
 		"streaming-ensemble": {"postprocessing", "queue_bound", `200 requests for each of ensemble's`, "Add GPUs"},
 		"thousand-in-flight": {"trt", "queue_bound", `Lower the concurrency, or add capacity.*Input time exceeds infer time`, "Run more instances"},

@@ -49,10 +49,10 @@ func checkHeat(h *hardware) []Finding {
 	// Some laptops keep the software flag on while cool. Memory has its own limit, and often no sensor.
 	plausible := notUnder(throttled, min(coolBelow, cmp.Or(h.card.throttleHeat, coolBelow+2)-2)) || hottest.Value(gpu.MemoryTemperature) >= hotMemory
 	limit := firstKnown(h.latest(gpu.TemperatureSlowdown)-3, 90)
-	if share := h.all.Value(gpu.EventHardThermal); share >= lastingReason {
-		found = append(found, cool("hardware_thermal_slowdown", Critical, 55, fmt.Sprintf("The hardware halves the clocks for heat %.0f%% of the time%s.", share, atTemperature(throttled))))
-	} else if share := h.all.Value(gpu.EventSoftThermal); share >= lastingReason && (plausible || h.slowWithoutCap()) {
-		found = append(found, cool("thermal_slowdown", Warning, 25, fmt.Sprintf("The driver lowers the clocks for heat %.0f%% of the time%s.", share, atTemperature(throttled))))
+	if h.all.Value(gpu.EventHardThermal) >= lastingReason {
+		found = append(found, cool("hardware_thermal_slowdown", Critical, 55, "The hardware halves the clocks for heat"+atTemperature(throttled)+"."))
+	} else if h.all.Value(gpu.EventSoftThermal) >= lastingReason && (plausible || h.slowWithoutCap()) {
+		found = append(found, cool("thermal_slowdown", Warning, 25, "The driver lowers the clocks for heat"+atTemperature(throttled)+"."))
 	} else if !known(heatFlag(&h.all.Sample)) && h.loaded.Value(gpu.Temperature) >= throttleHeat && h.slowWithoutCap() {
 		found = append(found, cool("thermal_slowdown", Warning, 25, fmt.Sprintf("The clock is down%s, where drivers lower it for heat.", at)))
 	} else if temperature >= limit {

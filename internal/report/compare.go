@@ -21,6 +21,8 @@ type Comparison struct {
 	Classes  []Change       `json:"kernel_classes"`
 	Evidence []Change       `json:"evidence"`
 	Kernels  []KernelChange `json:"kernels"`
+
+	earlier, later GPU
 }
 
 // Side is one of the two recordings.
@@ -58,7 +60,7 @@ func (g GPU) side() Side {
 
 func compare(before, after GPU, speed Speed) Comparison {
 	c := Comparison{
-		Speed: speed, Before: before.side(), After: after.side(),
+		Speed: speed, Before: before.side(), After: after.side(), earlier: before, later: after,
 		VerdictChanged: before.Analysis.Bottleneck != after.Analysis.Bottleneck,
 		Evidence:       changes(before.Analysis.Evidence, after.Analysis.Evidence), Kernels: []KernelChange{},
 		Uses: []Change{}, Classes: []Change{},

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
@@ -38,12 +37,32 @@ func (g GPU) gravestFault() *Finding {
 
 func (g GPU) waitsForAnother() bool { return g.Analysis.causeText() == string(diagnose.SlowPeer) }
 
+func (g GPU) losesTime() bool {
+	tone := diagnose.Verdict(g.Analysis.Bottleneck).Info().Tone
+	return tone == diagnose.Bad || tone == diagnose.Fair
+}
+
+// worstEpisode is the costliest phase in which the GPU plainly did worse than its verdict says, or nil.
+func (g GPU) worstEpisode() (worst *Phase) {
+	// A job's start and its checkpoints are waits too, and a sound card touches its power limit.
+	const leastShare = 0.05
+	for i, p := range g.Phases {
+		isFault := p.isIncident() && p.Bottleneck != string(diagnose.PowerLimited)
+		isCostly := (p.isIncident() || p.isPlainLoss()) && p.lostSeconds >= leastShare*g.Analysis.account.Job()
+		if p.Bottleneck != g.Analysis.Bottleneck && (isFault || isCostly) && (worst == nil || p.lostSeconds > worst.lostSeconds) {
+			worst = &g.Phases[i]
+		}
+	}
+	return worst
+}
+
 // The reasons for a GPU to lead a report, the weakest first.
 const (
 	onlyHoldsInstances = iota
 	restsOrIsUnread
 	hasWork
 	hasAWarning
+	hasAnEpisode
 	losesTime
 	endsInAStall
 	lagsItsJob
@@ -52,7 +71,7 @@ const (
 
 func (g GPU) reasonToLead() int {
 	verdict := diagnose.Verdict(g.Analysis.Bottleneck)
-	switch tone := verdict.Info().Tone; {
+	switch {
 	case g.gravestFault() != nil:
 		return isBroken
 	case g.Lags:
@@ -63,8 +82,10 @@ func (g GPU) reasonToLead() int {
 		return onlyHoldsInstances
 	case g.endsInStall:
 		return endsInAStall
-	case tone == diagnose.Bad || tone == diagnose.Fair:
+	case g.losesTime():
 		return losesTime
+	case g.worstEpisode() != nil:
+		return hasAnEpisode
 	case len(g.Analysis.Warnings) > 0:
 		return hasAWarning
 	case g.Analysis.account.Job() > 0 && verdict != diagnose.Idle:
@@ -79,120 +100,65 @@ func compareBlame(a, b GPU) int {
 		account := g.Analysis.account
 		return math.Round(10 * (account.Job() - account[diagnose.Working] + account[diagnose.Broken]) / max(1e-9, account.Total()))
 	}
-	return cmp.Or(cmp.Compare(b.reasonToLead(), a.reasonToLead()), cmp.Compare(lost(b), lost(a)))
-}
-
-// isInStateOf is true of GPUs for which one account will do.
-func (g GPU) isInStateOf(other GPU) bool {
-	const points = 0.1
-	a, b := g.Analysis.account, other.Analysis.account
-	for _, use := range diagnose.Uses {
-		if math.Abs(a[use]-b[use]) > points*max(a.Total(), b.Total()) {
-			return false
-		}
-	}
-	if busy, otherBusy := *cmp.Or(g.Metrics.GPUUtilization, new(0)), *cmp.Or(other.Metrics.GPUUtilization, new(0)); a.Total() == 0 && math.Abs(float64(busy-otherBusy)) > 100*points {
-		return false
-	}
-	shares := func(own, others []Phase) bool {
-		return !slices.ContainsFunc(incidentsOf(own), func(p Phase) bool { return !p.sharedBy(others) })
-	}
-	return g.state() == other.state() && g.Profile == nil && shares(g.Phases, other.Phases) && shares(other.Phases, g.Phases)
-}
-
-// state has what must be the very same. A fault's figures are its own, so two GPUs with faults are seldom alike.
-func (g GPU) state() string {
-	// Lesser advice comes and goes with a point or two of a share.
-	lesser := slices.IndexFunc(g.Recommendations, func(r Recommendation) bool { return r.Priority > 1 && r.Title != g.Recommendations[0].Title })
-	chief := g.Recommendations
-	if lesser >= 0 {
-		chief = chief[:lesser]
-	}
-	return fmt.Sprint([]string{g.Identity.Name, g.Words(), g.Analysis.causeText(), g.Health.grade()}, g.endsInStall,
-		each(chief, func(r Recommendation) string { return strings.Replace(r.Title, g.Identity.label(), "", 1) }),
-		each(g.Patterns, func(f Finding) string { return f.Name }),
-		each(g.Faults, func(f Finding) string { return f.Detail }), each(g.Outliers, func(o Outlier) string { return o.Metric }))
-}
-
-// statesOf gives the places of the GPUs in each state, with the state that matters most first.
-func statesOf(gpus []GPU) (states [][]int) {
-	byState := map[string][]int{}
-	for i, g := range gpus {
-		key := g.state()
-		if at := slices.IndexFunc(byState[key], func(state int) bool { return g.isInStateOf(gpus[states[state][0]]) }); at >= 0 {
-			states[byState[key][at]] = append(states[byState[key][at]], i)
-		} else {
-			byState[key], states = append(byState[key], len(states)), append(states, []int{i})
-		}
-	}
-	slices.SortStableFunc(states, func(a, b []int) int { return compareBlame(gpus[a[0]], gpus[b[0]]) })
-	return states
-}
-
-// labelOf names several GPUs, as in "GPUs 0, 2-7 on a and 0-7 on b".
-func labelOf(gpus []GPU) string {
-	const mostHosts = 3
-	hosts := groupsOf(gpus, func(g GPU) string { return g.Identity.Host })
-	switch {
-	case len(gpus) == 1:
-		return gpus[0].Identity.label()
-	case slices.ContainsFunc(gpus, func(g GPU) bool { return g.Identity.Instance != "" }):
-		return fmt.Sprintf("%s and %d more", gpus[0].Identity.label(), len(gpus)-1)
-	case len(hosts) > mostHosts:
-		return fmt.Sprintf("%d GPUs on %d hosts", len(gpus), len(hosts))
-	}
-	return "GPUs " + strings.Join(each(hosts, func(own []GPU) string {
-		place := strings.TrimPrefix(Identity{Host: own[0].Identity.Host}.label(), "GPU 0")
-		return rangesOf(each(own, func(g GPU) int { return g.Identity.Index })) + place
-	}), " and ")
-}
-
-func rangesOf(numbers []int) string {
-	var parts []string
-	slices.Sort(numbers)
-	for first, end := 0, 0; first < len(numbers); first = end {
-		for end = first + 1; end < len(numbers) && numbers[end] <= numbers[end-1]+1; {
-			end++
-		}
-		if parts = append(parts, strconv.Itoa(numbers[first])); numbers[end-1] > numbers[first] {
-			parts[len(parts)-1] += "-" + strconv.Itoa(numbers[end-1])
-		}
-	}
-	return strings.Join(parts, ", ")
+	episode := func(g GPU) float64 { return math.Round(cmp.Or(g.worstEpisode(), &Phase{}).lostSeconds / 10) }
+	return cmp.Or(cmp.Compare(b.reasonToLead(), a.reasonToLead()), cmp.Compare(lost(b), lost(a)), cmp.Compare(episode(b), episode(a)))
 }
 
 // answerOf says which of several GPUs is at fault, why, and what to do first. The label is that of the lead and those in its state.
 func answerOf(lead GPU, label string, alike, all int) []Block {
-	verdict := lead.Words() + " (" + lead.Analysis.Bottleneck + ")"
 	verb := func(one, several string) string {
 		if alike > 1 {
 			return several
 		}
 		return one
 	}
-	answer, cause := fmt.Sprintf("%s: %s.", strings.TrimSuffix(label, ","), verdict), lead.Analysis.Detail
-	switch reason := lead.reasonToLead(); {
-	case reason == isBroken:
-		answer, cause = fmt.Sprintf("%s %s a critical fault (%s).", label, verb("has", "have"), lead.gravestFault().Name), lead.gravestFault().Detail
-	case reason == lagsItsJob:
-		answer, cause = fmt.Sprintf("%s %s the job back: %s.", label, verb("holds", "hold"), verdict), lead.Outliers[0].Detail
+	switch {
 	case alike == all && all == 2:
-		answer = "Both GPUs are in the same state: " + verdict + "."
+		label = "Both GPUs"
 	case alike == all:
-		answer = fmt.Sprintf("All %d GPUs are in the same state: %s.", all, verdict)
+		label = fmt.Sprintf("All %d GPUs", all)
+	}
+	reason, episode := lead.reasonToLead(), lead.worstEpisode()
+	verdict, why, step := lead.Words()+" ("+lead.Analysis.Bottleneck+")", lead.Analysis.Detail, firstStepText(lead.Recommendations)
+	cause := filled(" The cause is %s.", lead.Analysis.causeText())
+	if episode != nil && (reason == hasAnEpisode || (reason == lagsItsJob && !lead.losesTime())) {
+		verdict = fmt.Sprintf("%s (%s) for %s from %s", diagnose.Verdict(episode.Bottleneck).Info().Words, episode.Bottleneck, Brief(episode.Seconds), episode.from)
+	}
+	answer := fmt.Sprintf("%s: %s.", strings.TrimSuffix(label, ","), verdict)
+	switch {
+	case reason == isBroken:
+		answer, why = fmt.Sprintf("%s %s a critical fault (%s).", label, verb("has", "have"), lead.gravestFault().Name), lead.gravestFault().Detail
+	case reason == lagsItsJob:
+		answer, why = fmt.Sprintf("%s %s the job back: %s.", label, verb("holds", "hold"), verdict), lead.Outliers[0].Detail
 	case reason == endsInAStall:
 		answer = fmt.Sprintf("%s %s in a stall.", label, verb("ends", "end"))
+		if episode != nil && episode.Bottleneck == string(diagnose.Stalled) {
+			why = episode.Detail
+		}
+	case reason == hasAnEpisode:
+		answer += " Over the whole time: " + lead.Words() + "."
+		why, cause, step = episode.Detail, "", cmp.Or(episode.firstStep, step)
+	case reason == hasAWarning:
+		name := ""
+		if i := slices.IndexFunc(lead.Faults, func(f Finding) bool { return f.Severity == string(diagnose.Warning) }); i >= 0 {
+			name = lead.Faults[i].Name
+		}
+		answer, why = fmt.Sprintf("%s %s a warning%s.", label, verb("has", "have"), filled(" (%s)", name)), lead.Analysis.Warnings[0]
+	case alike == all:
+		answer = label + " are in the same state: " + verdict + "."
 	case reason == losesTime:
 		answer = fmt.Sprintf("%s %s the most time: %s.", label, verb("loses", "lose"), verdict)
-	case reason == hasAWarning:
-		answer, cause = fmt.Sprintf("%s %s a warning.", label, verb("has", "have")), lead.Analysis.Warnings[0]
 	}
-	return present(prose("Answer", answer), prose("Why", strings.TrimSpace(cause+filled(" The cause is %s.", lead.Analysis.causeText()))), firstStep(lead.Recommendations))
+	return present(prose("Answer", answer), prose("Why", strings.TrimSpace(why+cause)), prose(firstStepLabel, step))
 }
 
-func firstStep(advice []Recommendation) Block {
+const firstStepLabel = "First step"
+
+func firstStep(advice []Recommendation) Block { return prose(firstStepLabel, firstStepText(advice)) }
+
+func firstStepText(advice []Recommendation) string {
 	if len(advice) == 0 {
-		return Block{}
+		return ""
 	}
-	return prose("First step", advice[0].Title+"."+filled(" %s", strings.Join(firstRows(advice[0].Actions, 1), "")))
+	return advice[0].Title + "." + filled(" %s", strings.Join(firstRows(advice[0].Actions, 1), ""))
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+
+	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 )
 
 // OfComparisons says what changed: the speed of two runs, and then each verdict. Its data is an object for one GPU, and an array for several.
@@ -14,10 +16,19 @@ func OfComparisons(comparisons []Comparison) *Document {
 	if before.run.recorded || after.run.recorded || slices.ContainsFunc(comparisons, func(c Comparison) bool { return len(c.Uses) > 0 }) {
 		sections = slices.Insert(sections, 0, Section{Heading: "Speed:  " + speed.Detail, Notes: speed.Notes})
 	}
-	return &Document{
-		Title: before.Source.Path + ", " + after.Source.Path, Data: oneOrAll(comparisons),
-		Sections: append(sections, each(comparisons, Comparison.section)...),
+	later := each(comparisons, func(c Comparison) GPU { return c.later })
+	states := statesOf(later)
+	gpusAt := func(places []int) []GPU { return each(places, func(i int) GPU { return later[i] }) }
+	if lead := later[states[0][0]]; len(later) > 1 && lead.reasonToLead() > hasWork {
+		sections = append(sections, Section{Heading: "In the later one", Answer: answerOf(lead, labelOf(gpusAt(states[0])), len(states[0]), len(later))})
 	}
+	for _, state := range states {
+		for _, places := range statesOf(each(state, func(i int) GPU { return comparisons[i].earlier })) {
+			alike := each(places, func(place int) int { return state[place] })
+			sections = append(sections, comparisons[alike[0]].section(gpusAt(alike[1:])))
+		}
+	}
+	return &Document{Title: before.Source.Path + ", " + after.Source.Path, Data: oneOrAll(comparisons), Sections: sections}
 }
 
 func (s Side) section(label string) Section {
@@ -27,12 +38,22 @@ func (s Side) section(label string) Section {
 	}
 }
 
-func (c Comparison) section() Section {
+// section also stands for the GPUs that are like this one.
+func (c Comparison) section(alike []GPU) Section {
 	was, is := c.Before.Identity, c.After.Identity
 	label, labelBefore := c.After.Identity.label(), c.Before.Identity.label()
-	heading := fmt.Sprintf("%s: still %s", label, c.After.Analysis.Bottleneck)
+	change := "still " + c.After.Analysis.Bottleneck
 	if c.VerdictChanged {
-		heading = fmt.Sprintf("%s: %s -> %s", label, c.Before.Analysis.Bottleneck, c.After.Analysis.Bottleneck)
+		change = c.Before.Analysis.Bottleneck + " -> " + c.After.Analysis.Bottleneck
+	}
+	if fault := c.later.gravestFault(); fault != nil {
+		change += ", with a critical fault (" + fault.Name + ")"
+	} else if c.later.endsInStall && c.After.Analysis.Bottleneck != string(diagnose.Stalled) {
+		change += ", but it ends in a stall"
+	}
+	heading := label + ": " + change
+	if len(alike) > 0 {
+		heading = label + ", and " + labelOf(alike) + " like it: " + change
 	}
 	var moved, otherCard string
 	if labelBefore != label {

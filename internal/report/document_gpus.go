@@ -60,7 +60,11 @@ func gpuSection(gpus []GPU) Section {
 		return joinAlike(each(places, func(i int) GPU { return gpus[i] }), each(places, func(i int) *Subject { return s.Subjects[i] }))
 	})
 	if len(gpus) > 1 {
-		s.Answer, s.Summary = answerOf(gpus[states[0][0]], s.Told[0].Title, len(states[0]), len(gpus)), gpuSummary(gpus, s.Subjects, states)
+		lead, alike := gpus[states[0][0]], len(states[0])
+		if lead.reasonToLead() <= hasWork && lead.worstEpisode() == nil && !slices.ContainsFunc(gpus, func(g GPU) bool { return g.Words() != lead.Words() }) {
+			alike = len(gpus) // nothing singles the lead out
+		}
+		s.Answer, s.Summary = answerOf(lead, s.Told[0].Title, alike, len(gpus)), gpuSummary(gpus, s.Subjects, states)
 	}
 	return s
 }

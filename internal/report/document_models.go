@@ -122,14 +122,21 @@ func modelSummary(models []Model, subjects []*Subject) *Summary {
 	}
 	for i, m := range models {
 		s, requests, batch := subjects[i], cell("%d", m.Successes), cell("%.1f", m.BatchSize)
-		request, queue := cell("%.2f", m.Request), cell("%.2f", m.Queue)
-		input, infer, output, overhead := cell("%.2f", m.Input), cell("%.2f", m.Infer), cell("%.2f", m.Output), cell("%.2f", m.Overhead)
+		request, queue := millisecondsCell(m.Request), millisecondsCell(m.Queue)
+		input, infer, output, overhead := millisecondsCell(m.Input), millisecondsCell(m.Infer), millisecondsCell(m.Output), millisecondsCell(m.Overhead)
 		row := rowOf(s.Label, s.Verdict, requests, request, queue, input, infer, output, overhead, batch)
 		row.Subject, row.Cells = s, append(row.Cells, Cell{Division: m.requestDivision()})
 		summary.Rows = append(summary.Rows, row)
 		summary.Lines = append(summary.Lines, fmt.Sprintf(line, s.Verdict, requests, request, queue, input, infer, output, overhead, batch, s.Label))
 	}
 	return summary
+}
+
+func millisecondsCell(ms *float64) string {
+	if ms != nil && *ms >= 1000 {
+		return figure(ms)
+	}
+	return cell("%.2f", ms)
 }
 
 var requestParts = []string{"queue", "input", "infer", "output", "overhead"}

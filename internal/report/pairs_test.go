@@ -50,6 +50,6 @@ func TestComparePairsEachHostWithItself(t *testing.T) {
 	require.Len(t, comparisons, 2)
 	for _, c := range comparisons {
 		assert.Equal(t, c.Before.Identity.Host, c.After.Identity.Host)
-		assert.Contains(t, c.section().Heading, "GPU 0 on "+c.After.Identity.Host)
+		assert.Contains(t, c.section(nil).Heading, "GPU 0 on "+c.After.Identity.Host)
 	}
 }

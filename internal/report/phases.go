@@ -24,14 +24,24 @@ type Phase struct {
 	Cost       *Cost   `json:"cost"`
 
 	lostSeconds float64
-	// from says when it began.
-	from string
+	// from says when it began. Its length leaves out a hole in the samples, so until says when one with a hole ended.
+	from, until string
+	firstStep   string
 }
 
-func newPhases(phases []diagnose.Phase, clock Clock) []Phase {
+func newPhases(phases []diagnose.Phase, holes []diagnose.Hole, clock Clock) []Phase {
+	holes = slices.SortedFunc(slices.Values(holes), func(a, b diagnose.Hole) int { return a.End.Compare(b.End) })
 	return each(phases, func(p diagnose.Phase) Phase {
 		start := max(0, p.Start.Sub(clock.Start).Seconds())
+		end, until := start+p.Duration.Seconds(), ""
+		for _, h := range holes {
+			if opens := h.End.Sub(clock.Start).Seconds() - h.Seconds; h.Seconds >= leastAbsence && opens > start && opens < end-leastAbsence {
+				end += h.Seconds
+				until = clock.At(end)
+			}
+		}
 		return Phase{
+			until: until, firstStep: firstStepText(each(p.Advice, newRecommendation)),
 			Start: round(start, 6), StartTime: clock.stamp(p.Start), from: clock.At(start), Seconds: round(p.Duration.Seconds(), 6),
 			Bottleneck: string(p.Verdict), Confidence: p.Confidence, Detail: p.Detail, PowerLimit: p.PowerLimit, Cost: new(Cost(p.Cost)),
 			lostSeconds: p.Time.Job() - p.Time[diagnose.Working] + p.Time[diagnose.Broken],
@@ -50,13 +60,19 @@ func (p Phase) limitText() string {
 	switch {
 	case p.PowerLimit == 0:
 		return ""
-	case p.Cost.ClockToPower == nil:
+	case p.Cost.ClockToPower == nil || *p.Cost.ClockToPower < 0.005:
 		return fmt.Sprintf(" at a limit of %.0f W", p.PowerLimit)
 	}
 	return fmt.Sprintf(" at a limit of %.0f W, which costs at most %.0f%%", p.PowerLimit, 100**p.Cost.ClockToPower)
 }
 
 func (p Phase) isIncident() bool { return diagnose.Verdict(p.Bottleneck).IsIncident() }
+
+// isPlainLoss is true of a phase that no small change in a share would turn into work.
+func (p Phase) isPlainLoss() bool {
+	const leastSeconds, leastShare = 20, 0.4
+	return p.lostSeconds >= max(leastSeconds, leastShare*p.Seconds)
+}
 
 func incidentsOf(phases []Phase) []Phase {
 	return slices.DeleteFunc(slices.Clone(phases), func(p Phase) bool { return !p.isIncident() })
@@ -118,9 +134,11 @@ func phasesBlock(phases, listed []Phase) Block {
 		width = max(width, len(p.from))
 	}
 	figure := tableFigure("Time by verdict", "phases", append(numberColumns("From", "For"), Column{"Phase", KeyColumn}, Column{"Why", ProseColumn}),
-		each(listed, func(p Phase) Row { return rowOf(p.from, Brief(p.Seconds), p.Bottleneck, p.Detail) }))
+		each(listed, func(p Phase) Row {
+			return rowOf(p.from, Brief(p.Seconds), p.Bottleneck, p.Detail+filled(" It has a hole, and ends at %s.", p.until))
+		}))
 	block := Block{Label: "Phases", Figure: figure, Lines: each(listed, func(p Phase) string {
-		return fmt.Sprintf("from %-*s for %-8s %s", width, p.from, Brief(p.Seconds), p.Bottleneck) + p.limitText()
+		return fmt.Sprintf("from %-*s for %-8s %s", width, p.from, Brief(p.Seconds), p.Bottleneck) + p.limitText() + filled(", with a hole, until %s", p.until)
 	})}
 	verdicts, seconds := timeByVerdict(phases)
 	for _, verdict := range verdicts {

@@ -112,7 +112,7 @@ func New(source Source, track gpu.Track, a diagnose.Assessment, processes []gpu.
 		Identity: Identity{d.Index, d.Name, d.UUID, d.Driver, d.CUDA, d.BusID, d.Host, d.Instance, d.Parent},
 		Health:   newHealth(a.Health),
 		Metrics:  newMetrics(means, samples), Throttle: newThrottle(means), PCIe: newPCIe(samples, a), ECC: newECC(track.Samples),
-		Phases: newPhases(a.Phases, *source.clock), Patterns: each(a.Patterns, newFinding), Faults: each(a.Faults, newFinding),
+		Phases: newPhases(a.Phases, a.Holes, *source.clock), Patterns: each(a.Patterns, newFinding), Faults: each(a.Faults, newFinding),
 		Profile: newProfile(track, a.Kernels), samples: track.Samples, endsInStall: a.EndsInStall,
 	}
 	g.conclude(a)

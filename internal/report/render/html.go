@@ -41,7 +41,7 @@ func HTML(w io.Writer, d *report.Document) error {
 		"fixed":    func(x *float64) string { return fmt.Sprintf("%.2f", *x) },
 		"place":    func(s *report.Section) string { return places[s] },
 		"words":    func(name string) string { return diagnose.Verdict(name).Info().Words },
-		"bar":      barOf, "isPainted": isPainted, "pieces": piecesOf,
+		"bar":      barOf, "isPainted": isPainted, "pieces": piecesOf, "splitAfter": strings.SplitAfter,
 	}).ParseFS(templateFiles, "html/*.tmpl"))
 
 	policy := "default-src 'none'; base-uri 'none'; form-action 'none'; style-src " + hashOf(styleSheet) + "; script-src " + hashOf(script)

@@ -88,7 +88,7 @@ func TestAShortStallShowsInAWeekOfPhases(t *testing.T) {
 	assert.Regexp(t, `83 h 12 min</td><td[^>]*>40 s`, written(t, HTML, g))
 
 	text = written(t, Text, assessed(0, week()), g, assessed(2, week()))
-	assert.Regexp(t, `(?s)GPU 0, and GPU 2 like it.*GPU 1: .*for 40 s +stalled`, text, "a GPU with a stall of its own is told apart")
+	assert.Regexp(t, `(?s)GPU 1: .*for 40 s +stalled.*GPU 0, and GPU 2 like it`, text, "a GPU with a stall of its own is told apart")
 	assert.Equal(t, 2, strings.Count(text, "in all"))
 	page := written(t, HTML, assessed(0, week()), g)
 	assert.Contains(t, page, ">40 s<")
