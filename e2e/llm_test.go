@@ -78,7 +78,7 @@ func TestTheAdviceOnRealLoadTests(t *testing.T) {
 	}
 	capped := loadTest(t, "seqs-32")
 	m := servingOf(t, nil, "--interval", "72s", capped[1], capped[0]).Models[0]
-	assert.Contains(t, m.Analysis.Detail, "to be 32", "the counters show which capture is the older")
+	assert.Contains(t, m.Analysis.Detail, "a cap of 32 sequences", "the counters show which capture is the older")
 	assert.InDelta(t, 2281, *m.Engine.GenerationRate, 50)
 }
 
