@@ -26,6 +26,7 @@ type followed struct {
 	sharers        []gpu.Process // in the latest sample
 	demand         *gpu.Demand
 	panicked       panicked
+	offered        *Profile
 
 	// The open block.
 	moments []moment

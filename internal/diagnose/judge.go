@@ -46,7 +46,6 @@ type Judge struct {
 	turns           map[turnGroup]*turns
 
 	bookings []Booking
-	informed bool
 }
 
 // NewJudge returns a judge that has seen nothing.
@@ -104,11 +103,11 @@ func (j *Judge) Observe(round []gpu.Observation) {
 	}
 	j.now, j.stampsRepeat = now, j.stampsRepeat || repeated
 
-	closes, urgent := j.informed, false
+	closes, urgent := false, false
 	for i, g := range j.latest {
 		urgent = g.take(&round[i], j.rounds) || urgent
-		// A first verdict does not wait for a whole block.
-		closes = closes || (!j.options.Profiled && g.awaitsFirstVerdict())
+		// Neither borrowed counters nor a first verdict wait for a whole block.
+		closes = g.borrowIfDue() || closes || (!j.options.Profiled && g.awaitsFirstVerdict())
 	}
 	j.rounds++
 	if closes || j.rounds >= mostRounds || (!j.stampsRepeat && j.blockIsFull()) {
@@ -145,7 +144,7 @@ func (j *Judge) closeBlock() {
 		g.tracker.lonePatience, g.phases.limit = patience, min(mostPhases/4, max(16, mostPhases/len(j.gpus)))
 		g.divideBlock()
 	}
-	j.blockStart, j.rounds, j.informed = j.now, 0, false
+	j.blockStart, j.rounds = j.now, 0
 	if j.options.Live {
 		j.assessAll()
 		j.forgetAbsentGPUs()
@@ -230,7 +229,7 @@ func (j *Judge) Inform(p Profile) {
 	switch g := j.byID[p.Track.Device.ID()]; {
 	case g == nil:
 	case j.options.Live:
-		j.informed = g.borrow(&p) || j.informed
+		g.offered = &p
 	default:
 		g.card.trace = p.Track.Trace
 	}

@@ -30,6 +30,16 @@ const (
 	sameMemoryBusy, samePower = 12, 0.15
 )
 
+// borrowIfDue waits for the driver's samples of the capture's time, which a source may hold back for some seconds.
+func (g *followed) borrowIfDue() bool {
+	p := g.offered
+	if p == nil || g.pace.last.Before(p.To) {
+		return false
+	}
+	g.offered = nil
+	return g.borrow(p)
+}
+
 // borrow reports whether the profile has counters of work that the driver saw too.
 func (g *followed) borrow(p *Profile) bool {
 	var work gpu.Means

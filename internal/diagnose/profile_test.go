@@ -14,13 +14,14 @@ import (
 var tensorWork = readings{gpu.Busy: 100, gpu.SMActive: 98, gpu.TensorActive: 80, gpu.DRAMActive: 20}
 
 // informed follows a GPU for 300 s, with a capture from second 57 to 60 that expires at 200.
+// The capture comes before the samples of its time, as it does when they are held back.
 func informed(c course, captured readings, capturedGPU int) []diagnose.Assessment {
 	at := func(second int) time.Time { return simulate.Start.Add(time.Duration(second) * time.Second) }
 	live, log := newLive(diagnose.DefaultWindow), logOf(300, c)
 	var all []diagnose.Assessment
 	for second := range 300 {
 		all = append(all, observe(live, roundOf(log, second)...)[0])
-		if second == 60 {
+		if second == 55 {
 			track := logOf(3, steady(captured)).Tracks[0]
 			track.Device.Index = capturedGPU
 			live.Inform(diagnose.Profile{Track: track, From: at(57), To: at(60), Expires: at(200)})
@@ -31,7 +32,7 @@ func informed(c course, captured readings, capturedGPU int) []diagnose.Assessmen
 
 func TestACapturesCountersMakeAVerdictSureUntilTheyExpire(t *testing.T) {
 	a := informed(steady(sound), tensorWork, 2)
-	assert.Equal(t, []bool{true, false, true}, []bool{a[60].WantsCounters(), a[61].WantsCounters(), a[205].WantsCounters()})
+	assert.Equal(t, []bool{true, false, true}, []bool{a[59].WantsCounters(), a[60].WantsCounters(), a[205].WantsCounters()})
 	assert.Equal(t, diagnose.ComputeBound, a[65].Verdict)
 	assert.GreaterOrEqual(t, a[65].Confidence, 0.8)
 	assert.Contains(t, a[65].Detail, "nsys capture")
