@@ -5,7 +5,7 @@ import "math"
 // ModelID names one version of a model on an inference server.
 type ModelID struct {
 	Namespace, Name, Version string
-	// Replica tells apart the engines that serve one model in one server.
+	// Replica tells apart the engines that serve one model in one server, and the servers in one answer of Prometheus.
 	Replica string
 }
 
@@ -87,6 +87,8 @@ type ServerLoad struct {
 	Models  []ModelLoad
 	// GPUBusy holds the server's polls of each GPU, 0 to 1, by UUID. A GPU that it cannot read has none.
 	GPUBusy map[string][]float64
+	// GPUReplicas has the Replica of the models that may use each of those.
+	GPUReplicas map[string]string
 	// GPUs has the ids of those that the server runs on, where its series name none. GPUsFrom is a sentence on how they were found.
 	GPUs     []string
 	GPUsFrom string

@@ -67,7 +67,11 @@ func (s *Serving) label(m Model) string {
 	if slices.ContainsFunc(s.Models, func(other Model) bool {
 		return other.Name == m.Name && other.Server == m.Server && other.Replica != m.Replica
 	}) {
-		label += filled(", engine %s", m.Replica)
+		if m.Version == "" {
+			label += filled(", engine %s", m.Replica)
+		} else {
+			label += filled(", replica %s", m.Replica)
+		}
 	}
 	if len(s.Source.Names) > 1 {
 		label += filled(" on %s", m.Server)

@@ -103,12 +103,15 @@ func (e *Engine) blocks() []Block {
 	if e == nil {
 		return nil
 	}
-	of := "Of a request"
+	of, untimed := "Of a request", ""
 	if e.Request.Mean == nil {
 		of = "Of all requests"
 	}
+	if e.Queue == nil && e.BeforeFirstToken == nil {
+		untimed = " The engine does not time its queue, so any wait comes on top."
+	}
 	division := e.division()
-	time := prose("Time", filled(of+": %s.", strings.Join(each(division, func(s Share) string { return s.Name + " " + s.Text }), ", ")))
+	time := prose("Time", filled(of+": %s."+untimed, strings.Join(each(division, func(s Share) string { return s.Name + " " + s.Text }), ", ")))
 	if len(division) > 0 {
 		time.Figure = &Figure{Title: "Time " + strings.ToLower(of), Division: division}
 	}

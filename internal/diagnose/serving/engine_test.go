@@ -169,6 +169,21 @@ func TestTheFrontEndsErrorsAreFailures(t *testing.T) {
 	assert.True(t, math.IsNaN(shared.Failures), "nothing shows whose they were")
 }
 
+func TestSGLangsRefusalsAreFailures(t *testing.T) {
+	for _, labels := range []string{`endpoint=%q`, `endpoint="metrics",exported_endpoint=%q`} {
+		refusing := func(path string) serving.Model {
+			return steady(t, func(n int) string {
+				answers := `sglang:http_responses_total{` + labels + `,method="POST",status_code=%q} %d` + "\n"
+				return fmt.Sprintf("sglang:e2e_request_latency_seconds_count{model_name=\"m\"} %d\nsglang:e2e_request_latency_seconds_sum{model_name=\"m\"} %[1]d\n", n) +
+					fmt.Sprintf(answers, "/generate", "200", n) + fmt.Sprintf(answers, path, "503", n/4)
+			})
+		}
+		m := refusing("/v1/chat/completions")
+		assert.Equal(t, []any{diagnose.Failing, 0.2}, []any{m.Verdict, m.FailureShare}, labels)
+		assert.NotEqual(t, diagnose.Failing, refusing("/health").Verdict, labels)
+	}
+}
+
 func TestEachPodOfAModelIsJudgedApart(t *testing.T) {
 	both := func(n int) string {
 		return vllm{labels: `pod="a",engine="0"`, decode: 9}.after(n) + fmt.Sprintf("process_cpu_seconds_total{pod=\"a\"} %d\n", n/500) +

@@ -23,44 +23,33 @@ type evidence struct {
 	llm *EngineFigures
 }
 
-// server is what all models of one server share.
-type server struct {
-	*gpu.ServerLoad
-	watched   map[string]diagnose.Diagnosis
-	allGPUs   []string
-	allRoom   room
-	anyServed bool
-	// executing is the most seconds that one model's executions took.
-	executing float64
-	// ensembles has the models with no queue at all.
-	ensembles []*gpu.ModelLoad
-}
-
 // Judge assesses each model. Watched holds our own verdicts on GPUs, by UUID.
 func Judge(load *gpu.ServerLoad, watched map[string]diagnose.Diagnosis) []Model {
-	s := newServer(load, watched)
 	models := make([]Model, len(load.Models))
-	for i := range load.Models {
-		e := &evidence{
-			ModelLoad: &load.Models[i], Figures: figuresOf(&load.Models[i], load.Seconds),
-			server: s, terms: &load.Terms, room: s.allRoom,
+	for _, s := range serversOf(load, watched) {
+		for i, place := range s.places {
+			models[place] = s.judge(&s.Models[i])
 		}
-		e.gpus = s.allGPUs // where a model runs unless its config says otherwise
-		if len(e.GPUs) > 0 {
-			e.gpus, e.room = e.GPUs, s.roomOn(e.GPUs)
-		}
-		if e.Engine != nil {
-			if e.llm = engineFiguresOf(e.Engine, load.Seconds); e.servesByItself() {
-				e.ofEngine(e.Engine, e.llm, load.Seconds)
-			}
-		}
-		m := Model{ModelID: e.ModelID, Figures: e.Figures, Engine: e.llm, Diagnosis: e.judge(), GPUs: e.gpus}
-		m.Findings, m.Advice = e.findings(m.Verdict, m.Advice)
-		dropEmptyActions(m.Advice)
-		slices.SortStableFunc(m.Advice, func(a, b diagnose.Advice) int { return cmp.Compare(a.Priority, b.Priority) })
-		models[i] = m
 	}
 	return models
+}
+
+func (s *server) judge(load *gpu.ModelLoad) Model {
+	e := &evidence{ModelLoad: load, Figures: figuresOf(load, s.Seconds), server: s, terms: &s.Terms, room: s.allRoom}
+	e.gpus = s.allGPUs // where a model runs unless its config says otherwise
+	if len(e.GPUs) > 0 {
+		e.gpus, e.room = e.GPUs, s.roomOn(e.GPUs)
+	}
+	if e.Engine != nil {
+		if e.llm = engineFiguresOf(e.Engine, s.Seconds); e.servesByItself() {
+			e.ofEngine(e.Engine, e.llm, s.Seconds)
+		}
+	}
+	m := Model{ModelID: e.ModelID, Figures: e.Figures, Engine: e.llm, Diagnosis: e.judge(), GPUs: e.gpus}
+	m.Findings, m.Advice = e.findings(m.Verdict, m.Advice)
+	dropEmptyActions(m.Advice)
+	slices.SortStableFunc(m.Advice, func(a, b diagnose.Advice) int { return cmp.Compare(a.Priority, b.Priority) })
+	return m
 }
 
 func (e *evidence) servesByItself() bool { return e.Engine != nil && e.terms.Name == "" }

@@ -2,12 +2,9 @@ package serving
 
 import (
 	"fmt"
-	"maps"
 	"math"
-	"slices"
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
-	"github.com/gpuwhy/gpuwhy/internal/gpu"
 )
 
 // roomState is whether a model's GPUs could take more work.
@@ -40,22 +37,6 @@ const (
 	// A mean of this many polls is no longer luck.
 	enoughPolls = 4
 )
-
-func newServer(load *gpu.ServerLoad, watched map[string]diagnose.Diagnosis) *server {
-	s := &server{ServerLoad: load, watched: watched, allGPUs: slices.Sorted(maps.Keys(load.GPUBusy))}
-	if len(s.allGPUs) == 0 {
-		s.allGPUs = load.GPUs
-	}
-	s.allRoom = s.roomOn(s.allGPUs)
-	for i := range load.Models {
-		s.executing = max(s.executing, executionSeconds(&load.Models[i]))
-		if m := &load.Models[i]; m.MayBeEnsemble && m.Tallies[gpu.Successes] > 0 && meanOf(m, gpu.QueueTime) < noQueue && len(load.Models) > 1 {
-			s.ensembles = append(s.ensembles, m)
-		}
-	}
-	s.anyServed = slices.ContainsFunc(load.Models, func(m gpu.ModelLoad) bool { return m.Tallies[gpu.Successes] > 0 })
-	return s
-}
 
 // roomOn is clear only where all the GPUs agree on whether they have room.
 func (s *server) roomOn(uuids []string) room {

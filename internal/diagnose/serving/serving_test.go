@@ -122,6 +122,23 @@ func TestAModelIsJoinedToItsOwnGPU(t *testing.T) {
 	}
 }
 
+func TestEachPodOfTritonIsJudgedApartWithItsOwnGPU(t *testing.T) {
+	pod := func(m model, name string, busy float64, requests int) string {
+		m.Labels = fmt.Sprintf(",pod=%q", name)
+		return m.After(requests) + strings.ReplaceAll(tritontest.GPU("GPU-"+name, busy), "}", m.Labels+"}")
+	}
+	var texts []string
+	for n := 0; n <= 5000; n += 1000 {
+		texts = append(texts, pod(model{Name: "m", Queue: 0.1, Infer: 10}, "a", 1, 9*n)+pod(crowded, "b", 0.1, n))
+	}
+	models := judged(t, nil, texts...)
+	require.Len(t, models, 2)
+	a, b := models[0], models[1]
+	assert.Equal(t, []any{"a", diagnose.InferBound, []string{"GPU-a"}}, []any{a.Replica, a.Verdict, a.GPUs})
+	assert.Equal(t, []any{"b", diagnose.QueueBound, []string{"GPU-b"}}, []any{b.Replica, b.Verdict, b.GPUs})
+	assert.Equal(t, steady(t, func(n int) string { return pod(crowded, "b", 0.1, n) }).Advice, b.Advice)
+}
+
 func TestOnlyRequestsThatOverlapShouldBeBatched(t *testing.T) {
 	assert.Equal(t, []string{"unbatched"}, findingsOf(steady(t, crowded.After)))
 	assert.Empty(t, findingsOf(steady(t, model{Name: "m", Queue: 40, Infer: 40, Batch: 4}.After)))

@@ -42,6 +42,7 @@ type Capture struct {
 	unloadedModels map[gpu.ModelID]*gpu.ModelLoad // only their failure counters are left
 	gauges         map[string]float64             // of the whole server
 	gpuBusy        map[string]float64
+	gpuOrigins     map[string]string
 }
 
 // ModelCount is the number of loaded models.
@@ -128,7 +129,7 @@ func explain(err error, text []byte) error {
 
 // ModelOf returns the model that a series is about. Its name is empty for one about the server.
 func ModelOf(series *dto.Metric) gpu.ModelID {
-	return gpu.ModelID{Namespace: label(series, "namespace"), Name: label(series, "model"), Version: label(series, "version")}
+	return gpu.ModelID{Namespace: label(series, "namespace"), Name: label(series, "model"), Version: label(series, "version"), Replica: originOf(series)}
 }
 
 func label(series *dto.Metric, name string) string {

@@ -1,6 +1,7 @@
 package inference
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -32,6 +33,8 @@ func joinNames(outer, inner string) string {
 const (
 	cpuFamily     = "process_cpu_seconds_total"
 	answersFamily = "http_requests_total"
+	// SGLang's has other labels too: endpoint for handler, and status_code for status.
+	sgLangAnswers, relayedSGLangAnswers = "sglang:http_responses_total", "sglang_http_responses_total"
 )
 
 // frontEnds holds, by origin, the series of the processes that take the requests. They name no engine and no model.
@@ -55,7 +58,9 @@ var inferencePaths = []string{
 }
 
 func asksForInference(series *dto.Metric) bool {
-	return slices.ContainsFunc(inferencePaths, func(end string) bool { return strings.HasSuffix(label(series, "handler"), end) })
+	// Prometheus renames a label that its target has too, as a ServiceMonitor's has endpoint.
+	path := cmp.Or(label(series, "handler"), label(series, "exported_endpoint"), label(series, "endpoint"))
+	return slices.ContainsFunc(inferencePaths, func(end string) bool { return strings.HasSuffix(path, end) })
 }
 
 // addFrontEnd leaves out the answers of 4xx, which are the clients' own mistakes.
@@ -65,7 +70,7 @@ func addFrontEnd(load *gpu.EngineLoad, f families) {
 		c[gpu.FrontEndSeconds] = f.sum(cpuFamily)
 	}
 	for _, s := range f[answersFamily] {
-		switch status := label(s.series, "status"); {
+		switch status := cmp.Or(label(s.series, "status"), label(s.series, "status_code")); {
 		case strings.HasPrefix(status, "5"):
 			add(&c[gpu.Answers], s.value)
 			add(&c[gpu.ServerErrors], s.value)

@@ -27,7 +27,7 @@ func (c *Capture) Lifetime() gpu.ServerLoad {
 // withoutTallies has the capture's models and levels, and no tallies.
 func (c *Capture) withoutTallies() gpu.ServerLoad {
 	load := gpu.ServerLoad{
-		Seconds: math.NaN(), GPUBusy: map[string][]float64{}, CPUBusy: valueOf(c.gauges, "nv_cpu_utilization"),
+		Seconds: math.NaN(), GPUBusy: map[string][]float64{}, GPUReplicas: c.gpuOrigins, CPUBusy: valueOf(c.gauges, "nv_cpu_utilization"),
 		PinnedUsed: valueOf(c.gauges, "nv_pinned_memory_pool_used_bytes") / valueOf(c.gauges, "nv_pinned_memory_pool_total_bytes"),
 		Models:     make([]gpu.ModelLoad, 0, len(c.models)),
 	}

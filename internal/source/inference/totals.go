@@ -79,7 +79,8 @@ func add(sum *float64, value float64) {
 
 func (c *Capture) sumUp() {
 	sums, gpus := map[gpu.ModelID]*modelSums{}, map[string]map[string]float64{}
-	c.gauges = map[string]float64{}
+	c.gauges, c.gpuOrigins = map[string]float64{}, map[string]string{}
+	origins := map[string]bool{}
 	engines, fronts, isTriton := engineSeries{}, frontEnds{}, slices.ContainsFunc(c.Families, isTritonFamily)
 	for _, family := range c.Families {
 		name := family.GetName()
@@ -90,6 +91,8 @@ func (c *Capture) sumUp() {
 			}
 			id, uuid := ModelOf(series), label(series, "gpu_uuid")
 			switch {
+			case name == sgLangAnswers || name == relayedSGLangAnswers:
+				fronts.take(answersFamily, series)
 			case ofEngine != nil && (id.Name == "" || !isTriton):
 				engines.take(name, series, isTriton)
 			case id.Name != "" && (strings.HasPrefix(name, "nv_") || ofEngine != nil):
@@ -104,12 +107,15 @@ func (c *Capture) sumUp() {
 				if gpus[uuid] == nil {
 					gpus[uuid] = map[string]float64{}
 				}
-				gpus[uuid][name] = Value(series)
+				gpus[uuid][name], c.gpuOrigins[uuid] = Value(series), id.Replica
 			default:
-				c.gauges[name] = Value(series)
+				c.gauges[name], origins[id.Replica] = Value(series), true
 				fronts.take(name, series)
 			}
 		}
+	}
+	if len(origins) > 1 { // each would be that of only one of the servers
+		clear(c.gauges)
 	}
 	c.finishModels(sums)
 	c.addEngines(engines, fronts)
