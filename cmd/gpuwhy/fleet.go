@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -35,6 +36,7 @@ func (f *ledgerFlags) run(ctx context.Context, out io.Writer, read func(fleet.Qu
 	if err := errors.Join(err, f.html.validate(nil), f.format.validate()); err != nil {
 		return err
 	}
+	debug.SetGCPercent(200) // a step leaves much garbage and little else: this saves a seventh of the CPU time for 40 MiB
 	done := showShare("Reading "+query.Client.Name, &query.Progress)
 	document, err := read(query)
 	if done(); ctx.Err() != nil {

@@ -122,12 +122,12 @@ func (c *counters) add(all model.Matrix) {
 			continue
 		}
 		i := slices.IndexFunc(ownGauges, func(g ownGauge) bool { return g.metric == name && string(m[model.LabelName(g.label)]) == g.value })
-		row, holder := c.grid.Row(device), &owner
-		if owner == (gpu.Owner{}) {
-			holder = nil
-		}
+		row := c.grid.Row(device)
+		owners := row.Owning(owner)
 		for _, point := range series.Values {
-			row.At(int64(point.Timestamp), holder).Set(ownGauges[i].reading, float64(point.Value)*ownGauges[i].scale)
+			slot := row.At(int64(point.Timestamp))
+			slot.AddOwners(owners)
+			slot.Set(ownGauges[i].reading, float64(point.Value)*ownGauges[i].scale)
 		}
 	}
 }

@@ -83,14 +83,14 @@ func (s *server) holders(ctx context.Context, exporters *dcgm.Exporters, from, t
 		if err != nil {
 			return nil, err
 		}
-		if len(found) > 0 {
-			s.learnTargets(ctx, exporters, from, to)
-		}
+		var labels []model.Metric
 		for _, f := range found {
+			labels = append(labels, f.Metric)
 			exporters.Learn(f.Metric)
 		}
+		exporters.Targets = s.targets(ctx, labels, from, to)
 		for _, f := range found {
-			if owner := exporters.OwnerOf(f.Metric); owner != nil {
+			if owner := exporters.OwnerOf(f.Metric); owner != (gpu.Owner{}) {
 				holders[owner.Job()] = append(holders[owner.Job()], f.Metric)
 			}
 		}

@@ -3,7 +3,6 @@ package fleet
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,7 +13,6 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/source/dcgm"
-	"github.com/gpuwhy/gpuwhy/internal/source/promapi"
 )
 
 // reading goes through a range of time step by step, in bounded memory. Each card's time comes from
@@ -41,14 +39,13 @@ type reading struct {
 	unnamedOwners bool
 }
 
-// step is what was fetched of one stretch of time.
+// step is one stretch of time, ready to be judged.
 type step struct {
 	to        time.Time
 	exporters [][]gpu.Observation
 	gauges    [][]gpu.Observation
 	bookings  []*ownBooking
 	covered   coverage
-	workloads workloads
 }
 
 func newReading(s *server, pass func(*Entry)) *reading {
@@ -60,21 +57,20 @@ func newReading(s *server, pass func(*Entry)) *reading {
 
 // run judges one step while it fetches the next.
 func (r *reading) run(ctx context.Context) error {
-	steps, names := make(chan *step), new(workloads)
+	fetched := make(chan *answers, 1)
 	var err error
 	go func() {
-		defer close(steps)
-		err = r.fetchAll(ctx, steps)
+		defer close(fetched)
+		err = r.fetchAll(ctx, fetched)
 	}()
-	for s := range steps {
-		names = &s.workloads
-		r.judge(s)
+	for a := range fetched {
+		r.judge(r.arrange(ctx, a))
 		if r.Progress != nil {
-			r.Progress(s.to.Sub(r.From).Seconds() / r.To.Sub(r.From).Seconds())
+			r.Progress(a.to.Sub(r.From).Seconds() / r.To.Sub(r.From).Seconds())
 		}
 	}
 	end := r.To.Add(2 * window)
-	r.nodes.finishBefore(end, func(b diagnose.Booking) { r.bookJudged(b, names) })
+	r.nodes.finishBefore(end, r.bookJudged)
 	r.windows.closeBefore(end)
 	if err == nil && len(r.cards) == 0 {
 		err = cmp.Or(r.failure, r.errNoSeries())
@@ -83,96 +79,27 @@ func (r *reading) run(ctx context.Context) error {
 	return err
 }
 
-func (r *reading) fetchAll(ctx context.Context, steps chan<- *step) error {
-	const mostFailuresInARow = 3
-	failures := 0
-	for from := r.From; from.Before(r.To); {
-		end := earlier(from.Add(countedStretch), r.To)
-		for length := r.stepFor(ctx, &r.only, from, end); length > 0 && from.Before(end); from = from.Add(length) {
-			to := earlier(from.Add(length), end)
-			s, err := r.fetch(ctx, from, to)
-			if err != nil && ctx.Err() == nil {
-				s, err = r.fetch(ctx, from, to)
-			}
-			if err == nil {
-				failures = 0
-				steps <- s
-				continue
-			}
-			r.failed, r.failure = r.failed+to.Sub(from), cmp.Or(r.failure, err)
-			if failures++; failures >= mostFailuresInARow || ctx.Err() != nil || errors.Is(err, promapi.ErrBadQuery) {
-				return err
-			}
-		}
-		from = end
+// arrange puts the series in order of GPU and time, and learns their owners' names.
+func (r *reading) arrange(ctx context.Context, a *answers) *step {
+	for _, p := range a.parts {
+		r.counters.parts[string(p.Metric["hw_id"])] = [2]string{string(p.Metric["hw_parent"]), string(p.Metric["mig_instance"])}
+		r.counters.partitioned[string(p.Metric["hw_parent"])] = true
 	}
-	return ctx.Err()
-}
-
-func earlier(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
-}
-
-// learnTargets does without an answer: the names of the exporter's pod and container mostly tell too.
-func (s *server) learnTargets(ctx context.Context, e *dcgm.Exporters, from, to time.Time) {
-	exporters := lastOver(selectorOf("", s.everyGPU(), `pod!=""`, s.Selector), from, to)
-	targets, _ := s.Client.Instant(ctx, "count by (instance, pod) ("+lastOver(`up{pod!=""}`, from, to)+" and on (job, instance) "+exporters+")", to)
-	clear(e.Targets)
-	for _, t := range targets {
-		e.Targets[[2]string{string(t.Metric["instance"]), string(t.Metric["pod"])}] = true
-	}
-}
-
-// fetch gives nothing of a stretch unless it has all of it: a sample without its utilisation or its XID would mislead.
-func (r *reading) fetch(ctx context.Context, from, to time.Time) (*step, error) {
-	var own, exporters []string
-	if r.hasOwn {
-		own = []string{selectorOf(timeCounter, liveSources, r.Selector, r.only.own),
-			selectorOf(verdictCounter, oneOf("verdict", countedVerdicts), liveSources, r.Selector, r.only.own)}
-		for i, g := range ownGauges {
-			if i < rankGauges || r.see != nil {
-				own = append(own, selectorOf(g.metric, g.matcher(), liveSources, r.Selector, r.only.own))
-			}
-		}
-		parts, err := r.latest(ctx, selectorOf("gpuwhy_gpu_info", `hw_parent!=""`, r.Selector), from, to)
-		if err != nil {
-			return nil, err
-		}
-		for _, p := range parts {
-			r.counters.parts[string(p.Metric["hw_id"])] = [2]string{string(p.Metric["hw_parent"]), string(p.Metric["mig_instance"])}
-			r.counters.partitioned[string(p.Metric["hw_parent"])] = true
-		}
-	}
-	for _, name := range r.dcgm {
-		if dcgm.ShowsUse(name) || r.see != nil {
-			exporters = append(exporters, selectorOf(name, r.Selector, r.only.dcgm))
-		}
-	}
-	if r.everyGPU() != "" {
-		r.learnTargets(ctx, &r.exporter.Exporters, from, to)
-	}
-	var all []model.Matrix
-	if err := r.samples(ctx, slices.Concat(own, exporters), from, to, func(m model.Matrix) { all = append(all, m) }); err != nil {
-		return nil, err
-	}
-	for _, matrix := range all {
+	r.exporter.Targets = a.targets
+	for _, matrix := range a.series {
 		if len(matrix) > 0 && strings.HasPrefix(string(matrix[0].Metric[model.MetricNameLabel]), dcgm.Prefix) {
 			r.exporter.Add(matrix)
 		} else {
 			r.counters.add(matrix)
 		}
 	}
-	s := &step{to: to, exporters: r.exporter.Take()}
+	s := &step{to: a.to, exporters: r.exporter.Take()}
 	s.bookings, s.gauges, s.covered = r.counters.take()
-	r.counters.forget(to)
-	if err := r.workloads.learn(ctx, s.owners(), from, to); err != nil {
+	r.counters.forget(a.to)
+	if err := r.workloads.learn(ctx, s.owners(), a.from, a.to); err != nil {
 		r.unnamedOwners = true
 	}
-	s.workloads = r.workloads
-	return s, nil
+	return s
 }
 
 func (s *step) owners() map[gpu.Owner]bool {
@@ -213,7 +140,7 @@ func (r *reading) judge(s *step) {
 		for i := range observations {
 			if o := &observations[i]; len(o.Owners) == 1 {
 				if i == 0 || !slices.Equal(o.Owners, observations[i-1].Owners) {
-					owner = s.workloads.of(o.Owners[0])
+					owner = r.workloads.of(o.Owners[0])
 				}
 				r.windows.observe(o, owner)
 			}
@@ -223,11 +150,10 @@ func (r *reading) judge(s *step) {
 		r.see(devices)
 	}
 	for _, b := range s.bookings {
-		r.book(b.Booking, b.underused(), &s.workloads)
+		r.book(b.Booking, b.underused())
 	}
-	book := func(b diagnose.Booking) { r.bookJudged(b, &s.workloads) }
-	r.nodes.judge(s.exporters, book)
-	r.nodes.finishBefore(s.to.Add(-window), book)
+	r.nodes.judge(s.exporters, r.bookJudged)
+	r.nodes.finishBefore(s.to.Add(-window), r.bookJudged)
 	r.windows.closeBefore(s.to.Add(-window))
 }
 
@@ -248,16 +174,16 @@ func (r *reading) sawCard(device gpu.Device, first, last time.Time) {
 	}
 }
 
-func (r *reading) bookJudged(b diagnose.Booking, names *workloads) {
+func (r *reading) bookJudged(b diagnose.Booking) {
 	underused := 0.0
 	if b.Verdict == diagnose.Underutilized {
 		underused = b.Time[diagnose.Working]
 	}
-	r.book(b, underused, names)
+	r.book(b, underused)
 }
 
 // book divides the time among its owners. Unseen time is what is left over at the end, so it is not booked.
-func (r *reading) book(b diagnose.Booking, underused float64, names *workloads) {
+func (r *reading) book(b diagnose.Booking, underused float64) {
 	if b.Time[diagnose.Unseen] = 0; b.Time.Total() == 0 {
 		return
 	}
@@ -270,7 +196,7 @@ func (r *reading) book(b diagnose.Booking, underused float64, names *workloads) 
 	share := 1 / float64(len(b.Owners))
 	for _, owner := range b.Owners {
 		if r.wanted == nil || r.wanted(owner) {
-			r.windows.book(Entry{Device: b.Device, Owner: names.of(owner), Start: b.Start, Time: b.Time.Times(share), Verdict: b.Verdict, Underused: underused * share,
+			r.windows.book(Entry{Device: b.Device, Owner: r.workloads.of(owner), Start: b.Start, Time: b.Time.Times(share), Verdict: b.Verdict, Underused: underused * share,
 				Uncarved: b.Device.Partitioned})
 		}
 	}

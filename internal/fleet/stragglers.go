@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"slices"
+	"time"
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 )
@@ -9,8 +10,17 @@ import (
 // rank is one GPU of a job, over one window.
 type rank struct {
 	diagnose.Rank
-	owner   Owner
-	entries []Entry
+	owner     Owner
+	entries   []heldEntry
+	straggler *Straggler
+}
+
+// heldEntry is an Entry without what it shares with the others of its rank.
+type heldEntry struct {
+	Start     time.Time
+	Time      diagnose.Account
+	Verdict   diagnose.Verdict
+	Underused float64
 }
 
 // Lag is the way in which a straggler is behind.
@@ -65,8 +75,9 @@ func chargeStraggler(ranks []*rank) {
 			moved := spun * e.Time[diagnose.Working]
 			e.Time[diagnose.Working] -= moved
 			e.Time[diagnose.Peers] += moved
-			e.Straggler, e.Underused = s, e.Underused*(1-spun)
+			e.Underused *= 1 - spun
 		}
+		r.straggler = s
 	}
 }
 

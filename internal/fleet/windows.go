@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
+	"github.com/gpuwhy/gpuwhy/internal/source/dcgm"
 )
 
 // window is the time over which a job's GPUs are compared, as in the Prometheus rules.
@@ -33,7 +34,7 @@ func (w *windows) rankAt(at time.Time, device *gpu.Device, owner Owner) *rank {
 	}
 	id := rankID{device.ID(), owner.Name}
 	if w.open[i][id] == nil {
-		w.open[i][id] = &rank{Rank: diagnose.Rank{Device: *device}, owner: owner}
+		w.open[i][id] = &rank{Rank: diagnose.Rank{Device: *device}, owner: owner, entries: make([]heldEntry, 0, window/dcgm.Interval)}
 	}
 	return w.open[i][id]
 }
@@ -47,9 +48,9 @@ func (w *windows) observe(o *gpu.Observation, owner Owner) {
 // book passes on at once the time that is no rank's, or that comes after its window has closed, as a long gap does.
 func (w *windows) book(e Entry) {
 	if r := w.rankAt(e.Start, &e.Device, e.Owner); r != nil {
-		r.entries, r.Time = append(r.entries, e), r.Time.Plus(e.Time)
+		r.entries, r.Time = append(r.entries, heldEntry{e.Start, e.Time, e.Verdict, e.Underused}), r.Time.Plus(e.Time)
 	} else {
-		w.pass(&e)
+		w.pass(new(e)) // a copy, so that the others stay off the heap
 	}
 }
 
@@ -68,8 +69,10 @@ func (w *windows) closeBefore(end time.Time) {
 		for _, ranks := range jobs {
 			chargeStraggler(ranks)
 			for _, r := range ranks {
-				for j := range r.entries {
-					w.pass(&r.entries[j])
+				e := Entry{Device: r.Device, Owner: r.owner, Straggler: r.straggler}
+				for _, held := range r.entries {
+					e.Start, e.Time, e.Verdict, e.Underused = held.Start, held.Time, held.Verdict, held.Underused
+					w.pass(&e)
 				}
 			}
 		}

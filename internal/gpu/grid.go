@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"cmp"
 	"iter"
 	"maps"
 	"slices"
@@ -19,8 +20,10 @@ type Grid struct {
 type GridRow struct {
 	Device Device
 
-	step  int64
-	slots map[int64]*Slot
+	step   int64
+	slots  map[int64]*Slot
+	last   *Slot
+	owners map[Owner][]Owner
 }
 
 // Slot is what a device's series hold for one round.
@@ -30,6 +33,10 @@ type Slot struct {
 	// LatchedXID is Observation's, and Partitioned is Device's.
 	LatchedXID  int
 	Partitioned bool
+
+	round int64
+	// next is the slot that was last asked for after this one. The next series mostly has the same times.
+	next *Slot
 }
 
 // Row returns a device's row, which keeps the description that it was first given.
@@ -39,7 +46,7 @@ func (g *Grid) Row(device Device) *GridRow {
 	}
 	id := device.ID()
 	if g.rows[id] == nil {
-		g.rows[id] = &GridRow{device, g.Step.Milliseconds(), map[int64]*Slot{}}
+		g.rows[id] = &GridRow{Device: device, step: g.Step.Milliseconds(), slots: map[int64]*Slot{}, last: new(Slot), owners: map[Owner][]Owner{}}
 	}
 	return g.rows[id]
 }
@@ -49,25 +56,48 @@ func (g *Grid) Rows() []*GridRow {
 	return slices.SortedFunc(maps.Values(g.rows), func(a, b *GridRow) int { return a.Device.Compare(b.Device) })
 }
 
-// At returns the slot of a time in Unix milliseconds, and notes an owner there.
-func (r *GridRow) At(milliseconds int64, owner *Owner) *Slot {
-	slot := r.slots[milliseconds/r.step]
+// At returns the slot of a time in Unix milliseconds.
+func (r *GridRow) At(milliseconds int64) *Slot {
+	round, slot := milliseconds/r.step, r.last.next
+	if slot == nil || slot.round != round {
+		slot = r.slots[round]
+	}
 	if slot == nil {
 		const usualReadings = 14
-		slot = &Slot{Sample: Sample{Time: time.UnixMilli(milliseconds / r.step * r.step)}}
+		slot = &Slot{Sample: Sample{Time: time.UnixMilli(round * r.step)}, round: round}
 		slot.Reserve(usualReadings)
-		r.slots[milliseconds/r.step] = slot
+		r.slots[round] = slot
 	}
-	if owner != nil && !slices.Contains(slot.Owners, *owner) {
-		slot.Owners = append(slot.Owners, *owner)
-		slices.SortFunc(slot.Owners, Owner.Compare)
-	}
+	r.last.next, r.last = slot, slot
 	return slot
+}
+
+// AddOwners may keep the list itself, which must not change afterwards.
+func (s *Slot) AddOwners(owners []Owner) {
+	switch {
+	case len(s.Owners) == 0:
+		s.Owners = slices.Clip(owners)
+	case len(owners) > 0 && &s.Owners[0] != &owners[0]:
+		for _, owner := range owners {
+			if !slices.Contains(s.Owners, owner) {
+				s.Owners = append(s.Owners, owner)
+				slices.SortFunc(s.Owners, Owner.Compare)
+			}
+		}
+	}
+}
+
+// Owning returns the row's one list of just that owner, or none for the zero Owner. Slots that share it need no comparing.
+func (r *GridRow) Owning(owner Owner) []Owner {
+	if owner != (Owner{}) && r.owners[owner] == nil {
+		r.owners[owner] = []Owner{owner}
+	}
+	return r.owners[owner]
 }
 
 // Slots lists the row in order of time.
 func (r *GridRow) Slots() []*Slot {
-	return slices.SortedFunc(maps.Values(r.slots), func(a, b *Slot) int { return a.Time.Compare(b.Time) })
+	return slices.SortedFunc(maps.Values(r.slots), func(a, b *Slot) int { return cmp.Compare(a.round, b.round) })
 }
 
 // Observation is the slot as one.

@@ -11,6 +11,7 @@ import (
 // device is what one GPU's earlier samples show about its next.
 type device struct {
 	previous gpu.Slot
+	spare    gpu.Sample // storage for the next
 	started  bool
 
 	// The latest samples' utilisation, and the mean of it and of the engine's activity.
@@ -30,8 +31,9 @@ func (d *device) observe(row *gpu.GridRow) (all []gpu.Observation) {
 			continue
 		}
 		before, isFirst := d.previous, !d.started
-		d.previous, d.started = *slot, true
-		d.previous.Sample = slot.Clone()
+		d.previous, d.started = gpu.Slot{Sample: d.spare, Owners: slot.Owners, LatchedXID: slot.LatchedXID}, true
+		d.previous.CopyFrom(&slot.Sample)
+		d.spare = before.Sample
 
 		o := slot.Observation(row.Device)
 		o.Impossible = o.Sample.DropImpossible()

@@ -90,9 +90,8 @@ func (e *Exporters) isExporter(m model.Metric) bool {
 		strings.Contains(pod, "dcgm-exporter") || strings.Contains(container, "dcgm") || (container == "exporter" && m["instance"] != "")
 }
 
-// OwnerOf is nil for a GPU that has none.
-func (e *Exporters) OwnerOf(m model.Metric) *gpu.Owner {
-	var o gpu.Owner
+// OwnerOf is the zero value for a GPU that has none.
+func (e *Exporters) OwnerOf(m model.Metric) (o gpu.Owner) {
 	if o.Pod = label(m, "exported_pod", "pod_name"); o.Pod == "" && !e.isExporter(m) {
 		o.Pod = label(m, "pod")
 	}
@@ -103,8 +102,5 @@ func (e *Exporters) OwnerOf(m model.Metric) *gpu.Owner {
 	if job := append(strings.Fields(label(m, "hpc_job", "jobid")), "", "", ""); job[0] != "" && job[0] != "0" {
 		o.SlurmJob, o.SlurmUser, o.SlurmAccount = job[0], cmp.Or(job[1], label(m, "userid")), job[2]
 	}
-	if o == (gpu.Owner{}) {
-		return nil
-	}
-	return &o
+	return o
 }

@@ -47,13 +47,14 @@ func (r *Reader) Add(all model.Matrix) {
 }
 
 func (r *Reader) add(row *gpu.GridRow, f field, series *model.SampleStream) {
-	owner := r.OwnerOf(series.Metric)
+	owners := row.Owning(r.OwnerOf(series.Metric))
 	for _, point := range series.Values {
 		value := float64(point.Value)
 		if math.IsNaN(value) || f.isBlank(value) {
 			continue
 		}
-		switch slot := row.At(int64(point.Timestamp), owner); f.kind {
+		slot := row.At(int64(point.Timestamp))
+		switch slot.AddOwners(owners); f.kind {
 		case reasonMask:
 			slot.SetReasons(uint64(max(0, value)))
 		case latchedXID:
@@ -96,7 +97,7 @@ func (r *Reader) liftCards() {
 		}
 		card := r.grid.Row(r.cards[row.Device.Parent])
 		for _, slot := range row.Slots() {
-			whole := card.At(slot.Time.UnixMilli(), nil)
+			whole := card.At(slot.Time.UnixMilli())
 			whole.Partitioned, whole.Owners, whole.LatchedXID = true, nil, max(whole.LatchedXID, slot.LatchedXID)
 			for _, reading := range slices.Concat(ofTheCard, []gpu.Reading{gpu.Temperature, gpu.SMClock}) {
 				whole.Set(reading, slot.Value(reading))

@@ -1,6 +1,7 @@
 package promapi
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -103,11 +104,16 @@ func decodeSeries(in *jsoniter.Iterator, like *model.SampleStream, first, end mo
 				return true
 			})
 		case "values":
+			var before []byte
+			value, err := 0.0, strconv.ErrSyntax
 			for in.ReadArray() && in.Error == nil {
 				in.ReadArray() // each is a pair of a time and a text
 				at := model.Time(1000*in.ReadFloat64() + 0.5)
 				in.ReadArray()
-				value, err := strconv.ParseFloat(string(in.ReadStringAsSlice()), 64)
+				if text := in.ReadStringAsSlice(); !bytes.Equal(text, before) { // most series stand still for long
+					value, err = strconv.ParseFloat(string(text), 64)
+					before = text
+				}
 				if in.ReadArray(); err == nil && at >= first && at < end {
 					series.Values = append(series.Values, model.SamplePair{Timestamp: at, Value: model.SampleValue(value)})
 				}
