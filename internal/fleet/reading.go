@@ -136,15 +136,7 @@ func (r *reading) judge(s *step) {
 	}
 	devices := slices.Concat(s.exporters, s.gauges)
 	for _, observations := range devices {
-		var owner Owner
-		for i := range observations {
-			if o := &observations[i]; len(o.Owners) == 1 {
-				if i == 0 || !slices.Equal(o.Owners, observations[i-1].Owners) {
-					owner = r.workloads.of(o.Owners[0])
-				}
-				r.windows.observe(o, owner)
-			}
-		}
+		r.windows.observe(observations, r.workloads.of)
 	}
 	if r.see != nil {
 		r.see(devices)

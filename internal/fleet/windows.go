@@ -24,8 +24,12 @@ type windows struct {
 
 type rankID struct{ device, owner string }
 
+func (w *windows) indexAt(at time.Time) int {
+	return int(max(0, at.UnixMilli()-w.start.UnixMilli()) / window.Milliseconds())
+}
+
 func (w *windows) rankAt(at time.Time, device *gpu.Device, owner Owner) *rank {
-	i := int(max(0, at.Sub(w.start)) / window)
+	i := w.indexAt(at)
 	if i < w.closed || owner.Name == "" || owner.Replicated || device.Instance != "" {
 		return nil
 	}
@@ -33,15 +37,28 @@ func (w *windows) rankAt(at time.Time, device *gpu.Device, owner Owner) *rank {
 		w.open[i] = map[rankID]*rank{}
 	}
 	id := rankID{device.ID(), owner.Name}
-	if w.open[i][id] == nil {
-		w.open[i][id] = &rank{Rank: diagnose.Rank{Device: *device}, owner: owner, entries: make([]heldEntry, 0, window/dcgm.Interval)}
+	r := w.open[i][id]
+	if r == nil {
+		r = &rank{Rank: diagnose.Rank{Device: *device}, owner: owner, entries: make([]heldEntry, 0, window/dcgm.Interval)}
+		w.open[i][id] = r
 	}
-	return w.open[i][id]
+	return r
 }
 
-func (w *windows) observe(o *gpu.Observation, owner Owner) {
-	if r := w.rankAt(o.Sample.Time, &o.Device, owner); r != nil {
-		r.Add(&o.Sample)
+// observe takes one device's observations, in order of time.
+func (w *windows) observe(observations []gpu.Observation, ownerOf func(gpu.Owner) Owner) {
+	var r *rank
+	for i := range observations {
+		o := &observations[i]
+		if len(o.Owners) != 1 {
+			continue
+		}
+		if i == 0 || w.indexAt(o.Sample.Time) != w.indexAt(observations[i-1].Sample.Time) || !slices.Equal(o.Owners, observations[i-1].Owners) {
+			r = w.rankAt(o.Sample.Time, &o.Device, ownerOf(o.Owners[0]))
+		}
+		if r != nil {
+			r.Add(&o.Sample)
+		}
 	}
 }
 

@@ -14,10 +14,10 @@ type device struct {
 	spare    gpu.Sample // storage for the next
 	started  bool
 
-	// The latest samples' utilisation, and the mean of it and of the engine's activity.
-	glimpses           [keptGlimpses]float64
-	count              int
-	meanBusy, meanSeen float64
+	// The latest samples' utilisation with its peak, and the mean of it and of the engine's activity.
+	glimpses                 [keptGlimpses]float64
+	count                    int
+	peak, meanBusy, meanSeen float64
 }
 
 // A job that works a tenth of the time shows at work in this many glimpses, 99 times in 100.
@@ -93,7 +93,12 @@ func (d *device) settleBusy(s *gpu.Sample, next []*gpu.Slot) {
 		s.Set(gpu.Busy, mean)
 		return
 	}
-	d.glimpses[d.count%keptGlimpses] = glimpse
+	forgotten := d.glimpses[d.count%keptGlimpses]
+	if d.glimpses[d.count%keptGlimpses] = glimpse; glimpse >= d.peak {
+		d.peak = glimpse
+	} else if forgotten == d.peak {
+		d.peak = slices.Max(d.glimpses[:])
+	}
 	d.count++
 	weight := 1 / float64(min(d.count, keptGlimpses))
 	d.meanBusy, d.meanSeen = d.meanBusy+weight*(glimpse-d.meanBusy), d.meanSeen+weight*(mean-d.meanSeen)
@@ -109,7 +114,7 @@ func (d *device) settleBusy(s *gpu.Sample, next []*gpu.Slot) {
 		s.Remove(gpu.PCIeTransmit)
 		return
 	}
-	peak := slices.Max(d.glimpses[:])
+	peak := d.peak
 	if d.count < keptGlimpses {
 		for _, slot := range next {
 			if later := slot.Value(gpu.Busy); later > peak && later <= 100 {
