@@ -102,6 +102,7 @@ func TestCompareTakesTwoLoadTests(t *testing.T) {
 	assert.Equal(t, 3, gpuwhy(t, nil, "compare", "--fail-on", "slower", folderOf(on), folderOf(off)).exit)
 	unsure := gpuwhy(t, nil, "compare", folderOf(loadTest(t, "seqs-32")), folderOf(loadTest(t, "seqs-256")))
 	assert.Regexp(t, `^Speed:  unknown .*first token 12\.6 s -> 1\.65 s`, unsure.stdout, "the clients measured 1.2")
+	assert.Contains(t, gpuwhy(t, nil, "compare", "--interval", "62s", folderOf(off), folderOf(on)).stdout, "taken to have lasted as long")
 	assert.Contains(t, gpuwhy(t, nil, "compare", off[0], off[1]).stderr, "gpuwhy report BEFORE AFTER")
 }
 
@@ -125,6 +126,9 @@ func TestAServerAndALogWitnessForEachOther(t *testing.T) {
 
 	small := logOfAnL4(t, 23, func(int) string { return "45, 10, 24" })
 	assert.Contains(t, fmt.Sprint(servingOf(t, nil, append(loadTest(t, "prefix-on-rag"), small)...).Models[0].Recommendations), "--enforce-eager")
+
+	idle := logOfAnL4(t, 23, func(int) string { return "0, 0, 24" })
+	assert.Contains(t, fmt.Sprint(servingOf(t, nil, append(loadTest(t, "prefix-on-rag"), idle)...).Source.Notes), "another time or machine")
 
 	// Five requests of 3 s each, in 50 s.
 	bursts := logOfAnL4(t, 50, func(second int) string { return map[bool]string{true: "98, 90, 65", false: "0, 0, 25"}[second%10 < 3] })

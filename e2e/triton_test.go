@@ -157,6 +157,22 @@ func TestTheSameQueueGetsOppositeAdviceOnAFreeAndAFullGPU(t *testing.T) {
 	}
 }
 
+func TestAServerThatFailsLateIsReportedAsItWas(t *testing.T) {
+	t.Parallel()
+	var scrapes atomic.Int64
+	server := serveWith(t, func(w http.ResponseWriter, _ *http.Request) {
+		if n := int(scrapes.Add(1)); n <= 3 {
+			_, _ = io.WriteString(w, tritontest.Model{Name: "m", Queue: 40, Infer: 10}.After(100*n))
+		} else {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	})
+	r := gpuwhy(t, nil, "report", "--server", server, "--duration", "30s")
+	assert.Equal(t, 1, r.exit)
+	assert.Contains(t, r.stdout, "queue_bound")
+	assert.Contains(t, r.stderr, "503")
+}
+
 func TestBadServersShowAsDownDelayNothingAndLeakNoSecret(t *testing.T) {
 	t.Parallel()
 	good := func(m tritontest.Model) string {

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
+	"github.com/gpuwhy/gpuwhy/internal/diagnose/serving"
 	"github.com/gpuwhy/gpuwhy/internal/report"
 	"github.com/gpuwhy/gpuwhy/internal/source/inference"
 )
@@ -16,10 +18,17 @@ func (f *compareFlags) compareLoadTests(out io.Writer, before, after []inference
 		return errors.New("these are two captures of one server; gpuwhy report BEFORE AFTER judges the time between them, " +
 			"and compare takes two such pairs, or two folders that hold one each")
 	}
-	was, is := judgeCaptures(before, f.Log.Interval), judgeCaptures(after, cmp.Or(f.intervalAfter, f.Log.Interval))
+	was := judgeCaptures(before, f.Log.Interval, serving.JudgeWhole)
+	is := judgeCaptures(after, cmp.Or(f.intervalAfter, f.Log.Interval), serving.JudgeWhole)
 	comparisons, err := report.CompareModels(was, is)
 	if err != nil {
 		return fmt.Errorf("%s and %s: %w", before[0].Path, after[0].Path, err)
+	}
+	if f.Log.Interval > 0 && f.intervalAfter == 0 && len(after) > 1 {
+		const assumed = "Both tests are taken to have lasted as long. One of a fixed number of requests does not, and then its throughput needs --interval-after."
+		for i := range comparisons {
+			comparisons[i].Speed.Notes = slices.Insert(comparisons[i].Speed.Notes, 0, assumed)
+		}
 	}
 	written := f.write(out, report.OfModelComparisons(was, is, comparisons))
 	for _, c := range comparisons {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/gpuwhy/gpuwhy/internal/assess"
+	"github.com/gpuwhy/gpuwhy/internal/diagnose/serving"
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
 	"github.com/gpuwhy/gpuwhy/internal/inert"
 	"github.com/gpuwhy/gpuwhy/internal/input"
@@ -69,7 +70,7 @@ func (f *reportFlags) reportFiles(ctx context.Context, out io.Writer, paths []st
 	case len(set.captures) == 0:
 		return fmt.Errorf("%s: no file there holds readings of GPUs; name one to see what it lacks", strings.Join(paths, ", "))
 	}
-	return f.writeServing(out, judgeCaptures(set.captures, f.files.Log.Interval))
+	return f.writeServing(out, judgeCaptures(set.captures, f.files.Log.Interval, serving.Judge))
 }
 
 func (s *fileSet) allGPUs() (gpus []report.GPU) {

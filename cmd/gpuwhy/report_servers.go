@@ -65,8 +65,10 @@ func (f *liveFlags) watchServers(ctx context.Context, endpoints []inference.Endp
 }
 
 // awaitServers returns each server as it was when it failed or had been watched for the duration.
+// One that failed is there a second time, as it last answered, if it had been watched for a while.
 func awaitServers(ctx context.Context, m *monitor.Monitor, count int, duration time.Duration) []monitor.State {
 	var done []monitor.State
+	watched := map[monitor.SourceID]monitor.State{}
 	// Behind a balancer the window starts again and again, and never fills.
 	giveUp := time.Now().Add(2*duration + serverTimeout)
 	m.Await(ctx, func(states []monitor.State) bool {
@@ -74,12 +76,20 @@ func awaitServers(ctx context.Context, m *monitor.Monitor, count int, duration t
 			server, answered := s.Detail.(*live.ServerState)
 			finished := s.Err != nil || ctx.Err() != nil || time.Now().After(giveUp) || (answered && server.Load.Seconds >= 0.99*duration.Seconds())
 			isDone := slices.ContainsFunc(done, func(d monitor.State) bool { return d.SourceID == s.SourceID })
+			if answered && s.Err == nil && server.Load.Seconds > 0 && !isDone {
+				watched[s.SourceID] = s
+			}
 			if s.Name == live.NameServer && finished && !isDone {
 				done = append(done, s)
 			}
 		}
 		return len(done) == count
 	})
+	for _, s := range done {
+		if last, wasWatched := watched[s.SourceID]; wasWatched && s.Err != nil {
+			done = append(done, last)
+		}
+	}
 	slices.SortFunc(done, func(a, b monitor.State) int { return strings.Compare(a.Server, b.Server) })
 	return done
 }

@@ -31,7 +31,7 @@ func newServing(captures []inference.Saved) *report.Serving {
 }
 
 // judgeCaptures judges each server's by themselves. Interval is 0 where the user gave none.
-func judgeCaptures(captures []inference.Saved, interval time.Duration) *report.Serving {
+func judgeCaptures(captures []inference.Saved, interval time.Duration, judge func(*gpu.ServerLoad, map[string]diagnose.Diagnosis) []serving.Model) *report.Serving {
 	s, servers := newServing(captures), inference.ByServer(captures)
 	if len(servers) > 1 {
 		s.Source.Notes = append(s.Source.Notes, "The captures are of different servers, or of one that has restarted, so each is judged by itself.")
@@ -41,7 +41,7 @@ func judgeCaptures(captures []inference.Saved, interval time.Duration) *report.S
 		if len(servers) > 1 {
 			name = server[len(server)-1].Path
 		}
-		s.Add(name, &load, serving.Judge(&load, nil))
+		s.Add(name, &load, judge(&load, nil))
 	}
 	return s
 }
@@ -76,6 +76,8 @@ func (f *reportFlags) judgeWithLogs(ctx context.Context, captures []inference.Sa
 	}
 	if load.GPUsFrom = "The server is taken to run on the GPUs that work in the log; --gpu names others."; len(f.gpus) > 0 {
 		load.GPUsFrom = "The server runs on the GPUs that --gpu names."
+	} else if len(load.GPUs) == 0 {
+		load.GPUsFrom = "No GPU works in the log. If the server had requests, the log is of another time or machine, and says nothing of it."
 	}
 	if slices.ContainsFunc(load.GPUs, func(id string) bool { _, named := load.GPUBusy[id]; return named }) {
 		load.GPUsFrom = "The server's GPUs are found in the log by their UUIDs."

@@ -1,9 +1,6 @@
 package diagnose
 
-import (
-	"fmt"
-	"slices"
-)
+import "slices"
 
 // The server's share is over its window and errs low, so a little more than that of the gaps counts as explained.
 const demandSlack = 1.25
@@ -17,7 +14,7 @@ var noRequests = rule{
 		return demandSlack * e.demand.Empty / max(0.01, 1-e.recentBusy/100)
 	},
 	explain: func(e *evidence) *claim {
-		return claimOf(0.75, "Busy %.0f%% of the time: the GPU rests between requests, and waits for nothing.", e.busy())
+		return claimOf(0.75, "Busy %.0f%% of the time: the GPU rests between requests.", e.busy())
 	},
 }
 
@@ -31,7 +28,7 @@ func (c *claim) hearServer(lead *rule, e *evidence) {
 	c.cause = NoRequests
 	c.adding("Its server had no request for about %.0f%% of the time.", 100*e.demand.Empty)
 	c.missing = slices.DeleteFunc(c.missing, func(n *need) bool { return n == needHostView || n == needLonger })
-	room := Advice{3, titleSendMore, "Nothing holds the GPU back: its server has room for more requests.",
+	room := Advice{3, titleSendMore, "Its server has room for more requests.",
 		[]string{"Send it more of the traffic, or serve this load with fewer replicas"}}
 	if lead.verdict == LightLoad || lead.verdict == Idle {
 		c.advice = nil
@@ -40,7 +37,7 @@ func (c *claim) hearServer(lead *rule, e *evidence) {
 }
 
 func adviseServerHost(e *evidence) Advice {
-	return Advice{1, "See what holds up the server's steps", fmt.Sprintf("%s The report on its model says more.", waitingPhrase(e)), []string{
+	return Advice{1, "See what holds up the server's steps", waitingPhrase(e), []string{
 		"See that it uses CUDA graphs, and has whole cores: top -H -p <PID> shows a thread at 100%",
 		"See where it is: py-spy top --pid <PID>",
 	}}

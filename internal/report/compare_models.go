@@ -29,7 +29,7 @@ func CompareModels(before, after *Serving) (all []ModelComparison, err error) {
 	was, is := serving(before), serving(after)
 	for _, b := range was {
 		for _, a := range is {
-			if (a.Namespace == b.Namespace && a.Name == b.Name && a.Version == b.Version && a.Replica == b.Replica) || len(was)+len(is) == 2 {
+			if (a.Namespace == b.Namespace && a.Name == b.Name && a.Version == b.Version) || len(was)+len(is) == 2 {
 				all = append(all, ModelComparison{
 					Speed: speedOfModels(b, a), Before: b, After: a, VerdictChanged: a.Analysis.Bottleneck != b.Analysis.Bottleneck,
 					Figures: changes(b.figures(), a.figures()), Division: changesOfTime(b.parts(), a.parts()),

@@ -64,7 +64,7 @@ func (m Model) requestTime() float64 {
 
 func (s *Serving) label(m Model) string {
 	label := filled("%s/", m.Namespace) + m.Name + filled(" v%s", m.Version)
-	if slices.ContainsFunc(s.Models, func(other Model) bool {
+	if m.Replica != "" && slices.ContainsFunc(s.Models, func(other Model) bool {
 		return other.Name == m.Name && other.Server == m.Server && other.Replica != m.Replica
 	}) {
 		if m.Version == "" {

@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
@@ -32,7 +33,7 @@ func speedOfModels(before, after Model) Speed {
 	measured := cmp.Or(by("throughput", "tokens a second", ratioOf(is.GenerationRate, was.GenerationRate), measuredMargin),
 		by("throughput", "requests a second", ratioOf(after.Rate, before.Rate), measuredMargin))
 	estimated := by("busy_throughput", "tokens a second while at work",
-		ratioOf(is.RequestsAStep, was.RequestsAStep)*ratioOf(was.TokenGap.Mean, is.TokenGap.Mean), estimatedMargin)
+		ratioOf(is.RequestsAStep, was.RequestsAStep)*ratioOf(was.TokenGap.Mean, is.TokenGap.Mean)*float64(max(1, after.replicas))/float64(max(1, before.replicas)), estimatedMargin)
 	if estimated != nil && estimated.Change == SameSpeed { // its range is too wide to call that no change
 		estimated.Change, estimated.Detail = UnknownSpeed, strings.Replace(estimated.Detail, "no change", "unknown", 1)
 	}
@@ -57,6 +58,9 @@ func speedOfModels(before, after Model) Speed {
 	}
 	if s.Change != Slower && latencyRatio < 1/wideRange {
 		notes = append(notes, "A request now takes longer.")
+	}
+	if max(before.replicas, after.replicas) > 1 {
+		notes = append(notes, fmt.Sprintf("The figures are of all the replicas that served, %d before and %d after. Each verdict is the busiest one's.", before.replicas, after.replicas))
 	}
 	s.Detail += latencyAndFailures(before, after)
 	s.Notes = append(notes, nonEmpty(likeLoadNote(was, is))...)

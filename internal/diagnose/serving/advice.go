@@ -22,9 +22,11 @@ func withNumber(term string, number float64) string {
 }
 
 // dropEmptyActions removes the lines for which the server has no setting.
-func dropEmptyActions(all []diagnose.Advice) {
+func dropEmptyAndRepeatedActions(all []diagnose.Advice) {
 	for i := range all {
-		all[i].Actions = slices.DeleteFunc(all[i].Actions, func(action string) bool { return action == "" })
+		all[i].Actions = slices.DeleteFunc(slices.Clone(all[i].Actions), func(action string) bool {
+			return action == "" || slices.ContainsFunc(all[:i], func(a diagnose.Advice) bool { return slices.Contains(a.Actions, action) })
+		})
 	}
 }
 

@@ -26,6 +26,10 @@ var (
 		Reading: "how many requests run at once",
 		How:     "scrape it twice under load, and give the time in between",
 	}
+	needBuckets = diagnose.Missing{
+		Reading: "the histogram of the gaps between tokens",
+		How:     "keep the _bucket lines of the captures",
+	}
 	needGPU = diagnose.Missing{
 		Reading: "the GPU's readings",
 		How:     "run gpuwhy report --server on its machine, or give a log of the same time beside the captures",
@@ -158,7 +162,11 @@ func (e *evidence) judgeLargestPart(parts []part) *diagnose.Diagnosis {
 	if f.stallsMayHide && d.Verdict == diagnose.DecodeBound {
 		d.Confidence = min(d.Confidence, 0.5)
 		d.Detail += " Its prompts are far longer than its answers, so other requests' prompts may take most of that time."
-		d.Missing = append(d.Missing, needRunning)
+		if len(e.Engine.Timings[gpu.TokenGap].Buckets) == 0 {
+			d.Missing = append(d.Missing, needBuckets)
+		} else {
+			d.Missing = append(d.Missing, needRunning)
+		}
 	}
 	if !known(f.Request.Mean) {
 		d.Confidence = min(d.Confidence, 0.6)
@@ -172,15 +180,26 @@ func (e *evidence) judgeLargestPart(parts []part) *diagnose.Diagnosis {
 // starvesGPU is true where the engine has requests, and its GPU too little to do.
 func (e *evidence) starvesGPU() bool {
 	own := e.room.own
+	if own.Verdict == diagnose.LightLoad { // that is over the time with no request too
+		return len(e.gpus) == 1 && e.steppingShare() >= 0.1 && e.room.busy < e.steppingShare()/2
+	}
 	return (own.Verdict == diagnose.Underutilized || own.Verdict == diagnose.DataStarved) && own.Cause != diagnose.TakesTurns
+}
+
+// steppingShare is that of the interval in which the engine ran a step, or NaN.
+func (e *evidence) steppingShare() float64 {
+	return min(1, per(per(e.llm.PrefillSeconds+e.llm.DecodeSeconds, max(1, e.Engine.RequestsAStep())), e.server.Seconds))
 }
 
 func (e *evidence) explainDecode(d *diagnose.Diagnosis) {
 	switch own := e.room.own; {
-	case own.Verdict == diagnose.MemoryBandwidthBound:
-		d.Cause, d.Detail = MemoryBandwidth, d.Detail+" Its GPU's memory bandwidth is the limit: each step reads all the weights and the KV cache."
 	case e.starvesGPU():
 		d.Cause, d.Detail = HostBound, d.Detail+" Yet its GPU is underused, so each step waits for the host: it wants CUDA graphs or a faster CPU."
+		if own.Verdict == diagnose.LightLoad {
+			d.Detail += fmt.Sprintf(" The engine works %.0f%% of the time, and the GPU %.0f%%.", 100*e.steppingShare(), 100*e.room.busy)
+		}
+	case own.Verdict == diagnose.MemoryBandwidthBound || (own.Verdict == diagnose.LightLoad && slices.Contains(own.Also, diagnose.MemoryBandwidthBound)):
+		d.Cause, d.Detail = MemoryBandwidth, d.Detail+" Its GPU's memory bandwidth is the limit: each step reads all the weights and the KV cache."
 	case own.Verdict == "" || own.Verdict == diagnose.Unknown:
 		d.Missing = append(d.Missing, needGPU)
 		fallthrough

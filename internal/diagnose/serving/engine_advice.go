@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
@@ -46,6 +47,17 @@ func (e *evidence) fitting() float64 {
 	return math.Floor(0.9 * per(f.KVCacheTokens, per(f.uncachedTokens()+f.GeneratedTokens, f.Requests)))
 }
 
+// mostRunning is fitting, or what the gauges show of it under load, which allows for prefixes that are shared.
+func (e *evidence) mostRunning() float64 {
+	if f := e.llm; f.Running >= 1 && f.KVCacheUsed > 0 {
+		return math.Floor(gpu.FullKVCache * f.Running / f.KVCacheUsed)
+	}
+	return e.fitting()
+}
+
+// A cap is not worth raising by less than a quarter.
+func (e *evidence) cacheAllowsLittleOver(limit float64) bool { return e.mostRunning() < 1.25*limit }
+
 func (e *evidence) prefixAction() string {
 	on := e.llm.PrefixCaching
 	return unless(on == nil || *on, priced(e.Engine.Terms.EnablePrefixCache, "It costs almost nothing, and helps as far as prompts start alike"))
@@ -54,23 +66,28 @@ func (e *evidence) prefixAction() string {
 func cacheIsQuantised(f *EngineFigures) bool { return strings.ContainsAny(f.CacheType, "48") }
 
 func (e *evidence) adviseKVCache() diagnose.Advice {
-	f, terms := e.llm, e.Engine.Terms
 	a := advice(1, "Make room in the KV cache", "More instances or a larger batch will not help: each request needs its blocks.")
 	if fits := e.fitting(); fits >= 1 {
 		a.Explanation += fmt.Sprintf(" It holds about %.0f requests of this length.", fits)
-		a.Actions = []string{unless(!e.Engine.Thrashes(), priced(withNumber(terms.LowerCap, fits), "The rest then wait in the queue, but no work is done twice"))}
+		a.Actions = []string{unless(!e.Engine.Thrashes(), priced(withNumber(e.Engine.Terms.LowerCap, fits), "The rest then wait in the queue, but no work is done twice"))}
 	}
+	a.Actions = append(a.Actions, e.cacheActions()...)
+	return a
+}
+
+func (e *evidence) cacheActions() []string {
+	f, terms := e.llm, e.Engine.Terms
 	// Past this share, little is left to gain, and the engine may fail to start.
 	const mostMemory = 0.94
 	enlarge := terms.EnlargeCache
 	if f.MemoryShare > 0 {
 		enlarge = unless(f.MemoryShare >= mostMemory || enlarge == "", fmt.Sprintf("%s, from %g by a little", enlarge, f.MemoryShare))
 	}
-	a.Actions = append(a.Actions,
+	return []string{
 		unless(cacheIsQuantised(f), priced(terms.QuantiseCache, "Check the answers' quality")),
 		priced(enlarge, "With too little left over, it fails to start or runs out of memory"),
-		e.prefixAction(), terms.SplitModel, "Or allow fewer tokens a request, or add replicas")
-	return a
+		e.prefixAction(), terms.SplitModel, "Or allow fewer tokens a request, or add replicas",
+	}
 }
 
 // adviseCap takes NaN where no cap shows.
@@ -86,22 +103,28 @@ func (e *evidence) adviseCap(limit float64) diagnose.Advice {
 		a.Actions = append(a.Actions, "Add replicas, or turn away what they cannot serve: a queue this long only delays every request")
 		return a
 	}
+	if e.cacheAllowsLittleOver(limit) {
+		return advice(1, "Make room in the KV cache, and then raise the cap",
+			fmt.Sprintf("The cache holds about %.0f requests of this length, so a higher cap alone would have it evict them.", e.mostRunning()), e.cacheActions()...)
+	}
 	// Enough for all that wait, in steps that people would set.
 	raised := 2 * limit
 	for raised < min(limit+orZero(f.Waiting), 4*limit) {
 		raised *= 2
 	}
-	if fits := e.fitting(); fits > limit {
-		raised = min(raised, fits)
+	raise := priced(withNumber(terms.RaiseCap, firstKnown(min(raised, e.mostRunning()), raised)), price)
+	actions := []string{raise, e.prefixAction()}
+	if f.stallDelay >= notableStall || f.Prefill >= notableStall*f.Decode { // more at once would only share the same arithmetic
+		slices.Reverse(actions)
 	}
 	return advice(1, "Let the engine take more at once", "Requests wait for a place, and the engine batches by itself, so more instances on this GPU will not help.",
-		priced(withNumber(terms.RaiseCap, raised), price), "If tokens then come too slowly, add GPUs or replicas")
+		append(actions, "If tokens then come too slowly, add GPUs or replicas")...)
 }
 
 func (e *evidence) advisePrefill() diagnose.Advice {
 	f, terms := e.llm, e.Engine.Terms
 	a := advice(1, "Read fewer prompt tokens", "Reading prompts is arithmetic, so only fewer tokens or more GPUs raise the throughput.", e.prefixAction())
-	if tokens := per(f.PromptTokens, f.Requests); known(tokens) {
+	if tokens := per(f.PromptTokens, f.begun); known(tokens) {
 		a.Explanation = fmt.Sprintf("A prompt has %.0f tokens. %s", tokens, a.Explanation)
 	}
 	// Few hits are no fault where prompts differ, and nothing shows whether they do.
@@ -127,7 +150,7 @@ func (e *evidence) adviseDecode() diagnose.Advice {
 	eager := c[gpu.EagerSteps] > orZero(c[gpu.GraphSteps])
 	if e.starvesGPU() || eager {
 		a := advice(1, "Have the host keep up with the steps", "A step's kernels are short, so launching them one by one takes longer than they run.",
-			unless(c[gpu.GraphSteps] > orZero(c[gpu.EagerSteps]), priced(terms.EnableGraphs, "CUDA graphs cost some memory and a slower start")),
+			unless(c[gpu.GraphSteps] > orZero(c[gpu.EagerSteps]), terms.EnableGraphs),
 			"Give the engine whole, fast cores: look for a CPU limit on its container, and for its processes at 100% in top")
 		if eager {
 			a.Explanation = "Most decoding steps run without a CUDA graph. " + a.Explanation
@@ -138,7 +161,7 @@ func (e *evidence) adviseDecode() diagnose.Advice {
 	if e.terms.Batcher != "" {
 		a.Explanation = "The engine batches by itself, so " + e.terms.Batcher + " and more instances will not help."
 	}
-	a.Actions = []string{unless(quantisedName.MatchString(e.Name), priced(terms.QuantiseWeights, "Check the answers' quality"))}
+	a.Actions = []string{unless(!f.stallsMayHide, e.prefixAction()), unless(quantisedName.MatchString(e.Name), priced(terms.QuantiseWeights, "Check the answers' quality"))}
 	if f.RequestsAStep >= largeBatch {
 		a.Explanation += fmt.Sprintf(" With %.0f requests in a step, each stream is slower and the throughput near its best.", f.RequestsAStep)
 		a.Actions = append(a.Actions, unless(cacheIsQuantised(f), priced(terms.QuantiseCache, "Each step then reads less of the KV cache; check the answers' quality")),

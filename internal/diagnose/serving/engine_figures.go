@@ -37,6 +37,8 @@ type EngineFigures struct {
 	// stepsAreFull says that most of a step's work is its promptTokensAStep, and stallsMayHide that nothing shows whether it is.
 	stepsAreFull, stallsMayHide bool
 	promptTokensAStep           float64
+	// begun is the requests whose prompts are counted. In a brief window that can be more than have ended.
+	begun float64
 }
 
 func engineFiguresOf(e *gpu.EngineLoad, seconds float64) *EngineFigures {
@@ -50,7 +52,11 @@ func engineFiguresOf(e *gpu.EngineLoad, seconds float64) *EngineFigures {
 		Request: latencyOf(t[gpu.WholeRequest]), FirstToken: latencyOf(t[gpu.FirstToken]), TokenGap: latencyOf(t[gpu.TokenGap]),
 		FrontEndSeconds: c[gpu.FrontEndSeconds], KVCacheTokens: e.Level(gpu.KVCacheTokens), EngineSettings: e.Settings,
 	}
-	if f.GeneratedTokens == 0 && c[gpu.EngineSteps] > 0 { // it counts them only when a request ends
+	f.begun = max(f.Requests, orZero(t[gpu.FirstToken].Count))
+	// llama.cpp counts a request's tokens when it ends, so with one under way only the steps show those of the interval.
+	if underWay := e.Start != nil && e.Start[gpu.Running]+e.Polls[len(e.Polls)-1][gpu.Running] > 0; underWay && !known(f.Requests) && f.RequestsAStep > 0 {
+		f.GeneratedTokens, f.GenerationRate = c[gpu.StepRequests], per(c[gpu.StepRequests], seconds)
+	} else if f.GeneratedTokens == 0 && c[gpu.EngineSteps] > 0 { // it counts them only when a request ends
 		f.PromptTokens, f.GeneratedTokens, f.PromptRate, f.GenerationRate = math.NaN(), math.NaN(), math.NaN(), math.NaN()
 	}
 	f.FirstToken.Mean = firstKnown(f.FirstToken.Mean, per(t[gpu.FirstToken].Sum, f.Requests))

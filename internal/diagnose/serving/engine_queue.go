@@ -55,9 +55,15 @@ func (e *evidence) sequenceCap() (limit float64, seen bool) {
 			return busy, false
 		}
 	case e.countsSteps():
+		usual := math.NaN()
 		if i := slices.IndexFunc(usualCaps, func(c float64) bool { return c >= busy }); i >= 0 && busy >= nearly*usualCaps[i] {
-			return usualCaps[i], false
+			usual = usualCaps[i]
 		}
+		// Prompts make a request queue for about as long as they then hold up its decoding, and no longer.
+		if f := e.llm; f.Queue > 2*f.Stalled*f.Decode+f.Prefill && f.Queue >= f.Decode/2 && !(busy >= 0.9*usual) {
+			return math.Ceil(busy), false
+		}
+		return usual, false
 	}
 	return math.NaN(), false
 }
@@ -77,8 +83,9 @@ func (e *evidence) judgeQueue(parts []part) *diagnose.Diagnosis {
 		d.Detail += fmt.Sprintf(" A cap on sequences is the reason: no more than %.0f run at once.", limit)
 	case known(limit):
 		d.Cause, d.Confidence = SequenceCap, min(d.Confidence, 0.75)
-		d.Detail += fmt.Sprintf(" The reason seems to be a cap of %.0f sequences: %.1f run at once%s.",
-			limit, firstKnown(f.RequestsAStep, f.Running), unless(!known(firstKnown(e.cacheNeed(), f.KVCacheUsed/f.Running)), ", and the KV cache has room"))
+		d.Detail += fmt.Sprintf(" The reason seems to be a cap of %.0f sequences%s: %.1f run at once%s.",
+			limit, unless(slices.Contains(usualCaps, limit), " or somewhat more"), firstKnown(f.RequestsAStep, f.Running),
+			unless(!known(e.mostRunning()) || e.cacheAllowsLittleOver(limit), ", and the KV cache has room"))
 	case f.stepsAreFull:
 		d.Detail += fmt.Sprintf(" Prompts come faster than it reads them: a step has about %.0f tokens of them.", f.promptTokensAStep)
 	case !e.countsSteps() && atMostOrAbsent(f.Running, 0.5):

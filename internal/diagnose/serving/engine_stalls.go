@@ -25,6 +25,8 @@ func (f *EngineFigures) findStalls(e *gpu.EngineLoad) {
 	switch delay := f.delayByTokens(together); {
 	case delay >= 0.5:
 		f.stepsAreFull, f.Stalled, f.stallDelay = true, max(delay, orZero(f.Stalled)), max(delay, orZero(f.stallDelay))
+	case len(e.Timings[gpu.TokenGap].Buckets) == 0 && delay >= notableStall:
+		f.stallsMayHide = true
 	case mayBeMore && f.delayByTokens(largeBatch) >= 0.5 && belowOrAbsent(f.stallDelay, 0.5):
 		f.stallsMayHide, f.Stalled = true, math.NaN()
 	}

@@ -201,7 +201,7 @@ func TestAQueueThatNoFinishedRequestShowsYet(t *testing.T) {
 	m := steady(t, vllm{queue: 0.03, decode: 5, running: 16, waiting: 64, used: 0.3}.after)
 	assert.Equal(t, []any{diagnose.QueueBound, serving.SequenceCap}, []any{m.Verdict, m.Cause})
 	assert.Contains(t, m.Detail, "no more than 16 run")
-	assert.Contains(t, adviceOf(m), "--max-num-seqs 64. That can just move the wait")
+	assert.Contains(t, adviceOf(m), "--max-num-seqs 48. That can just move the wait", "16 fill 30% of the cache")
 }
 
 func TestAQueueNeedNotBeACaps(t *testing.T) {

@@ -71,6 +71,12 @@ func (e *evidence) addEngineFindings(v diagnose.Verdict, add func(string, diagno
 	if f.KVCacheUsed >= gpu.FullKVCache && v != diagnose.KVCacheBound {
 		add("kv_cache_full", diagnose.Info, fmt.Sprintf("The KV cache is %.0f%% full; more requests would wait.", 100*f.KVCacheUsed))
 	}
+	// The verdict, or its second, has the advice where the queue is a large part of a request.
+	if limit, _ := e.sequenceCap(); known(limit) && f.Waiting >= 1 && (v == diagnose.DecodeBound || v == diagnose.PrefillBound) && belowOrAbsent(f.Queue, alsoShare*f.Request.Mean) {
+		raise := e.adviseCap(limit)
+		raise.Priority = 2
+		add("at_sequence_cap", diagnose.Info, fmt.Sprintf("The first token comes late for %.0f requests that wait while %.0f run, which seems to be the cap.", f.Waiting, limit), raise)
+	}
 	if f.Preemptions > 0 && v != diagnose.KVCacheBound {
 		add("preemptions", diagnose.Info, fmt.Sprintf("The KV cache was full for moments, and %.0f requests were preempted. So few cost little.", f.Preemptions))
 	}

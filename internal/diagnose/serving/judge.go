@@ -34,7 +34,7 @@ func Judge(load *gpu.ServerLoad, watched map[string]diagnose.Diagnosis) []Model 
 	return models
 }
 
-func (s *server) judge(load *gpu.ModelLoad) Model {
+func (s *server) evidenceOf(load *gpu.ModelLoad) *evidence {
 	e := &evidence{ModelLoad: load, Figures: figuresOf(load, s.Seconds), server: s, terms: &s.Terms, room: s.allRoom}
 	e.gpus = s.allGPUs // where a model runs unless its config says otherwise
 	if len(e.GPUs) > 0 {
@@ -45,10 +45,15 @@ func (s *server) judge(load *gpu.ModelLoad) Model {
 			e.ofEngine(e.Engine, e.llm, s.Seconds)
 		}
 	}
+	return e
+}
+
+func (s *server) judge(load *gpu.ModelLoad) Model {
+	e := s.evidenceOf(load)
 	m := Model{ModelID: e.ModelID, Figures: e.Figures, Engine: e.llm, Diagnosis: e.judge(), GPUs: e.gpus}
 	m.Findings, m.Advice = e.findings(m.Verdict, m.Advice)
-	dropEmptyActions(m.Advice)
 	slices.SortStableFunc(m.Advice, func(a, b diagnose.Advice) int { return cmp.Compare(a.Priority, b.Priority) })
+	dropEmptyAndRepeatedActions(m.Advice)
 	return m
 }
 

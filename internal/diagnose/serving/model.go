@@ -20,6 +20,8 @@ type Model struct {
 	Engine *EngineFigures
 	// GPUs holds the UUIDs of those that it may run on.
 	GPUs []string
+	// Replicas is the number whose figures JudgeWhole added up.
+	Replicas int
 }
 
 // Figures describes a model's load.

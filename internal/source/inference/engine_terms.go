@@ -2,6 +2,8 @@ package inference
 
 import "github.com/gpuwhy/gpuwhy/internal/gpu"
 
+const graphsCost = ". CUDA graphs cost some memory and a slower start"
+
 var vLLMTerms = gpu.EngineTerms{
 	Name:     "vLLM",
 	CapName:  "--max-num-seqs",
@@ -18,7 +20,7 @@ var vLLMTerms = gpu.EngineTerms{
 
 	QuantiseWeights: "Serve quantised weights: an AWQ, GPTQ or FP8 checkpoint, or --quantization fp8",
 	Speculate:       "Guess several tokens a step: --speculative-config",
-	EnableGraphs:    "If it runs with --enforce-eager, drop that",
+	EnableGraphs:    "If it runs with --enforce-eager, drop that" + graphsCost,
 	AddFrontEnds:    "Run more API processes: --api-server-count 2; or send tokens in groups: --stream-interval",
 }
 
@@ -37,7 +39,7 @@ var vLLMBackendTerms = gpu.EngineTerms{
 
 	QuantiseWeights: "Serve quantised weights: an AWQ, GPTQ or FP8 checkpoint",
 	Speculate:       "Guess several tokens a step: speculative_config in model.json",
-	EnableGraphs:    "If model.json sets enforce_eager, drop that",
+	EnableGraphs:    "If model.json sets enforce_eager, drop that" + graphsCost,
 }
 
 var sgLangTerms = gpu.EngineTerms{
@@ -57,7 +59,7 @@ var sgLangTerms = gpu.EngineTerms{
 
 	QuantiseWeights: "Serve quantised weights: an AWQ, GPTQ or FP8 checkpoint, or --quantization fp8",
 	Speculate:       "Guess several tokens a step: --speculative-algorithm",
-	EnableGraphs:    "If it runs with --disable-cuda-graph, drop that; for large batches, raise --cuda-graph-max-bs",
+	EnableGraphs:    "If it runs with --disable-cuda-graph, drop that; for large batches, raise --cuda-graph-max-bs" + graphsCost,
 	AddFrontEnds:    "Run more tokenizer processes: --tokenizer-worker-num 2",
 }
 

@@ -125,6 +125,12 @@ func engineRestarted(before, after *gpu.EngineLoad) bool {
 			return true
 		}
 	}
+	for t := range gpu.EngineTimings {
+		// The first token's sum is another series' once a request streams.
+		if after.Timings[t].Sum < before.Timings[t].Sum && t != gpu.FirstToken {
+			return true
+		}
+	}
 	return after.Timings[gpu.WholeRequest].Count < before.Timings[gpu.WholeRequest].Count
 }
 

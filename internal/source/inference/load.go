@@ -125,15 +125,15 @@ type Window struct {
 
 	latest *Capture
 	steps  []step
-	// replaced says that another process gave the latest capture than the one before.
+	// replaced says that the window is short because another process began to answer.
 	replaced bool
 }
 
 // Add takes the next capture.
 func (w *Window) Add(c *Capture) {
 	// Behind a balancer, or after a restart, the counters are another process's.
-	if w.replaced = w.latest != nil && !SameServer(w.latest, c); w.replaced {
-		w.steps = nil
+	if w.latest != nil && !SameServer(w.latest, c) {
+		w.steps, w.replaced = nil, true
 	} else if w.latest != nil {
 		w.steps = append(w.steps, between(w.latest, c))
 	}
@@ -143,7 +143,7 @@ func (w *Window) Add(c *Capture) {
 		kept--
 		seconds += w.steps[kept].seconds
 	}
-	w.steps = slices.Delete(w.steps, 0, kept)
+	w.steps, w.replaced = slices.Delete(w.steps, 0, kept), w.replaced && kept == 0
 }
 
 // Load has no tallies until there are two captures.
