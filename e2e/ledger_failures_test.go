@@ -98,7 +98,7 @@ func TestWhatAServerLeavesOutIsUnseen(t *testing.T) {
 		noon := dayStart().Add(12 * time.Hour)
 		server := serveWith(t, guarded(t, func(w http.ResponseWriter, r *http.Request, form url.Values) bool {
 			at, _ := strconv.ParseFloat(form.Get("time"), 64)
-			lacks := int64(at) == noon.Unix() && strings.HasPrefix(form.Get("query"), "DCGM_FI_DEV_GPU_UTIL{")
+			lacks := int64(at) == noon.Unix() && strings.HasPrefix(form.Get("query"), "DCGM_FI_DEV_SM_CLOCK{")
 			if lacks {
 				answer(w, r)
 			}

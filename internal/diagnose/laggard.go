@@ -44,6 +44,15 @@ func (r *Rank) Add(s *gpu.Sample) {
 	}
 }
 
+// Pooled adds the rank's earlier samples, which count for a little less each time. Its account stays its own.
+func (r *Rank) Pooled(earlier *Rank) *Rank {
+	const kept = 0.9
+	pool := func(now, then estimate) estimate {
+		return estimate{now.count + kept*then.count, now.sum + kept*then.sum, now.squares + kept*then.squares}
+	}
+	return &Rank{r.Device, r.Time, pool(r.busy, earlier.busy), r.clock, pool(r.memoryBusy, earlier.memoryBusy), r.memory}
+}
+
 // Laggard is the rank that the others wait for.
 type Laggard struct {
 	*Rank

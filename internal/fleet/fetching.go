@@ -19,8 +19,9 @@ type answers struct {
 	from, to time.Time
 	series   []model.Matrix
 	// parts has the MIG instances that collectors saw, and targets is that of dcgm.Exporters.
-	parts   model.Vector
-	targets map[[2]string]bool
+	parts         model.Vector
+	targets       map[[2]string]bool
+	targetsFailed bool
 }
 
 func (r *reading) fetchAll(ctx context.Context, fetched chan<- *answers) error {
@@ -40,6 +41,9 @@ func (r *reading) fetchAll(ctx context.Context, fetched chan<- *answers) error {
 				continue
 			}
 			r.failed, r.failure = r.failed+to.Sub(from), cmp.Or(r.failure, err)
+			if errors.Is(err, promapi.ErrPartial) { // another store may have the later times
+				continue
+			}
 			if failures++; failures >= mostFailuresInARow || ctx.Err() != nil || errors.Is(err, promapi.ErrBadQuery) {
 				return err
 			}
@@ -56,8 +60,8 @@ func earlier(a, b time.Time) time.Time {
 	return a
 }
 
-// targets asks which pods the series were scraped from. It does without an answer: the names of the exporter's pod and container mostly tell too.
-func (s *server) targets(ctx context.Context, series []model.Metric, from, to time.Time) map[[2]string]bool {
+// targets asks which pods the series were scraped from. Without an answer, the names of the exporter's pod and container mostly tell.
+func (s *server) targets(ctx context.Context, series []model.Metric, from, to time.Time) (map[[2]string]bool, error) {
 	instances := map[string]bool{}
 	for _, m := range series {
 		if m["pod"] != "" && m["instance"] != "" {
@@ -65,14 +69,15 @@ func (s *server) targets(ctx context.Context, series []model.Metric, from, to ti
 		}
 	}
 	if len(instances) == 0 {
-		return nil
+		return nil, nil
 	}
-	found, _ := s.grouped(ctx, "instance, pod", selectorOf("up", `pod!=""`, oneOf("instance", slices.Sorted(maps.Keys(instances)))), from, to)
+	found, err := s.grouped(ctx, "instance, pod", selectorOf("up", `pod!=""`, oneOf("instance", slices.Sorted(maps.Keys(instances)))), from, to)
 	targets := map[[2]string]bool{}
 	for _, t := range found {
-		targets[[2]string{string(t.Metric["instance"]), string(t.Metric["pod"])}] = true
+		instance := string(t.Metric["instance"])
+		targets[[2]string{instance, string(t.Metric["pod"])}], targets[[2]string{instance}] = true, true
 	}
-	return targets
+	return targets, err
 }
 
 // fetch gives nothing of a stretch unless it has all of it: a sample without its utilisation or its XID would mislead.
@@ -108,6 +113,7 @@ func (r *reading) fetch(ctx context.Context, from, to time.Time) (*answers, erro
 	if err != nil {
 		return nil, err
 	}
-	a.targets = r.targets(ctx, labels, from, to)
+	a.targets, err = r.targets(ctx, labels, from, to)
+	a.targetsFailed = err != nil
 	return a, nil
 }

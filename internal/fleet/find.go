@@ -19,6 +19,8 @@ type place struct {
 	owners     map[gpu.Owner]bool
 	cards, ids map[string]bool
 	from, to   time.Time
+	// workload is set for a pod that may be one rank of it.
+	workload string
 }
 
 // find returns the whole name of the one owner that fits.
@@ -46,6 +48,9 @@ func (s *server) find(ctx context.Context, name string) (string, *place, error) 
 				workloadsFound[workload] = workloadsFound[workload].with(owner, series, from, to)
 			case owner.Pod != "" && (fits(pod) || fits(owner.Namespace+"/Pod/"+owner.Pod)):
 				podsFound[pod] = podsFound[pod].with(owner, series, from, to)
+				if workload != pod && !names.of(owner).Replicated {
+					podsFound[pod].workload = workload
+				}
 			default:
 				others[workload] = true
 			}
@@ -88,7 +93,7 @@ func (s *server) holders(ctx context.Context, exporters *dcgm.Exporters, from, t
 			labels = append(labels, f.Metric)
 			exporters.Learn(f.Metric)
 		}
-		exporters.Targets = s.targets(ctx, labels, from, to)
+		exporters.Targets, _ = s.targets(ctx, labels, from, to)
 		for _, f := range found {
 			if owner := exporters.OwnerOf(f.Metric); owner != (gpu.Owner{}) {
 				holders[owner.Job()] = append(holders[owner.Job()], f.Metric)

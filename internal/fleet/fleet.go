@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
+	"github.com/gpuwhy/gpuwhy/internal/source/dcgm"
 )
 
 // Read returns the ledger of all the GPUs that match.
@@ -30,6 +31,7 @@ func Read(ctx context.Context, q Query) (*Ledger, error) {
 			diagnose.Brief(l.To.Sub(l.From)), diagnose.Brief(q.To.Sub(q.From))))
 	}
 	l.noteOtherNodes(ctx, s)
+	l.noteStillReadings(ctx, s, "")
 	l.noteClusters(ctx, s)
 	return l, nil
 }
@@ -45,7 +47,7 @@ func (l *Ledger) addUnseen(cards map[string]*card) {
 			l.Seconds[Key{Model: c.model, Use: diagnose.Unseen}] += unseen
 		}
 		if silence := l.To.Sub(c.last); silence > window && c.seconds < (l.To.Sub(c.first)-window).Seconds() {
-			ended, since = ended+1, since+silence
+			ended, since = ended+1, since+min(silence, l.To.Sub(c.first)-time.Duration(c.seconds)*time.Second)
 		}
 	}
 	if l.Nodes = len(hosts); ended > 0 {
@@ -54,13 +56,32 @@ func (l *Ledger) addUnseen(cards map[string]*card) {
 	}
 }
 
-// noteOtherNodes and noteClusters do without an answer, as these are only hints.
+// The notes do without an answer, as they are only hints.
 func (l *Ledger) noteOtherNodes(ctx context.Context, s *server) {
 	if s.Selector == s.clusterMatcher() {
 		capacity := selectorOf("kube_node_status_capacity", `resource=~"nvidia_com_(gpu|mig).*"`, s.Selector)
 		if nodes, _ := s.Client.Instant(ctx, "count(count by (node) ("+capacity+" > 0))", l.To); len(nodes) > 0 && int(nodes[0].Value) > l.Nodes {
 			l.Notes = append(l.Notes, fmt.Sprintf("Kubernetes lists %.0f nodes with GPUs, and only %d have series. The others are in no figure here.", nodes[0].Value, l.Nodes))
 		}
+	}
+}
+
+func (l *Ledger) noteStillReadings(ctx context.Context, s *server, cards string) {
+	i := slices.IndexFunc(s.dcgm, dcgm.IsEnergy)
+	if i < 0 {
+		return
+	}
+	const still = `sum(count_over_time((max by (UUID) (changes(%[1]s[10m]) == 0 and count_over_time(%[1]s[10m]) > 4 and %[1]s > 0))[%[2]ds:10m])) / 6`
+	hours := 0.0
+	for from := l.From; from.Before(l.To); from = from.Add(countedStretch) {
+		to := earlier(from.Add(countedStretch), l.To)
+		if found, _ := s.Client.Instant(ctx, fmt.Sprintf(still, selectorOf(s.dcgm[i], s.Selector, cards), int64(to.Sub(from).Seconds())), to); len(found) > 0 {
+			hours += float64(found[0].Value)
+		}
+	}
+	if hours > 0 {
+		l.Notes = append(l.Notes, fmt.Sprintf("For about %.1f GPU hours the counter of energy stood still, as when DCGM hangs or a GPU is lost. "+
+			"Those hours are booked by readings that may be stale.", hours))
 	}
 }
 

@@ -61,7 +61,7 @@ func ReadJob(ctx context.Context, q Query, name string) (*Job, error) {
 	judge, tracks := diagnose.NewJudge(diagnose.Options{}), new(gpu.Tracks)
 	var first, last time.Time
 	r.see = func(devices [][]gpu.Observation) {
-		for round := range gpu.Rounds(j.observationsAmong(devices, r.wanted)) {
+		for round := range gpu.Rounds(j.observationsAmong(devices, r)) {
 			if last = round[0].Sample.Time; first.IsZero() {
 				first = last.Add(-dcgm.Interval)
 			}
@@ -80,6 +80,10 @@ func ReadJob(ctx context.Context, q Query, name string) (*Job, error) {
 	}
 	j.Judged.Recording = gpu.Recording{Tracks: tracks.All(), Dated: true}
 	j.Judged.Assessments = assess.InOrder(judge.Finish(), j.Judged.Tracks)
+	if p.workload != "" {
+		j.Notes = append(j.Notes, fmt.Sprintf("This is one pod of %s. A rank that waits for another pod's GPU reads as working here, so ask for the whole workload too.", p.workload))
+	}
+	j.noteStillReadings(ctx, s, r.only.dcgm)
 	j.noteClusters(ctx, s)
 	j.reconcile(s.causes(ctx, r.only, j.From, j.To))
 	return j, nil
@@ -109,15 +113,16 @@ func (j *Job) reconcile(causes map[string]diagnose.Cause) {
 }
 
 // observationsAmong keeps the job's, under one owner, so that the judge compares the GPUs of all its pods.
-func (j *Job) observationsAmong(devices [][]gpu.Observation, wanted func(gpu.Owner) bool) (kept [][]gpu.Observation) {
+func (j *Job) observationsAmong(devices [][]gpu.Observation, r *reading) (kept [][]gpu.Observation) {
 	owner := []gpu.Owner{{Pod: j.Name}}
 	for _, observations := range devices {
 		var own []gpu.Observation
 		for _, o := range observations {
 			before := j.latest[o.Device.ID()]
-			if j.latest[o.Device.ID()] = o; slices.ContainsFunc(o.Owners, wanted) {
+			j.latest[o.Device.ID()] = o
+			if i := slices.IndexFunc(o.Owners, r.wanted); i >= 0 {
 				if slices.Equal(before.Owners, o.Owners) && o.Sample.Time.Sub(before.Sample.Time) > longestGap+dcgm.Interval {
-					j.addUnseenTime(o.Device, before.Sample.Time, o.Sample.Time)
+					j.addUnseenTime(o.Device, r.workloads.of(o.Owners[i]), before.Sample.Time, o.Sample.Time.Add(-dcgm.Interval))
 				}
 				o.Owners = owner
 				own = append(own, o)
@@ -129,10 +134,11 @@ func (j *Job) observationsAmong(devices [][]gpu.Observation, wanted func(gpu.Own
 }
 
 // addUnseenTime takes a gap on both sides of which the job had the GPU.
-func (j *Job) addUnseenTime(device gpu.Device, from, to time.Time) {
-	for start := from; start.Before(to); start = start.Add(JobSlice) {
-		e := Entry{Device: device, Owner: Owner{Name: j.Name}, Start: start}
-		e.Time[diagnose.Unseen] = min(JobSlice, to.Sub(start)).Seconds() * device.Share()
+func (j *Job) addUnseenTime(device gpu.Device, owner Owner, from, to time.Time) {
+	for from.Before(to) {
+		e := Entry{Device: device, Owner: owner, Start: from}
+		from = earlier(from.Truncate(JobSlice).Add(JobSlice), to)
+		e.Time[diagnose.Unseen] = from.Sub(e.Start).Seconds() * device.Share()
 		j.add(&e)
 	}
 }

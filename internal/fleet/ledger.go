@@ -73,7 +73,9 @@ type Coverage struct {
 	From, To time.Time
 	// Own and DCGM say whose series gave some of the time.
 	Own, DCGM bool
-	Notes     []string
+	// Owned says that a series of the latter named an owner.
+	Owned bool
+	Notes []string
 }
 
 // card has the seconds that were seen of one card.

@@ -56,7 +56,7 @@ func (n *node) observe(round []gpu.Observation) {
 	for i := range round {
 		switch o := &round[i]; {
 		case o.LatchedXID > 0 && o.Device.Instance == "" && diagnose.NeedsReset(o.LatchedXID):
-			n.halted[o.Device.ID()] = gpu.Observation{Device: o.Device, LatchedXID: o.LatchedXID}
+			n.halted[o.Device.ID()] = gpu.Observation{Device: o.Device, Owners: o.Owners, LatchedXID: o.LatchedXID}
 		case len(n.halted) > 0:
 			delete(n.halted, o.Device.ID())
 		}
@@ -67,8 +67,16 @@ func (n *node) observe(round []gpu.Observation) {
 		}
 	}
 	// A GPU whose series end with such an XID, while its node's go on, is no gap.
+	read := round
 	for id, o := range n.halted {
-		if !slices.ContainsFunc(round, func(other gpu.Observation) bool { return other.Device.ID() == id }) {
+		if slices.ContainsFunc(read, func(other gpu.Observation) bool { return other.Device.Index == o.Device.Index && cardID(other.Device) != id }) {
+			delete(n.halted, id) // another card has its place
+		} else if !slices.ContainsFunc(round, func(other gpu.Observation) bool { return other.Device.ID() == id }) {
+			// It stays its job's while that keeps another of the node's GPUs.
+			if !slices.ContainsFunc(read, func(other gpu.Observation) bool { return slices.Equal(other.Owners, o.Owners) }) {
+				o.Owners = nil
+				n.halted[id] = o
+			}
 			o.Sample.Time = n.last
 			round = append(slices.Clip(round), o)
 		}

@@ -34,9 +34,11 @@ type reading struct {
 	found   Coverage
 
 	// failed is the time whose queries failed, and failure the first error.
-	failed        time.Duration
-	failure       error
-	unnamedOwners bool
+	failed                        time.Duration
+	failure                       error
+	unnamedOwners, unknownTargets bool
+	// blindInstances says that a MIG instance had no reading of its work.
+	blindInstances bool
 }
 
 // step is one stretch of time, ready to be judged.
@@ -85,7 +87,7 @@ func (r *reading) arrange(ctx context.Context, a *answers) *step {
 		r.counters.parts[string(p.Metric["hw_id"])] = [2]string{string(p.Metric["hw_parent"]), string(p.Metric["mig_instance"])}
 		r.counters.partitioned[string(p.Metric["hw_parent"])] = true
 	}
-	r.exporter.Targets = a.targets
+	r.exporter.Targets, r.unknownTargets = a.targets, r.unknownTargets || a.targetsFailed
 	for _, matrix := range a.series {
 		if len(matrix) > 0 && strings.HasPrefix(string(matrix[0].Metric[model.MetricNameLabel]), dcgm.Prefix) {
 			r.exporter.Add(matrix)
@@ -131,8 +133,10 @@ func (r *reading) judge(s *step) {
 	}
 	s.exporters = slices.DeleteFunc(s.exporters, func(left []gpu.Observation) bool { return len(left) == 0 })
 	for _, observations := range s.exporters {
-		r.found.DCGM = true
-		r.sawCard(observations[0].Device, observations[0].Sample.Time.Add(-dcgm.Interval), observations[len(observations)-1].Sample.Time)
+		last := &observations[len(observations)-1]
+		r.found.DCGM, r.found.Owned = true, r.found.Owned || len(last.Owners) > 0
+		r.blindInstances = r.blindInstances || (last.Device.Instance != "" && !slices.ContainsFunc(r.dcgm, dcgm.ShowsAnInstancesWork))
+		r.sawCard(observations[0].Device, observations[0].Sample.Time.Add(-dcgm.Interval), last.Sample.Time)
 	}
 	devices := slices.Concat(s.exporters, s.gauges)
 	for _, observations := range devices {
@@ -200,6 +204,12 @@ func (r *reading) noteFailures() {
 	}
 	if warnings := r.Client.Warnings(); len(warnings) > 0 {
 		r.found.Notes = append(r.found.Notes, "The server warned that its answers may be partial, and what they lack is unseen: "+strings.Join(warnings, "; ")+".")
+	}
+	if r.unknownTargets {
+		r.found.Notes = append(r.found.Notes, "Some queries for the metric up failed, so an exporter's own pod may pass for the owner of unallocated GPUs.")
+	}
+	if r.blindInstances {
+		r.found.Notes = append(r.found.Notes, "The work of MIG instances is unseen. Add DCGM_FI_PROF_GR_ENGINE_ACTIVE to dcgm-exporter's counters.")
 	}
 	if r.unnamedOwners {
 		r.found.Notes = append(r.found.Notes, "Some queries for kube-state-metrics failed, so some pods are not under their workload.")

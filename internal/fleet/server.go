@@ -51,7 +51,7 @@ func survey(ctx context.Context, q Query) (*server, error) {
 func (s *server) errNoSeries() error {
 	remedy := "see that it scrapes dcgm-exporter or gpuwhy, that it keeps so long a history, and that the tenant is right"
 	if s.Selector != "" {
-		remedy = "check --selector, or else " + remedy
+		remedy = "check --selector, in which an owner's namespace may be exported_namespace, or else " + remedy
 	}
 	return fmt.Errorf("%s has neither DCGM_FI_DEV_GPU_UTIL nor %s from %s to %s; %s",
 		s.Client.Name, timeCounter, s.From.Format(time.DateTime), s.To.Format(time.DateTime), remedy)

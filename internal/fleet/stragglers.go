@@ -10,6 +10,8 @@ import (
 // rank is one GPU of a job, over one window.
 type rank struct {
 	diagnose.Rank
+	// pooled has the windows before too. One window has too few glimpses to show a rank that is busy for most of the time.
+	pooled    *diagnose.Rank
 	owner     Owner
 	entries   []heldEntry
 	straggler *Straggler
@@ -49,11 +51,15 @@ type Straggler struct {
 // chargeStraggler moves to peers the work that the ranks only seem to do, as they spin until the slowest arrives.
 func chargeStraggler(ranks []*rank) {
 	slices.SortFunc(ranks, func(a, b *rank) int { return a.Device.Compare(b.Device) })
-	compared := make([]*diagnose.Rank, len(ranks))
+	compared, pooled := make([]*diagnose.Rank, len(ranks)), make([]*diagnose.Rank, len(ranks))
 	for i, r := range ranks {
-		compared[i] = &r.Rank
+		compared[i], pooled[i] = &r.Rank, r.pooled
 	}
 	slowest, inStep := diagnose.FindLaggard(compared)
+	if slowest == nil {
+		compared = pooled
+		slowest, inStep = diagnose.FindLaggard(compared)
+	}
 	if slowest == nil {
 		return
 	}

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -17,6 +18,8 @@ const window = 10 * time.Minute
 type windows struct {
 	start time.Time
 	open  map[int]map[rankID]*rank
+	// earlier has the pooled samples of each rank of the last window that was passed on.
+	earlier map[rankID]*diagnose.Rank
 	// closed is the number of windows that have been passed on.
 	closed int
 	pass   func(*Entry)
@@ -78,11 +81,13 @@ func (w *windows) closeBefore(end time.Time) {
 		if i >= w.closed {
 			break
 		}
-		jobs := map[[2]string][]*rank{}
-		for _, r := range w.open[i] {
+		jobs, pooled := map[[2]string][]*rank{}, map[rankID]*diagnose.Rank{}
+		for id, r := range w.open[i] {
+			r.pooled = r.Pooled(cmp.Or(w.earlier[id], new(diagnose.Rank)))
 			key := [2]string{r.owner.Name, r.Device.Name}
-			jobs[key] = append(jobs[key], r)
+			jobs[key], pooled[id] = append(jobs[key], r), r.pooled
 		}
+		w.earlier = pooled
 		for _, ranks := range jobs {
 			chargeStraggler(ranks)
 			for _, r := range ranks {

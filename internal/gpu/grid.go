@@ -44,7 +44,7 @@ func (g *Grid) Row(device Device) *GridRow {
 	if g.rows == nil {
 		g.rows = map[string]*GridRow{}
 	}
-	id := device.ID()
+	id := device.ID() + device.Profile // a MIG instance of another size may get the same id
 	if g.rows[id] == nil {
 		g.rows[id] = &GridRow{Device: device, step: g.Step.Milliseconds(), slots: map[int64]*Slot{}, last: new(Slot), owners: map[Owner][]Owner{}}
 	}

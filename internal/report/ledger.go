@@ -229,7 +229,7 @@ func NewFleet(server string, l *fleet.Ledger, prices Prices) *Fleet {
 	}
 	f.Teams, f.Owners = ownersOf(f.lines, ledgerLine.team), ownersOf(f.lines, func(l ledgerLine) string { return l.Owner.Name })
 	f.Losses, f.Fixes = lossesOf(f.lines), fixesOf(f.lines, l)
-	if !slices.ContainsFunc(f.Owners, func(o OwnerHours) bool { return o.Name != nil }) {
+	if !l.Owned && !slices.ContainsFunc(f.Owners, func(o OwnerHours) bool { return o.Name != nil }) {
 		f.Source.Notes = append(f.Source.Notes, "No series names an owner, so a GPU that is allocated and empty counts as unallocated. "+
 			"Turn on dcgm-exporter's --kubernetes or --hpc-job-mapping-dir, or gpuwhy's owners.")
 	}

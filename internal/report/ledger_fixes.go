@@ -129,15 +129,17 @@ func (f *Fix) explainOwner(own []ledgerLine, all diagnose.Account) {
 	case unused:
 		f.Title, f.Detail = "Release the GPUs of "+name, fmt.Sprintf("%s were taken and had nothing to do for %s of their time.", whose, share)
 		f.Actions = []string{"End a forgotten notebook or shell, and set an idle timeout; start the CPU-only stages before the GPUs are allocated", look}
-		const works = 0.05
+		const works, fewerGPUs = 0.05, "If some of its GPUs never work, ask for fewer, or see that the launcher starts a rank on each"
 		switch {
 		case own[0].Owner.Replicated:
 			f.Actions[0] = "Run fewer replicas, scale them with the load, or give each a MIG slice"
-		case all[diagnose.Working] >= works*all.Total() && own[0].Use == diagnose.Held:
+		case all[diagnose.Working] >= works*all.Total() && own[0].Use == diagnose.Free:
+			f.Actions = []string{fewerGPUs, "If all of them work at times, start the CPU-only stages before the GPUs are allocated", look}
+		case all[diagnose.Working] >= works*all.Total():
 			f.Title = "Fill the pauses of " + name
 			f.Detail = fmt.Sprintf("%s work at times, and hold memory with no work for %s of their time.", whose, share)
 			f.Actions = []string{"If the pauses are checkpoints, evaluation or a stage on the CPU, run those beside the GPU's work",
-				"If the load is light all the time, or the work is over, share or release the GPUs", look}
+				"If the load is light all the time, or the work is over, share or release the GPUs", fewerGPUs, look}
 		}
 	case diagnose.Waiting.String():
 		f.Title, f.Detail = "Find what "+name+" waits for", fmt.Sprintf("%s wait for the host %s of the time.", whose, share)

@@ -68,6 +68,17 @@ func Reads(name string) bool {
 	return known
 }
 
+// ShowsAnInstancesWork is true of the one metric that does, as a MIG instance has no utilisation.
+func ShowsAnInstancesWork(name string) bool {
+	return IsOnEveryGPU(name) && fields[name].reading == gpu.GraphicsActive
+}
+
+// IsEnergy reports whether a metric is the counter of energy, which grows at each true reading.
+func IsEnergy(name string) bool {
+	f, known := fields[name]
+	return known && f.kind == plainReading && f.reading == gpu.Energy
+}
+
 // ShowsUse reports whether a metric bears on what a GPU's time went to, and not only on its health.
 func ShowsUse(name string) bool {
 	f, known := fields[name]

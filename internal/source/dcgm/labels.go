@@ -69,7 +69,7 @@ func (r *Reader) deviceOf(m model.Metric) (gpu.Device, bool) {
 type Exporters struct {
 	// renaming holds the job, the namespace and the container of each exporter that gives owners as exported_pod.
 	renaming map[[3]string]bool
-	// Targets holds the instance and the pod of what Prometheus scrapes.
+	// Targets holds the instance and the pod of what Prometheus scrapes, and each such instance with no pod.
 	Targets map[[2]string]bool
 }
 
@@ -85,9 +85,12 @@ func (e *Exporters) Learn(m model.Metric) {
 }
 
 func (e *Exporters) isExporter(m model.Metric) bool {
-	pod, container := label(m, "pod"), label(m, "container")
-	return e.renaming[exporterOf(m)] || e.Targets[[2]string{label(m, "instance"), pod}] ||
-		strings.Contains(pod, "dcgm-exporter") || strings.Contains(container, "dcgm") || (container == "exporter" && m["instance"] != "")
+	instance, pod, container := label(m, "instance"), label(m, "pod"), label(m, "container")
+	if e.renaming[exporterOf(m)] || (pod != "" && e.Targets[[2]string{instance, pod}]) || strings.Contains(pod, "dcgm-exporter") {
+		return true
+	}
+	// A job's container may have such a name too, so it counts only where the exporter's pod is not known.
+	return !e.Targets[[2]string{instance}] && (strings.Contains(container, "dcgm") || (container == "exporter" && instance != ""))
 }
 
 // OwnerOf is the zero value for a GPU that has none.

@@ -69,7 +69,7 @@ func (r *Reader) add(row *gpu.GridRow, f field, series *model.SampleStream) {
 func (r *Reader) Take() (devices [][]gpu.Observation) {
 	r.liftCards()
 	for _, row := range r.grid.Rows() {
-		id := row.Device.ID()
+		id := row.Device.ID() + row.Device.Profile
 		if r.devices[id] == nil {
 			r.devices[id] = new(device)
 		}

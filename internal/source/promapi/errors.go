@@ -19,6 +19,8 @@ var (
 	// ErrBadQuery is a query that the server cannot parse.
 	ErrBadQuery = errors.New(`the server cannot read the query; check --selector, which is like cluster="a",namespace=~"ml-.*"`)
 
+	// ErrPartial is an answer with a warning and no series, which need not mean that there are none.
+	ErrPartial = errors.New("the server gave a warning in the place of a metric; see that all its stores are up")
 	// These are the words of Prometheus, Mimir, Thanos and VictoriaMetrics.
 	tooMuchWords = regexp.MustCompile(`(?i)too many samples|exceed|err-mimir-max|cannot select more|violated|larger than max`)
 )
@@ -43,7 +45,7 @@ func answerError(status int, body []byte) error {
 
 // explain names the remedy. Of an answer it quotes only the API's own message, never a page.
 func (c *Client) explain(err error) error {
-	if err == nil || errors.Is(err, context.Canceled) {
+	if err == nil || errors.Is(err, context.Canceled) || errors.Is(err, ErrPartial) {
 		return err
 	}
 	if request := new(url.Error); errors.As(err, &request) {

@@ -60,6 +60,7 @@ func (c *Client) samples(ctx context.Context, selector string, from, to time.Tim
 
 func (c *Client) decode(body []byte, first, end model.Time) (matrix model.Matrix, err error) {
 	var status string
+	partial := false
 	in := jsoniter.ParseBytes(jsoniter.ConfigFastest, body)
 	for key := in.ReadObject(); key != "" && in.Error == nil; key = in.ReadObject() {
 		switch key {
@@ -69,6 +70,9 @@ func (c *Client) decode(body []byte, first, end model.Time) (matrix model.Matrix
 			var warnings []string
 			in.ReadVal(&warnings)
 			c.warn(warnings)
+			partial = partial || len(warnings) > 0
+		case "isPartial":
+			partial = in.ReadBool() || partial
 		case "data":
 			for key := in.ReadObject(); key != "" && in.Error == nil; key = in.ReadObject() {
 				if key != "result" {
@@ -87,6 +91,9 @@ func (c *Client) decode(body []byte, first, end model.Time) (matrix model.Matrix
 	}
 	if in.Error != nil || status != "success" {
 		return nil, errors.New("it is not the JSON of a query's result")
+	}
+	if partial && len(matrix) == 0 {
+		return nil, ErrPartial
 	}
 	return matrix, nil
 }
