@@ -69,7 +69,9 @@ func (n *node) observe(round []gpu.Observation) {
 	// A GPU whose series end with such an XID, while its node's go on, is no gap.
 	read := round
 	for id, o := range n.halted {
-		if slices.ContainsFunc(read, func(other gpu.Observation) bool { return other.Device.Index == o.Device.Index && cardID(other.Device) != id }) {
+		if slices.ContainsFunc(read, func(other gpu.Observation) bool {
+			return other.Device.Index == o.Device.Index && cardID(other.Device) != id
+		}) {
 			delete(n.halted, id) // another card has its place
 		} else if !slices.ContainsFunc(round, func(other gpu.Observation) bool { return other.Device.ID() == id }) {
 			// It stays its job's while that keeps another of the node's GPUs.
