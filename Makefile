@@ -35,10 +35,12 @@ $(TOOLS)/builder $(TOOLS)/mdatagen: tools/go.mod tools/go.sum
 # A machine with no driver is no trouble. A driver that fails is, so the collector tells of it and goes on trying.
 run: build
 	@serving="Serving http://$${LISTEN_ADDRESS:-localhost}:$${PORT:-9401}/metrics"; \
-	if [ -z "$$REPLAY$$SQLITE$$COMMAND$$DCGM$$SERVERS$$TRITON" ] && ! why=$$(bin/gpuwhy report --duration 1s --history off 2>&1); then \
-		serving="No GPU to watch, so this replays synthetic data, not this machine's. $$serving"; \
-		export REPLAY=testdata/synthetic.csv; \
+	if ! why=$$(bin/gpuwhy report --duration 1s --history off 2>&1); then \
 		case $$why in *'cannot load the NVML library'*) set -- --set receivers.nvidia_gpu.nvml.enabled=false;; esac; \
+		if [ -z "$$REPLAY$$SQLITE$$COMMAND$$DCGM$$SERVERS$$TRITON" ]; then \
+			serving="No GPU to watch, so this replays synthetic data, not this machine's. $$serving"; \
+			export REPLAY=testdata/synthetic.csv; \
+		fi; \
 	fi; \
 	echo "$$serving"; \
 	exec bin/otelcol-gpuwhy --config otelcol-config.yaml --set service.telemetry.logs.level=warn "$$@"

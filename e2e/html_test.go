@@ -228,7 +228,7 @@ func pageOfAFleet(t *testing.T, b *browser) {
 	assert.Contains(t, b.texts(".hours td.name"), "ml/"+markupShown)
 	assert.Contains(t, b.texts("code"), "gpuwhy job ml/slower")
 	b.show(nil, 0, "job", "train", "--prometheus", server)
-	assert.Equal(t, "GPU 3 on b holds the job back: Slowed by heat (thermal_throttled).", b.texts(".answer dd")[0])
+	assert.Regexp(t, `^GPU 3 on b holds the job back: Slowed by heat \(thermal_throttled\) for 12 h from `, b.texts(".answer dd")[0])
 	assert.Contains(t, b.texts("h2")[1], "and GPUs 1-3 on a and 0-2 on b like it")
 }
 

@@ -30,6 +30,13 @@ func TestMakeRunWithNoDriverSaysOneLine(t *testing.T) {
 	assert.Equal(t, noGPU+serving, c.log())
 }
 
+func TestMakeRunForAServerSaysNothingOfTheMissingDriver(t *testing.T) {
+	t.Parallel()
+	c, serving := makeRun(t, freePort(t), "SERVERS="+serve(t, busyVLLM))
+	c.await(1, "gpuwhy_source_up", "source=server")
+	assert.Equal(t, serving, c.log())
+}
+
 func TestMakeRunWithAGPUSaysOnlyTheAddress(t *testing.T) {
 	t.Parallel()
 	c, serving := makeRun(t, freePort(t), twoGPUs(t).Env()...)

@@ -47,7 +47,7 @@ func TestManualCommandsWork(t *testing.T) {
 			command, shown, _ := strings.Cut(strings.ReplaceAll(strings.TrimPrefix(code, "$ "), "\\\n", ""), "\n")
 			printed := newDesk(t).run(command)
 			if strings.Contains(command, "--prometheus") { // the fleet's figures move a little with the time of the test
-				figures := regexp.MustCompile(` *\d[\d.]*`)
+				figures := regexp.MustCompile(`( [A-Z][a-z]{2} \d+)?\s+\d\d:\d\d:\d\d| *\d[\d.]*`)
 				printed, shown = figures.ReplaceAllString(printed, " N"), figures.ReplaceAllString(shown, " N")
 			}
 			for line := range strings.Lines(shown) {

@@ -160,9 +160,9 @@ func (l *Logs) groups(logs []*datedLog) (groups [][]*datedLog) {
 func (l *Logs) noteOn(log *datedLog, group []*datedLog) string {
 	others := slices.DeleteFunc(slices.Clone(group), func(d *datedLog) bool { return d == log || !l.overlap(d, log) })
 	if len(others) == 1 {
-		return "Compared for stragglers with " + others[0].name + ", which covers the same time."
+		return "Compared for stragglers with " + others[0].name + ", over the time that they share."
 	}
-	return fmt.Sprintf("Compared for stragglers with the %d other logs that cover the same time.", len(others))
+	return fmt.Sprintf("Compared for stragglers with the %d other logs that share time with it.", len(others))
 }
 
 // amongOthers gives a GPU an id and a label that no GPU of another log has.

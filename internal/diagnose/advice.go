@@ -126,7 +126,7 @@ func adviseStall(e *evidence, culprit *card) Advice {
 	case culprit != nil:
 	case e.allSpin:
 		advice.Actions = []string{
-			"Every rank here spins, so the path between the GPUs may be broken. If the job runs with NCCL_P2P_DISABLE=1, peer-to-peer is at fault",
+			"Every rank here spins, so the path between the GPUs may be broken. Try NCCL_P2P_DISABLE=1: if the hang goes, peer-to-peer is at fault",
 			"Then turn off ACS on the PCIe bridges (lspci -vvv | grep ACSCtl shows SrcValid+), and the IOMMU or set iommu=pt. In a virtual machine, keep NCCL_P2P_DISABLE=1",
 			"If the job has other nodes, one of their ranks may be late. " + advice.Actions[1],
 		}

@@ -8,7 +8,7 @@ import (
 )
 
 func tooFewSamples(count int, time Account) Diagnosis {
-	c := claimOf(unsure, "Too few samples: a verdict needs %d, and there are %d.", fewestSamples, count)
+	c := claimOf(unsure, "Too few samples: only %d, where a verdict needs %d.", count, fewestSamples)
 	missing := []Missing{needTime.Missing}
 	return Diagnosis{Verdict: Unknown, Confidence: c.confidence, Detail: c.detail, Time: time, Missing: missing, Advice: adviseReadings(missing)}
 }

@@ -51,7 +51,7 @@ func (e *evidence) lastingLoss() float64 { return 1 - e.sums.topClock.get()/e.fu
 func (e *evidence) clockPhrase() string {
 	switch {
 	case !known(e.clock):
-		return "the clock is not known"
+		return "no reading shows how low the SM clock is"
 	case !e.fullClockSure || e.clockLoss < 0.01:
 		return fmt.Sprintf("the SM clock is %.0f MHz", e.clock)
 	case e.fullClock == e.card.limits.best:

@@ -9,7 +9,7 @@ import (
 var lostGPU = rule{
 	name: "lost_gpu", from: unread, use: Broken, verdict: Unknown,
 	take:    func(e *evidence) float64 { return takeIf(e.standing == lost) },
-	explain: func(*evidence) *claim { return claimOf(unsure, "The GPU could not be read for most of the time.") },
+	explain: func(*evidence) *claim { return claimOf(unsure, "The GPU could not be read.") },
 }
 
 var notSampled = rule{

@@ -250,6 +250,8 @@ func (f Fact) Quantity() string {
 		return strings.TrimSpace(figure(&f.Value) + " " + f.Unit)
 	case f.Value >= 100:
 		f.Value = round(f.Value, 0)
+	case f.Value >= 10:
+		f.Value = round(f.Value, 1)
 	}
 	return strings.TrimSpace(numeral(&f.Value) + " " + f.Unit)
 }

@@ -60,7 +60,13 @@ func holesStory(g GPU, clock Clock) string {
 		return Brief(h.Seconds) + " from " + clock.At(h.End.Sub(clock.Start).Seconds()-h.Seconds)
 	})
 	if len(holes) == diagnose.KeptHoles {
-		parts = append(parts, "and perhaps for shorter times")
+		listed := 0.0
+		for _, h := range holes {
+			listed += h.Seconds
+		}
+		if rest := g.Analysis.account[diagnose.Unseen] - listed; rest >= leastAbsence {
+			parts = append(parts, "and for up to "+Brief(rest)+" at other times")
+		}
 	}
 	return filled("there is no sample for %s, so that time is unseen", strings.Join(parts, ", "))
 }

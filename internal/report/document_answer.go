@@ -10,146 +10,146 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 )
 
-// Words is the GPU's verdict as every face says it.
-func (g GPU) Words() string {
-	verdict := diagnose.Verdict(g.Analysis.Bottleneck)
-	switch {
-	case slices.ContainsFunc(g.Faults, func(f Finding) bool { return f.Name == diagnose.FindingUnreadable }):
-		return CannotBeRead
-	case verdict == diagnose.Unknown && g.partitioned:
-		return SplitByMIG
-	}
-	return verdict.Info().Words
-}
-
-// The words that stand in place of a verdict's.
-const (
-	CannotBeRead = "Cannot be read"
-	SplitByMIG   = "Split by MIG"
-)
-
-func (g GPU) gravestFault() *Finding {
-	if i := slices.IndexFunc(g.Faults, func(f Finding) bool { return f.Severity == string(diagnose.Critical) }); i >= 0 {
-		return &g.Faults[i]
-	}
-	return nil
-}
-
-func (g GPU) waitsForAnother() bool { return g.Analysis.causeText() == string(diagnose.SlowPeer) }
-
-func (g GPU) losesTime() bool {
-	tone := diagnose.Verdict(g.Analysis.Bottleneck).Info().Tone
-	return tone == diagnose.Bad || tone == diagnose.Fair
-}
-
-// worstEpisode is the costliest phase in which the GPU plainly did worse than its verdict says, or nil.
-func (g GPU) worstEpisode() (worst *Phase) {
-	// A job's start and its checkpoints are waits too, and a sound card touches its power limit.
-	const leastShare = 0.05
-	for i, p := range g.Phases {
-		isFault := p.isIncident() && p.Bottleneck != string(diagnose.PowerLimited)
-		isCostly := (p.isIncident() || p.isPlainLoss()) && p.lostSeconds >= leastShare*g.Analysis.account.Job()
-		if p.Bottleneck != g.Analysis.Bottleneck && (isFault || isCostly) && (worst == nil || p.lostSeconds > worst.lostSeconds) {
-			worst = &g.Phases[i]
+// answerOf says which GPUs are at fault, why, what to do first, and what else is wrong.
+func answerOf(gpus []GPU, label func([]GPU) string) []Block {
+	states := statesOf(gpus)
+	lead := gpus[states[0][0]]
+	var alike []GPU
+	var troubles []string
+	troubled := map[string][]GPU{}
+	for i, places := range states {
+		own := each(places, func(place int) GPU { return gpus[place] })
+		trouble := own[0].trouble()
+		if i == 0 || own[0].sharesAnswerOf(lead) {
+			if alike, trouble = append(alike, own...), ""; own[0].Lags && own[0].reasonToLead() < lagsItsJob {
+				trouble = "A straggler, which cost less"
+			}
 		}
+		if trouble != "" && troubled[trouble] == nil {
+			troubles = append(troubles, trouble)
+		}
+		troubled[trouble] = append(troubled[trouble], own...)
 	}
-	return worst
-}
-
-// The reasons for a GPU to lead a report, the weakest first.
-const (
-	onlyHoldsInstances = iota
-	restsOrIsUnread
-	hasWork
-	hasAWarning
-	hasAnEpisode
-	losesTime
-	endsInAStall
-	lagsItsJob
-	isBroken
-)
-
-func (g GPU) reasonToLead() int {
-	verdict := diagnose.Verdict(g.Analysis.Bottleneck)
+	others := each(troubles, func(trouble string) string {
+		return strings.TrimSuffix(label(troubled[trouble]), ",") + ": " + trouble + "."
+	})
+	const mostOthers = 3
+	if len(others) > mostOthers {
+		others = append(others[:mostOthers], "There is more below.")
+	}
+	who := label(alike)
 	switch {
-	case g.gravestFault() != nil:
-		return isBroken
-	case g.Lags:
-		return lagsItsJob
-	case g.waitsForAnother():
-		return hasWork
-	case g.partitioned && len(g.Analysis.Warnings) == 0:
-		return onlyHoldsInstances
-	case g.endsInStall:
-		return endsInAStall
-	case g.losesTime():
-		return losesTime
-	case g.worstEpisode() != nil:
-		return hasAnEpisode
-	case len(g.Analysis.Warnings) > 0:
-		return hasAWarning
-	case g.Analysis.account.Job() > 0 && verdict != diagnose.Idle:
-		return hasWork
+	case len(alike) < len(gpus) || len(gpus) == 1:
+	case len(gpus) == 2:
+		who = "Both GPUs"
+	default:
+		who = fmt.Sprintf("All %d GPUs", len(gpus))
 	}
-	return restsOrIsUnread
+	return append(lead.answer(who, len(alike), len(gpus)), present(prose("Besides", strings.Join(others, " ")))...)
 }
 
-// compareBlame puts first the GPU that a reader should look at first. Small differences leave the order as it is.
-func compareBlame(a, b GPU) int {
-	lost := func(g GPU) float64 {
-		account := g.Analysis.account
-		return math.Round(10 * (account.Job() - account[diagnose.Working] + account[diagnose.Broken]) / max(1e-9, account.Total()))
+// sharesAnswerOf is true where what the answer says of the lead holds for this GPU too, though they differ in other ways.
+func (g GPU) sharesAnswerOf(lead GPU) bool {
+	switch reason := lead.reasonToLead(); {
+	case g.Words() != lead.Words() || g.Analysis.causeText() != lead.Analysis.causeText():
+		return false
+	case reason == hasAnEpisode:
+		return lead.worstEpisode().sharedBy(g.Phases)
+	case reason == losesTime || reason == endsInAStall:
+		return g.reasonToLead() == reason && math.Abs(g.lostShare()-lead.lostShare()) < 0.1
+	default:
+		return reason <= hasWork
 	}
-	episode := func(g GPU) float64 { return math.Round(cmp.Or(g.worstEpisode(), &Phase{}).lostSeconds / 10) }
-	return cmp.Or(cmp.Compare(b.reasonToLead(), a.reasonToLead()), cmp.Compare(lost(b), lost(a)), cmp.Compare(episode(b), episode(a)))
 }
 
-// answerOf says which of several GPUs is at fault, why, and what to do first. The label is that of the lead and those in its state.
-func answerOf(lead GPU, label string, alike, all int) []Block {
+// trouble is a few words, or none for a GPU that is sound.
+func (g GPU) trouble() string {
+	switch reason, episode := g.reasonToLead(), g.worstEpisode(); {
+	case reason == isBroken:
+		return "A critical fault (" + g.gravestFault().Name + ")"
+	case reason == endsInAStall:
+		return "Stalled at the end"
+	case reason == hasAnEpisode || (reason == lagsItsJob && episode != nil && !g.losesTime()):
+		return episode.words() + episode.timeText()
+	case reason == lagsItsJob:
+		return "A straggler"
+	case reason == losesTime:
+		return g.Words()
+	}
+	return ""
+}
+
+// answer is that of a report which the GPU leads. It speaks for so many alike, of all.
+func (g GPU) answer(who string, alike, all int) []Block {
 	verb := func(one, several string) string {
 		if alike > 1 {
 			return several
 		}
 		return one
 	}
-	switch {
-	case alike == all && all == 2:
-		label = "Both GPUs"
-	case alike == all:
-		label = fmt.Sprintf("All %d GPUs", all)
+	reason, episode := g.reasonToLead(), g.worstEpisode()
+	verdict, why, step := g.Words()+" ("+g.Analysis.Bottleneck+")", g.Analysis.Detail, firstStepText(g.Recommendations)
+	cause := filled(" The cause is %s.", g.Analysis.causeText())
+	if episode != nil && (reason == hasAnEpisode || (reason == lagsItsJob && !g.losesTime())) {
+		verdict = episode.words() + " (" + episode.Bottleneck + ")" + episode.timeText()
+	} else if g.losesTime() {
+		verdict += g.worstTimeText()
 	}
-	reason, episode := lead.reasonToLead(), lead.worstEpisode()
-	verdict, why, step := lead.Words()+" ("+lead.Analysis.Bottleneck+")", lead.Analysis.Detail, firstStepText(lead.Recommendations)
-	cause := filled(" The cause is %s.", lead.Analysis.causeText())
-	if episode != nil && (reason == hasAnEpisode || (reason == lagsItsJob && !lead.losesTime())) {
-		verdict = fmt.Sprintf("%s (%s) for %s from %s", diagnose.Verdict(episode.Bottleneck).Info().Words, episode.Bottleneck, Brief(episode.Seconds), episode.from)
+	answer, last := fmt.Sprintf("%s: %s.", strings.TrimSuffix(who, ","), verdict), Phase{}
+	if len(g.Phases) > 1 {
+		last = g.Phases[len(g.Phases)-1]
 	}
-	answer := fmt.Sprintf("%s: %s.", strings.TrimSuffix(label, ","), verdict)
+	since := func(applies bool) string {
+		if !applies {
+			return ""
+		}
+		return ", from " + last.from
+	}
 	switch {
 	case reason == isBroken:
-		answer, why = fmt.Sprintf("%s %s a critical fault (%s).", label, verb("has", "have"), lead.gravestFault().Name), lead.gravestFault().Detail
+		answer = fmt.Sprintf("%s %s a critical fault (%s)%s.", who, verb("has", "have"), g.gravestFault().Name, since(last.broken))
+		why = g.gravestFault().Detail
 	case reason == lagsItsJob:
-		answer, why = fmt.Sprintf("%s %s the job back: %s.", label, verb("holds", "hold"), verdict), lead.Outliers[0].Detail
+		answer, why = fmt.Sprintf("%s %s the job back: %s.", who, verb("holds", "hold"), verdict), g.Outliers[0].Detail
 	case reason == endsInAStall:
-		answer = fmt.Sprintf("%s %s in a stall.", label, verb("ends", "end"))
+		answer = fmt.Sprintf("%s %s in a stall%s.", who, verb("ends", "end"), since(last.Bottleneck == string(diagnose.Stalled)))
 		if episode != nil && episode.Bottleneck == string(diagnose.Stalled) {
 			why = episode.Detail
 		}
 	case reason == hasAnEpisode:
-		answer += " Over the whole time: " + lead.Words() + "."
+		answer += " Over the whole time: " + diagnose.Verdict(g.Analysis.Bottleneck).Info().Words + "."
 		why, cause, step = episode.Detail, "", cmp.Or(episode.firstStep, step)
 	case reason == hasAWarning:
 		name := ""
-		if i := slices.IndexFunc(lead.Faults, func(f Finding) bool { return f.Severity == string(diagnose.Warning) }); i >= 0 {
-			name = lead.Faults[i].Name
+		if i := slices.IndexFunc(g.Faults, func(f Finding) bool { return f.Severity == string(diagnose.Warning) }); i >= 0 {
+			name = g.Faults[i].Name
 		}
-		answer, why = fmt.Sprintf("%s %s a warning%s.", label, verb("has", "have"), filled(" (%s)", name)), lead.Analysis.Warnings[0]
+		answer, why = fmt.Sprintf("%s %s a warning%s.", who, verb("has", "have"), filled(" (%s)", name)), g.Analysis.Warnings[0]
+	case all == 1:
 	case alike == all:
-		answer = label + " are in the same state: " + verdict + "."
+		answer = who + " have the same verdict: " + verdict + "."
 	case reason == losesTime:
-		answer = fmt.Sprintf("%s %s the most time: %s.", label, verb("loses", "lose"), verdict)
+		answer = fmt.Sprintf("%s %s the most time: %s.", who, verb("loses", "lose"), verdict)
 	}
 	return present(prose("Answer", answer), prose("Why", strings.TrimSpace(why+cause)), prose(firstStepLabel, step))
+}
+
+// worstTimeText says when the verdict held, if that was mostly at one time.
+func (g GPU) worstTimeText() string {
+	var worst Phase
+	lost, seconds := 0.0, 0.0
+	for _, p := range g.Phases {
+		if seconds += p.Seconds; p.Bottleneck != g.Analysis.Bottleneck {
+			continue
+		}
+		if lost += p.lostSeconds; p.lostSeconds > worst.lostSeconds {
+			worst = p
+		}
+	}
+	if worst.lostSeconds <= 0.8*lost || worst.Seconds >= 0.8*seconds {
+		return ""
+	}
+	return worst.timeText()
 }
 
 const firstStepLabel = "First step"

@@ -20,7 +20,7 @@ func OfComparisons(comparisons []Comparison) *Document {
 	states := statesOf(later)
 	gpusAt := func(places []int) []GPU { return each(places, func(i int) GPU { return later[i] }) }
 	if lead := later[states[0][0]]; len(later) > 1 && lead.reasonToLead() > hasWork {
-		sections = append(sections, Section{Heading: "In the later one", Answer: answerOf(lead, labelOf(gpusAt(states[0])), len(states[0]), len(later))})
+		sections = append(sections, Section{Heading: "In the later one", Answer: answerOf(later, labelOf)})
 	}
 	for _, state := range states {
 		for _, places := range statesOf(each(state, func(i int) GPU { return comparisons[i].earlier })) {
@@ -84,7 +84,7 @@ func changesBlock(label string, all []Change) Block {
 	var lines []string
 	var rows []Row
 	for _, c := range all {
-		if c.Unit == "ms" && c.Before != nil && c.After != nil && min(*c.Before, *c.After) >= 10_000 {
+		if c.Unit == "ms" && c.Before != nil && c.After != nil && min(*c.Before, *c.After) >= 1000 {
 			c.Before, c.After, c.Unit = new(*c.Before/1000), new(*c.After/1000), "s"
 		}
 		if before, after := text(c.Before), text(c.After); before != "0" || after != "0" {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize/english"
 )
@@ -36,7 +37,7 @@ func overviewOf(files [][]GPU, sections []Section) Section {
 		gpus += len(file)
 	}
 	list.Figure = tableFigure("Files", "files", []Column{{"File", NameColumn}, {"Length", NumberColumn}, {"GPUs", ProseColumn}}, rows)
-	s := Section{Heading: fmt.Sprintf("%d files, %d GPUs", len(files), gpus), Answer: answerOfFiles(files, names)}
+	s := Section{Heading: fmt.Sprintf("%d files, %d GPUs", len(files), gpus), Notes: earlyEnds(files, names), Answer: answerOfFiles(files, names)}
 	if len(files) >= manyFiles {
 		s.Blocks = present(prose(english.PluralWord(len(stragglers), "Straggler", ""), strings.Join(stragglers, "; ")), list)
 	}
@@ -44,17 +45,34 @@ func overviewOf(files [][]GPU, sections []Section) Section {
 }
 
 func answerOfFiles(files [][]GPU, names []string) []Block {
-	all := slices.Concat(files...)
-	state := statesOf(all)[0]
-	lead := all[state[0]]
-	file := slices.IndexFunc(files, func(gpus []GPU) bool { return gpus[0].Source.Path == lead.Source.Path })
-	alike := each(state, func(i int) GPU { return all[i] })
-	inFile := slices.DeleteFunc(slices.Clone(alike), func(g GPU) bool { return g.Source.Path != lead.Source.Path })
-	label := labelOf(inFile) + " in " + names[file]
-	if others := len(alike) - len(inFile); others > 0 {
-		label += fmt.Sprintf(", and %d in other files,", others)
+	return answerOf(slices.Concat(files...), func(alike []GPU) string {
+		path := alike[0].Source.Path
+		inFile := slices.DeleteFunc(slices.Clone(alike), func(g GPU) bool { return g.Source.Path != path })
+		label := labelOf(inFile) + " in " + names[slices.IndexFunc(files, func(gpus []GPU) bool { return gpus[0].Source.Path == path })]
+		if others := len(alike) - len(inFile); others > 0 {
+			label += fmt.Sprintf(", and %d in other files,", others)
+		}
+		return label
+	})
+}
+
+// earlyEnds names the logs that end while others of the same time go on, as that of a node that dies does.
+func earlyEnds(files [][]GPU, names []string) (notes []string) {
+	const most = 3
+	clocks := each(files, func(gpus []GPU) Clock { return gpus[0].clock() })
+	for i, own := range clocks {
+		end, latest := own.Time(own.Seconds), own.Time(own.Seconds)
+		for _, other := range clocks {
+			if until := other.Time(other.Seconds); other.Dated && other.Start.Before(own.Time(own.Seconds/2)) && until.After(latest) {
+				latest = until
+			}
+		}
+		if early := latest.Sub(end); own.Dated && files[i][0].Profile == nil && early >= time.Minute && len(notes) < most {
+			notes = append(notes, fmt.Sprintf("%s ends at %s, %s before another log of the same time. If they are of one job, see what became of that node.",
+				names[i], own.At(own.Seconds), Brief(early.Seconds())))
+		}
 	}
-	return answerOf(lead, label, len(alike), len(all))
+	return notes
 }
 
 // verdictsText counts the GPUs with each verdict, the most common first.

@@ -60,11 +60,9 @@ func gpuSection(gpus []GPU) Section {
 		return joinAlike(each(places, func(i int) GPU { return gpus[i] }), each(places, func(i int) *Subject { return s.Subjects[i] }))
 	})
 	if len(gpus) > 1 {
-		lead, alike := gpus[states[0][0]], len(states[0])
-		if lead.reasonToLead() <= hasWork && lead.worstEpisode() == nil && !slices.ContainsFunc(gpus, func(g GPU) bool { return g.Words() != lead.Words() }) {
-			alike = len(gpus) // nothing singles the lead out
-		}
-		s.Answer, s.Summary = answerOf(lead, s.Told[0].Title, alike, len(gpus)), gpuSummary(gpus, s.Subjects, states)
+		s.Answer, s.Summary = answerOf(gpus, labelOf), gpuSummary(gpus, s.Subjects, states)
+	} else if reason := gpus[0].reasonToLead(); reason == hasAnEpisode || (reason > losesTime && !gpus[0].losesTime() && len(gpus[0].Phases) > 1) {
+		s.Answer = answerOf(gpus, labelOf) // its verdict alone would hide that
 	}
 	return s
 }

@@ -26,6 +26,11 @@ func (s *Serving) Document() *Document {
 	default:
 		section.Summary = engineSummary(models, section.Subjects)
 	}
+	if len(models) > 1 && len(section.Told) > 0 {
+		lead := section.Told[0]
+		section.Answer = present(prose("Answer", fmt.Sprintf("Look first at %s: %s (%s).", lead.Label, lead.Words, lead.Verdict)),
+			prose("Why", lead.Detail), firstStep(lead.Advice))
+	}
 	d := &Document{
 		Title: strings.Join(each(s.Source.Names, filepath.Base), ", "), Sections: []Section{section},
 		Data: s, Records: modelRecords(s.Models), Outcomes: each(s.Models, Model.outcome),
@@ -100,7 +105,7 @@ func engineSummary(models []Model, subjects []*Subject) *Summary {
 	rows := make([]Row, len(models))
 	for i, m := range models {
 		e := cmp.Or(m.Engine, &Engine{})
-		rows[i] = rowOf(subjects[i].Label, subjects[i].Verdict, cell("%d", m.Successes), cmp.Or(figure(e.GenerationRate), absent),
+		rows[i] = rowOf(subjects[i].Label, subjects[i].Verdict, m.requestsCell(), cmp.Or(figure(e.GenerationRate), absent),
 			timeCell(m.Request), timeCell(e.FirstToken.Mean), timeCell(e.TokenGap.Mean))
 	}
 	summary := &Summary{Table: withoutEmptyColumns(columns, rows), Legend: engineParts}
@@ -125,7 +130,7 @@ func modelSummary(models []Model, subjects []*Subject) *Summary {
 		Legend: requestParts,
 	}
 	for i, m := range models {
-		s, requests, batch := subjects[i], cell("%d", m.Successes), cell("%.1f", m.BatchSize)
+		s, requests, batch := subjects[i], m.requestsCell(), cell("%.1f", m.BatchSize)
 		request, queue := millisecondsCell(m.Request), millisecondsCell(m.Queue)
 		input, infer, output, overhead := millisecondsCell(m.Input), millisecondsCell(m.Infer), millisecondsCell(m.Output), millisecondsCell(m.Overhead)
 		row := rowOf(s.Label, s.Verdict, requests, request, queue, input, infer, output, overhead, batch)
@@ -134,6 +139,14 @@ func modelSummary(models []Model, subjects []*Subject) *Summary {
 		summary.Lines = append(summary.Lines, fmt.Sprintf(line, s.Verdict, requests, request, queue, input, infer, output, overhead, batch, s.Label))
 	}
 	return summary
+}
+
+// requestsCell is as the evidence has it.
+func (m Model) requestsCell() string {
+	if m.Successes == nil {
+		return absent
+	}
+	return Fact{Value: float64(*m.Successes)}.Quantity()
 }
 
 func millisecondsCell(ms *float64) string {

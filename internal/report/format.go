@@ -19,7 +19,7 @@ func Brief(seconds float64) string {
 }
 
 func percent(share float64) string {
-	if share > 0 && share < 0.005 {
+	if share > 0 && share <= 0.005 {
 		return "<1%"
 	}
 	return fmt.Sprintf("%.0f%%", 100*share)

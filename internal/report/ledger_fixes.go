@@ -115,6 +115,7 @@ func fixesOf(lines []ledgerLine, ledger *fleet.Ledger) []Fix {
 func jobCommand(owner string) string { return shellquote.Join("gpuwhy", "job", owner) }
 
 func (f *Fix) explainOwner(own []ledgerLine, all diagnose.Account) {
+	all[diagnose.Unseen] = 0
 	share := percent(f.Hours / all.Total())
 	name, look := own[0].Owner.Name, "See when, and on which nodes: "+jobCommand(own[0].Owner.Name)
 	whose := "Its GPUs"

@@ -24,6 +24,7 @@ type Phase struct {
 	Cost       *Cost   `json:"cost"`
 
 	lostSeconds float64
+	broken      bool
 	// from says when it began. Its length leaves out a hole in the samples, so until says when one with a hole ended.
 	from, until string
 	firstStep   string
@@ -44,6 +45,7 @@ func newPhases(phases []diagnose.Phase, holes []diagnose.Hole, clock Clock) []Ph
 			until: until, firstStep: firstStepText(each(p.Advice, newRecommendation)),
 			Start: round(start, 6), StartTime: clock.stamp(p.Start), from: clock.At(start), Seconds: round(p.Duration.Seconds(), 6),
 			Bottleneck: string(p.Verdict), Confidence: p.Confidence, Detail: p.Detail, PowerLimit: p.PowerLimit, Cost: new(Cost(p.Cost)),
+			broken:      p.Time[diagnose.Broken] > p.Time.Total()/2,
 			lostSeconds: p.Time.Job() - p.Time[diagnose.Working] + p.Time[diagnose.Broken],
 		}
 	})
@@ -65,6 +67,15 @@ func (p Phase) limitText() string {
 	}
 	return fmt.Sprintf(" at a limit of %.0f W, which costs at most %.0f%%", p.PowerLimit, 100**p.Cost.ClockToPower)
 }
+
+func (p Phase) words() string {
+	if p.broken && p.Bottleneck == string(diagnose.Unknown) {
+		return CannotBeRead
+	}
+	return diagnose.Verdict(p.Bottleneck).Info().Words
+}
+
+func (p Phase) timeText() string { return " for " + Brief(p.Seconds) + " from " + p.from }
 
 func (p Phase) isIncident() bool { return diagnose.Verdict(p.Bottleneck).IsIncident() }
 

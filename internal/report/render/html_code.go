@@ -15,13 +15,15 @@ const (
 	programs = `nvidia-smi(?: (?:topo|dmon|nvlink|mig))?|nvidia-cuda-mps-control|nsys|ncu|top|dmesg|lspci|fuser|numactl|taskset|iostat|vmstat|free`
 	// These are commands with no flag too.
 	verbs = `gpuwhy (?:report|run|record|compare|release|resume|doctor|benchmark|fleet|history|job [\w/'\\.-]*[\w'])|nsys (?:profile|export)|py-spy (?:top|dump)|ollama ps|` +
-		`dcgmi \w+|nvidia-bug-report\.sh|compute-sanitizer`
+		`dcgmi \w+|perf record|nvidia-bug-report\.sh|compute-sanitizer`
 	// A value is told from the prose after a flag by being no plain lower-case word.
 	value    = `<[^>]+>|(?:\S*[\dA-Z_/=*]\S*|\w+(?:,\w+)+)`
 	flag     = `--?[a-zA-Z][\w-]*(?:=\S+)?`
 	argument = ` \| grep \w+| ` + flag + `(?: (?:` + value + `))?| <[^>]+>| /\S+`
-	command  = `(?:` + verbs + `)\b(?:` + argument + `)*|(?:` + programs + `)(?:` + argument + `)+`
-	setting  = `-` + flag + `(?: (?:\d[\w.]*|fp8\w*|lpm))?|[A-Za-z_][\w.]*\([^()]*\)|[A-Za-z_][\w.]*=[\w.:<>-]+`
+	command  = `gzip -dc \S+ \| gpuwhy report -|(?:` + verbs + `)\b(?:` + argument + `)*|(?:` + programs + `)(?:` + argument + `)+`
+	setting  = `-` + flag + `(?: (?:\d[\w.]*|fp8\w*|lpm|[\w,]+=\S+))?|\.?[A-Za-z_][\w.]*\([^()]*\)|[A-Za-z_][\w.]*=(?:<[^>]+>|[\w.:-]+)|` + protobuf
+	// protobuf is a field of Triton's config.pbtxt.
+	protobuf = `[a-z_]+ (?:\[\{[^\]]*\]|\{(?:[^{}]|\{[^{}]*\})*\})`
 )
 
 var code = regexp.MustCompile(`(?:^|[\s(])(` + command + `|` + setting + `)`)

@@ -16,6 +16,9 @@ func TestWhatAReaderWouldTypeIsCode(t *testing.T) {
 		"Raise the cap: `--max-num-seqs 64`. That can move the wait; `--gpu-count` overrides this",
 		"In PyTorch, `DataLoader(num_workers=<CPU cores per GPU>, pin_memory=True)`, or set `TORCH_NCCL_DESYNC_DEBUG=1`",
 		"Reset it (`gpuwhy release` comes first), and ask `gpuwhy job ml/Job/x`",
+		"Set `num_workers=<CPU cores per GPU>`, and copy with `.to(device, non_blocking=True)`",
+		"Add `instance_group [{ count: 2 }]` and `optimization { cuda { graphs: true } }`, or `--trace-config triton,file=trace.json`",
+		"Try `perf record -g --pid <PID>`, or `gzip -dc FILE | gpuwhy report -`",
 		"The top of the range is free, and gpuwhy says so to nsys -- twice",
 	} {
 		var got strings.Builder

@@ -53,12 +53,13 @@ const clockReset = 30 * time.Minute
 // verdict, so it need not guess whether 03/11 is in March: while both readings
 // are possible, it takes the one that makes the shorter step.
 type clock struct {
-	layouts []string    // those that have fitted every stamp so far
-	last    []time.Time // the last stamp under each
-	now     time.Time
-	stamp   string
-	unit    string // of elapsed time, if the stamps are that
-	shifted bool
+	layouts    []string    // those that have fitted every stamp so far
+	last       []time.Time // the last stamp under each
+	now        time.Time
+	stamp      string
+	unit       string // of elapsed time, if the stamps are that
+	shifted    bool
+	wasSetBack bool
 
 	first     time.Time
 	anonymous bool // its rows have neither host nor UUID
@@ -109,9 +110,9 @@ func (c *clock) read(stamp string) (time.Time, bool) {
 		if sinceFirst > -clockReset/2 && !isSummerTime {
 			c.repeated++
 		}
-		step = time.Second
+		step, c.wasSetBack = time.Second, true
 	case step > clockReset && c.shifted && back.Abs() < clockReset:
-		step, c.repeated = back, 0 // the reset was one incomplete stamp
+		step, c.repeated, c.wasSetBack = back, 0, false // the reset was one incomplete stamp
 	case c.repeated > 0:
 		c.repeated++
 	}

@@ -61,6 +61,7 @@ func (s *Stream) notes(skipped int) []string {
 		gpus = max(gpus, a.gpus)
 	}
 	note(r.numberedNodes, "The log names no hosts, and GPUs with different UUIDs share an index. Its nodes are numbered here in order of appearance.")
+	note(r.lines.clocks.any(func(c *clock) bool { return c.wasSetBack }), "The log's clock goes back, so times count from its start, with a second for each such step.")
 	note(r.lines.clocks.runs, "The log's time starts again, so it holds several runs or nodes. They are judged apart, as run 1, run 2 and so on.")
 	note(gpus > 1 && r.options.GPUs == 0,
 		"The log has no index column. Its rows take turns among %d GPUs, numbered here in that order; --gpu-count overrides this.", gpus)
