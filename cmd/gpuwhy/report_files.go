@@ -142,9 +142,10 @@ func (s *fileSet) add(entry input.Entry, name string, file *judgedFile, err erro
 func (s *fileSet) revise(c assess.Comparison) {
 	gpus := s.gpus[c.Name]
 	source := gpus[0].Source
-	for t, revised := range report.OfRecording(source.Kind, source.Path, &c.Recording, c.Assessments) {
-		if i := slices.IndexFunc(gpus, func(g report.GPU) bool { return g.Identity == revised.Identity }); i >= 0 {
-			gpus[i] = gpus[i].Revised(c.Tracks[t], c.Assessments[t])
+	for t, track := range c.Tracks {
+		identity := report.IdentityOf(track.Device)
+		if i := slices.IndexFunc(gpus, func(g report.GPU) bool { return g.Identity == identity }); i >= 0 {
+			gpus[i] = gpus[i].Revised(track, c.Assessments[t])
 			gpus[i].KeepSamples(s.samplesEach / len(gpus))
 		}
 	}

@@ -103,19 +103,19 @@ func FindLaggard(ranks []*Rank) (*Laggard, []bool) {
 			}
 		}
 		if r.busy.mean() >= clockMattersFrom && r.clock.count >= fewestSamples && clock-r.clock.mean() >= max(clockLag*clock, r.clock.doubt()) {
-			note(outlierClock, "Its SM clock is %.0f MHz against %.0f on the others.", r.clock.mean(), clock)
+			note(OutlierClock, "Its SM clock is %.0f MHz against %.0f on the others.", r.clock.mean(), clock)
 		}
 		// A pod of its own that is less busy moves as much less memory.
 		coupled := r.memoryBusy.mean()-r.memoryBusy.doubt()/2 > traffic*(1+r.busy.mean()/busy)/2
 		if busy >= underLoadFrom && coupled && busy-r.busy.mean() >= max(busyLag*busy, r.busy.doubt()) {
-			note(outlierUtilization, "It is busy %.0f%% of the time against %.0f%% on the others, which spin until it arrives.", r.busy.mean(), busy)
+			note(OutlierUtilization, "It is busy %.0f%% of the time against %.0f%% on the others, which spin until it arrives.", r.busy.mean(), busy)
 		}
 	}
 	// Beside a slow clock, the quiet GPUs may be those that wait.
-	if worst[outlierClock] != nil {
-		return worst[outlierClock], inStep
+	if worst[OutlierClock] != nil {
+		return worst[OutlierClock], inStep
 	}
-	return worst[outlierUtilization], inStep
+	return worst[OutlierUtilization], inStep
 }
 
 // WaitFor corrects the assessment of a rank that a laggard holds back, whose account shows that. Nothing that
@@ -139,7 +139,7 @@ func (a *Assessment) HoldBack(l *Laggard) {
 	c := new(card)
 	c.identify(&l.Device)
 	advice := adviseRank(c)
-	if l.Metric == outlierClock {
+	if l.Metric == OutlierClock {
 		advice = adviseLaggard(c, "See what holds its clock down: "+smi(c, "-q -d PERFORMANCE"))
 	}
 	advice.Priority, advice.Explanation = Warning.priority(), l.Detail

@@ -104,7 +104,7 @@ func compareBlock(block []*peer) {
 		lags, compared := lagsIn(self, block, waiters, &best)
 		self.lags.add(lags, compared, self.block.all.Seconds, self.window())
 		self.witness.holdsUp = len(waiters) > 0 && self.busy <= steadyJob
-		self.witness.lagsByHost = slices.ContainsFunc(lags, func(o Outlier) bool { return o.Metric == outlierUtilization })
+		self.witness.lagsByHost = slices.ContainsFunc(lags, func(o Outlier) bool { return o.Metric == OutlierUtilization })
 		if slices.ContainsFunc(lags, func(o Outlier) bool { return o.Metric != outlierTemperature }) {
 			lagging = append(lagging, self)
 		}

@@ -22,15 +22,15 @@ type Outlier struct {
 
 // The metrics of outliers, under NVSonar's names.
 const (
-	outlierUtilization = "gpu_utilization"
-	outlierClock       = "gpu_clock"
+	OutlierUtilization = "gpu_utilization"
+	OutlierClock       = "gpu_clock"
 	outlierTemperature = "temperature"
 	outlierPower       = "power_draw"
 	outlierECC         = "ecc_errors"
 )
 
 // OutlierMetrics lists every metric that an outlier can have.
-var OutlierMetrics = []string{outlierUtilization, outlierClock, outlierTemperature, outlierPower, outlierECC}
+var OutlierMetrics = []string{OutlierUtilization, OutlierClock, outlierTemperature, outlierPower, outlierECC}
 
 const (
 	// Sound chips of one model differ by up to about 8% in clock under a power cap.
@@ -117,7 +117,7 @@ func lagsIn(self *peer, block, waiters []*peer, best *peer) (lags []Outlier, com
 			return nil, true
 		}
 		value, typical, z := compare(self, waiters, busy)
-		lag := Outlier{Metric: outlierUtilization, Severity: Critical, ZScore: z, advice: adviseRank(self.card), Detail: fmt.Sprintf(
+		lag := Outlier{Metric: OutlierUtilization, Severity: Critical, ZScore: z, advice: adviseRank(self.card), Detail: fmt.Sprintf(
 			"Busy %.0f%% while %s %.0f%% at resting power, spinning until it arrives. Likely cause: this rank's host process, "+
 				"such as a checkpoint, logging or slow input.", value, countOthers(len(waiters)), typical)}
 		if value > steadyJob {
@@ -146,14 +146,14 @@ func lagsIn(self *peer, block, waiters []*peer, best *peer) (lags []Outlier, com
 	}
 	clock, usualClock, z := compare(self, others, func(p *peer) float64 { return p.clock })
 	if lag := 1 - clock/usualClock; lag >= clockLag && z <= -standsOut && self.busy >= clockMattersFrom {
-		add(outlierClock, z, lag >= criticalLag, "SM clock %.0f MHz against %.0f on the others, %.0f%% lower.", clock, usualClock, 100*lag)
+		add(OutlierClock, z, lag >= criticalLag, "SM clock %.0f MHz against %.0f on the others, %.0f%% lower.", clock, usualClock, 100*lag)
 	}
 	// A GPU with a slow clock reads busier than those that wait for it: they are not the laggards.
 	slowPeer := slices.ContainsFunc(others, func(p *peer) bool { return p.clock < (1-clockLag)*self.clock })
 	// GPUs that get more done than this one do not wait for it.
 	waitedFor := known(self.memory) && (!known(self.memoryBusy) || slices.ContainsFunc(others, self.inLockstep))
 	if value, usual, z := compare(self, others, busy); 1-value/usual >= busyLag && z <= -standsOut && usual >= underLoadFrom && !slowPeer && waitedFor {
-		add(outlierUtilization, z, value < usual/2, "Busy %.0f%% against %.0f%% on the others, which wait for it at each step.", value, usual)
+		add(OutlierUtilization, z, value < usual/2, "Busy %.0f%% against %.0f%% on the others, which wait for it at each step.", value, usual)
 	}
 	if value, usual, z := compare(self, others, func(p *peer) float64 { return p.temperature }); value-usual >= heatLead && value >= warmFrom && z >= standsOut {
 		add(outlierTemperature, z, self.heatFlag >= flagged, "%.0f C against %.0f C on the others at the same work.", value, usual)
@@ -190,9 +190,9 @@ func likelyCause(self *peer, others []*peer, metric string) (string, Advice) {
 	case self.powerLimit < 0.95*limit && self.card.setsPowerLimit():
 		return fmt.Sprintf("its power limit, %.0f W against %.0f W", self.powerLimit, limit),
 			adviseLaggard(self.card, raiseLimit+"to the others': "+smi(self.card, "-pl %.0f", min(limit, firstKnown(self.highestLimit, limit))))
-	case metric == outlierUtilization && self.pcieWidth < width:
+	case metric == OutlierUtilization && self.pcieWidth < width:
 		return fmt.Sprintf("its PCIe link, x%.0f against x%.0f", self.pcieWidth, width), adviseLaggard(self.card, "Reseat the card, and check its slot and riser")
-	case metric == outlierUtilization:
+	case metric == OutlierUtilization:
 		return "this rank's host process, such as slow input or CPUs on another NUMA node", adviseRank(self.card)
 	case self.capFlag >= flagged || self.powerShare >= atLimitShare:
 		return "a chip that needs more power for the same clock", adviseLaggard(self.card, "Run one benchmark on each card; if this one stays slow, take it out of multi-GPU jobs")

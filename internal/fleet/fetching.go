@@ -20,7 +20,7 @@ type answers struct {
 	series   []model.Matrix
 	// parts has the MIG instances that collectors saw, and targets is that of dcgm.Exporters.
 	parts         model.Vector
-	targets       map[[2]string]bool
+	targets       map[string][]string
 	targetsFailed bool
 }
 
@@ -61,7 +61,7 @@ func earlier(a, b time.Time) time.Time {
 }
 
 // targets asks which pods the series were scraped from. Without an answer, the names of the exporter's pod and container mostly tell.
-func (s *server) targets(ctx context.Context, series []model.Metric, from, to time.Time) (map[[2]string]bool, error) {
+func (s *server) targets(ctx context.Context, series []model.Metric, from, to time.Time) (map[string][]string, error) {
 	instances := map[string]bool{}
 	for _, m := range series {
 		if m["pod"] != "" && m["instance"] != "" {
@@ -72,10 +72,10 @@ func (s *server) targets(ctx context.Context, series []model.Metric, from, to ti
 		return nil, nil
 	}
 	found, err := s.grouped(ctx, "instance, pod", selectorOf("up", `pod!=""`, oneOf("instance", slices.Sorted(maps.Keys(instances)))), from, to)
-	targets := map[[2]string]bool{}
+	targets := map[string][]string{}
 	for _, t := range found {
 		instance := string(t.Metric["instance"])
-		targets[[2]string{instance, string(t.Metric["pod"])}], targets[[2]string{instance}] = true, true
+		targets[instance] = append(targets[instance], string(t.Metric["pod"]))
 	}
 	return targets, err
 }

@@ -30,8 +30,8 @@ type Lag string
 
 // The lags.
 const (
-	SlowClock Lag = "gpu_clock"
-	SlowHost  Lag = "gpu_utilization"
+	SlowClock Lag = diagnose.OutlierClock
+	SlowHost  Lag = diagnose.OutlierUtilization
 	Dead      Lag = diagnose.FindingUnreadable
 )
 

@@ -76,7 +76,7 @@ func (w *windows) book(e Entry) {
 
 // closeBefore passes on the windows that ended by then.
 func (w *windows) closeBefore(end time.Time) {
-	w.closed = max(w.closed, int(end.Sub(w.start)/window))
+	w.closed = max(w.closed, w.indexAt(end))
 	for _, i := range slices.Sorted(maps.Keys(w.open)) {
 		if i >= w.closed {
 			break

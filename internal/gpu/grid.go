@@ -19,6 +19,8 @@ type Grid struct {
 // GridRow is one device of a Grid.
 type GridRow struct {
 	Device Device
+	// Key is the same for that device in every Grid.
+	Key string
 
 	step   int64
 	slots  map[int64]*Slot
@@ -46,7 +48,7 @@ func (g *Grid) Row(device Device) *GridRow {
 	}
 	id := device.ID() + device.Profile // a MIG instance of another size may get the same id
 	if g.rows[id] == nil {
-		g.rows[id] = &GridRow{Device: device, step: g.Step.Milliseconds(), slots: map[int64]*Slot{}, last: new(Slot), owners: map[Owner][]Owner{}}
+		g.rows[id] = &GridRow{Device: device, Key: id, step: g.Step.Milliseconds(), slots: map[int64]*Slot{}, last: new(Slot), owners: map[Owner][]Owner{}}
 	}
 	return g.rows[id]
 }

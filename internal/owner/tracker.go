@@ -2,7 +2,6 @@
 package owner
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/gpuwhy/gpuwhy/internal/gpu"
@@ -92,8 +91,6 @@ func (t *Tracker) addJobs(o *gpu.Observation, jobs map[int]string) (pids []int) 
 }
 
 func distinct(owners []gpu.Owner) []gpu.Owner {
-	slices.SortFunc(owners, func(a, b gpu.Owner) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Pod, b.Pod), cmp.Compare(a.Container, b.Container), cmp.Compare(a.SlurmJob, b.SlurmJob))
-	})
+	slices.SortFunc(owners, gpu.Owner.Compare)
 	return slices.Compact(owners)
 }

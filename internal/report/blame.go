@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
-	"github.com/gpuwhy/gpuwhy/internal/fleet"
 )
 
 // Words is the GPU's verdict as every face says it.
@@ -65,13 +64,14 @@ func (g GPU) worstEpisode() (worst *Phase) {
 func (g GPU) losesMoreThanItsClock() bool {
 	account, episode := g.Analysis.account, g.worstEpisode()
 	waits := (g.losesTime() && !diagnose.Verdict(g.Analysis.Bottleneck).IsOfTheClock()) || (episode != nil && !diagnose.Verdict(episode.Bottleneck).IsOfTheClock())
-	late := slices.ContainsFunc(g.Outliers, func(o Outlier) bool { return o.Metric == string(fleet.SlowHost) })
+	late := slices.ContainsFunc(g.Outliers, func(o Outlier) bool { return o.Metric == diagnose.OutlierUtilization })
 	return waits && !late && account[diagnose.Throttled] > 0 && account[diagnose.Waiting]+account[diagnose.Peers] > 3*account[diagnose.Throttled]
 }
 
+func lostIn(a diagnose.Account) float64 { return a.Job() - a[diagnose.Working] + a[diagnose.Broken] }
+
 func (g GPU) lostShare() float64 {
-	account := g.Analysis.account
-	return (account.Job() - account[diagnose.Working] + account[diagnose.Broken]) / max(1e-9, account.Total())
+	return lostIn(g.Analysis.account) / max(1e-9, g.Analysis.account.Total())
 }
 
 // The reasons for a GPU to lead a report, the weakest first.
@@ -117,7 +117,7 @@ func compareBlame(a, b GPU) int {
 	lost := func(g GPU) float64 { return math.Round(10 * g.lostShare()) }
 	episode := func(g GPU) float64 {
 		if g.Lags && g.losesTime() { // its verdict is its episode
-			return math.Round(g.lostShare() * g.Analysis.account.Total() / 10)
+			return math.Round(lostIn(g.Analysis.account) / 10)
 		}
 		return math.Round(cmp.Or(g.worstEpisode(), &Phase{}).lostSeconds / 10)
 	}

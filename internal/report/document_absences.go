@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -53,9 +52,15 @@ func earlyStory(g GPU, clock Clock) string {
 	return ""
 }
 
+// holesToTell has those that are absences, in order of time.
+func holesToTell(all []diagnose.Hole) []diagnose.Hole {
+	holes := slices.DeleteFunc(slices.Clone(all), func(h diagnose.Hole) bool { return h.Seconds < leastAbsence })
+	slices.SortFunc(holes, func(a, b diagnose.Hole) int { return a.End.Compare(b.End) })
+	return holes
+}
+
 func holesStory(g GPU, clock Clock) string {
-	holes := slices.DeleteFunc(slices.Clone(g.holes), func(h diagnose.Hole) bool { return h.Seconds < leastAbsence })
-	slices.SortFunc(holes, func(a, b diagnose.Hole) int { return cmp.Compare(a.End.UnixNano(), b.End.UnixNano()) })
+	holes := g.holes
 	parts := each(holes, func(h diagnose.Hole) string {
 		return Brief(h.Seconds) + " from " + clock.At(h.End.Sub(clock.Start).Seconds()-h.Seconds)
 	})

@@ -11,8 +11,7 @@ import (
 )
 
 // answerOf says which GPUs are at fault, why, what to do first, and what else is wrong.
-func answerOf(gpus []GPU, label func([]GPU) string) []Block {
-	states := statesOf(gpus)
+func answerOf(gpus []GPU, states [][]int, label func([]GPU) string) []Block {
 	lead := gpus[states[0][0]]
 	var alike []GPU
 	var troubles []string
@@ -62,14 +61,22 @@ func (g GPU) sharesAnswerOf(lead GPU) bool {
 	}
 }
 
+// episodeToTell is the phase that stands for the GPU in the place of its verdict, or nil.
+func (g GPU) episodeToTell() *Phase {
+	if reason := g.reasonToLead(); reason == hasAnEpisode || (reason == lagsItsJob && !g.losesTime()) {
+		return g.worstEpisode()
+	}
+	return nil
+}
+
 // trouble is a few words, or none for a GPU that is sound.
 func (g GPU) trouble() string {
-	switch reason, episode := g.reasonToLead(), g.worstEpisode(); {
+	switch reason, episode := g.reasonToLead(), g.episodeToTell(); {
 	case reason == isBroken:
 		return "A critical fault (" + g.gravestFault().Name + ")"
 	case reason == endsInAStall:
 		return "Stalled at the end"
-	case reason == hasAnEpisode || (reason == lagsItsJob && episode != nil && !g.losesTime()):
+	case episode != nil:
 		return episode.words() + episode.timeText()
 	case reason == lagsItsJob:
 		return "A straggler"
@@ -87,10 +94,10 @@ func (g GPU) answer(who string, alike, all int) []Block {
 		}
 		return one
 	}
-	reason, episode := g.reasonToLead(), g.worstEpisode()
+	reason, episode := g.reasonToLead(), g.episodeToTell()
 	verdict, why, step := g.Words()+" ("+g.Analysis.Bottleneck+")", g.Analysis.Detail, firstStepText(g.Recommendations)
 	cause := filled(" The cause is %s.", g.Analysis.causeText())
-	if episode != nil && (reason == hasAnEpisode || (reason == lagsItsJob && !g.losesTime())) {
+	if episode != nil {
 		verdict = episode.words() + " (" + episode.Bottleneck + ")" + episode.timeText()
 	} else if g.losesTime() {
 		verdict += g.worstTimeText()
@@ -113,8 +120,8 @@ func (g GPU) answer(who string, alike, all int) []Block {
 		answer, why = fmt.Sprintf("%s %s the job back: %s.", who, verb("holds", "hold"), verdict), g.Outliers[0].Detail
 	case reason == endsInAStall:
 		answer = fmt.Sprintf("%s %s in a stall%s.", who, verb("ends", "end"), since(last.Bottleneck == string(diagnose.Stalled)))
-		if episode != nil && episode.Bottleneck == string(diagnose.Stalled) {
-			why = episode.Detail
+		if worst := g.worstEpisode(); worst != nil && worst.Bottleneck == string(diagnose.Stalled) {
+			why = worst.Detail
 		}
 	case reason == hasAnEpisode:
 		answer += " Over the whole time: " + diagnose.Verdict(g.Analysis.Bottleneck).Info().Words + "."

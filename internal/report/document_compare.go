@@ -20,7 +20,7 @@ func OfComparisons(comparisons []Comparison) *Document {
 	states := statesOf(later)
 	gpusAt := func(places []int) []GPU { return each(places, func(i int) GPU { return later[i] }) }
 	if lead := later[states[0][0]]; len(later) > 1 && lead.reasonToLead() > hasWork {
-		sections = append(sections, Section{Heading: "In the later one", Answer: answerOf(later, labelOf)})
+		sections = append(sections, Section{Heading: "In the later one", Answer: answerOf(later, states, labelOf)})
 	}
 	for _, state := range states {
 		for _, places := range statesOf(each(state, func(i int) GPU { return comparisons[i].earlier })) {

@@ -45,7 +45,8 @@ func overviewOf(files [][]GPU, sections []Section) Section {
 }
 
 func answerOfFiles(files [][]GPU, names []string) []Block {
-	return answerOf(slices.Concat(files...), func(alike []GPU) string {
+	all := slices.Concat(files...)
+	return answerOf(all, statesOf(all), func(alike []GPU) string {
 		path := alike[0].Source.Path
 		inFile := slices.DeleteFunc(slices.Clone(alike), func(g GPU) bool { return g.Source.Path != path })
 		label := labelOf(inFile) + " in " + names[slices.IndexFunc(files, func(gpus []GPU) bool { return gpus[0].Source.Path == path })]

@@ -78,7 +78,7 @@ func kindsBlock(lines []ledgerLine) Block {
 const ownersOnAPage, ownersInText, fixesTold = 100, 8, 5
 
 func hoursBlock[T any](label, title string, items []T, parts func(T) (string, Hours)) Block {
-	rows := each(items[:min(ownersOnAPage, len(items))], func(item T) Row {
+	rows := each(firstRows(items, ownersOnAPage), func(item T) Row {
 		name, h := parts(item)
 		a := h.account
 		cell := func(hours float64) string {
@@ -105,7 +105,7 @@ func (o OwnerHours) parts() (string, Hours) {
 }
 
 func (h Hours) lostText() string {
-	seen := h.account.Total() - h.account[diagnose.Unseen]
+	seen := h.seen()
 	if seen == 0 {
 		return "No reading shows what these GPUs did."
 	}

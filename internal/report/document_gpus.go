@@ -60,9 +60,9 @@ func gpuSection(gpus []GPU) Section {
 		return joinAlike(each(places, func(i int) GPU { return gpus[i] }), each(places, func(i int) *Subject { return s.Subjects[i] }))
 	})
 	if len(gpus) > 1 {
-		s.Answer, s.Summary = answerOf(gpus, labelOf), gpuSummary(gpus, s.Subjects, states)
+		s.Answer, s.Summary = answerOf(gpus, states, labelOf), gpuSummary(gpus, s.Subjects, states)
 	} else if reason := gpus[0].reasonToLead(); reason == hasAnEpisode || (reason > losesTime && !gpus[0].losesTime() && len(gpus[0].Phases) > 1) {
-		s.Answer = answerOf(gpus, labelOf) // its verdict alone would hide that
+		s.Answer = answerOf(gpus, states, labelOf) // its verdict alone would hide that
 	}
 	return s
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/gpuwhy/gpuwhy/internal/diagnose"
 )
 
-// isInStateOf is true of GPUs for which one account will do.
-func (g GPU) isInStateOf(other GPU) bool {
+// hasFiguresOf is true of two GPUs of one state for which one account will do.
+func (g GPU) hasFiguresOf(other GPU) bool {
 	const points = 0.1
 	a, b := g.Analysis.account, other.Analysis.account
 	for _, use := range diagnose.Uses {
@@ -26,7 +26,7 @@ func (g GPU) isInStateOf(other GPU) bool {
 	shares := func(own, others []Phase) bool {
 		return !slices.ContainsFunc(own, func(p Phase) bool { return (p.isIncident() || p.isPlainLoss()) && !p.sharedBy(others) })
 	}
-	return g.state() == other.state() && g.Profile == nil && shares(g.Phases, other.Phases) && shares(other.Phases, g.Phases)
+	return g.Profile == nil && shares(g.Phases, other.Phases) && shares(other.Phases, g.Phases)
 }
 
 // state has what must be the very same. A fault's figures are its own, so two GPUs with faults are seldom alike.
@@ -48,7 +48,7 @@ func statesOf(gpus []GPU) (states [][]int) {
 	byState := map[string][]int{}
 	for i, g := range gpus {
 		key := g.state()
-		if at := slices.IndexFunc(byState[key], func(state int) bool { return g.isInStateOf(gpus[states[state][0]]) }); at >= 0 {
+		if at := slices.IndexFunc(byState[key], func(state int) bool { return g.hasFiguresOf(gpus[states[state][0]]) }); at >= 0 {
 			states[byState[key][at]] = append(states[byState[key][at]], i)
 		} else {
 			byState[key], states = append(byState[key], len(states)), append(states, []int{i})

@@ -88,7 +88,7 @@ func (j *FleetJob) Document() *Document {
 	if len(j.GPUs) > 0 {
 		s = gpuSection(j.GPUs)
 		if len(j.GPUs) == 1 {
-			s.Answer = answerOf(j.GPUs, labelOf)
+			s.Answer = answerOf(j.GPUs, statesOf(j.GPUs), labelOf)
 		}
 	}
 	const worthAFix = 0.05
@@ -96,7 +96,7 @@ func (j *FleetJob) Document() *Document {
 	// A GPU's verdict is about its work, and leaves out the pauses.
 	if len(s.Advice) > 0 && (len(j.GPUs) == 0 || j.GPUs[j.lead].reasonToLead() < losesTime) {
 		first := j.Fixes[0]
-		s.Answer = []Block{prose("Answer", "The job loses "+percent(j.Lost/(j.account.Total()-j.account[diagnose.Unseen]))+" of its GPU time."), prose("Why", first.Detail), firstStep(s.Advice)}
+		s.Answer = []Block{prose("Answer", "The job loses "+percent(j.Lost/j.seen())+" of its GPU time."), prose("Why", first.Detail), firstStep(s.Advice)}
 	}
 	lost := j.lostText()
 	if c := j.Culprit; c != nil {

@@ -67,6 +67,8 @@ type Hours struct {
 	account diagnose.Account
 }
 
+func (h Hours) seen() float64 { return h.account.Total() - h.account[diagnose.Unseen] }
+
 // ModelHours is the time of one kind of card.
 type ModelHours struct {
 	Model string   `json:"model"`
@@ -148,17 +150,10 @@ func hoursOf(lines []ledgerLine) (h Hours) {
 	return h
 }
 
-func nameOrNull(name string) *string {
-	if name == "" {
-		return nil
-	}
-	return &name
-}
-
 func ownersOf(lines []ledgerLine, name func(ledgerLine) string) []OwnerHours {
 	seen := slices.DeleteFunc(slices.Clone(lines), func(l ledgerLine) bool { return l.Use == diagnose.Unseen })
 	owners := each(groupsOf(seen, name), func(own []ledgerLine) OwnerHours {
-		o := OwnerHours{Name: nameOrNull(name(own[0])), Hours: hoursOf(own)}
+		o := OwnerHours{Name: orNil(name(own[0])), Hours: hoursOf(own)}
 		if name(own[0]) == own[0].Owner.Name {
 			o.SlurmUser, o.SlurmAccount = own[0].Owner.SlurmUser, own[0].Owner.SlurmAccount
 		}
@@ -174,7 +169,7 @@ func lossesOf(lines []ledgerLine) []Loss {
 		use   diagnose.Use
 	}
 	losses := each(groupsOf(lostAmong(lines), func(l ledgerLine) key { return key{l.Owner.Name, l.Use} }), func(own []ledgerLine) Loss {
-		loss := Loss{Owner: nameOrNull(own[0].Owner.Name), Use: own[0].Use.String()}
+		loss := Loss{Owner: orNil(own[0].Owner.Name), Use: own[0].Use.String()}
 		loss.Hours, loss.Cost = sumOf(own)
 		for _, due := range groupsOf(own, func(l ledgerLine) string { return l.Blame.Node }) {
 			if hours, _ := sumOf(due); due[0].Blame.Some && hours >= 0.9*loss.Hours {

@@ -95,9 +95,9 @@ func fixesOf(lines []ledgerLine, ledger *fleet.Ledger) []Fix {
 		hours, _ := sumOf(own)
 		return !own[0].Blame.Some && own[0].Use.InJob() && hours < usual*accounts[own[0].Owner.Name].Job()
 	})
-	return each(groups[:min(most, len(groups))], func(own []ledgerLine) Fix {
+	return each(firstRows(groups, most), func(own []ledgerLine) Fix {
 		key := own[0].fixKey()
-		f := Fix{Kind: key.kind, Owner: nameOrNull(key.owner), Node: nameOrNull(key.node)}
+		f := Fix{Kind: key.kind, Owner: orNil(key.owner), Node: orNil(key.node)}
 		f.Hours, f.Cost = sumOf(own)
 		if own[0].Blame.Some {
 			f.explainNode(own, ledger)
@@ -160,7 +160,7 @@ func (f *Fix) explainOwner(own []ledgerLine, all diagnose.Account) {
 
 func hoursByModel(lines []ledgerLine) string {
 	models := groupsOf(lines, func(l ledgerLine) string { return l.Model })
-	return strings.Join(each(models[:min(3, len(models))], func(own []ledgerLine) string {
+	return strings.Join(each(firstRows(models, 3), func(own []ledgerLine) string {
 		hours, _ := sumOf(own)
 		return hoursText(hours) + " hours of " + cmp.Or(own[0].Model, "an unnamed model")
 	}), ", ")

@@ -86,7 +86,7 @@ func (s *Serving) Add(server string, load *gpu.ServerLoad, models []serving.Mode
 			server, m.Namespace, m.Name, m.Version, m.Replica,
 			whole(m.Successes), ms(m.Request), ms(m.Queue), ms(m.Input), ms(m.Infer), ms(m.Output), rounded(m.BatchSize, 3), ms(m.Overhead),
 			whole(m.Failures), rounded(m.FailureShare, 4), rounded(m.Rate, 3), rounded(m.CacheHitShare, 4), list(m.GPUs), newEngine(m.Engine),
-			analysis, each(m.Findings, newFinding), each(m.Advice, newRecommendation), max(1, m.Replicas),
+			analysis, each(m.Findings, newFinding), each(m.Advice, newRecommendation), m.Replicas,
 		})
 	}
 }

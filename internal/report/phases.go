@@ -31,12 +31,11 @@ type Phase struct {
 }
 
 func newPhases(phases []diagnose.Phase, holes []diagnose.Hole, clock Clock) []Phase {
-	holes = slices.SortedFunc(slices.Values(holes), func(a, b diagnose.Hole) int { return a.End.Compare(b.End) })
 	return each(phases, func(p diagnose.Phase) Phase {
 		start := max(0, p.Start.Sub(clock.Start).Seconds())
 		end, until := start+p.Duration.Seconds(), ""
 		for _, h := range holes {
-			if opens := h.End.Sub(clock.Start).Seconds() - h.Seconds; h.Seconds >= leastAbsence && opens > start && opens < end-leastAbsence {
+			if opens := h.End.Sub(clock.Start).Seconds() - h.Seconds; opens > start && opens < end-leastAbsence {
 				end += h.Seconds
 				until = clock.At(end)
 			}
@@ -46,7 +45,7 @@ func newPhases(phases []diagnose.Phase, holes []diagnose.Hole, clock Clock) []Ph
 			Start: round(start, 6), StartTime: clock.stamp(p.Start), from: clock.At(start), Seconds: round(p.Duration.Seconds(), 6),
 			Bottleneck: string(p.Verdict), Confidence: p.Confidence, Detail: p.Detail, PowerLimit: p.PowerLimit, Cost: new(Cost(p.Cost)),
 			broken:      p.Time[diagnose.Broken] > p.Time.Total()/2,
-			lostSeconds: p.Time.Job() - p.Time[diagnose.Working] + p.Time[diagnose.Broken],
+			lostSeconds: lostIn(p.Time),
 		}
 	})
 }

@@ -75,6 +75,11 @@ type Identity struct {
 	Parent   string `json:"parent_uuid,omitempty"`
 }
 
+// IdentityOf names a device as a report does.
+func IdentityOf(d gpu.Device) Identity {
+	return Identity{d.Index, d.Name, d.UUID, d.Driver, d.CUDA, d.BusID, d.Host, d.Instance, d.Parent}
+}
+
 func (id Identity) label() string {
 	return gpu.Device{Host: id.Host, Index: id.Index, Instance: id.Instance}.Label()
 }
@@ -107,12 +112,13 @@ func New(source Source, track gpu.Track, a diagnose.Assessment, processes []gpu.
 	}
 	source.clock = cmp.Or(source.clock, &span)
 	source.Start = source.clock.stamp(source.clock.Start)
+	holes := holesToTell(a.Holes)
 	g := GPU{
-		Source: source, span: span, sampleCount: len(track.Samples), holes: a.Holes, partitioned: d.Partitioned,
-		Identity: Identity{d.Index, d.Name, d.UUID, d.Driver, d.CUDA, d.BusID, d.Host, d.Instance, d.Parent},
+		Source: source, span: span, sampleCount: len(track.Samples), holes: holes, partitioned: d.Partitioned,
+		Identity: IdentityOf(d),
 		Health:   newHealth(a.Health),
 		Metrics:  newMetrics(means, samples), Throttle: newThrottle(means), PCIe: newPCIe(samples, a), ECC: newECC(track.Samples),
-		Phases: newPhases(a.Phases, a.Holes, *source.clock), Patterns: each(a.Patterns, newFinding), Faults: each(a.Faults, newFinding),
+		Phases: newPhases(a.Phases, holes, *source.clock), Patterns: each(a.Patterns, newFinding), Faults: each(a.Faults, newFinding),
 		Profile: newProfile(track, a.Kernels), samples: track.Samples, endsInStall: a.EndsInStall,
 	}
 	g.conclude(a)

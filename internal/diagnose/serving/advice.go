@@ -21,7 +21,7 @@ func withNumber(term string, number float64) string {
 	return fmt.Sprintf(term, number)
 }
 
-// dropEmptyActions removes the lines for which the server has no setting.
+// dropEmptyAndRepeatedActions removes the lines for which the server has no setting, and those that earlier advice has.
 func dropEmptyAndRepeatedActions(all []diagnose.Advice) {
 	for i := range all {
 		all[i].Actions = slices.DeleteFunc(slices.Clone(all[i].Actions), func(action string) bool {

@@ -10,15 +10,14 @@ import (
 	"time"
 
 	"github.com/prometheus/common/model"
+
+	"github.com/gpuwhy/gpuwhy/internal/source/weburl"
 )
 
 // ParseEndpoint takes a URL, which may lack the scheme and the path. Its error never repeats it, as it may hold a password.
 func ParseEndpoint(text string) (*url.URL, error) {
-	if !strings.Contains(text, "://") {
-		text = "http://" + text
-	}
-	u, err := url.Parse(text)
-	if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
+	u, ok := weburl.Parse(text)
+	if !ok {
 		return nil, errors.New("the URL is not like http://host:9400/metrics")
 	}
 	if strings.Trim(u.Path, "/") == "" {

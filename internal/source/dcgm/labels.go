@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -69,8 +70,8 @@ func (r *Reader) deviceOf(m model.Metric) (gpu.Device, bool) {
 type Exporters struct {
 	// renaming holds the job, the namespace and the container of each exporter that gives owners as exported_pod.
 	renaming map[[3]string]bool
-	// Targets holds the instance and the pod of what Prometheus scrapes, and each such instance with no pod.
-	Targets map[[2]string]bool
+	// Targets holds the pods that Prometheus scrapes, by instance.
+	Targets map[string][]string
 }
 
 func exporterOf(m model.Metric) [3]string {
@@ -86,11 +87,11 @@ func (e *Exporters) Learn(m model.Metric) {
 
 func (e *Exporters) isExporter(m model.Metric) bool {
 	instance, pod, container := label(m, "instance"), label(m, "pod"), label(m, "container")
-	if e.renaming[exporterOf(m)] || (pod != "" && e.Targets[[2]string{instance, pod}]) || strings.Contains(pod, "dcgm-exporter") {
+	if e.renaming[exporterOf(m)] || slices.Contains(e.Targets[instance], pod) || strings.Contains(pod, "dcgm-exporter") {
 		return true
 	}
 	// A job's container may have such a name too, so it counts only where the exporter's pod is not known.
-	return !e.Targets[[2]string{instance}] && (strings.Contains(container, "dcgm") || (container == "exporter" && instance != ""))
+	return e.Targets[instance] == nil && (strings.Contains(container, "dcgm") || (container == "exporter" && instance != ""))
 }
 
 // OwnerOf is the zero value for a GPU that has none.

@@ -25,7 +25,7 @@ type Reader struct {
 // NewReader gives each GPU at most one observation in a step.
 func NewReader(step time.Duration) *Reader {
 	return &Reader{
-		Exporters: Exporters{map[[3]string]bool{}, map[[2]string]bool{}},
+		Exporters: Exporters{renaming: map[[3]string]bool{}},
 		grid:      gpu.Grid{Step: step}, cards: map[string]gpu.Device{}, devices: map[string]*device{},
 	}
 }
@@ -69,11 +69,10 @@ func (r *Reader) add(row *gpu.GridRow, f field, series *model.SampleStream) {
 func (r *Reader) Take() (devices [][]gpu.Observation) {
 	r.liftCards()
 	for _, row := range r.grid.Rows() {
-		id := row.Device.ID() + row.Device.Profile
-		if r.devices[id] == nil {
-			r.devices[id] = new(device)
+		if r.devices[row.Key] == nil {
+			r.devices[row.Key] = new(device)
 		}
-		if observations := r.devices[id].observe(row); len(observations) > 0 {
+		if observations := r.devices[row.Key].observe(row); len(observations) > 0 {
 			devices = append(devices, observations)
 		}
 	}
@@ -87,6 +86,10 @@ var (
 		gpu.RemappedUncorrectable, gpu.RemapFailed, gpu.RemapPending, gpu.ECCCorrected, gpu.ECCUncorrected}
 	// With MIG on, these read 0 or describe the whole card.
 	notOfAnInstance = []gpu.Reading{gpu.Busy, gpu.MemoryBusy, gpu.EncoderBusy, gpu.DecoderBusy}
+
+	givenToTheCard       = slices.Concat(ofTheCard, []gpu.Reading{gpu.Temperature, gpu.SMClock})
+	takenFromTheInstance = slices.Concat(ofTheCard, notOfAnInstance)
+	takenFromTheCard     = slices.Concat(notOfAnInstance, gpu.Counters)
 )
 
 // liftCards gives each partitioned card a row as the driver has it: with its own readings, and with no work and no owner.
@@ -99,13 +102,13 @@ func (r *Reader) liftCards() {
 		for _, slot := range row.Slots() {
 			whole := card.At(slot.Time.UnixMilli())
 			whole.Partitioned, whole.Owners, whole.LatchedXID = true, nil, max(whole.LatchedXID, slot.LatchedXID)
-			for _, reading := range slices.Concat(ofTheCard, []gpu.Reading{gpu.Temperature, gpu.SMClock}) {
+			for _, reading := range givenToTheCard {
 				whole.Set(reading, slot.Value(reading))
 			}
-			for _, reading := range slices.Concat(ofTheCard, notOfAnInstance) {
+			for _, reading := range takenFromTheInstance {
 				slot.Remove(reading)
 			}
-			for _, reading := range slices.Concat(notOfAnInstance, gpu.Counters) {
+			for _, reading := range takenFromTheCard {
 				whole.Remove(reading)
 			}
 		}

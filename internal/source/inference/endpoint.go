@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/gpuwhy/gpuwhy/internal/source/weburl"
 )
 
 // Endpoint is a server's metrics URL, which may hold credentials and is never shown.
@@ -34,13 +36,8 @@ func ParseEndpoints(urls []string) ([]Endpoint, error) {
 		if text = strings.TrimSpace(text); text == "" {
 			continue
 		}
-		if !strings.Contains(text, "://") {
-			text = "http://" + text
-		}
-		u, err := url.Parse(text)
-		// An @ past the host is a password's, whose / or ? made its start look like the host.
-		if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") || strings.Contains(u.Path+u.Fragment, "@") ||
-			(!strings.HasSuffix(u.Path, "/metrics") && strings.Contains(u.RawQuery, "@")) {
+		u, ok := weburl.ParseWithAnyQuery(text)
+		if !ok || (!strings.HasSuffix(u.Path, "/metrics") && strings.Contains(u.RawQuery, "@")) {
 			return nil, fmt.Errorf("URL number %d is not like http://host:8000/metrics; "+
 				"in a password, write , / ? # and @ as %%2C %%2F %%3F %%23 and %%40", i+1)
 		}

@@ -33,8 +33,6 @@ func joinNames(outer, inner string) string {
 const (
 	cpuFamily     = "process_cpu_seconds_total"
 	answersFamily = "http_requests_total"
-	// SGLang's has other labels too: endpoint for handler, and status_code for status.
-	sgLangAnswers, relayedSGLangAnswers = "sglang:http_responses_total", "sglang_http_responses_total"
 )
 
 // frontEnds holds, by origin, the series of the processes that take the requests. They name no engine and no model.

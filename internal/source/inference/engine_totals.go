@@ -33,7 +33,7 @@ func (all engineSeries) take(family string, series *dto.Metric, inTriton bool) {
 	}
 	id, origin := ModelOf(series), ""
 	if !inTriton {
-		origin = originOf(series)
+		origin = id.Replica
 		id = gpu.ModelID{Name: labelOf("model"), Replica: joinNames(origin, labelOf(e.replicaLabel))}
 		// SGLang's timers of functions have a label that it once used for the model.
 		if i := slices.IndexFunc(e.modelLabels, func(name string) bool { return labelOf(name) != "" }); i >= 0 && !strings.HasPrefix(name, "func_") {

@@ -17,6 +17,9 @@ type engine struct {
 	// Of series that differ only in rankLabels, one is counted: each rank of a split model repeats the scheduler's figures.
 	rankLabels []string
 
+	// answers is its family like answersFamily, where it has one under its own prefix. That may say endpoint for handler, and status_code for status.
+	answers string
+
 	counts  map[gpu.EngineCount][]string
 	timings map[gpu.EngineTiming][]string
 	levels  map[gpu.EngineLevel][]string
@@ -95,6 +98,7 @@ var sgLang = engine{
 	prefixes:    []string{"sglang:", "sglang_"},
 	modelLabels: []string{"model_name", "name"},
 	rankLabels:  []string{"tp_rank", "pp_rank", "moe_ep_rank"},
+	answers:     "http_responses_total",
 	counts: map[gpu.EngineCount][]string{
 		gpu.PromptTokens: {"prompt_tokens_total"}, gpu.GeneratedTokens: {"generation_tokens_total"}, gpu.CachedTokens: {"cached_tokens_total"},
 		gpu.Preemptions: {"num_retracted_requests_total"},

@@ -84,14 +84,14 @@ func (c *Capture) sumUp() {
 	engines, fronts, isTriton := engineSeries{}, frontEnds{}, slices.ContainsFunc(c.Families, isTritonFamily)
 	for _, family := range c.Families {
 		name := family.GetName()
-		ofEngine, _ := engineOf(name)
+		ofEngine, unprefixed := engineOf(name)
 		for _, series := range family.GetMetric() {
 			if stamp := series.GetTimestampMs(); stamp > 0 && time.UnixMilli(stamp).After(c.Time) {
 				c.Time = time.UnixMilli(stamp)
 			}
 			id, uuid := ModelOf(series), label(series, "gpu_uuid")
 			switch {
-			case name == sgLangAnswers || name == relayedSGLangAnswers:
+			case ofEngine != nil && ofEngine.answers != "" && unprefixed == ofEngine.answers:
 				fronts.take(answersFamily, series)
 			case ofEngine != nil && (id.Name == "" || !isTriton):
 				engines.take(name, series, isTriton)

@@ -20,6 +20,8 @@ import (
 	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/config"
 	"github.com/prometheus/common/model"
+
+	"github.com/gpuwhy/gpuwhy/internal/source/weburl"
 )
 
 // Options says how to reach a server.
@@ -50,12 +52,8 @@ type Client struct {
 
 // New checks the options, and sends nothing.
 func New(o Options) (*Client, error) {
-	if !strings.Contains(o.URL, "://") {
-		o.URL = "http://" + o.URL
-	}
-	u, err := url.Parse(o.URL)
-	// An @ past the host is a password's, whose / or ? made its start look like the host.
-	if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
+	u, ok := weburl.Parse(o.URL)
+	if !ok {
 		return nil, errors.New("the URL is not like http://host:9090; in a password, write / ? # and @ as %2F %3F %23 and %40")
 	}
 	c := &Client{timeout: o.Timeout}
